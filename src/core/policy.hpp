@@ -1,0 +1,53 @@
+#pragma once
+
+// Who gets how many slots. These are pure functions of plain numbers, so the trace replay runs the very same code.
+
+#include <span>
+#include <vector>
+
+#include "base/duration.hpp"
+#include "model/size_set.hpp"
+
+namespace ductile::core {
+
+/// A running group that could be shrunk now.
+struct Tenant {
+    int priority = 0;
+    int size = 0;
+    SizeSet sizes;
+};
+
+/// A job that lacks slots for its minimum. They come in order of arrival.
+struct Applicant {
+    int priority = 0;
+    int needed = 0;
+    Duration waited{};
+    /// A running job that wants more may shrink only tenants of lower priority. One that waits to start, or has to
+    /// leave a node, may shrink any.
+    bool outranks_only = false;
+};
+
+struct Admission {
+    std::vector<bool> admitted;  ///< For each applicant: it takes its slots now.
+    std::vector<int> sizes;      ///< For each tenant: its size, or the smaller one to which it is reclaimed.
+    int spare = 0;               ///< Free slots that no applicant is waiting for; they can be offered.
+};
+
+/// `coming` counts slots that are on their way to being free, so that nothing is reclaimed twice.
+Admission admit(std::span<const Applicant> applicants, std::span<const Tenant> tenants, int free, int coming);
+
+struct Bid {
+    int priority = 0;
+    int size = 0;  ///< What the group has now.
+    SizeSet sizes;
+    int slots = 0;    ///< The most that it asks for. Fewer may be granted, if that gives one of `sizes`.
+    double gain = 1;  ///< The speed-up that it expects from all of `slots`.
+};
+
+/// The gain of a bidder that knows nothing better.
+double assumed_gain(int size, int slots);
+
+/// The slots that each bid wins: by priority, then by gain per slot, with a fair share between equals.
+std::vector<int> settle(std::span<const Bid> bids, int spare);
+
+}  // namespace ductile::core

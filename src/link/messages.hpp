@@ -1,0 +1,171 @@
+#pragma once
+
+// What a rank and its agent say to each other. The rank inherits its end of a stream socket as $DUCTILE_LINK_FD.
+// The rank always speaks first, and waits where an answer is named; the agent never interrupts it.
+//
+//   start      Hello -> Welcome;  a newcomer rehearses: Join -> Enter, and then waits: Ready -> Cross
+//   agree      Arrive -> Pass | Cross
+//   cross      Join -> Enter, once for each world that the rank enters;  then Running, or Left
+//   end        Finished, Finalizing, Finalized
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/duration.hpp"
+#include "base/record.hpp"
+
+namespace ductile::link {
+
+constexpr int protocol_version = 1;
+constexpr const char* descriptor_variable = "DUCTILE_LINK_FD";
+
+enum class LaunchProtocol { pmi1, pmix };
+constexpr auto enum_names(LaunchProtocol /*tag*/) { return std::array{"pmi1", "pmix"}; }
+
+struct Member {
+    int id = 0;
+    int group = 0;  ///< Index into Welcome::groups.
+    DUCTILE_RECORD("member", id, group)
+};
+/// The members of a world in rank order, which is by group.
+using Roster = std::vector<Member>;
+
+struct Hello {
+    int version = protocol_version;
+    LaunchProtocol protocol = LaunchProtocol::pmi1;  ///< What the rank's MPI speaks.
+    DUCTILE_RECORD("hello", version, protocol)
+};
+
+/// Comes with two descriptors: the shared page, and a SOCK_SEQPACKET socket on which each datagram is one framed Event.
+struct Welcome {
+    int version = protocol_version;
+    Member self;
+    std::vector<std::string> groups;
+    Roster roster;  ///< Of epoch 0, whose launch variables are in the environment already. Empty for a newcomer.
+    bool strict = false;
+    Time clock_origin{};  ///< ductile_time() is monotonic_now() less this.
+    Duration patience{};  ///< How long to wait for an answer. The coordinator's deadlines all end sooner.
+    DUCTILE_RECORD("welcome", version, self, groups, roster, strict, clock_origin, patience)
+};
+
+/// Asks for the next world. The previous one has been finalised.
+struct Join {
+    DUCTILE_RECORD("join")
+};
+
+/// The descriptors that come with it are the PMI-1 socket, if any, and then standard input, if any.
+struct Enter {
+    std::map<std::string, std::string> environment;
+    bool has_pmi_socket = false;  ///< Its number goes into PMI_FD.
+    bool has_input = false;       ///< The rank becomes rank 0: this replaces descriptor 0.
+    DUCTILE_RECORD("enter", environment, has_pmi_socket, has_input)
+};
+
+/// A newcomer has passed its rehearsal and sleeps. If the resize is dropped, it is killed.
+struct Ready {
+    DUCTILE_RECORD("ready")
+};
+
+/// The rank is at a call of should_resize past the page's limit.
+struct Arrive {
+    /// Stands for ductile_sync. Once all ranks are in it, rank 0 alone asks and tells the others; if it heard Cross,
+    /// they ask too, and hear the same.
+    static constexpr uint64_t in_sync = UINT64_MAX;
+    uint64_t call = 0;
+    DUCTILE_RECORD("arrive", call)
+};
+
+struct Pass {
+    DUCTILE_RECORD("pass")
+};
+
+/// The resize is committed. Data moves once, in a world that holds everybody: `before` for a shrink, `after` for a
+/// grow, and `between` where some come and others go.
+struct Cross {
+    int epoch = 0;  ///< The one that begins.
+    Roster before;
+    Roster between;  ///< Empty unless it is needed.
+    Roster after;
+    DUCTILE_RECORD("cross", epoch, before, between, after)
+};
+
+/// The epoch begins. The times are what the crossing cost this rank; all zero in epoch 0.
+struct Running {
+    Duration agree{};
+    Duration drain{};
+    Duration renew{};
+    Duration fill{};
+    DUCTILE_RECORD("running", agree, drain, renew, fill)
+};
+
+/// A leaver has finalised its last world. Nothing that it does from here on concerns the job.
+struct Left {
+    DUCTILE_RECORD("left")
+};
+
+/// The work ended without a resize.
+struct Finished {
+    DUCTILE_RECORD("finished")
+};
+
+/// Around the last MPI_Finalize.
+struct Finalizing {
+    DUCTILE_RECORD("finalizing")
+};
+struct Finalized {
+    DUCTILE_RECORD("finalized")
+};
+
+/// Ends the job. Only the first cause is shown, however many ranks report one.
+struct Fail {
+    std::string cause;
+    DUCTILE_RECORD("fail", cause)
+};
+
+/// Shown to the user once for each job and topic.
+struct Warn {
+    std::string topic;
+    std::string text;
+    DUCTILE_RECORD("warn", topic, text)
+};
+
+/// -> Answer, which judges only the spelling and the group's name. The coordinator's refusal comes as an Event.
+struct RequestSize {
+    std::string group;  ///< Empty for the caller's.
+    std::string sizes;
+    DUCTILE_RECORD("request_size", group, sizes)
+};
+struct Answer {
+    std::string error;
+    DUCTILE_RECORD("answer", error)
+};
+
+struct Listen {
+    DUCTILE_RECORD("listen")
+};
+
+/// No slots means that the offer is declined.
+struct Bid {
+    int64_t offer = 0;
+    int slots = 0;
+    double gain = 1;
+    DUCTILE_RECORD("bid", offer, slots, gain)
+};
+
+enum class EventKind { offer, offer_withdrawn, granted, refused, reclaim, node_added, node_removed };
+constexpr auto enum_names(EventKind /*tag*/) {
+    return std::array{"offer", "offer_withdrawn", "granted", "refused", "reclaim", "node_added", "node_removed"};
+}
+
+struct Event {
+    EventKind kind = EventKind::offer;
+    int64_t id = 0;
+    int slots = 0;
+    Time deadline{};   ///< On this node's monotonic clock; zero for none.
+    std::string text;  ///< The node's name, or the reason.
+    DUCTILE_RECORD("event", kind, id, slots, deadline, text)
+};
+
+}  // namespace ductile::link

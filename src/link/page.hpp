@@ -1,0 +1,39 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "base/record.hpp"
+
+namespace ductile::link {
+
+/// Where a rank is, in the order in which a crossing passes through them. A missed deadline blames the hindmost.
+enum class Stage : uint32_t { starting, computing, stopped, drain, finalize, finalize_inside, init, fill, done };
+constexpr auto enum_names(Stage /*tag*/) {
+    return std::array{"before its first ductile_next_epoch",
+                      "computing",
+                      "between ductile_should_resize and ductile_next_epoch",
+                      "sending data",
+                      "in MPI_Finalize",
+                      "in MPI_Finalize",
+                      "in MPI_Init",
+                      "receiving data",
+                      "done"};
+}
+
+/// The memory that a rank shares with its agent.
+///
+/// The rank stores `calls` and then loads `limit`; to hold it, the agent stores `limit` and then loads `calls`. All
+/// four are sequentially consistent, so the rank has passed no call beyond the one that the agent sees.
+struct Page {
+    static constexpr uint64_t open = UINT64_MAX;
+
+    std::atomic<uint64_t> calls{0};     ///< Calls of should_resize in this epoch. The rank zeroes it before Running.
+    std::atomic<uint64_t> limit{open};  ///< A later call asks the agent. The agent opens it before it sends Enter.
+    std::atomic<Stage> stage{Stage::starting};
+    std::atomic<uint32_t> worlds_left{0};  ///< Worlds that the rank has still to enter in this crossing.
+
+    bool resize_pending() const { return limit.load(std::memory_order_relaxed) != open; }
+};
+
+}  // namespace ductile::link

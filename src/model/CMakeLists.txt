@@ -1,0 +1,1 @@
+ductile_folder(model ductile_base fmt::fmt)

@@ -1,0 +1,72 @@
+#pragma once
+
+// What commands ask of a coordinator. A connection carries one request, which ends with Done. On the way there may be
+// Notices, and the EpochStarted event of each resize that concerns the request.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/host.hpp"
+#include "model/job_spec.hpp"
+
+namespace ductile {
+
+/// -> JobSubmitted, and then the job's streams. If the connection closes, the job is ended.
+struct Submit {
+    JobSpec spec;
+    DUCTILE_RECORD("submit", spec)
+};
+
+struct Resize {
+    std::string job;
+    std::string group;
+    std::string sizes;  ///< As `parse_wishes` reads them.
+    bool wait = true;
+    std::optional<Duration> timeout;  ///< Up to the commit point. The job's own timeouts hold without it.
+    DUCTILE_RECORD("resize", job, group, sizes, wait, timeout)
+};
+
+/// `ductile run` may send it on its own connection, for Ctrl-C. The job's status is 128 + the signal.
+struct Cancel {
+    std::string job;
+    int signal = 15;
+    DUCTILE_RECORD("cancel", job, signal)
+};
+
+/// -> PoolState.
+struct GetStatus {
+    DUCTILE_RECORD("get_status")
+};
+
+/// Done when each has joined or failed.
+struct AddNodes {
+    std::vector<Host> hosts;
+    DUCTILE_RECORD("add_nodes", hosts)
+};
+
+struct RemoveNode {
+    std::string node;
+    Duration within = std::chrono::minutes(2);
+    bool force = false;  ///< When the time is up, end the jobs that are still there; without it the node stays.
+    DUCTILE_RECORD("remove_node", node, within, force)
+};
+
+struct StopPool {
+    bool force = false;  ///< Cancel its jobs; without it a pool with jobs refuses.
+    DUCTILE_RECORD("stop_pool", force)
+};
+
+/// A line for the user's standard error.
+struct Notice {
+    std::string text;
+    DUCTILE_RECORD("notice", text)
+};
+
+struct Done {
+    int status = 0;       ///< The command's exit status.
+    std::string message;  ///< The cause, or on success what is worth saying; may be empty.
+    DUCTILE_RECORD("done", status, message)
+};
+
+}  // namespace ductile

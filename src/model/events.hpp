@@ -1,0 +1,203 @@
+#pragma once
+
+// The entries of a pool's event log. Their names and fields are a stored format: add to them, and never rename.
+
+#include <string>
+#include <vector>
+
+#include "base/duration.hpp"
+#include "model/seat.hpp"
+#include "model/size_set.hpp"
+
+namespace ductile {
+
+constexpr int event_log_format = 1;
+
+struct PoolStarted {
+    int format = event_log_format;
+    std::string pool;
+    bool is_private = false;
+    DUCTILE_RECORD("pool_started", format, pool, is_private)
+};
+
+struct PoolStopped {
+    DUCTILE_RECORD("pool_stopped")
+};
+
+struct NodeJoined {
+    std::string node;
+    int slots = 0;
+    std::string ticket;
+    DUCTILE_RECORD("node_joined", node, slots, ticket)
+};
+
+/// A host, agent or connection that was not let in.
+struct NodeRefused {
+    std::string node;
+    std::string cause;
+    DUCTILE_RECORD("node_refused", node, cause)
+};
+
+struct NodeDraining {
+    std::string node;
+    std::string cause;
+    DUCTILE_RECORD("node_draining", node, cause)
+};
+
+/// The node could not be emptied, and is in use again.
+struct NodeKept {
+    std::string node;
+    std::string cause;
+    DUCTILE_RECORD("node_kept", node, cause)
+};
+
+struct NodeLeft {
+    std::string node;
+    std::string cause;
+    DUCTILE_RECORD("node_left", node, cause)
+};
+
+struct GroupSummary {
+    std::string name;
+    std::string program;
+    SizeSet wanted;
+    SizeSet allowed;
+    DUCTILE_RECORD("group", name, program, wanted, allowed)
+};
+
+struct JobSubmitted {
+    JobId job = 0;
+    std::string name;
+    int priority = 0;
+    std::vector<GroupSummary> groups;
+    DUCTILE_RECORD("job_submitted", job, name, priority, groups)
+};
+
+/// The job has its first slots, and its processes are being started.
+struct JobStarted {
+    JobId job = 0;
+    Seats seats;
+    DUCTILE_RECORD("job_started", job, seats)
+};
+
+struct SizesWanted {
+    JobId job = 0;
+    std::vector<SizeSet> sizes;  ///< For each group.
+    std::string by;              ///< "user", "program", or "revert" after a request that failed.
+    DUCTILE_RECORD("sizes_wanted", job, sizes, by)
+};
+
+/// Newcomers hold their slots from here on.
+struct ResizeBegun {
+    JobId job = 0;
+    int round = 0;
+    int from = 0;
+    int to = 0;
+    std::string reason;
+    Seats newcomers;
+    std::vector<MemberId> leavers;
+    DUCTILE_RECORD("resize_begun", job, round, from, to, reason, newcomers, leavers)
+};
+
+struct ResizeDropped {
+    JobId job = 0;
+    int round = 0;
+    std::string cause;
+    DUCTILE_RECORD("resize_dropped", job, round, cause)
+};
+
+struct ResizeCommitted {
+    JobId job = 0;
+    int round = 0;
+    uint64_t call = 0;  ///< Of should_resize, in this epoch, unless the ranks meet in ductile_sync first.
+    DUCTILE_RECORD("resize_committed", job, round, call)
+};
+
+struct ResizePhases {
+    /// The job computes during these three.
+    Duration acquire{};
+    Duration prepare{};
+    Duration wait{};
+    /// These four make up the pause. They are those of the old rank that paused longest.
+    Duration agree{};
+    Duration drain{};
+    Duration renew{};
+    Duration fill{};
+    DUCTILE_RECORD("phases", acquire, prepare, wait, agree, drain, renew, fill)
+
+    Duration pause() const { return agree + drain + renew + fill; }
+};
+
+/// All members run in the epoch. A program without libductile has no epochs.
+struct EpochStarted {
+    JobId job = 0;
+    std::string name;
+    int epoch = 0;
+    int from = 0;  ///< 0 for epoch 0.
+    int size = 0;
+    ResizePhases phases;
+    Duration pause{};
+    DUCTILE_RECORD("epoch_started", job, name, epoch, from, size, phases, pause)
+};
+
+struct ProcessStarted {
+    JobId job = 0;
+    MemberId member = 0;
+    int pid = 0;
+    DUCTILE_RECORD("process_started", job, member, pid)
+};
+
+/// Its slot is free.
+struct ProcessEnded {
+    JobId job = 0;
+    MemberId member = 0;
+    int status = 0;
+    DUCTILE_RECORD("process_ended", job, member, status)
+};
+
+struct SpeedMeasured {
+    JobId job = 0;
+    int size = 0;
+    double steps_per_second = 0;
+    DUCTILE_RECORD("speed_measured", job, size, steps_per_second)
+};
+
+struct OfferMade {
+    JobId job = 0;
+    OfferId offer = 0;
+    std::string group;
+    int slots = 0;
+    DUCTILE_RECORD("offer_made", job, offer, group, slots)
+};
+
+/// How an offer or a bid on it ended.
+struct OfferClosed {
+    JobId job = 0;
+    OfferId offer = 0;
+    int granted = 0;
+    std::string cause;  ///< Why nothing was granted.
+    DUCTILE_RECORD("offer_closed", job, offer, granted, cause)
+};
+
+struct SlotsReclaimed {
+    JobId job = 0;
+    int slots = 0;
+    std::string reason;
+    Duration within{};
+    DUCTILE_RECORD("slots_reclaimed", job, slots, reason, within)
+};
+
+struct JobEnded {
+    JobId job = 0;
+    int status = 0;
+    std::string cause;
+    DUCTILE_RECORD("job_ended", job, status, cause)
+};
+
+/// Names every event, for the code that handles them all.
+template <template <class...> class List>
+using AllEvents = List<PoolStarted, PoolStopped, NodeJoined, NodeRefused, NodeDraining, NodeKept, NodeLeft,
+                       JobSubmitted, JobStarted, SizesWanted, ResizeBegun, ResizeDropped, ResizeCommitted, EpochStarted,
+                       ProcessStarted, ProcessEnded, SpeedMeasured, OfferMade, OfferClosed, SlotsReclaimed, JobEnded>;
+
+}  // namespace ductile

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include "base/record.hpp"
+
+namespace ductile {
+
+/// A machine as the user or the scheduler names it.
+struct Host {
+    std::string name;
+    int slots = 0;     ///< 0 for one on each of its cores.
+    std::string user;  ///< To log in as; empty for the caller.
+    DUCTILE_RECORD("host", name, slots, user)
+};
+
+}  // namespace ductile

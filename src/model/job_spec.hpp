@@ -1,0 +1,45 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/duration.hpp"
+#include "model/size_set.hpp"
+
+namespace ductile {
+
+/// One `:` section of `ductile run`.
+struct GroupSpec {
+    std::string name;
+    std::vector<std::string> command;  ///< The program and its arguments.
+    std::string directory;
+    SizeSet sizes;
+    SizeSet allowed = SizeSet::any();
+    DUCTILE_RECORD("group_spec", name, command, directory, sizes, allowed)
+};
+
+enum class Binding { core, none };
+constexpr auto enum_names(Binding /*tag*/) { return std::array{"core", "none"}; }
+
+enum class Growth { always, if_faster };
+constexpr auto enum_names(Growth /*tag*/) { return std::array{"always", "if-faster"}; }
+
+struct JobSpec {
+    std::string name;
+    std::vector<GroupSpec> groups;
+    std::vector<std::string> environment;  ///< NAME=VALUE, as `ductile run` had it. It may hold secrets: never log it.
+    int priority = 0;
+    int tile = 1;
+    bool oversubscribe = false;
+    bool strict = false;
+    Binding binding = Binding::core;
+    Growth growth = Growth::always;
+    /// For each step of a resize: the newcomers' start, the agreement, the crossing.
+    Duration resize_timeout = std::chrono::minutes(2);
+    /// For slots to be had, at the start or from a batch queue.
+    Duration queue_timeout = std::chrono::hours(24);
+    DUCTILE_RECORD("job_spec", name, groups, environment, priority, tile, oversubscribe, strict, binding, growth,
+                   resize_timeout, queue_timeout)
+};
+
+}  // namespace ductile

@@ -1,0 +1,114 @@
+#include "model/pool_state.hpp"
+
+#include <algorithm>
+#include <set>
+
+namespace ductile {
+namespace {
+
+void take_slots(PoolState& pool, JobState& job, const Seats& seats) {
+    for (const Seat& seat : seats) {
+        job.processes[seat.member] = {.node = seat.node};
+        ++pool.nodes[seat.node].used;
+    }
+}
+
+void free_slot(PoolState& pool, const ProcessState& process) {
+    if (const auto node = pool.nodes.find(process.node); node != pool.nodes.end()) --node->second.used;
+}
+
+void fold(PoolState& pool, const PoolStarted& event) { pool = {.name = event.pool, .is_private = event.is_private}; }
+
+void fold(PoolState& pool, const PoolStopped& /*event*/) { pool.stopped = true; }
+
+void fold(PoolState& pool, const NodeJoined& event) {
+    pool.nodes[event.node] = {.slots = event.slots, .order = pool.nodes_joined++, .ticket = event.ticket};
+}
+
+void fold(PoolState& pool, const NodeDraining& event) { pool.nodes[event.node].draining = true; }
+
+void fold(PoolState& pool, const NodeKept& event) { pool.nodes[event.node].draining = false; }
+
+void fold(PoolState& pool, const NodeLeft& event) {
+    pool.nodes.erase(event.node);
+    for (auto& [id, job] : pool.jobs) {
+        std::erase_if(job.processes, [&](const auto& process) { return process.second.node == event.node; });
+    }
+}
+
+void fold(PoolState& pool, const JobSubmitted& event) {
+    pool.jobs[event.job] = {.name = event.name, .priority = event.priority, .groups = event.groups};
+}
+
+void fold(PoolState& pool, const JobStarted& event) {
+    JobState& job = pool.jobs[event.job];
+    job.phase = JobPhase::running;
+    job.seats = event.seats;
+    take_slots(pool, job, event.seats);
+}
+
+void fold(PoolState& pool, const SizesWanted& event) {
+    auto& groups = pool.jobs[event.job].groups;
+    for (size_t i = 0; i < std::min(groups.size(), event.sizes.size()); ++i) groups[i].wanted = event.sizes[i];
+}
+
+void fold(PoolState& pool, const ResizeBegun& event) {
+    JobState& job = pool.jobs[event.job];
+    const std::set<MemberId> leavers(event.leavers.begin(), event.leavers.end());
+    Seats after = job.seats;
+    std::erase_if(after, [&](const Seat& seat) { return leavers.contains(seat.member); });
+    after.insert(after.end(), event.newcomers.begin(), event.newcomers.end());
+    sort_by_group(after);
+    job.resize = {.round = event.round, .reason = event.reason, .after = std::move(after)};
+    take_slots(pool, job, event.newcomers);
+}
+
+void fold(PoolState& pool, const ResizeDropped& event) { pool.jobs[event.job].resize.reset(); }
+
+void fold(PoolState& pool, const ResizeCommitted& event) {
+    if (auto& resize = pool.jobs[event.job].resize) resize->committed = true;
+}
+
+void fold(PoolState& pool, const EpochStarted& event) {
+    JobState& job = pool.jobs[event.job];
+    job.epoch = event.epoch;
+    if (job.resize) job.seats = std::move(job.resize->after);
+    job.resize.reset();
+}
+
+void fold(PoolState& pool, const ProcessStarted& event) {
+    auto& processes = pool.jobs[event.job].processes;
+    if (const auto process = processes.find(event.member); process != processes.end()) process->second.pid = event.pid;
+}
+
+void fold(PoolState& pool, const ProcessEnded& event) {
+    if (const auto process = pool.jobs[event.job].processes.extract(event.member)) free_slot(pool, process.mapped());
+}
+
+void fold(PoolState& pool, const SpeedMeasured& event) {
+    pool.jobs[event.job].steps_per_second[event.size] = event.steps_per_second;
+}
+
+void fold(PoolState& pool, const JobEnded& event) {
+    JobState& job = pool.jobs[event.job];
+    for (const auto& [member, process] : job.processes) free_slot(pool, process);
+    job.processes.clear();
+    job.resize.reset();
+    job.phase = JobPhase::ended;
+    job.status = event.status;
+    job.cause = event.cause;
+}
+
+}  // namespace
+
+int JobState::group_size(int group) const {
+    return static_cast<int>(std::count_if(seats.begin(), seats.end(), [&](const Seat& s) { return s.group == group; }));
+}
+
+void PoolState::apply(const Packet& event) {
+    event.dispatch<PoolStarted, PoolStopped, NodeJoined, NodeDraining, NodeKept, NodeLeft, JobSubmitted, JobStarted,
+                   SizesWanted, ResizeBegun, ResizeDropped, ResizeCommitted, EpochStarted, ProcessStarted, ProcessEnded,
+                   SpeedMeasured, JobEnded>([this](const auto& record) { fold(*this, record); });
+}
+
+}  // namespace ductile

@@ -1,0 +1,73 @@
+#pragma once
+
+// What is known of a pool: the fold of its event log. The coordinator keeps it live, and `status` can rebuild it.
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/packet.hpp"
+#include "model/events.hpp"
+
+namespace ductile {
+
+struct NodeState {
+    int slots = 0;
+    int used = 0;
+    int order = 0;  ///< Rises with each node that joins. Ranks are placed in this order.
+    bool draining = false;
+    std::string ticket;
+    DUCTILE_RECORD("node_state", slots, used, order, draining, ticket)
+};
+
+struct ProcessState {
+    std::string node;
+    int pid = 0;  ///< 0 until the agent has reported it.
+    DUCTILE_RECORD("process_state", node, pid)
+};
+
+struct ResizeState {
+    int round = 0;
+    std::string reason;
+    Seats after;
+    bool committed = false;
+    DUCTILE_RECORD("resize_state", round, reason, after, committed)
+};
+
+enum class JobPhase { waiting, running, ended };
+constexpr auto enum_names(JobPhase /*tag*/) { return std::array{"waiting", "running", "ended"}; }
+
+struct JobState {
+    std::string name;
+    int priority = 0;
+    std::vector<GroupSummary> groups;
+    JobPhase phase = JobPhase::waiting;
+    int epoch = 0;
+    Seats seats;                                 ///< Of the present epoch, or the last.
+    std::map<MemberId, ProcessState> processes;  ///< All that hold a slot: newcomers and leavers too.
+    std::optional<ResizeState> resize;
+    std::map<int, double> steps_per_second;  ///< By size.
+    int status = 0;
+    std::string cause;
+    DUCTILE_RECORD("job_state", name, priority, groups, phase, epoch, seats, processes, resize, steps_per_second,
+                   status, cause)
+
+    int size() const { return static_cast<int>(seats.size()); }
+    int group_size(int group) const;
+};
+
+struct PoolState {
+    std::string name;
+    bool is_private = false;
+    bool stopped = false;
+    int nodes_joined = 0;
+    std::map<std::string, NodeState> nodes;
+    std::map<JobId, JobState> jobs;
+    DUCTILE_RECORD("pool_state", name, is_private, stopped, nodes_joined, nodes, jobs)
+
+    /// Takes one event of the log. Kinds that it does not know change nothing.
+    void apply(const Packet& event);
+};
+
+}  // namespace ductile

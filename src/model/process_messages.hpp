@@ -1,0 +1,134 @@
+#pragma once
+
+// How the coordinator has agents run a job's processes. An agent ignores what concerns a job or member that it does
+// not have, and so does the coordinator.
+
+#include <string>
+#include <vector>
+
+#include "model/job_spec.hpp"
+#include "model/seat.hpp"
+
+namespace ductile {
+
+// Coordinator to agent.
+
+/// Comes before anything else about the job.
+struct OpenJob {
+    JobId job = 0;
+    JobSpec spec;
+    Duration clock{};  ///< What ductile_time() reads now.
+    DUCTILE_RECORD("open_job", job, spec, clock)
+};
+
+/// The agent starts those of `seats` that are on its node: as epoch 0, whose world they then are, or as newcomers.
+/// Each gets one MemberExited in the end, also if it could not be started.
+struct StartMembers {
+    JobId job = 0;
+    Seats seats;
+    bool newcomers = false;
+    DUCTILE_RECORD("start_members", job, seats, newcomers)
+};
+
+/// Kills a newcomer that is not needed, or a leaver that lingers.
+struct KillMember {
+    JobId job = 0;
+    MemberId member = 0;
+    DUCTILE_RECORD("kill_member", job, member)
+};
+
+/// Also from `ductile run` to the coordinator. Only ranks of the present epoch get the signal.
+struct SignalJob {
+    JobId job = 0;
+    int signal = 0;
+    DUCTILE_RECORD("signal_job", job, signal)
+};
+
+/// Ends what is left of the job on this node, with `signal` and soon after with SIGKILL, and removes its files.
+/// -> JobClosed, after the last output and the last MemberExited.
+struct CloseJob {
+    JobId job = 0;
+    int signal = 0;
+    DUCTILE_RECORD("close_job", job, signal)
+};
+
+// Agent to coordinator.
+
+struct JobClosed {
+    JobId job = 0;
+    DUCTILE_RECORD("job_closed", job)
+};
+
+struct MemberStarted {
+    JobId job = 0;
+    MemberId member = 0;
+    int pid = 0;
+    DUCTILE_RECORD("member_started", job, member, pid)
+};
+
+enum class Milestone {
+    entered_mpi,  ///< A member of epoch 0 began MPI_Init. The only one that a plain MPI program reports.
+    ready,        ///< A newcomer sleeps in its first ductile_next_epoch.
+    left,
+    finished,
+    finalizing,
+    finalized,
+};
+constexpr auto enum_names(Milestone /*tag*/) {
+    return std::array{"entered_mpi", "ready", "left", "finished", "finalizing", "finalized"};
+}
+
+struct MemberReached {
+    JobId job = 0;
+    MemberId member = 0;
+    Milestone milestone = Milestone::entered_mpi;
+    DUCTILE_RECORD("member_reached", job, member, milestone)
+};
+
+/// MPI_Abort, or an error in libductile. `cause` continues the sentence "rank 2 on node1 ...".
+struct MemberFailed {
+    JobId job = 0;
+    MemberId member = 0;
+    int status = 1;
+    std::string cause;
+    DUCTILE_RECORD("member_failed", job, member, status, cause)
+};
+
+struct MemberWarned {
+    JobId job = 0;
+    std::string topic;
+    std::string text;
+    DUCTILE_RECORD("member_warned", job, topic, text)
+};
+
+enum class MpiState { unused, initialized, finalized };
+constexpr auto enum_names(MpiState /*tag*/) { return std::array{"unused", "initialized", "finalized"}; }
+
+/// Comes after all that the process said and printed.
+struct MemberExited {
+    JobId job = 0;
+    MemberId member = 0;
+    int status = 0;  ///< As a shell has it: 128 + the signal; 127 or 126 when the program could not be started.
+    int signal = 0;
+    MpiState mpi = MpiState::unused;
+    std::string start_error;  ///< Why it could not be started.
+    DUCTILE_RECORD("member_exited", job, member, status, signal, mpi, start_error)
+};
+
+/// One node's part of a PMI barrier or PMIx fence that spans nodes. -> FenceOut, once `parties` nodes gave that tag.
+struct FenceIn {
+    JobId job = 0;
+    std::string tag;
+    int parties = 0;
+    std::string data;
+    DUCTILE_RECORD("fence_in", job, tag, parties, data)
+};
+
+struct FenceOut {
+    JobId job = 0;
+    std::string tag;
+    std::string data;  ///< All parts, end to end, in any order.
+    DUCTILE_RECORD("fence_out", job, tag, data)
+};
+
+}  // namespace ductile

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/record.hpp"
+
+namespace ductile {
+
+/// A set of job sizes, as SIZES spells it: `4`, `2..8`, `2..` or `1,4,9..16`.
+class SizeSet {
+public:
+    static constexpr int max_size = 1'000'000;
+
+    SizeSet() = default;
+    static SizeSet exactly(int size) { return between(size, size); }
+    static SizeSet between(int first, int last);
+    static SizeSet any() { return between(1, max_size); }
+    /// Throws InputError.
+    static SizeSet parse(std::string_view text);
+
+    bool empty() const { return ranges_.empty(); }
+    bool contains(int size) const { return at_most(size) == size; }
+    /// The set must not be empty.
+    int min() const { return ranges_.front().first; }
+    int max() const { return ranges_.back().last; }
+    /// The largest member that is not above `size`, and the smallest that is not below it.
+    std::optional<int> at_most(int size) const;
+    std::optional<int> at_least(int size) const;
+
+    SizeSet intersect(const SizeSet& other) const;
+    SizeSet multiples_of(int factor) const;
+
+    /// Reads back through `parse`. A set that `multiples_of` thinned is spelled `2..8/2`.
+    std::string to_string() const;
+    bool operator==(const SizeSet& other) const { return to_string() == other.to_string(); }
+
+    DUCTILE_RECORD("sizes", ranges_, step_)
+
+private:
+    struct Range {
+        int first = 0;
+        int last = 0;
+        DUCTILE_RECORD("range", first, last)
+    };
+    SizeSet(std::vector<Range> ranges, int step);
+    static Range parse_range(std::string_view text);
+
+    std::vector<Range> ranges_;  ///< Sorted and apart; their ends are members.
+    int step_ = 1;               ///< Only its multiples are members.
+};
+
+/// One part of a request for other sizes: `8`, `+2`, `-1` or `ocean=2..6`.
+struct GroupWish {
+    std::string group;  ///< Empty where the request names none.
+    SizeSet sizes;      ///< Empty for a relative request.
+    int change = 0;
+};
+
+/// Reads `SIZES`, `+N`, `-N`, or several `GROUP=...` with spaces between them. Throws InputError.
+std::vector<GroupWish> parse_wishes(std::string_view text);
+
+}  // namespace ductile

@@ -1,0 +1,3 @@
+if(DUCTILE_BUILD_COMMAND)
+    add_subdirectory(unit)
+endif()
