@@ -1,0 +1,1 @@
+ductile_folder(link ductile_base)
