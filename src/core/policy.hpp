@@ -2,6 +2,7 @@
 
 // Who gets how many slots. These are pure functions of plain numbers, so the trace replay runs the very same code.
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -33,6 +34,11 @@ struct Admission {
     int spare = 0;               ///< Free slots that no applicant is waiting for; they can be offered.
 };
 
+/// Each such span of waiting raises an applicant's priority by one, so none is passed over for ever.
+constexpr Duration patience = std::chrono::hours(4);
+
+/// Serves applicants by priority, then by arrival. One that cannot be served holds back those of lower priority; its
+/// equals may pass it. Tenants are shrunk only if that lets an applicant in: lowest priority first, then largest first.
 /// `coming` counts slots that are on their way to being free, so that nothing is reclaimed twice.
 Admission admit(std::span<const Applicant> applicants, std::span<const Tenant> tenants, int free, int coming);
 
@@ -40,8 +46,10 @@ struct Bid {
     int priority = 0;
     int size = 0;  ///< What the group has now.
     SizeSet sizes;
-    int slots = 0;    ///< The most that it asks for. Fewer may be granted, if that gives one of `sizes`.
-    double gain = 1;  ///< The speed-up that it expects from all of `slots`.
+    int slots = 0;  ///< The most that it asks for. Fewer may be granted, if that gives one of `sizes`.
+    /// The speed-up that it expects from all of `slots`. Without one, each further slot counts as `assumed_gain` has
+    /// it, which evens out the sizes of such bidders.
+    std::optional<double> gain;
 };
 
 /// The gain of a bidder that knows nothing better.

@@ -1,0 +1,1 @@
+ductile_folder(core ductile_model)
