@@ -1,0 +1,41 @@
+#pragma once
+
+// Starts the process that does a pool's I/O around core::Coordinator.
+
+#include <string>
+
+#include "base/descriptor.hpp"
+#include "core/settings.hpp"
+
+namespace ductile::coordinator {
+
+struct CoordinatorOptions {
+    core::PoolSettings settings;  ///< An empty `version` stands for this program's.
+    /// The command that reaches other hosts, as the user typed it. Empty for $DUCTILE_SSH, or else `ssh`.
+    std::string ssh;
+    /// ADDRESS[:PORT] to take agents on. Empty for $DUCTILE_LISTEN, or else a free port on every interface. Unless it
+    /// is given here, a private pool opens the port only when it first needs an agent on another host.
+    std::string listen;
+    /// The path of `ductile` on other hosts. Empty for the one that it has here.
+    std::string remote_program;
+};
+
+/// A coordinator that runs. It goes on when this is destroyed.
+class CoordinatorProcess {
+public:
+    explicit CoordinatorProcess(Descriptor lifeline) : lifeline_(std::move(lifeline)) {}
+
+    /// Blocks until it has exited, so that its agents are gone and its name is free. False when it is late.
+    bool wait_for_exit(Duration timeout) const;
+
+private:
+    Descriptor lifeline_;
+};
+
+/// Forks a coordinator into a session of its own, out of the terminal's reach, and returns once it can be dialled
+/// through io::PoolFolder::named(options.settings.name). The caller must have no other threads.
+/// A private pool stops by itself if no job is submitted: keep the result until the job has been.
+/// Throws io::PoolInUse, InputError or Error.
+CoordinatorProcess start_coordinator(const CoordinatorOptions& options);
+
+}  // namespace ductile::coordinator

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "base/packet.hpp"
+#include "io/event_loop.hpp"
+
+namespace ductile::io {
+
+class Stream;
+
+/// Of all messages between commands, coordinators and agents. Raise it with any change to one of them.
+constexpr int protocol_version = 1;
+
+/// Packets both ways over a Unix socket or TLS. Each side first sends a greeting that has its protocol version.
+/// It may be destroyed from its own callbacks; what has not gone out by then is lost. Get one from `dial` or a
+/// Listener.
+class Connection {
+public:
+    using OnPacket = std::function<void(const Packet&)>;
+    /// The cause is a clause such as "it closed the connection". Nothing is called after this.
+    using OnClosed = std::function<void(const std::string& cause)>;
+
+    /// Calls one of the two: when the other side's greeting is in, or when it is wrong or not there in time.
+    Connection(EventLoop& loop, std::unique_ptr<Stream> stream, Duration timeout, Callback on_greeted,
+               OnClosed on_refused);
+    ~Connection();
+
+    /// Packets are held until this is called. The callbacks come from the loop, never from a method of this class.
+    void start(OnPacket on_packet, OnClosed on_closed);
+
+    /// Never blocks: writes what the socket takes and queues the rest. Does nothing once the connection is closed.
+    void send(const Packet& packet) { send_frame(to_frame(packet)); }
+    void send_frame(std::string_view frame);
+    /// Bytes that the socket has yet to take.
+    size_t backlog() const;
+
+    /// Sends heartbeats, and closes when nothing arrives for that long. Both sides must call it.
+    void keep_alive(Duration silence_timeout);
+
+    /// Delivers no more packets. Calls `done`, in place of OnClosed, when the other side has had all that was sent and
+    /// closed its end, or after a few seconds.
+    void close(Callback done);
+
+    /// For messages: "10.0.0.7:40312" or "process 4711".
+    const std::string& peer() const;
+
+private:
+    class State;
+    std::shared_ptr<State> state_;
+};
+
+}  // namespace ductile::io

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/descriptor.hpp"
+#include "base/error.hpp"
+#include "io/contact.hpp"
+
+namespace ductile::io {
+
+/// $DUCTILE_HOME, or else $XDG_STATE_HOME/ductile, or else ~/.local/state/ductile; as an absolute path.
+std::string ductile_home();
+
+/// A pool of that name is running already.
+class PoolInUse : public Error {
+public:
+    using Error::Error;
+};
+
+/// A pool's files, which only its owner can reach. The logs stay when the pool stops.
+class PoolFolder {
+public:
+    /// `ductile_home()`/pools/NAME. Touches no file. Throws InputError for a name that cannot be a folder's.
+    static PoolFolder named(const std::string& name);
+    static PoolFolder at(std::string path) { return PoolFolder(std::move(path)); }
+    /// Every pool that has a folder, running or not, by name.
+    static std::vector<PoolFolder> all();
+
+    std::string name() const;
+    const std::string& path() const { return path_; }
+    std::string events_path() const { return path_ + "/events.jsonl"; }
+    /// What the coordinator and the agents on its host print.
+    std::string messages_path() const { return path_ + "/messages.log"; }
+    std::string key_path() const { return path_ + "/key"; }
+    std::string socket_path() const { return path_ + "/socket"; }
+
+    /// Whether a coordinator holds the folder.
+    bool is_running() const;
+    /// Throws Error when the pool is not running, or cannot be reached from this host.
+    Contact contact() const;
+
+    // For the coordinator.
+
+    /// Makes the folder, and holds it for as long as the result stays open. Throws PoolInUse.
+    Descriptor lock() const;
+    /// Writes the contact file.
+    void publish(const std::vector<std::string>& addresses) const;
+    /// Removes the contact file, the key and the socket.
+    void withdraw() const;
+
+private:
+    explicit PoolFolder(std::string path) : path_(std::move(path)) {}
+    std::string contact_path() const { return path_ + "/contact"; }
+    std::string lock_path() const { return path_ + "/lock"; }
+
+    std::string path_;
+};
+
+}  // namespace ductile::io
