@@ -1,0 +1,39 @@
+#pragma once
+
+// Lists of hosts as users and schedulers write them. Each function throws InputError. Each host comes back once, in
+// the order in which it was first named, with the slots of all its mentions.
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/host.hpp"
+
+namespace ductile {
+
+constexpr size_t max_hosts = 100'000;
+constexpr int max_slots_per_host = 65'536;
+constexpr size_t max_host_file_bytes = size_t{32} << 20;
+
+/// Slurm's notation: `node[01-03,07],login` gives node01, node02, node03, node07 and login. Repeats are kept.
+std::vector<std::string> expand_host_names(std::string_view text);
+
+/// `--hosts`: `[USER@]HOST[:SLOTS],...`, where HOST may be in Slurm's notation or an IPv6 address, `[::1]:4`.
+/// A host without a count has one slot for each core, unless some host is repeated: then each mention is one slot.
+std::vector<Host> parse_host_list(std::string_view text);
+
+/// What a line means that holds only a host's name.
+enum class BareHost {
+    /// One slot if the file repeats a bare name or has Hydra's `HOST:SLOTS`; else one slot for each core.
+    by_spelling,
+    /// For the files that a scheduler writes.
+    one_slot,
+};
+
+/// A host file of Open MPI, Hydra, PBS, Grid Engine or LSF, or LSF's `HOST SLOTS HOST SLOTS`. `origin` names it in
+/// errors. A file without hosts is an error.
+std::vector<Host> parse_host_file(std::string_view text, std::string_view origin,
+                                  BareHost bare = BareHost::by_spelling);
+std::vector<Host> read_host_file(const std::string& path, BareHost bare = BareHost::by_spelling);
+
+}  // namespace ductile

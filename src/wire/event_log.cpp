@@ -1,0 +1,71 @@
+#include "wire/event_log.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <array>
+#include <cerrno>
+
+#include "base/duration.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace ductile {
+
+double wall_clock_now() {
+    return to_seconds(std::chrono::duration_cast<Duration>(std::chrono::system_clock::now().time_since_epoch()));
+}
+
+EventLogWriter::EventLogWriter(std::string path)
+    : path_(std::move(path)), file_(::open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600)) {
+    if (!file_) throw_errno("cannot open the event log " + path_);
+}
+
+void EventLogWriter::append(const Packet& event) {
+    const std::string line = to_log_line(event, wall_clock_now()) + '\n';
+    for (std::string_view rest = line; !rest.empty();) {
+        const ssize_t written = ::write(file_.get(), rest.data(), rest.size());
+        if (written < 0 && errno != EINTR) throw_errno("cannot write the event log " + path_);
+        if (written > 0) rest.remove_prefix(static_cast<size_t>(written));
+    }
+}
+
+EventLogReader::EventLogReader(std::string path)
+    : path_(std::move(path)), file_(::open(path_.c_str(), O_RDONLY | O_CLOEXEC)) {
+    if (!file_) throw_errno("cannot open the event log " + path_);
+}
+
+std::optional<LoggedEvent> EventLogReader::next() {
+    while (auto line = next_line()) {
+        ++line_number_;
+        if (trim(*line).empty()) continue;
+        try {
+            return from_log_line(std::string(trim(*line)));
+        } catch (const Error& error) {
+            throw Error(fmt::format("cannot read the event log {}, line {}: {}", path_, line_number_, error.what()));
+        }
+    }
+    return std::nullopt;
+}
+
+std::optional<std::string> EventLogReader::next_line() {
+    size_t end = buffer_.find('\n', consumed_);
+    while (end == std::string::npos) {
+        buffer_.erase(0, std::exchange(consumed_, 0));
+        const size_t searched = buffer_.size();
+        if (searched > max_line_bytes) {
+            throw Error(fmt::format("cannot read the event log {}, line {}: it is longer than {} MiB", path_,
+                                    line_number_ + 1, max_line_bytes >> 20));
+        }
+        std::array<char, 65536> piece;  // NOLINT(cppcoreguidelines-pro-type-member-init): read fills it
+        const ssize_t got = ::read(file_.get(), piece.data(), piece.size());
+        if (got == 0) return std::nullopt;
+        if (got < 0 && errno != EINTR) throw_errno("cannot read the event log " + path_);
+        if (got > 0) buffer_.append(piece.data(), static_cast<size_t>(got));
+        end = buffer_.find('\n', searched);
+    }
+    const size_t start = std::exchange(consumed_, end + 1);
+    return buffer_.substr(start, end - start);
+}
+
+}  // namespace ductile

@@ -1,0 +1,67 @@
+#pragma once
+
+// A pool's event log: one line of JSON for each event of model/events.hpp. docs/event-log.md gives the format.
+
+#include <optional>
+#include <string>
+
+#include "base/descriptor.hpp"
+#include "base/packet.hpp"
+#include "model/ids.hpp"
+
+namespace ductile {
+
+/// Seconds since 1970, as the log has them.
+double wall_clock_now();
+
+/// The line for an event, without its newline. Throws Error for a packet that is no event.
+std::string to_log_line(const Packet& event, double time);
+
+class EventLogWriter {
+public:
+    /// Appends to the file, which it creates for its owner alone. Throws Error.
+    explicit EventLogWriter(std::string path);
+
+    /// Stamps the event with the time. When this returns, readers see the line. Throws Error, as on a full disk.
+    void append(const Packet& event);
+
+private:
+    std::string path_;
+    Descriptor file_;
+};
+
+struct LoggedEvent {
+    double time = 0;
+    std::optional<JobId> job;  ///< The one that it concerns, if any.
+    Packet packet;             ///< Of a kind that this release does not know, it has only the name.
+    std::string line;          ///< As it is stored, without the newline.
+};
+
+/// Throws Error for a line that is no event, and for one that announces a newer format.
+LoggedEvent from_log_line(std::string line);
+
+/// The event's fields for people: `job=1 round=2 cause="no slots"`.
+std::string describe_fields(const LoggedEvent& event);
+
+class EventLogReader {
+public:
+    static constexpr size_t max_line_bytes = size_t{64} << 20;
+
+    /// Throws Error.
+    explicit EventLogReader(std::string path);
+
+    /// Nothing at the end of the file, or where its last line is unfinished. A later call finds what was added since.
+    /// Throws Error, with the file and the line number, for a damaged line or a newer format.
+    std::optional<LoggedEvent> next();
+
+private:
+    std::optional<std::string> next_line();
+
+    std::string path_;
+    Descriptor file_;
+    std::string buffer_;
+    size_t consumed_ = 0;  ///< Of the buffer.
+    long line_number_ = 0;
+};
+
+}  // namespace ductile

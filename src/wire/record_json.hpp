@@ -1,0 +1,99 @@
+#pragma once
+
+// The JSON form of records: objects with their fields' names, durations in seconds, size sets as SIZES, enums by name.
+// This header is slow to compile. Include it only where JSON is written or read.
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <string>
+#include <type_traits>
+
+#include "base/duration.hpp"
+#include "base/error.hpp"
+#include "base/narrow.hpp"
+#include "base/record.hpp"
+#include "model/size_set.hpp"
+
+namespace ductile::json {
+
+using Value = nlohmann::ordered_json;
+
+/// Paths and causes may hold any bytes; those that are not UTF-8 become U+FFFD. An `indent` of -1 gives one line.
+inline std::string to_text(const Value& value, int indent = -1) {
+    return value.dump(indent, ' ', false, Value::error_handler_t::replace);
+}
+
+template <class T>
+Value encode(const T& value) {
+    if constexpr (std::is_same_v<T, SizeSet>) {
+        return value.to_string();
+    } else if constexpr (std::is_same_v<T, Duration>) {
+        return to_seconds(value);
+    } else if constexpr (Record<T>) {
+        Value object = Value::object();
+        for_each_field(
+            value, [&object](std::string_view name, const auto& field) { object[std::string(name)] = encode(field); });
+        return object;
+    } else if constexpr (std::is_enum_v<T>) {
+        return std::string(name_of(value));
+    } else if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string>) {
+        return value;
+    } else if constexpr (requires { value.has_value(); }) {
+        return value ? encode(*value) : Value();
+    } else {
+        Value array = Value::array();
+        for (const auto& item : value) array.push_back(encode(item));
+        return array;
+    }
+}
+
+inline void expect(bool holds, const Value& found, const char* wanted) {
+    if (!holds) throw Error(std::string("a ") + found.type_name() + " stands where " + wanted + " belongs");
+}
+
+/// Fields that are missing or null keep their values, and unknown ones are passed over. Throws Error for a wrong type.
+template <class T>
+void decode(const Value& json, T& value) {
+    if (json.is_null()) return;
+    if constexpr (std::is_same_v<T, std::string>) {
+        expect(json.is_string(), json, "text");
+        value = json.get<std::string>();
+    } else if constexpr (std::is_same_v<T, SizeSet>) {
+        std::string text;
+        decode(json, text);
+        value = text.empty() ? SizeSet() : SizeSet::parse(text);
+    } else if constexpr (std::is_same_v<T, Duration>) {
+        constexpr double max_seconds = 1e12;
+        expect(json.is_number() && std::abs(json.get<double>()) < max_seconds, json, "a duration in seconds");
+        value = Duration(std::llround(json.get<double>() * 1e6));
+    } else if constexpr (Record<T>) {
+        expect(json.is_object(), json, "an object");
+        for_each_field(value, [&json](std::string_view name, auto& field) {
+            if (const auto found = json.find(std::string(name)); found != json.end()) decode(*found, field);
+        });
+    } else if constexpr (std::is_enum_v<T>) {
+        std::string name;
+        decode(json, name);
+        const auto names = enum_names(value);
+        const auto found = std::find(names.begin(), names.end(), name);
+        if (found != names.end()) value = static_cast<T>(found - names.begin());
+    } else if constexpr (std::is_same_v<T, bool>) {
+        expect(json.is_boolean(), json, "true or false");
+        value = json.get<bool>();
+    } else if constexpr (std::is_integral_v<T>) {
+        expect(json.is_number_integer(), json, "a whole number");
+        value = json.is_number_unsigned() ? narrow<T>(json.get<uint64_t>()) : narrow<T>(json.get<int64_t>());
+    } else if constexpr (std::is_floating_point_v<T>) {
+        expect(json.is_number(), json, "a number");
+        value = json.get<T>();
+    } else if constexpr (requires { value.has_value(); }) {
+        decode(json, value.emplace());
+    } else {
+        expect(json.is_array(), json, "a list");
+        value.clear();
+        for (const Value& item : json) decode(item, value.emplace_back());
+    }
+}
+
+}  // namespace ductile::json
