@@ -1,0 +1,119 @@
+"""Fixtures and options of the end-to-end tests. CONTRIBUTING.md shows how to use them."""
+
+import dataclasses
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import SOURCE, Ductile, Mpi, public_folder  # noqa: E402
+
+MPIS = ("openmpi", "mpich", "conda-mpich")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--build-root", type=Path, default=SOURCE / "build", help="holds one build folder for each MPI")
+    parser.addoption("--mpi", action="append", choices=MPIS, help="run only the tests for this MPI; may be repeated")
+    parser.addoption("--no-skips", action="store_true", help="a test that cannot run here fails")
+
+
+def pytest_generate_tests(metafunc):
+    if "mpi" in metafunc.fixturenames:
+        marker = metafunc.definition.get_closest_marker("mpis")
+        metafunc.parametrize("mpi", marker.args if marker else MPIS, indirect=True)
+
+
+def pytest_collection_modifyitems(config, items):
+    def is_wanted(item):
+        name = item.callspec.params.get("mpi") if hasattr(item, "callspec") else None
+        return name is None or name in (config.option.mpi or MPIS)
+
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+    items[:] = filter(is_wanted, items)
+
+
+def refuse_skip(config, report):
+    if report.skipped and config.option.no_skips:
+        report.outcome = "failed"
+        report.longrepr = f"--no-skips: {report.longrepr}"
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report(collector):
+    refuse_skip(collector.config, (yield).get_result())
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    report = (yield).get_result()
+    refuse_skip(item.config, report)
+    sandbox = (getattr(item, "funcargs", None) or {}).get("ductile")
+    if report.failed and report.when == "call" and sandbox:
+        report.sections.append(("commands", "\n".join(map(str, sandbox.processes[-20:]))))
+
+
+@pytest.fixture(scope="session")
+def build_root(pytestconfig):
+    return pytestconfig.option.build_root.resolve()
+
+
+@pytest.fixture(scope="session")
+def find_mpi(build_root):
+    """find_mpi(NAME) gives that Mpi, or skips the test."""
+
+    def find(name):
+        build = build_root / name
+        if not (build / "CMakeCache.txt").exists():
+            pytest.skip(f"{build} is not built; `make test` builds it where tools/install-deps can get that MPI")
+        mpicc = re.search(r"^MPI_C_COMPILER:\w+=(.*)$", (build / "CMakeCache.txt").read_text(), re.MULTILINE)[1]
+        flags = ("--allow-run-as-root", "--oversubscribe") if name == "openmpi" else ()
+        return Mpi(name, build, mpicc, mpicc.replace("mpicc", "mpicxx"), (mpicc.replace("mpicc", "mpiexec"), *flags))
+
+    return find
+
+
+@pytest.fixture
+def mpi(request, find_mpi):
+    """Runs the test once for each MPI, or for those of @pytest.mark.mpis(...)."""
+    return find_mpi(request.param)
+
+
+@pytest.fixture(scope="session")
+def openmpi(find_mpi):
+    """For a test in which the choice of MPI does not matter."""
+    return find_mpi("openmpi")
+
+
+@pytest.fixture
+def ductile(build_root):
+    sandbox = Ductile(build_root / "openmpi/bin/ductile")
+    yield sandbox
+    sandbox.close()
+
+
+@pytest.fixture(scope="session")
+def stage():
+    """stage(mpi) gives the same Mpi with its binaries where every account can run them; the checkout may be private.
+
+    The command is then `stage(openmpi).build / "bin/ductile"`.
+    """
+    root = public_folder()
+
+    def copy(mpi):
+        target = root / mpi.name
+        if not target.exists():
+            for folder in ("bin", "lib", "libexec", "libexec/ductile", "tests/programs", "examples"):
+                (target / folder).mkdir(parents=True)
+                for file in (mpi.build / folder).glob("*"):
+                    if file.is_file() and os.access(file, os.X_OK):
+                        shutil.copy(file, target / folder)
+            for path in (target, *target.rglob("*")):
+                path.chmod(0o755)
+        return dataclasses.replace(mpi, build=target)
+
+    yield copy
+    shutil.rmtree(root)

@@ -1,0 +1,282 @@
+"""Runs the built product as a user would. conftest.py hands these out as fixtures.
+
+def test_grow(ductile, mpi):
+    job = ductile.start_worker(mpi, "-n", 2, "--hosts", "localhost:4", name="job")
+    ductile.run("resize", "job", 3)
+    assert len(job.wait_for_epoch(1)) == 3
+    job.finish()
+    ductile.assert_nothing_left()
+"""
+
+import contextlib
+import itertools
+import json
+import os
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parents[2]
+DEADLINE = 90  # Seconds. Only a failing test waits this long.
+
+
+def wait_until(condition, what, timeout=DEADLINE, interval=0.02):
+    """Returns the first true value of condition()."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"waited {timeout} s for {what}"
+        time.sleep(interval)
+    return value
+
+
+def process_stat(pid):
+    """The fields of /proc/PID/stat from the state on; empty when the process is gone."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    except OSError:
+        return []
+
+
+def is_alive(pid):
+    return process_stat(pid)[:1] not in ([], ["Z"], ["X"])
+
+
+def wait_until_gone(pids):
+    pids = list(pids)
+    wait_until(lambda: not any(map(is_alive, pids)), f"the end of processes {pids}")
+
+
+def public_folder():
+    """A new folder that every account can read, with a path short enough for Unix sockets below it."""
+    folder = Path(tempfile.mkdtemp(prefix="ductile-test-"))
+    folder.chmod(0o755)
+    return folder
+
+
+@dataclass(frozen=True)
+class Mpi:
+    """An MPI library, and the build of Ductile for it."""
+
+    name: str
+    build: Path
+    mpicc: str
+    mpicxx: str
+    mpiexec: tuple  # The library's own launcher, with what it needs to run as root and oversubscribed.
+
+    def program(self, name):
+        return self.build / "tests/programs" / name
+
+    def example(self, name):
+        return self.build / "examples" / name
+
+
+class Process:
+    """A command in the background. Its output goes to files, so it never blocks on a pipe."""
+
+    def __init__(self, command, log, **popen):
+        self.command = [str(word) for word in command]
+        self._out, self._err = log.with_suffix(".out"), log.with_suffix(".err")
+        with self._out.open("wb") as out, self._err.open("wb") as err:
+            defaults = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": err, "start_new_session": True}
+            self.popen = subprocess.Popen(self.command, **(defaults | popen))
+        self.pid = self.popen.pid
+
+    @property
+    def stdout(self):
+        return self._out.read_text(errors="replace")
+
+    @property
+    def stderr(self):
+        return self._err.read_text(errors="replace")
+
+    @property
+    def returncode(self):
+        return self.popen.poll()
+
+    def __str__(self):
+        return f"$ {shlex.join(self.command)}  [status {self.returncode}]\n{self.stdout[-3000:]}{self.stderr[-3000:]}"
+
+    def signal(self, number):
+        self.popen.send_signal(number)
+
+    def wait(self, status=0, timeout=DEADLINE):
+        """Waits for the end, and checks the exit status unless that is None."""
+        wait_until(lambda: self.returncode is not None, f"the end of {shlex.join(self.command)}", timeout, 0.005)
+        assert status in (None, self.returncode), f"expected status {status} of\n{self}"
+        return self
+
+    def wait_for(self, condition, what, timeout=DEADLINE, interval=0.02):
+        """As wait_until, but fails at once when this process ends first."""
+
+        def check():
+            ended = self.returncode is not None
+            value = condition()
+            assert value or not ended, f"ended before {what}:\n{self}"
+            return value
+
+        return wait_until(check, what, timeout, interval)
+
+    def wait_for_output(self, pattern, count=1, timeout=DEADLINE):
+        """Waits until stdout and stderr together match `count` times, and returns the matches as re.findall does."""
+
+        def matches():
+            found = re.findall(pattern, self.stdout + self.stderr, re.MULTILINE)
+            return found if len(found) >= count else None
+
+        return self.wait_for(matches, f"{count} x {pattern!r}", timeout)
+
+
+@dataclass(frozen=True)
+class Rank:
+    """What one rank of the worker says when an epoch begins."""
+
+    epoch: int
+    rank: int
+    size: int
+    member: int
+    pid: int
+    host: str
+    step: int
+
+
+class Worker(Process):
+    """A job of tests/programs/worker.c."""
+
+    stop_file: Path
+
+    def ranks(self):
+        lines = re.findall(
+            r"epoch=(\d+) rank=(\d+) size=(\d+) member=(\d+) pid=(\d+) host=(\S+) step=(\d+)\n", self.stdout
+        )
+        return [Rank(*map(int, numbers), host, int(step)) for *numbers, host, step in lines]
+
+    def wait_for_epoch(self, epoch, timeout=DEADLINE):
+        """Returns the ranks of that epoch in order, once all have checked their data."""
+
+        def complete():
+            ranks = sorted((r for r in self.ranks() if r.epoch == epoch), key=lambda r: r.rank)
+            return ranks if ranks and len(ranks) == ranks[0].size else None
+
+        return self.wait_for(complete, f"epoch {epoch}", timeout)
+
+    def finish(self):
+        """Lets the job end, and checks its status and its result."""
+        self.stop_file.touch()
+        self.wait()
+        results = re.findall(r"result steps=(\d+) items=(\d+) sum=(\d+)", self.stdout)
+        assert len(results) == 1, f"expected one result of\n{self}"
+        steps, items, total = map(int, results[0])
+        assert total == (steps + 1) * items * (items + 1) // 2
+        return self
+
+
+class Ductile:
+    """The ductile command, with a home, a temporary folder and a working folder that belong to one test."""
+
+    def __init__(self, command):
+        self.command = command
+        self.prefix = []  # Goes before every command: to run them on a test host, or as another account.
+        self.root = public_folder()
+        self.home, self.tmp, self.cwd, self._logs = (self.root / name for name in ("home", "tmp", "cwd", "logs"))
+        for folder in (self.tmp, self.cwd, self._logs):
+            folder.mkdir()
+        # The tests may themselves run in a batch job, whose allocation is not theirs to use.
+        foreign = ("DUCTILE_", "SLURM_", "PBS_", "LSB_", "SGE_", "PE_HOSTFILE", "PMI_", "PMIX_")
+        self.env = {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
+        self.env["MPICH_CC"], self.env["MPICH_CXX"] = "gcc", "g++"  # conda-forge's wrappers name its own compilers.
+        self.env |= {"DUCTILE_HOME": str(self.home), "TMPDIR": str(self.tmp), "DUCTILE_LISTEN": "127.0.0.1"}
+        self.processes = []
+        self._serial = itertools.count()
+        self._created = int(time.clock_gettime(time.CLOCK_BOOTTIME) - 1) * os.sysconf("SC_CLK_TCK")
+
+    def give_to(self, uid):
+        """Makes the folders those of the account that `prefix` switches to."""
+        for folder in (self.root, self.tmp, self.cwd):
+            os.chown(folder, uid, uid)
+
+    def spawn(self, *command, env=None, input=None, kind=Process, **popen):
+        """Starts any command. `env` is added to the test's environment, and `input` is all of its stdin."""
+        log = self._logs / str(next(self._serial))
+        with contextlib.ExitStack() as files:
+            if input is not None:
+                log.write_text(input)
+                popen["stdin"] = files.enter_context(log.open())
+            process = kind([*self.prefix, *command], log, env=self.env | (env or {}), **({"cwd": self.cwd} | popen))
+        self.processes.append(process)
+        return process
+
+    def execute(self, *command, status=0, timeout=DEADLINE, **options):
+        """Runs any command to its end."""
+        return self.spawn(*command, **options).wait(status, timeout)
+
+    def start(self, *args, **options):
+        """Starts `ductile ARGS...`."""
+        return self.spawn(self.command, *args, **options)
+
+    def run(self, *args, **options):
+        """Runs `ductile ARGS...` to its end. The exit status must be `status`: 0 unless given, and any for None."""
+        return self.execute(self.command, *args, **options)
+
+    def start_worker(self, mpi, *run_options, name="job", args=(), wait=True, **options):
+        """Starts the worker under `ductile run`, and waits for its first epoch unless told not to."""
+        stop_file = self.cwd / f"stop-{next(self._serial)}"
+        program = [mpi.program("worker"), "--stop-file", stop_file, *args]
+        worker = self.start("run", "--name", name, *run_options, *program, kind=Worker, **options)
+        worker.stop_file = stop_file
+        if wait:
+            worker.wait_for_epoch(0)
+        return worker
+
+    def status(self, *args):
+        return json.loads(self.run("status", *args, "--json").stdout)
+
+    def events(self, job, kind=None, **fields):
+        """The job's logged events of that kind whose fields have those values; none while the job is unknown."""
+        process = self.run("events", job, "--json", status=None)
+        if process.returncode == 0:
+            self.processes.remove(process)  # Polling would bury the commands that matter in a failure's report.
+        events = [json.loads(line) for line in process.stdout.splitlines()]
+        wanted = fields | ({"event": kind} if kind else {})
+        return [event for event in events if wanted.items() <= event.items()]
+
+    def wait_for_event(self, job, kind, timeout=DEADLINE, **fields):
+        """Returns the first such event."""
+        return wait_until(lambda: self.events(job, kind, **fields), f"{kind} {fields} of {job}", timeout, 0.1)[0]
+
+    def live_pids(self):
+        """All processes that descend from this test's commands, daemons and orphans too: they inherit its home."""
+        mark = f"DUCTILE_HOME={self.home}".encode()
+        found = []
+        for pid in (int(name) for name in os.listdir("/proc") if name.isdigit()):
+            with contextlib.suppress(OSError, IndexError):
+                is_new = int(process_stat(pid)[19]) >= self._created
+                if is_new and mark in Path(f"/proc/{pid}/environ").read_bytes().split(b"\0"):
+                    found.append(pid)
+        return found
+
+    def assert_nothing_left(self):
+        """No process of this test is alive, and its temporary folder is empty."""
+        wait_until(lambda: not self.live_pids(), "the end of all processes", 30)
+        assert sorted(self.tmp.rglob("*")) == []
+
+    def close(self):
+        # SIGTERM first, so that jobs can remove what they have in /dev/shm.
+        for number, patience in ((signal.SIGTERM, 5), (signal.SIGKILL, 10)):
+            for process in self.processes:
+                process.signal(number)
+            for pid in self.live_pids():
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, number)
+            with contextlib.suppress(AssertionError):
+                wait_until(lambda: not self.live_pids(), "the clean-up", patience)
+                break
+        for process in self.processes:
+            process.popen.kill()
+            process.popen.wait()
+        shutil.rmtree(self.root, ignore_errors=True)
