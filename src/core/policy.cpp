@@ -12,8 +12,6 @@ namespace {
 /// A bidder that names no gain is thought to use new slots half as well as those that it has.
 constexpr double assumed_efficiency = 0.5;
 
-int64_t standing(const Applicant& applicant) { return applicant.priority + applicant.waited / patience; }
-
 /// Lowers `sizes` by at least `lacking` slots and says by how many. Where that cannot be done it changes nothing.
 int reclaim(const Applicant& applicant, int lacking, std::span<const Tenant> tenants, std::vector<int>& sizes) {
     std::priority_queue<std::tuple<int64_t, int, size_t>> next;
@@ -62,14 +60,16 @@ Admission admit(std::span<const Applicant> applicants, std::span<const Tenant> t
     for (const Tenant& tenant : tenants) admission.sizes.push_back(tenant.size);
     std::vector<size_t> order(applicants.size());
     std::iota(order.begin(), order.end(), 0);
-    std::stable_sort(order.begin(), order.end(),
-                     [&](size_t a, size_t b) { return standing(applicants[a]) > standing(applicants[b]); });
+    const auto standing = [&](size_t i) {
+        return i == 0 && applicants[0].waited >= patience ? INT64_MAX : applicants[i].priority;
+    };
+    std::ranges::stable_sort(order, std::greater(), [&](size_t i) { return std::pair(standing(i), -applicants[i].needed); });
 
     std::optional<int64_t> barrier;  // The standing of the first that could not be served.
     bool keep_free = false;
     for (const size_t i : order) {
         const Applicant& applicant = applicants[i];
-        if (barrier && standing(applicant) < *barrier) break;
+        if (barrier && standing(i) < *barrier) break;
         if (applicant.needed <= free) {
             admission.admitted[i] = true;
             free -= applicant.needed;
@@ -82,7 +82,7 @@ Admission admit(std::span<const Applicant> applicants, std::span<const Tenant> t
             free = 0;
             continue;
         }
-        barrier = standing(applicant);
+        barrier = standing(i);
         // Free slots are lent out meanwhile, unless this applicant could not take them back.
         keep_free = keep_free || applicant.outranks_only;
     }

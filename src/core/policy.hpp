@@ -22,7 +22,7 @@ struct Tenant {
 struct Applicant {
     int priority = 0;
     int needed = 0;
-    Duration waited{};
+    Duration waited{};  ///< Of the first applicant only: for how long it has been the first.
     /// A running job that wants more may shrink only tenants of lower priority. One that waits to start, or has to
     /// leave a node, may shrink any.
     bool outranks_only = false;
@@ -34,11 +34,12 @@ struct Admission {
     int spare = 0;               ///< Free slots that no applicant is waiting for; they can be offered.
 };
 
-/// Each such span of waiting raises an applicant's priority by one, so none is passed over for ever.
-constexpr Duration patience = std::chrono::hours(4);
+/// After so long at the head of the line an applicant outranks all others, so none is passed over for ever. Slots may
+/// then idle until it fits. Counting from its arrival instead would have them idle all the time in a long line.
+constexpr Duration patience = std::chrono::hours(12);
 
-/// Serves applicants by priority, then by arrival. One that cannot be served holds back those of lower priority; its
-/// equals may pass it. Tenants are shrunk only if that lets an applicant in: lowest priority first, then largest first.
+/// Serves applicants by priority, then the smallest need, then by arrival. One that cannot be served holds back those of
+/// lower priority. Tenants are shrunk only if that lets an applicant in: lowest priority first, then largest first.
 /// `coming` counts slots that are on their way to being free, so that nothing is reclaimed twice.
 Admission admit(std::span<const Applicant> applicants, std::span<const Tenant> tenants, int free, int coming);
 
