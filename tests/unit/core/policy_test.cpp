@@ -1,0 +1,98 @@
+#include "core/policy.hpp"
+
+#include <gtest/gtest.h>
+
+#include <numeric>
+#include <random>
+
+namespace ductile::core {
+namespace {
+
+using Sizes = std::vector<int>;
+using Flags = std::vector<bool>;
+
+Tenant tenant(int size, const char* sizes, int priority = 0) { return {priority, size, SizeSet::parse(sizes)}; }
+
+Admission decide(std::vector<Applicant> applicants, std::vector<Tenant> tenants, int free, int coming = 0) {
+    return admit(applicants, tenants, free, coming);
+}
+
+Bid bid(int size, int slots, std::optional<double> gain = {}, int priority = 0, const char* sizes = "1..") {
+    return {priority, size, SizeSet::parse(sizes), slots, gain};
+}
+
+Sizes won(std::vector<Bid> bids, int spare) { return settle(bids, spare); }
+
+TEST(Admit, ServesByPriorityThenNeedThenArrival) {
+    EXPECT_EQ(decide({{.needed = 2}, {.priority = 1, .needed = 3}}, {}, 4).admitted, (Flags{false, true}));
+    EXPECT_EQ(decide({{.needed = 3}, {.needed = 2}, {.needed = 2}}, {}, 3).admitted, (Flags{false, true, false}));
+}
+
+TEST(Admit, HoldsBackLowerPriorityButLendsTheSlotsOut) {
+    const Admission admission = decide({{.priority = 1, .needed = 5}, {.needed = 1}}, {}, 4);
+    EXPECT_EQ(admission.admitted, (Flags{false, false}));
+    EXPECT_EQ(admission.spare, 4);
+}
+
+TEST(Admit, LetsNobodyPassTheFirstOnceItsPatienceEnds) {
+    const Applicant urgent{.priority = 9, .needed = 1};
+    EXPECT_EQ(decide({{.needed = 5, .waited = patience / 2}, urgent}, {}, 4).admitted, (Flags{false, true}));
+    EXPECT_EQ(decide({{.needed = 5, .waited = patience}, urgent}, {}, 4).admitted, (Flags{false, false}));
+    EXPECT_EQ(decide({{.needed = 5, .waited = patience}, urgent}, {}, 5).admitted, (Flags{true, false}));
+}
+
+TEST(Admit, ReclaimsLowestPriorityFirstAndEvenlyAmongEquals) {
+    const std::vector tenants{tenant(8, "1..8", 1), tenant(6, "2..8"), tenant(4, "1..8")};
+    EXPECT_EQ(decide({{.needed = 4}}, tenants, 0).sizes, (Sizes{8, 3, 3}));
+    EXPECT_EQ(decide({{.needed = 9}}, tenants, 0).sizes, (Sizes{6, 2, 1}));
+}
+
+TEST(Admit, ReclaimsOnlyWhatLetsAnApplicantIn) {
+    const std::vector tenants{tenant(4, "2..4")};
+    EXPECT_EQ(decide({{.needed = 4}}, tenants, 1).sizes, Sizes{4});
+    EXPECT_EQ(decide({{.needed = 3}}, tenants, 1, 2).sizes, Sizes{4});
+    EXPECT_EQ(decide({{.needed = 3}}, tenants, 1, 2).spare, 0);
+    EXPECT_EQ(decide({{.needed = 3}}, {tenant(6, "1..6"), tenant(4, "1,4")}, 0).sizes, (Sizes{6, 1}));
+}
+
+TEST(Admit, RunningJobShrinksOnlyThoseThatItOutranks) {
+    const Applicant grower{.priority = 1, .needed = 2, .outranks_only = true};
+    EXPECT_EQ(decide({grower}, {tenant(4, "1..4", 1)}, 0).sizes, Sizes{4});
+    EXPECT_EQ(decide({grower}, {tenant(4, "1..4", 1), tenant(3, "1..4")}, 0).sizes, (Sizes{4, 1}));
+}
+
+TEST(Admit, KeepsTenantsWithinTheirSizesAndGivesNoSlotTwice) {
+    std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same cases in every run
+    const auto below = [&](int limit) { return static_cast<int>(random() % limit); };
+    const std::array choices{"1..12", "2..12/2", "1,5,12", "12", "3..12/3"};
+    for (int round = 0; round < 2000; ++round) {
+        std::vector<Tenant> tenants(below(4));
+        for (Tenant& t : tenants) t = tenant(12, choices.at(below(choices.size())), below(3));
+        std::vector<Applicant> applicants(below(4));
+        for (Applicant& a : applicants) a = {below(3), 1 + below(15), {}, below(3) == 0};
+        const int free = below(8);
+        const Admission admission = admit(applicants, tenants, free, below(4));
+        int given = admission.spare;
+        for (size_t i = 0; i < applicants.size(); ++i) given += admission.admitted[i] ? applicants[i].needed : 0;
+        ASSERT_LE(given, free);
+        for (size_t i = 0; i < tenants.size(); ++i) ASSERT_TRUE(tenants[i].sizes.contains(admission.sizes[i]));
+    }
+}
+
+TEST(Settle, GoesByPriorityThenGainPerSlot) {
+    EXPECT_EQ(won({bid(1, 4, 5), bid(1, 3, 1.1, 1)}, 4), (Sizes{1, 3}));
+    EXPECT_EQ(won({bid(1, 4, 2), bid(1, 2, 1.8)}, 4), (Sizes{2, 2}));
+    EXPECT_EQ(won({bid(1, 4, 2), bid(1, 4, 1.8)}, 4), (Sizes{4, 0}));
+}
+
+TEST(Settle, EvensOutEquals) {
+    EXPECT_EQ(won({bid(1, 6, 1.6), bid(3, 3, 1.3)}, 6), (Sizes{4, 2}));
+    EXPECT_EQ(won({bid(2, 11), bid(3, 11)}, 11), (Sizes{6, 5}));
+}
+
+TEST(Settle, GrantsOnlySizesThatTheBidderCanRunAt) {
+    EXPECT_EQ(won({bid(1, 8, {}, 1, "1,4,9"), bid(1, 1), bid(2, 8, {}, 0, "2")}, 7), (Sizes{3, 1, 0}));
+}
+
+}  // namespace
+}  // namespace ductile::core
