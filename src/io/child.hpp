@@ -23,6 +23,7 @@ struct ChildSpec {
     bool sweep_group = false;  ///< When it exits, what is left of its group is killed.
     int death_signal = 0;      ///< Sent to it when the thread that started it ends.
     std::vector<int> cpus;     ///< The operating system's numbers of the processors to bind it to; empty for ours.
+    std::vector<int> ignored_signals;  ///< The exceptions to the default dispositions.
 };
 
 /// The program could not be started.
@@ -65,6 +66,9 @@ private:
     OnExit on_exit_;
     Watch child_signal_;
 };
+
+/// Lets this process open as many descriptors as it may. Children get the limit that it had before.
+void raise_descriptor_limit();
 
 /// This process's environment, as NAME=VALUE.
 std::vector<std::string> current_environment();

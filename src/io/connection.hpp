@@ -15,6 +15,8 @@ class Stream;
 /// Of all messages between commands, coordinators and agents. Raise it with any change to one of them.
 constexpr int protocol_version = 1;
 
+constexpr const char* closed_by_peer = "it closed the connection";
+
 /// Packets both ways over a Unix socket or TLS. Each side first sends a greeting that has its protocol version.
 /// It may be destroyed from its own callbacks; what has not gone out by then is lost. Get one from `dial` or a
 /// Listener.
@@ -25,6 +27,7 @@ public:
     using OnClosed = std::function<void(const std::string& cause)>;
 
     /// Calls one of the two: when the other side's greeting is in, or when it is wrong or not there in time.
+    /// The cause is `closed_by_peer` when the other side just went away.
     Connection(EventLoop& loop, std::unique_ptr<Stream> stream, Duration timeout, Callback on_greeted,
                OnClosed on_refused);
     ~Connection();
@@ -41,9 +44,9 @@ public:
     /// Sends heartbeats, and closes when nothing arrives for that long. Both sides must call it.
     void keep_alive(Duration silence_timeout);
 
-    /// Delivers no more packets. Calls `done`, in place of OnClosed, when the other side has had all that was sent and
-    /// closed its end, or after a few seconds.
-    void close(Callback done);
+    /// Delivers no more packets. Calls `done`, in place of OnClosed, once all that was sent has gone out, or
+    /// the other side is gone, or has not taken it within `patience`.
+    void close(Callback done, Duration patience = std::chrono::seconds(5));
 
     /// For messages: "10.0.0.7:40312" or "process 4711".
     const std::string& peer() const;

@@ -23,6 +23,9 @@ bool read_some(int fd, std::string& into);
 /// A file without a name that holds `content`, to be a child's standard input.
 Descriptor memory_file(std::string_view content);
 
+/// Closes every descriptor from `first` on, except `kept`. Async-signal-safe; does not throw.
+void close_descriptors(int first, int kept);
+
 /// For small files: refuses one that is larger than `limit`.
 std::string read_file(const std::string& path, size_t limit);
 /// Readers see the old content or the new. Only the owner may read it.

@@ -30,7 +30,7 @@ public:
     std::string name() const;
     const std::string& path() const { return path_; }
     std::string events_path() const { return path_ + "/events.jsonl"; }
-    /// What the coordinator and the agents on its host print.
+    /// What the coordinator and the agents that it started have printed.
     std::string messages_path() const { return path_ + "/messages.log"; }
     std::string key_path() const { return path_ + "/key"; }
     std::string socket_path() const { return path_ + "/socket"; }

@@ -1,0 +1,4 @@
+find_package(OpenSSL 3.0 REQUIRED)
+pkg_check_modules(libevent REQUIRED IMPORTED_TARGET libevent_core)
+ductile_folder(io ductile_base fmt::fmt)
+target_link_libraries(ductile_io PRIVATE PkgConfig::libevent OpenSSL::SSL)

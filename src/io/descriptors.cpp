@@ -1,0 +1,103 @@
+#include "io/descriptors.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/mman.h>
+
+#include <array>
+#include <cerrno>
+#include <charconv>
+#include <cstdio>
+
+#include "base/error.hpp"
+
+namespace ductile::io {
+
+Pipe make_pipe() {
+    std::array<int, 2> ends{};
+    if (pipe2(ends.data(), O_CLOEXEC) != 0) throw_errno("cannot make a pipe");
+    return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+void set_nonblocking(int fd) {
+    const int flags = fcntl(fd, F_GETFL);
+    if (flags < 0 || fcntl(fd, F_SETFL, flags | O_NONBLOCK) != 0) throw_errno("cannot set up a descriptor");
+}
+
+void write_all(int fd, std::string_view data, const std::string& what) {
+    while (!data.empty()) {
+        const ssize_t written = write(fd, data.data(), data.size());
+        if (written >= 0) {
+            data.remove_prefix(static_cast<size_t>(written));
+        } else if (errno == EAGAIN) {
+            pollfd writable{.fd = fd, .events = POLLOUT};
+            poll(&writable, 1, -1);
+        } else if (errno != EINTR) {
+            throw_errno("cannot write " + what);
+        }
+    }
+}
+
+bool read_some(int fd, std::string& into) {
+    std::array<char, 65536> buffer;  // NOLINT(*-member-init): filled by read
+    const ssize_t count = read(fd, buffer.data(), buffer.size());
+    if (count < 0) return errno == EAGAIN || errno == EINTR;
+    into.append(buffer.data(), static_cast<size_t>(count));
+    return count > 0;
+}
+
+Descriptor memory_file(std::string_view content) {
+    Descriptor file(memfd_create("ductile-input", MFD_CLOEXEC));
+    if (!file) throw_errno("cannot make a file in memory");
+    write_all(file.get(), content, "a file in memory");
+    lseek(file.get(), 0, SEEK_SET);
+    return file;
+}
+
+// close_range needs Linux 5.9, which many clusters lack, and opendir allocates.
+void close_descriptors(int first, int kept) {
+    const Descriptor listing(open("/proc/self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    alignas(dirent64) std::array<char, 4096> buffer{};
+    for (ssize_t size = 0; (size = getdents64(listing.get(), buffer.data(), buffer.size())) > 0;) {
+        for (ssize_t offset = 0; offset < size;) {
+            const auto* entry = reinterpret_cast<const dirent64*>(buffer.data() + offset);
+            offset += entry->d_reclen;
+            const std::string_view name = static_cast<const char*>(entry->d_name);
+            int fd = -1;
+            std::from_chars(name.data(), name.data() + name.size(), fd);
+            if (fd >= first && fd != kept && fd != listing.get()) close(fd);
+        }
+    }
+}
+
+std::string read_file(const std::string& path, size_t limit) {
+    // Without O_NONBLOCK, a named pipe that nobody writes to would block here for ever.
+    const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    if (!file || fcntl(file.get(), F_SETFL, 0) != 0) throw_errno("cannot read " + path);
+    std::string content;
+    errno = 0;
+    while (read_some(file.get(), content)) {
+        if (content.size() > limit) {
+            throw InputError("cannot read " + path + ": it is larger than " + std::to_string(limit) + " bytes");
+        }
+        errno = 0;
+    }
+    if (errno != 0) throw_errno("cannot read " + path);
+    return content;
+}
+
+void replace_file(const std::string& path, std::string_view content) {
+    std::string draft = path + ".XXXXXX";
+    Descriptor file(mkostemp(draft.data(), O_CLOEXEC));
+    if (!file) throw_errno("cannot write " + path);
+    try {
+        write_all(file.get(), content, path);
+        if (close(file.release()) != 0 || rename(draft.c_str(), path.c_str()) != 0) throw_errno("cannot write " + path);
+    } catch (const Error&) {
+        unlink(draft.c_str());
+        throw;
+    }
+}
+
+}  // namespace ductile::io
