@@ -5,11 +5,13 @@ option(DUCTILE_BUILD_COMMAND "Build the ductile command; OFF builds only the lib
 option(DUCTILE_WERROR "Treat compiler warnings as errors" OFF)
 option(BUILD_TESTING "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 
+set(CMAKE_INSTALL_LIBDIR lib CACHE STRING "Where the library goes, below the prefix")
 include(GNUInstallDirs)
 include(cmake/Targets.cmake)
 
-set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI REQUIRED COMPONENTS C)
+# In C++, mpi.h would bring in the old MPI:: bindings and a need for their library.
+target_compile_definitions(MPI::MPI_C INTERFACE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
 
 set(folders base layout link client)
 if(DUCTILE_BUILD_COMMAND)
@@ -23,7 +25,15 @@ foreach(folder IN LISTS folders)
     endif()
 endforeach()
 
+if(TARGET ductile)
+    include(cmake/Install.cmake)
+endif()
+
 if(BUILD_TESTING)
     enable_testing()
     add_subdirectory(tests)
+    if(TARGET ductile AND EXISTS ${PROJECT_SOURCE_DIR}/include/ductile/ductile.hpp)
+        add_subdirectory(examples)
+    endif()
+    add_subdirectory(bench)
 endif()

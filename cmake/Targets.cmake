@@ -10,6 +10,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+# An MPI from a module or from conda is not on the loader's path.
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
 # Messages are built with designated initialisers that leave defaults out on purpose.
 add_compile_options(-Wall -Wextra -Wpedantic -Wno-missing-field-initializers $<$<BOOL:${DUCTILE_WERROR}>:-Werror>)
@@ -22,9 +24,23 @@ function(ductile_folder name)
     target_link_libraries(ductile_${name} PUBLIC ${ARGN})
 endfunction()
 
-# ductile_program(NAME SOURCE [LIBRARY...]): a test, example or benchmark program, beside its folder's other outputs.
-function(ductile_program name source)
-    add_executable(${name} ${source})
-    target_link_libraries(${name} PRIVATE ${ARGN})
-    set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+# ductile_mpi_programs(FOLDER TARGETS [PREFIX]): each source in FOLDER becomes an MPI program of its name in the present
+# build folder, with the target PREFIXname. Those called plain_* do not link libductile. TARGETS receives the list.
+function(ductile_mpi_programs folder targets)
+    file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c ${folder}/*.cpp)
+    foreach(source IN LISTS sources)
+        cmake_path(GET source STEM name)
+        if(NOT TARGET ductile AND NOT name MATCHES "^plain_")
+            continue()
+        endif()
+        set(target ${ARGN}${name})
+        add_executable(${target} ${source})
+        if(NOT name MATCHES "^plain_")
+            target_link_libraries(${target} PRIVATE ductile)
+        endif()
+        target_link_libraries(${target} PRIVATE MPI::MPI_C)
+        set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+        list(APPEND made ${target})
+    endforeach()
+    set(${targets} ${made} PARENT_SCOPE)
 endfunction()

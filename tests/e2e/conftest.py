@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import re
 import shutil
 from pathlib import Path
 
@@ -10,9 +9,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import SOURCE, Ductile, Mpi, public_folder  # noqa: E402
-
-MPIS = ("openmpi", "mpich", "conda-mpich")
+from harness import MPIS, SOURCE, Ductile, Mpi, public_folder  # noqa: E402
 
 
 def pytest_addoption(parser):
@@ -69,9 +66,7 @@ def find_mpi(build_root):
         build = build_root / name
         if not (build / "CMakeCache.txt").exists():
             pytest.skip(f"{build} is not built; `make test` builds it where tools/install-deps can get that MPI")
-        mpicc = re.search(r"^MPI_C_COMPILER:\w+=(.*)$", (build / "CMakeCache.txt").read_text(), re.MULTILINE)[1]
-        flags = ("--allow-run-as-root", "--oversubscribe") if name == "openmpi" else ()
-        return Mpi(name, build, mpicc, mpicc.replace("mpicc", "mpicxx"), (mpicc.replace("mpicc", "mpiexec"), *flags))
+        return Mpi.of_build(build)
 
     return find
 

@@ -1,4 +1,4 @@
-"""Runs the built product as a user would. conftest.py hands these out as fixtures.
+"""Runs the built product as a user would, for the benchmarks and, through the fixtures of conftest.py, the tests.
 
 def test_grow(ductile, mpi):
     job = ductile.start_worker(mpi, "-n", 2, "--hosts", "localhost:4", name="job")
@@ -13,20 +13,27 @@ import itertools
 import json
 import os
 import re
+import select
 import shlex
 import shutil
 import signal
 import subprocess
 import tempfile
 import time
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Self, TypeVar
+
+T = TypeVar("T")
+Event = dict[str, Any]
 
 SOURCE = Path(__file__).resolve().parents[2]
+MPIS = ("openmpi", "mpich", "conda-mpich")
 DEADLINE = 90  # Seconds. Only a failing test waits this long.
 
 
-def wait_until(condition, what, timeout=DEADLINE, interval=0.02):
+def wait_until(condition: Callable[[], T | None], what: str, timeout: float = DEADLINE, interval: float = 0.02) -> T:
     """Returns the first true value of condition()."""
     deadline = time.monotonic() + timeout
     while not (value := condition()):
@@ -35,7 +42,7 @@ def wait_until(condition, what, timeout=DEADLINE, interval=0.02):
     return value
 
 
-def process_stat(pid):
+def process_stat(pid: int) -> list[str]:
     """The fields of /proc/PID/stat from the state on; empty when the process is gone."""
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
@@ -43,16 +50,16 @@ def process_stat(pid):
         return []
 
 
-def is_alive(pid):
+def is_alive(pid: int) -> bool:
     return process_stat(pid)[:1] not in ([], ["Z"], ["X"])
 
 
-def wait_until_gone(pids):
+def wait_until_gone(pids: Iterable[int]) -> None:
     pids = list(pids)
     wait_until(lambda: not any(map(is_alive, pids)), f"the end of processes {pids}")
 
 
-def public_folder():
+def public_folder() -> Path:
     """A new folder that every account can read, with a path short enough for Unix sockets below it."""
     folder = Path(tempfile.mkdtemp(prefix="ductile-test-"))
     folder.chmod(0o755)
@@ -67,19 +74,29 @@ class Mpi:
     build: Path
     mpicc: str
     mpicxx: str
-    mpiexec: tuple  # The library's own launcher, with what it needs to run as root and oversubscribed.
+    mpiexec: tuple[str, ...]  # The library's own launcher, with what it needs to run as root and oversubscribed.
 
-    def program(self, name):
+    @classmethod
+    def of_build(cls, build: Path) -> Self:
+        mpicc = re.findall(r"^MPI_C_COMPILER:\w+=(.*)$", (build / "CMakeCache.txt").read_text(), re.MULTILINE)[0]
+        mpicxx, mpiexec = (tool.join(mpicc.rsplit("mpicc", 1)) for tool in ("mpicxx", "mpiexec"))
+        flags = ("--allow-run-as-root", "--oversubscribe") if build.name == "openmpi" else ()
+        return cls(build.name, build, mpicc, mpicxx, (mpiexec, *flags))
+
+    def program(self, name: str) -> Path:
         return self.build / "tests/programs" / name
 
-    def example(self, name):
+    def example(self, name: str) -> Path:
         return self.build / "examples" / name
+
+    def bench_program(self, name: str) -> Path:
+        return self.build / "bench" / name
 
 
 class Process:
     """A command in the background. Its output goes to files, so it never blocks on a pipe."""
 
-    def __init__(self, command, log, **popen):
+    def __init__(self, command: Iterable[object], log: Path, **popen: Any):
         self.command = [str(word) for word in command]
         self._out, self._err = log.with_suffix(".out"), log.with_suffix(".err")
         with self._out.open("wb") as out, self._err.open("wb") as err:
@@ -88,33 +105,39 @@ class Process:
         self.pid = self.popen.pid
 
     @property
-    def stdout(self):
+    def stdout(self) -> str:
         return self._out.read_text(errors="replace")
 
     @property
-    def stderr(self):
+    def stderr(self) -> str:
         return self._err.read_text(errors="replace")
 
     @property
-    def returncode(self):
+    def returncode(self) -> int | None:
         return self.popen.poll()
 
-    def __str__(self):
+    def __str__(self) -> str:
         return f"$ {shlex.join(self.command)}  [status {self.returncode}]\n{self.stdout[-3000:]}{self.stderr[-3000:]}"
 
-    def signal(self, number):
+    def signal(self, number: int) -> None:
         self.popen.send_signal(number)
 
-    def wait(self, status=0, timeout=DEADLINE):
+    def wait(self, status: int | None = 0, timeout: float = DEADLINE) -> Self:
         """Waits for the end, and checks the exit status unless that is None."""
-        wait_until(lambda: self.returncode is not None, f"the end of {shlex.join(self.command)}", timeout, 0.005)
+        if self.returncode is None:
+            # Popen.wait polls when it has a deadline, which would blur what the benchmarks time.
+            with open(os.pidfd_open(self.pid)) as ended:
+                assert select.select([ended], [], [], timeout)[0], f"waited {timeout} s for the end of\n{self}"
+            self.popen.wait()
         assert status in (None, self.returncode), f"expected status {status} of\n{self}"
         return self
 
-    def wait_for(self, condition, what, timeout=DEADLINE, interval=0.02):
+    def wait_for(
+        self, condition: Callable[[], T | None], what: str, timeout: float = DEADLINE, interval: float = 0.02
+    ) -> T:
         """As wait_until, but fails at once when this process ends first."""
 
-        def check():
+        def check() -> T | None:
             ended = self.returncode is not None
             value = condition()
             assert value or not ended, f"ended before {what}:\n{self}"
@@ -122,10 +145,10 @@ class Process:
 
         return wait_until(check, what, timeout, interval)
 
-    def wait_for_output(self, pattern, count=1, timeout=DEADLINE):
+    def wait_for_output(self, pattern: str, count: int = 1, timeout: float = DEADLINE) -> list[Any]:
         """Waits until stdout and stderr together match `count` times, and returns the matches as re.findall does."""
 
-        def matches():
+        def matches() -> list[Any] | None:
             found = re.findall(pattern, self.stdout + self.stderr, re.MULTILINE)
             return found if len(found) >= count else None
 
@@ -150,22 +173,24 @@ class Worker(Process):
 
     stop_file: Path
 
-    def ranks(self):
+    def ranks(self) -> list[Rank]:
         lines = re.findall(
             r"epoch=(\d+) rank=(\d+) size=(\d+) member=(\d+) pid=(\d+) host=(\S+) step=(\d+)\n", self.stdout
         )
-        return [Rank(*map(int, numbers), host, int(step)) for *numbers, host, step in lines]
+        return [
+            Rank(int(e), int(r), int(s), int(m), int(pid), host, int(step)) for e, r, s, m, pid, host, step in lines
+        ]
 
-    def wait_for_epoch(self, epoch, timeout=DEADLINE):
+    def wait_for_epoch(self, epoch: int, timeout: float = DEADLINE) -> list[Rank]:
         """Returns the ranks of that epoch in order, once all have checked their data."""
 
-        def complete():
+        def complete() -> list[Rank] | None:
             ranks = sorted((r for r in self.ranks() if r.epoch == epoch), key=lambda r: r.rank)
             return ranks if ranks and len(ranks) == ranks[0].size else None
 
         return self.wait_for(complete, f"epoch {epoch}", timeout)
 
-    def finish(self):
+    def finish(self) -> Self:
         """Lets the job end, and checks its status and its result."""
         self.stop_file.touch()
         self.wait()
@@ -179,9 +204,9 @@ class Worker(Process):
 class Ductile:
     """The ductile command, with a home, a temporary folder and a working folder that belong to one test."""
 
-    def __init__(self, command):
+    def __init__(self, command: Path):
         self.command = command
-        self.prefix = []  # Goes before every command: to run them on a test host, or as another account.
+        self.prefix: list[object] = []  # Goes before every command: to run them on a test host, or as another account.
         self.root = public_folder()
         self.home, self.tmp, self.cwd, self._logs = (self.root / name for name in ("home", "tmp", "cwd", "logs"))
         for folder in (self.tmp, self.cwd, self._logs):
@@ -191,16 +216,23 @@ class Ductile:
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
         self.env["MPICH_CC"], self.env["MPICH_CXX"] = "gcc", "g++"  # conda-forge's wrappers name its own compilers.
         self.env |= {"DUCTILE_HOME": str(self.home), "TMPDIR": str(self.tmp), "DUCTILE_LISTEN": "127.0.0.1"}
-        self.processes = []
+        self.processes: list[Process] = []
         self._serial = itertools.count()
         self._created = int(time.clock_gettime(time.CLOCK_BOOTTIME) - 1) * os.sysconf("SC_CLK_TCK")
 
-    def give_to(self, uid):
+    def give_to(self, uid: int) -> None:
         """Makes the folders those of the account that `prefix` switches to."""
         for folder in (self.root, self.tmp, self.cwd):
             os.chown(folder, uid, uid)
 
-    def spawn(self, *command, env=None, input=None, kind=Process, **popen):
+    def spawn(
+        self,
+        *command: object,
+        env: dict[str, str] | None = None,
+        input: str | None = None,
+        kind: type[Process] = Process,
+        **popen: Any,
+    ) -> Process:
         """Starts any command. `env` is added to the test's environment, and `input` is all of its stdin."""
         log = self._logs / str(next(self._serial))
         with contextlib.ExitStack() as files:
@@ -211,32 +243,41 @@ class Ductile:
         self.processes.append(process)
         return process
 
-    def execute(self, *command, status=0, timeout=DEADLINE, **options):
+    def execute(self, *command: object, status: int | None = 0, timeout: float = DEADLINE, **options: Any) -> Process:
         """Runs any command to its end."""
         return self.spawn(*command, **options).wait(status, timeout)
 
-    def start(self, *args, **options):
+    def start(self, *args: object, **options: Any) -> Process:
         """Starts `ductile ARGS...`."""
         return self.spawn(self.command, *args, **options)
 
-    def run(self, *args, **options):
+    def run(self, *args: object, **options: Any) -> Process:
         """Runs `ductile ARGS...` to its end. The exit status must be `status`: 0 unless given, and any for None."""
         return self.execute(self.command, *args, **options)
 
-    def start_worker(self, mpi, *run_options, name="job", args=(), wait=True, **options):
+    def start_worker(
+        self,
+        mpi: Mpi,
+        *run_options: object,
+        name: str = "job",
+        args: Iterable[object] = (),
+        wait: bool = True,
+        **options: Any,
+    ) -> Worker:
         """Starts the worker under `ductile run`, and waits for its first epoch unless told not to."""
         stop_file = self.cwd / f"stop-{next(self._serial)}"
         program = [mpi.program("worker"), "--stop-file", stop_file, *args]
         worker = self.start("run", "--name", name, *run_options, *program, kind=Worker, **options)
+        assert isinstance(worker, Worker)
         worker.stop_file = stop_file
         if wait:
             worker.wait_for_epoch(0)
         return worker
 
-    def status(self, *args):
+    def status(self, *args: object) -> Any:
         return json.loads(self.run("status", *args, "--json").stdout)
 
-    def events(self, job, kind=None, **fields):
+    def events(self, job: str, kind: str | None = None, **fields: object) -> list[Event]:
         """The job's logged events of that kind whose fields have those values; none while the job is unknown."""
         process = self.run("events", job, "--json", status=None)
         if process.returncode == 0:
@@ -245,11 +286,11 @@ class Ductile:
         wanted = fields | ({"event": kind} if kind else {})
         return [event for event in events if wanted.items() <= event.items()]
 
-    def wait_for_event(self, job, kind, timeout=DEADLINE, **fields):
+    def wait_for_event(self, job: str, kind: str, timeout: float = DEADLINE, **fields: object) -> Event:
         """Returns the first such event."""
         return wait_until(lambda: self.events(job, kind, **fields), f"{kind} {fields} of {job}", timeout, 0.1)[0]
 
-    def live_pids(self):
+    def live_pids(self) -> list[int]:
         """All processes that descend from this test's commands, daemons and orphans too: they inherit its home."""
         mark = f"DUCTILE_HOME={self.home}".encode()
         found = []
@@ -260,12 +301,12 @@ class Ductile:
                     found.append(pid)
         return found
 
-    def assert_nothing_left(self):
+    def assert_nothing_left(self) -> None:
         """No process of this test is alive, and its temporary folder is empty."""
         wait_until(lambda: not self.live_pids(), "the end of all processes", 30)
         assert sorted(self.tmp.rglob("*")) == []
 
-    def close(self):
+    def close(self) -> None:
         # SIGTERM first, so that jobs can remove what they have in /dev/shm.
         for number, patience in ((signal.SIGTERM, 5), (signal.SIGKILL, 10)):
             for process in self.processes:

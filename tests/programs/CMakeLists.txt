@@ -1,10 +1,1 @@
-# Each source here becomes an MPI program of its name. Those called plain_* do not link libductile.
-file(GLOB sources CONFIGURE_DEPENDS *.c *.cpp)
-foreach(source IN LISTS sources)
-    cmake_path(GET source STEM name)
-    if(name MATCHES "^plain_")
-        ductile_program(${name} ${source} MPI::MPI_C)
-    elseif(TARGET ductile)
-        ductile_program(${name} ${source} ductile MPI::MPI_C)
-    endif()
-endforeach()
+ductile_mpi_programs(${CMAKE_CURRENT_SOURCE_DIR} programs)

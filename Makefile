@@ -1,0 +1,88 @@
+# Each target installs what it needs (see tools/install-deps) and builds below build/. Underneath is plain CMake.
+
+.PHONY: all install demo test test-build lint sanitize bench bench-build clean
+.NOTPARALLEL:
+
+PREFIX ?= $(HOME)/.local
+PYTEST_ARGS ?=
+BENCH_ARGS ?=
+
+# Debian's Python, because that is the one that sees Debian's pytest.
+pytest = /usr/bin/python3 -m pytest --numprocesses 2 --dist loadfile $(PYTEST_ARGS)
+ctest = ctest --output-on-failure --no-tests=error --parallel 2 --timeout 600
+
+# These let checkouts in different folders share ccache's results.
+export CCACHE_BASEDIR = $(CURDIR)
+export CCACHE_NOHASHDIR = 1
+# conda-forge's mpicc would ask for conda-forge's compiler.
+export MPICH_CC = gcc
+
+mpicc.openmpi = mpicc.openmpi
+mpicc.mpich = mpicc.mpich
+mpicc.conda-mpich = $(shell tools/install-deps --prefix-of mpich)/bin/mpicc
+
+release = -DCMAKE_BUILD_TYPE=Release
+# Tests spend their time in MPI_Init, so optimising would only make the build longer.
+checked = -DCMAKE_BUILD_TYPE=None -DBUILD_TESTING=ON -DDUCTILE_WERROR=ON -DCMAKE_CXX_FLAGS=-g1 \
+          -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=gold
+sanitizers = -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS
+sanitized = $(checked) -DCMAKE_C_FLAGS='$(sanitizers)' -DCMAKE_CXX_FLAGS='$(sanitizers)'
+
+# $(call configure,ROOT,MPI,OPTIONS) sets up ROOT/MPI. The command links no MPI, so it is built only once.
+configure = cmake -S . -B $1/$2 -G Ninja --log-level=WARNING -DMPI_C_COMPILER=$(mpicc.$2) $3 \
+            -DDUCTILE_BUILD_COMMAND=$(if $(filter openmpi,$2),ON,OFF) \
+            -DCMAKE_{C,CXX}_COMPILER_LAUNCHER="$$(command -v ccache)" >/dev/null
+# $(call build,ROOT,MPI,OPTIONS[,TARGET])
+build = @echo "Building $1/$2"; $(call configure,$1,$2,$3) && ninja -C $1/$2 -j "$$(nproc)" $4
+SHELL = /bin/bash
+
+all:
+	@tools/install-deps build
+	$(call build,build/release,openmpi,$(release) -DBUILD_TESTING=OFF)
+
+install: all
+	cmake --install build/release/openmpi --prefix "$(PREFIX)"
+
+demo: all
+	@cmake --install build/release/openmpi --prefix build/demo/prefix >/dev/null
+	@cmake -S examples -B build/demo/examples -G Ninja $(release) -DMPI_C_COMPILER=$(mpicc.openmpi) \
+	    -DCMAKE_PREFIX_PATH="$(CURDIR)/build/demo/prefix" >/dev/null
+	@ninja -C build/demo/examples heat plain_heat
+	@PATH="$(CURDIR)/build/demo/prefix/bin:$$PATH" examples/demo.sh build/demo/examples
+
+test-build:
+	@tools/install-deps test
+	$(call build,build,openmpi,$(checked))
+	$(call build,build,mpich,$(checked))
+	@[[ ! -x $(mpicc.conda-mpich) ]] || $(MAKE) --no-print-directory build/conda-mpich
+
+.PHONY: build/conda-mpich
+build/conda-mpich:
+	$(call build,build,conda-mpich,$(checked))
+
+test: test-build
+	$(ctest) --test-dir build/openmpi
+	$(pytest)
+
+lint:
+	@tools/install-deps lint
+	@$(call configure,build,openmpi,$(checked))
+	tools/lint
+
+# The MPI libraries leak by themselves, so only the unit tests are checked for leaks.
+sanitize:
+	@tools/install-deps test
+	$(call build,build/sanitize,openmpi,$(sanitized))
+	$(ctest) --test-dir build/sanitize/openmpi
+	ASAN_OPTIONS=detect_leaks=0 $(pytest) --build-root build/sanitize --mpi openmpi -m core
+
+bench-build:
+	@tools/install-deps bench
+	$(call build,build/release,openmpi,$(release) -DBUILD_TESTING=ON,benchmarks)
+	$(call build,build/release,mpich,$(release) -DBUILD_TESTING=ON,benchmarks)
+
+bench: bench-build
+	bench/run $(BENCH_ARGS)
+
+clean:
+	rm -rf build

@@ -1,0 +1,12 @@
+ductile_mpi_programs(${CMAKE_CURRENT_SOURCE_DIR}/programs programs bench_)
+if(DUCTILE_BUILD_COMMAND)
+    add_subdirectory(replay)
+endif()
+
+# All that bench/run needs, and none of the tests.
+add_custom_target(benchmarks)
+foreach(target IN ITEMS ${programs} ductile_command replay worker heat plain_heat)
+    if(TARGET ${target})
+        add_dependencies(benchmarks ${target})
+    endif()
+endforeach()

@@ -1,0 +1,1 @@
+"""One module for each benchmark; bench/run finds them by name."""

@@ -1,0 +1,33 @@
+// grow_pause BYTES: grows from one rank to two with that much tracked data, and reports the pause as the program
+// feels it: from the call that answers "resize" until the new world has passed a barrier.
+
+#include <ductile/ductile.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "clock.h"
+
+int main(int argc, char** argv) {
+    if (argc != 2) return 2;
+    ductile_block block = {0};
+    double stopped = 0;
+    ductile_init(MPI_THREAD_SINGLE);
+    ductile_track_block("data", &block, strtol(argv[1], NULL, 10), 1);
+    while (ductile_next_epoch()) {
+        if (ductile_is_fresh()) {
+            memset(block.data, 1, (size_t)block.count);
+            ductile_request_size(NULL, "2");
+            do {
+                usleep(200);
+                stopped = now_ms();
+            } while (!ductile_should_resize());
+        } else {
+            MPI_Barrier(MPI_COMM_WORLD);
+            if (ductile_previous_rank() == 0) printf("pause_ms=%f\n", now_ms() - stopped);
+        }
+    }
+    free(block.data);
+    return ductile_finalize();
+}

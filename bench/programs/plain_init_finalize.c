@@ -1,0 +1,22 @@
+// Times MPI_Init with a first barrier, and MPI_Finalize.
+
+#include <mpi.h>
+#include <stdio.h>
+
+#include "clock.h"
+
+int main(int argc, char** argv) {
+    double began = now_ms();
+    MPI_Init(&argc, &argv);
+    MPI_Barrier(MPI_COMM_WORLD);
+    const double running = now_ms();
+    // Waiting for the other process to be started is not MPI's time.
+    MPI_Allreduce(MPI_IN_PLACE, &began, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+    int rank = 0;
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+
+    const double ending = now_ms();
+    MPI_Finalize();
+    if (rank == 0) printf("init_ms=%f finalize_ms=%f\n", running - began, now_ms() - ending);
+    return 0;
+}

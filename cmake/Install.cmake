@@ -1,0 +1,29 @@
+# Two components. "library" belongs to one MPI; "command" links none, and can be installed into the prefix of each.
+# No installed file names the prefix, so it can be moved.
+
+include(CMakePackageConfigHelpers)
+
+if(TARGET ductile_command)
+    install(TARGETS ductile_command COMPONENT command)
+endif()
+
+# For the examples, which name the library as its users do.
+add_library(Ductile::ductile INTERFACE IMPORTED)
+target_link_libraries(Ductile::ductile INTERFACE ductile MPI::MPI_C)
+
+install(TARGETS ductile COMPONENT library)
+install(DIRECTORY include/ductile TYPE INCLUDE COMPONENT library)
+install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/ductile COMPONENT library)
+
+file(RELATIVE_PATH lib_to_include ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/ductile.pc.in ductile.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/ductile.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT library)
+
+string(REGEX REPLACE "cc([^/]*)$" "cxx\\1" mpi_cxx_wrapper "${MPI_C_COMPILER}")
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Ductile)
+configure_package_config_file(cmake/DuctileConfig.cmake.in DuctileConfig.cmake
+    INSTALL_DESTINATION ${package_folder} PATH_VARS CMAKE_INSTALL_LIBDIR CMAKE_INSTALL_INCLUDEDIR
+    NO_SET_AND_CHECK_MACRO NO_CHECK_REQUIRED_COMPONENTS_MACRO)
+write_basic_package_version_file(DuctileConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/DuctileConfig.cmake ${PROJECT_BINARY_DIR}/DuctileConfigVersion.cmake
+    DESTINATION ${package_folder} COMPONENT library)

@@ -1,0 +1,22 @@
+# Also a project of its own: cmake -S examples -B DIR -DCMAKE_PREFIX_PATH=PREFIX
+cmake_minimum_required(VERSION 3.25)
+project(DuctileExamples LANGUAGES C CXX)
+
+if(PROJECT_IS_TOP_LEVEL)
+    find_package(Ductile REQUIRED)
+    set(mpi MPI::MPI_CXX MPI::MPI_C)
+else()
+    set(mpi MPI::MPI_C)
+endif()
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+file(GLOB sources CONFIGURE_DEPENDS *.c *.cpp)
+foreach(source IN LISTS sources)
+    cmake_path(GET source STEM name)
+    add_executable(${name} ${source})
+    if(name MATCHES "^plain_")
+        target_link_libraries(${name} PRIVATE ${mpi})
+    else()
+        target_link_libraries(${name} PRIVATE Ductile::ductile)
+    endif()
+endforeach()
