@@ -57,6 +57,11 @@ struct StopPool {
     DUCTILE_RECORD("stop_pool", force)
 };
 
+/// Sent back as it is, at any time, by the process around the coordinator's logic. It shows that the pool is alive.
+struct Ping {
+    DUCTILE_RECORD("ping")
+};
+
 /// A line for the user's standard error.
 struct Notice {
     std::string text;

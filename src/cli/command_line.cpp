@@ -1,0 +1,119 @@
+#include "cli/command_line.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <utility>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace ductile::cli {
+
+void CommandLine::option(std::string names, std::string value_name, std::string help, Setter set) {
+    options_.push_back({std::move(names), std::move(value_name), std::move(help), heading_, std::move(set)});
+}
+
+void CommandLine::repeatable(std::string names, std::string value_name, std::string help, Setter set) {
+    option(std::move(names), std::move(value_name), std::move(help), std::move(set));
+    options_.back().repeats = true;
+}
+
+void CommandLine::flag(std::string names, std::string help, bool& value) {
+    repeatable(std::move(names), "", std::move(help), [&value](const std::string& /*none*/) { value = true; });
+}
+
+void CommandLine::text(std::string names, std::string value_name, std::string help, std::string& value) {
+    option(std::move(names), std::move(value_name), std::move(help), [&value](const std::string& text) {
+        if (text.empty()) throw InputError("its value is empty");
+        value = text;
+    });
+}
+
+void CommandLine::number(std::string names, std::string help, int& value, int least, int most) {
+    option(std::move(names), "N", std::move(help), [&value, least, most](const std::string& text) {
+        const std::string_view digits = trim(text);
+        const auto [end, failure] = std::from_chars(digits.begin(), digits.end(), value);
+        if (failure != std::errc{} || end != digits.end() || value < least || value > most) {
+            throw InputError(fmt::format("'{}' is not a whole number from {} to {}", text, least, most));
+        }
+    });
+}
+
+void CommandLine::duration(std::string names, const std::string& help, Duration& value) {
+    std::string usual = format_duration(value);
+    std::erase(usual, ' ');
+    option(std::move(names), "T", value == Duration::zero() ? help : fmt::format("{} (default {})", help, usual),
+           [&value](const std::string& text) {
+               value = parse_duration(text);
+               if (value == Duration::zero()) throw InputError("the time must be above zero");
+           });
+}
+
+void CommandLine::choice(std::string names, std::vector<std::string> choices, std::string help,
+                         std::function<void(size_t)> set) {
+    std::string value_name = join(choices, "|");
+    option(std::move(names), std::move(value_name), std::move(help),
+           [choices = std::move(choices), set = std::move(set)](const std::string& text) {
+               const auto found = std::find(choices.begin(), choices.end(), text);
+               if (found == choices.end()) {
+                   throw InputError(fmt::format("'{}' is not one of {}", text, join(choices, ", ")));
+               }
+               set(static_cast<size_t>(found - choices.begin()));
+           });
+}
+
+void CommandLine::Option::take(const std::string& value) {
+    if (std::exchange(given, true) && !repeats) throw InputError(name() + " is given twice");
+    try {
+        set(value);
+    } catch (const InputError& error) {
+        throw InputError(fmt::format("{}: {}", name(), error.what()));
+    }
+}
+
+Arguments CommandLine::parse(const Arguments& arguments, size_t least, size_t most) {
+    Arguments words = take_options(arguments, false);
+    const auto mark = std::find(words.begin(), words.end(), "--");
+    std::for_each(words.begin(), mark, [this](const std::string& word) { refuse_if_option(word); });
+    if (mark != words.end()) words.erase(mark);
+    if (words.size() > most) refuse(fmt::format("unexpected argument '{}'", words[most]));
+    if (words.size() < least) throw InputError(fmt::format("too few arguments; write {} {}", command_, usage_));
+    return words;
+}
+
+Arguments CommandLine::parse_until_program(const Arguments& arguments) {
+    Arguments words = take_options(arguments, true);
+    if (!words.empty() && words.front() == "--") {
+        words.erase(words.begin());
+    } else if (!words.empty()) {
+        refuse_if_option(words.front());
+    }
+    if (words.empty() || words.front().empty()) refuse("no program is given");
+    return words;
+}
+
+void CommandLine::refuse_if_option(const std::string& word) const {
+    if (word.size() > 1 && word.front() == '-' && std::isdigit(static_cast<unsigned char>(word[1])) == 0) {
+        refuse("unknown option " + word.substr(0, word.find('=')));
+    }
+}
+
+std::optional<std::string> CommandLine::given_under(const std::string& heading) const {
+    for (const Option& option : options_) {
+        if (option.given && option.heading == heading) return option.name();
+    }
+    return std::nullopt;
+}
+
+void CommandLine::reopen(const std::string& heading) {
+    for (Option& option : options_) option.given &= option.heading != heading;
+}
+
+void CommandLine::refuse(const std::string& cause) const {
+    throw InputError(fmt::format("{}; see {} --help", cause, command_));
+}
+
+}  // namespace ductile::cli

@@ -1,0 +1,36 @@
+#pragma once
+
+// What commands print. The standard streams are shared with other processes, so their blocking mode is never changed.
+
+#include <csignal>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ductile {
+struct EpochStarted;
+}
+
+namespace ductile::cli {
+
+/// Nobody reads the output any more, as after `| head`. The command ends without a word.
+struct ClosedPipe {};
+constexpr int signal_status(int signal) { return 128 + signal; }
+constexpr int closed_pipe_status = signal_status(SIGPIPE);
+
+/// Blocks until all is written, whatever the descriptor's mode. Gives 0, or the errno of the failure.
+int write_stream(int fd, std::string_view text);
+
+/// To standard output. Throws ClosedPipe or Error.
+void print(std::string_view text);
+/// "ductile: TEXT" and a newline.
+std::string notice_line(std::string_view text);
+/// Such a line to standard error.
+void tell(std::string_view text);
+
+/// Rows in aligned columns.
+std::string format_table(const std::vector<std::vector<std::string>>& rows, std::string_view indent = "");
+/// One line, without its newline, with the time of each phase.
+std::string describe_resize(const EpochStarted& epoch);
+
+}  // namespace ductile::cli

@@ -1,0 +1,49 @@
+// The commands that act on a running job.
+
+#include "base/text.hpp"
+#include "cli/commands.hpp"
+#include "cli/job_names.hpp"
+#include "cli/pool_client.hpp"
+
+namespace ductile::cli {
+namespace {
+
+constexpr const char* resize_footer = R"(SIZES is 4, 2..8, 2.. or 1,4,9,16. +N and -N change the size by that much.
+A request that fails or times out leaves the job as it was.
+
+Examples:
+  ductile resize heat 8
+  ductile resize heat -2
+  ductile resize climate ocean=6 air=2..4)";
+
+}  // namespace
+
+int resize_command(const Arguments& arguments) {
+    Resize request;
+    bool no_wait = false;
+    Duration timeout{};
+    CommandLine line("ductile resize", "[OPTIONS] JOB SIZES|+N|-N|GROUP=SIZES...",
+                     "Sets a job's wanted sizes, and returns once the new epoch runs.", resize_footer);
+    line.text("--group", "NAME", "The group to resize, where the job has several", request.group);
+    line.flag("--no-wait", "Return once the request is accepted", no_wait);
+    line.duration("--timeout", "Give up unless the ranks have agreed by then (default the job's timeouts)", timeout);
+    const Arguments words = line.parse(arguments, 2, SIZE_MAX);
+
+    request.job = words.front();
+    request.sizes = join({words.begin() + 1, words.end()}, " ");
+    request.wait = !no_wait;
+    if (timeout > Duration::zero()) request.timeout = timeout;
+    parse_wishes(request.sizes);  // A bad spelling is bad input, whether or not the job exists.
+    return carry_out(find_live_job(request.job), request);
+}
+
+int cancel_command(const Arguments& arguments) {
+    CommandLine line("ductile cancel", "JOB", "Ends a job: its ranks get SIGTERM, and soon after SIGKILL.");
+    const std::string job = line.parse(arguments, 1, 1).front();
+    const int status = carry_out(find_live_job(job), Cancel{.job = job});
+    // So that the next command can use the name. The job has ended even if its `ductile run` is slow to notice.
+    if (status == 0) poll_until([&job] { return !is_live_job(job); }, std::chrono::seconds(5));
+    return status;
+}
+
+}  // namespace ductile::cli

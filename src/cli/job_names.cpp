@@ -1,0 +1,192 @@
+#include "cli/job_names.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cerrno>
+#include <thread>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "io/descriptors.hpp"
+
+namespace ductile::cli {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr size_t max_name_length = 64;
+constexpr Duration unknown_name_wait = 2s;
+/// For a `ductile run` that has its name to submit the job.
+constexpr Duration submission_wait = 30s;
+
+/// The bytes of a record that are locked. These are POSIX locks: NFS has them, they can be tested without being taken,
+/// and a forked coordinator does not inherit them.
+enum class Mark { claimed, announced };
+
+struct flock lock_of(Mark mark) {
+    return {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = static_cast<off_t>(mark), .l_len = 1};
+}
+
+std::string record_path(const std::string& name) { return io::ductile_home() + "/jobs/" + name; }
+
+bool set_mark(const Descriptor& file, Mark mark, const std::string& name) {
+    struct flock lock = lock_of(mark);
+    if (::fcntl(file.get(), F_SETLK, &lock) == 0) return true;
+    if (errno == EAGAIN || errno == EACCES) return false;
+    throw_errno(fmt::format("cannot lock {} (DUCTILE_HOME must be on a file system with locks)", record_path(name)));
+}
+
+bool has_mark(const std::string& name, Mark mark) {
+    const Descriptor file(::open(record_path(name).c_str(), O_RDONLY | O_CLOEXEC));
+    struct flock lock = lock_of(mark);
+    return file && ::fcntl(file.get(), F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+void make_folders_above(const std::string& path) {
+    for (size_t slash = path.find('/', 1); slash != std::string::npos; slash = path.find('/', slash + 1)) {
+        const std::string folder = path.substr(0, slash);
+        if (::access(folder.c_str(), F_OK) != 0 && ::mkdir(folder.c_str(), 0700) != 0 && errno != EEXIST) {
+            throw_errno(fmt::format("cannot make {} (DUCTILE_HOME chooses another place)", folder));
+        }
+    }
+}
+
+bool is_name_character(char c) {
+    return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '.' || c == '_' || c == '-';
+}
+
+bool exists(const std::string& path) { return ::access(path.c_str(), F_OK) == 0; }
+
+std::optional<io::PoolFolder> recorded_pool(const std::string& job) {
+    if (!exists(record_path(job))) return std::nullopt;
+    const std::string pool(trim(io::read_file(record_path(job), 4096)));
+    return pool.empty() ? std::nullopt : std::optional(io::PoolFolder::named(pool));
+}
+
+/// Whether a live job has the name. If one is just starting, this waits until its pool knows it.
+bool is_announced(const std::string& name) {
+    if (!poll_until([&] { return has_mark(name, Mark::announced) || !is_live_job(name); }, submission_wait)) {
+        throw Error(fmt::format("the `ductile run` of {} has not submitted it within {}; is that process stopped?",
+                                name, format_duration(submission_wait)));
+    }
+    return has_mark(name, Mark::announced);
+}
+
+[[noreturn]] void throw_unknown(const char* what, const std::string& name) {
+    throw Error(fmt::format("there is no {} named {} in {}; `ductile status` lists those that run", what, name,
+                            io::ductile_home()));
+}
+
+}  // namespace
+
+void check_name(const std::string& name, const char* what) {
+    if (name.empty() || name.size() > max_name_length || name.front() == '.' || name.front() == '-' ||
+        !std::all_of(name.begin(), name.end(), is_name_character)) {
+        throw InputError(
+            fmt::format("'{}' cannot be a {}'s name: use 1 to {} letters, digits, '.', '_' and '-', and start with "
+                        "neither '.' nor '-'",
+                        name, what, max_name_length));
+    }
+}
+
+std::string name_after(const std::string& program) {
+    constexpr size_t room_for_number = 16;
+    std::string name = program.substr(program.rfind('/') + 1);
+    std::replace_if(name.begin(), name.end(), std::not_fn(is_name_character), '_');
+    name.erase(0, name.find_first_not_of(".-"));
+    return name.empty() ? "job" : name.substr(0, max_name_length - room_for_number);
+}
+
+std::optional<JobName> JobName::try_claim(const std::string& name, const std::string& pool) {
+    const std::string path = record_path(name);
+    make_folders_above(path);
+    Descriptor file(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
+    if (!file) throw_errno("cannot open " + path);
+    if (!set_mark(file, Mark::claimed, name)) return std::nullopt;
+    if (::ftruncate(file.get(), 0) != 0) throw_errno("cannot write " + path);
+    io::write_all(file.get(), (pool.empty() ? name : pool) + '\n', path);
+
+    return JobName(name, std::move(file));
+}
+
+JobName JobName::claim(const std::string& name, const std::string& pool) {
+    std::optional<JobName> claimed;
+    // The previous holder may have been killed a moment ago.
+    if (!poll_until([&] { return (claimed = try_claim(name, pool)).has_value(); }, 500ms)) {
+        throw Error(fmt::format(
+            "a job named {0} is running; choose another --name, or end it with `ductile cancel {0}`", name));
+    }
+    return std::move(claimed).value();
+}
+
+JobName JobName::claim_like(const std::string& stem, const std::string& pool) {
+    for (int number = 1;; ++number) {
+        const std::string name = number == 1 ? stem : fmt::format("{}-{}", stem, number);
+        if (io::PoolFolder::named(name).is_running()) continue;
+        if (auto claimed = try_claim(name, pool)) return std::move(*claimed);
+    }
+}
+
+void JobName::announce() const { set_mark(file_, Mark::announced, name_); }
+
+bool is_live_job(const std::string& name) { return has_mark(name, Mark::claimed); }
+
+io::PoolFolder find_live_job(const std::string& name) {
+    check_name(name, "job");
+    const bool is_live = poll_until([&] { return is_announced(name); }, unknown_name_wait);
+    const auto pool = recorded_pool(name);
+    if (pool && is_live) return *pool;
+    if (io::PoolFolder::named(name).is_running() && !pool) {
+        throw Error(fmt::format("{0} is a pool, not a job; `ductile status {0}` lists its jobs", name));
+    }
+    if (pool) throw Error(fmt::format("the job {0} has ended; `ductile status {0}` says how", name));
+    throw_unknown("job", name);
+}
+
+io::PoolFolder find_running_pool(const std::string& name) {
+    check_name(name, "pool");
+    io::PoolFolder pool = io::PoolFolder::named(name);
+    if (poll_until([&] { return is_announced(name) || pool.is_running(); }, unknown_name_wait)) {
+        if (pool.is_running()) return pool;
+        if (const auto shared = recorded_pool(name); shared && shared->name() != name) {
+            throw Error(fmt::format("{} is a job in the pool {}; name that pool instead", name, shared->name()));
+        }
+    }
+    throw_unknown("running pool", name);
+}
+
+io::PoolFolder find_records(const std::string& name, bool prefer_live) {
+    check_name(name, "job");
+    const io::PoolFolder own = io::PoolFolder::named(name);
+    std::optional<io::PoolFolder> found;
+    const auto look = [&] {
+        const bool is_live = is_announced(name);
+        const bool is_pool = !is_live && own.is_running();
+        found = is_pool ? own : recorded_pool(name).value_or(own);
+        if (!exists(found->events_path())) found.reset();
+        return found && (is_live || is_pool || !prefer_live);
+    };
+    poll_until(look, unknown_name_wait);
+    if (!found) throw_unknown("job or pool", name);
+    return *found;
+}
+
+void throw_not_in_log(const std::string& job, const io::PoolFolder& pool) {
+    throw Error(fmt::format("the pool {} has no record of the job {}: it was refused, or the pool was started anew",
+                            pool.name(), job));
+}
+
+bool poll_until(const std::function<bool()>& condition, Duration timeout) {
+    const Time deadline = monotonic_now() + timeout;
+    for (Duration pause = 1ms; !condition(); pause = std::min<Duration>(pause * 2, 20ms)) {
+        if (monotonic_now() >= deadline) return false;
+        std::this_thread::sleep_for(pause);
+    }
+    return true;
+}
+
+}  // namespace ductile::cli

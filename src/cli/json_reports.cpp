@@ -1,0 +1,17 @@
+// The one file of the commands that compiles the JSON library.
+
+#include "cli/pool_report.hpp"
+#include "wire/record_json.hpp"
+
+namespace ductile::cli {
+
+template <Record R>
+std::string to_json(const R& report) {
+    return json::to_text(json::encode(report), 2) + '\n';
+}
+
+template std::string to_json(const NodeList&);
+template std::string to_json(const JobReport&);
+template std::string to_json(const PoolList&);
+
+}  // namespace ductile::cli

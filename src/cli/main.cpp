@@ -1,0 +1,68 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+#include <exception>
+
+#include "base/error.hpp"
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+
+namespace ductile::cli {
+namespace {
+
+constexpr std::array commands{
+    Subcommand{"run", "Run a job in the foreground", run_command},
+    Subcommand{"resize", "Grow or shrink a running job", resize_command},
+    Subcommand{"status", "Show jobs, their ranks and their nodes", status_command},
+    Subcommand{"events", "Show what has happened to a job", events_command},
+    Subcommand{"cancel", "End a job", cancel_command},
+    Subcommand{"pool", "Start or stop a pool of nodes that several jobs share", pool_command},
+    Subcommand{"node", "Add, remove or list the nodes under running jobs", node_command},
+    Subcommand{"agent", "Offer this machine to a pool", agent_command},
+};
+
+constexpr std::string_view footer = R"(Example:
+  ductile run --name heat -n 4 --hosts localhost:8 ./heat &
+  ductile resize heat 8
+
+ductile --version shows the version. )";
+
+/// Otherwise the next socket or file would take a closed stream's number, and with it that stream's traffic.
+void fill_closed_streams() {
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) {
+        if (::fcntl(fd, F_GETFD) < 0 && ::open("/dev/null", O_RDWR) < 0) throw_errno("cannot open /dev/null");
+    }
+}
+
+int execute(const Arguments& arguments) {
+    fill_closed_streams();
+    if (arguments == Arguments{"--version"}) {
+        print("ductile " DUCTILE_VERSION "\n");
+        return 0;
+    }
+    try {
+        return dispatch({"ductile", "Ductile grows and shrinks running MPI jobs.", commands, footer}, arguments);
+    } catch (const HelpRequested& help) {
+        print(help.text);
+        return 0;
+    }
+}
+
+}  // namespace
+}  // namespace ductile::cli
+
+int main(int argc, char** argv) {
+    using namespace ductile;
+    try {
+        return cli::execute({argv + 1, argv + argc});
+    } catch (const cli::ClosedPipe&) {
+        return cli::closed_pipe_status;
+    } catch (const InputError& error) {
+        cli::tell(error.what());
+        return 2;
+    } catch (const std::exception& error) {
+        cli::tell(error.what());
+        return 1;
+    }
+}

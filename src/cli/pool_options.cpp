@@ -1,0 +1,52 @@
+#include "cli/pool_options.hpp"
+
+#include <unistd.h>
+
+#include <cstdlib>
+#include <memory>
+
+#include "base/error.hpp"
+#include "model/host_list.hpp"
+
+namespace ductile::cli {
+
+void add_host_options(CommandLine& line, std::vector<Host>& hosts) {
+    const auto take = [&hosts](std::vector<Host> more) {
+        if (!hosts.empty()) throw InputError("give either --hosts or --hostfile");
+        hosts = std::move(more);
+    };
+    line.option("--hosts", "HOST[:SLOTS],...", "Such as localhost:8 or node[01-04]:16; without SLOTS, one a core",
+                [take](const std::string& text) { take(parse_host_list(text)); });
+    line.option("--hostfile", "FILE", "A host file of Open MPI, Hydra, PBS, Grid Engine or LSF",
+                [take](const std::string& path) { take(read_host_file(path)); });
+}
+
+void add_pool_options(CommandLine& line, coordinator::CoordinatorOptions& options) {
+    core::PoolSettings& settings = options.settings;
+    add_host_options(line, settings.hosts);
+    line.text("--ssh", "COMMAND", "Reaches other hosts (default $DUCTILE_SSH, or ssh)", options.ssh);
+    line.text("--remote-ductile", "PATH", "Where ductile is on other hosts (default as here)", options.remote_program);
+    line.text("--listen", "ADDRESS[:PORT]", "Where agents dial in (default $DUCTILE_LISTEN, or any free port)",
+              options.listen);
+    line.option("--setup-script", "FILE", "Runs on each node before it is used; it must succeed",
+                [&settings](const std::string& path) { settings.setup_script = absolute_path(path); });
+    line.duration("--setup-timeout", "For that script", settings.setup_timeout);
+    line.duration("--launch-timeout", "For a host's agent to dial in", settings.launch_timeout);
+    line.duration("--silence-timeout", "After which a silent node counts as lost", settings.silence_timeout);
+    line.duration("--offer-timeout", "For a job to bid on an offer of slots", settings.offer_time);
+    line.duration("--reclaim-timeout", "For a job to give back reclaimed slots", settings.reclaim_time);
+}
+
+void add_default_hosts(coordinator::CoordinatorOptions& options) {
+    if (options.settings.hosts.empty()) options.settings.hosts.push_back({.name = "localhost"});
+}
+
+std::string absolute_path(const std::string& path) {
+    if (path.starts_with('/')) return path;
+    // This keeps the symbolic links of $PWD, which other hosts are likelier to have than their targets.
+    const std::unique_ptr<char, decltype(&std::free)> directory(::get_current_dir_name(), std::free);
+    if (!directory) throw_errno("cannot find the working directory");
+    return path == "." ? directory.get() : std::string(directory.get()) + "/" + path;
+}
+
+}  // namespace ductile::cli

@@ -1,0 +1,23 @@
+#pragma once
+
+// The options that describe a pool, which `run` and `pool start` share.
+
+#include <string>
+#include <vector>
+
+#include "cli/command_line.hpp"
+#include "coordinator/coordinator.hpp"
+
+namespace ductile::cli {
+
+/// --hosts and --hostfile.
+void add_host_options(CommandLine& line, std::vector<Host>& hosts);
+/// Those, and how the pool reaches and treats its nodes.
+void add_pool_options(CommandLine& line, coordinator::CoordinatorOptions& options);
+/// Where no hosts were named, the pool has this machine.
+void add_default_hosts(coordinator::CoordinatorOptions& options);
+
+/// From this process's working directory.
+std::string absolute_path(const std::string& path);
+
+}  // namespace ductile::cli

@@ -1,0 +1,168 @@
+#include "cli/pool_report.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "cli/console.hpp"
+#include "model/pool_state.hpp"
+
+namespace ductile::cli {
+namespace {
+
+using Rows = std::vector<std::vector<std::string>>;
+using std::to_string;
+
+std::vector<RankReport> report_ranks(const JobState& job) {
+    std::vector<RankReport> ranks;
+    for (const Seat& seat : job.seats) {
+        RankReport rank{.rank = static_cast<int>(ranks.size()), .member = seat.member, .node = seat.node};
+        if (static_cast<size_t>(seat.group) < job.groups.size()) rank.group = job.groups[seat.group].name;
+        const auto process = job.processes.find(seat.member);
+        if (process != job.processes.end() && process->second.pid != 0) rank.pid = process->second.pid;
+        ranks.push_back(std::move(rank));
+    }
+    return ranks;
+}
+
+std::string pool_state_name(const PoolState& pool, Source source) {
+    if (source == Source::coordinator) return "running";
+    if (source == Source::log_of_unreachable) return "unreachable";
+    return pool.stopped ? "stopped" : "lost";
+}
+
+std::string wanted_sizes(const JobReport& job) {
+    std::vector<std::string> parts;
+    for (const GroupReport& group : job.groups) {
+        parts.push_back((job.groups.size() > 1 ? group.name + "=" : "") + group.wanted.to_string());
+    }
+    return join(parts, " ");
+}
+
+std::string format_speed(double steps_per_second) {
+    return fmt::format("{:.{}f}", steps_per_second, steps_per_second < 1 ? 4 : 1);
+}
+
+std::string present_speed(const JobReport& job) {
+    for (const SpeedReport& speed : job.speeds) {
+        if (speed.size == job.size) return format_speed(speed.steps_per_second);
+    }
+    return "-";
+}
+
+std::string headline(const JobReport& job) {
+    std::string text = fmt::format("{}: {}", job.name, job.state);
+    if (job.exit_status) text += fmt::format(" with status {}", *job.exit_status);
+    if (job.size > 0) text += fmt::format(", {} in epoch {}", counted(job.size, "rank"), job.epoch);
+    if (job.pool != job.name) text += fmt::format(", in the pool {}", job.pool);
+    if (job.priority != 0) text += fmt::format(", priority {}", job.priority);
+    if (!job.cause.empty()) text += "\n" + job.cause;
+    if (const auto& resize = job.resize) {
+        text += fmt::format("\nresizing from {} to {} ({}): {}", resize->from, resize->to, resize->reason,
+                            resize->committed ? "crossing" : "preparing");
+    }
+    return text + '\n';
+}
+
+/// Set off by a blank line; nothing when there is only the heading.
+std::string section(const Rows& rows) { return rows.size() > 1 ? "\n" + format_table(rows, "  ") : ""; }
+
+std::string nodes_section(const std::vector<NodeReport>& nodes) {
+    return nodes.empty() ? "" : "\n" + format_nodes(nodes, "  ");
+}
+
+}  // namespace
+
+std::vector<NodeReport> report_nodes(const PoolState& pool) {
+    std::vector<NodeReport> nodes;
+    for (const auto& [name, node] : pool.nodes) {
+        nodes.push_back(
+            {.name = name, .state = node.draining ? "draining" : "up", .slots = node.slots, .used = node.used});
+    }
+    std::sort(nodes.begin(), nodes.end(), [&pool](const NodeReport& a, const NodeReport& b) {
+        return pool.nodes.at(a.name).order < pool.nodes.at(b.name).order;
+    });
+    return nodes;
+}
+
+JobReport report_job(const PoolState& pool, JobId id, Source source) {
+    const JobState& job = pool.jobs.at(id);
+    JobReport report{.name = job.name,
+                     .pool = pool.name,
+                     .id = id,
+                     .state = std::string(name_of(job.phase)),
+                     .priority = job.priority,
+                     .epoch = job.epoch,
+                     .size = job.size(),
+                     .cause = job.cause};
+    for (const GroupSummary& group : job.groups) {
+        const int size = job.group_size(static_cast<int>(report.groups.size()));
+        report.groups.push_back({group.name, group.program, size, group.wanted, group.allowed});
+    }
+    for (const auto& [size, speed] : job.steps_per_second) report.speeds.push_back({size, speed});
+    if (source != Source::log_of_exited) report.nodes = report_nodes(pool);
+    if (job.phase == JobPhase::ended) {
+        report.exit_status = job.status;
+    } else if (source == Source::log_of_exited) {
+        report.state = "lost";
+        report.cause = "its coordinator exited without recording the job's end";
+    } else {
+        report.ranks = report_ranks(job);
+        if (const auto& resize = job.resize) {
+            report.resize = {job.size(), static_cast<int>(resize->after.size()), resize->reason, resize->committed};
+        }
+    }
+    return report;
+}
+
+PoolReport report_pool(const PoolState& pool, Source source) {
+    PoolReport report{.name = pool.name, .state = pool_state_name(pool, source), .is_private = pool.is_private};
+    if (source != Source::log_of_exited) report.nodes = report_nodes(pool);
+    for (const auto& [id, job] : pool.jobs) {
+        if (job.phase != JobPhase::ended) report.jobs.push_back(report_job(pool, id, source));
+    }
+    return report;
+}
+
+std::string format_nodes(const std::vector<NodeReport>& nodes, std::string_view indent) {
+    Rows rows{{"NODE", "STATE", "SLOTS", "USED"}};
+    for (const NodeReport& node : nodes)
+        rows.push_back({node.name, node.state, to_string(node.slots), to_string(node.used)});
+    return format_table(rows, indent);
+}
+
+std::string format_job(const JobReport& job) {
+    Rows groups{{"GROUP", "SIZE", "WANTED", "ALLOWED", "PROGRAM"}};
+    for (const GroupReport& group : job.groups) {
+        groups.push_back(
+            {group.name, to_string(group.size), group.wanted.to_string(), group.allowed.to_string(), group.program});
+    }
+    Rows ranks{{"RANK", "MEMBER", "GROUP", "NODE", "PID"}};
+    for (const RankReport& rank : job.ranks) {
+        ranks.push_back({to_string(rank.rank), to_string(rank.member), rank.group, rank.node,
+                         rank.pid ? to_string(*rank.pid) : "-"});
+    }
+    Rows speeds{{"SIZE", "STEPS/S"}};
+    for (const SpeedReport& speed : job.speeds)
+        speeds.push_back({to_string(speed.size), format_speed(speed.steps_per_second)});
+    return headline(job) + section(groups) + section(ranks) + section(speeds) + nodes_section(job.nodes);
+}
+
+std::string format_pools(const PoolList& list) {
+    if (list.pools.empty()) return "no job or pool is running\n";
+    std::vector<std::string> parts;
+    for (const PoolReport& pool : list.pools) {
+        Rows jobs{{"JOB", "STATE", "SIZE", "WANTED", "EPOCH", "PRIORITY", "STEPS/S"}};
+        for (const JobReport& job : pool.jobs) {
+            jobs.push_back({job.name, job.state,
+                            to_string(job.size) + (job.resize ? " -> " + to_string(job.resize->to) : ""),
+                            wanted_sizes(job), to_string(job.epoch), to_string(job.priority), present_speed(job)});
+        }
+        parts.push_back(fmt::format("{} {}: {}\n{}{}", pool.is_private ? "private pool" : "pool", pool.name, pool.state,
+                                    section(jobs), nodes_section(pool.nodes)));
+    }
+    return join(parts, "\n");
+}
+
+}  // namespace ductile::cli

@@ -1,0 +1,112 @@
+#pragma once
+
+// What `status` and `node list` show. These records are their JSON, and so a promise: add fields, and never rename.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/ids.hpp"
+#include "model/size_set.hpp"
+
+namespace ductile {
+struct PoolState;
+}
+
+namespace ductile::cli {
+
+struct NodeReport {
+    std::string name;
+    std::string state;  ///< "up" or "draining".
+    int slots = 0;
+    int used = 0;
+    DUCTILE_RECORD("node", name, state, slots, used)
+};
+
+struct NodeList {
+    std::vector<NodeReport> nodes;
+    DUCTILE_RECORD("node_list", nodes)
+};
+
+struct GroupReport {
+    std::string name;
+    std::string program;
+    int size = 0;
+    SizeSet wanted;
+    SizeSet allowed;
+    DUCTILE_RECORD("group", name, program, size, wanted, allowed)
+};
+
+struct RankReport {
+    int rank = 0;
+    MemberId member = 0;
+    std::string group;
+    std::string node;
+    std::optional<int> pid;
+    DUCTILE_RECORD("rank", rank, member, group, node, pid)
+};
+
+struct ResizeReport {
+    int from = 0;
+    int to = 0;
+    std::string reason;
+    bool committed = false;
+    DUCTILE_RECORD("resize", from, to, reason, committed)
+};
+
+struct SpeedReport {
+    int size = 0;
+    double steps_per_second = 0;
+    DUCTILE_RECORD("speed", size, steps_per_second)
+};
+
+struct JobReport {
+    std::string name;
+    std::string pool;
+    JobId id = 0;
+    std::string state;  ///< "waiting", "running", "ended", or "lost" with its coordinator.
+    int priority = 0;
+    int epoch = 0;
+    int size = 0;
+    std::vector<GroupReport> groups;
+    std::vector<RankReport> ranks;
+    std::optional<ResizeReport> resize;
+    std::vector<SpeedReport> speeds;
+    std::optional<int> exit_status;
+    std::string cause;
+    std::vector<NodeReport> nodes;  ///< All of its pool's.
+    DUCTILE_RECORD("job", name, pool, id, state, priority, epoch, size, groups, ranks, resize, speeds, exit_status,
+                   cause, nodes)
+};
+
+struct PoolReport {
+    std::string name;
+    std::string state;  ///< "running", "unreachable", "stopped", or "lost" when its coordinator died.
+    bool is_private = false;
+    std::vector<NodeReport> nodes;
+    std::vector<JobReport> jobs;
+    DUCTILE_RECORD("pool", name, state, is_private, nodes, jobs)
+};
+
+struct PoolList {
+    std::vector<PoolReport> pools;
+    DUCTILE_RECORD("pool_list", pools)
+};
+
+/// Where a pool's state came from.
+enum class Source { coordinator, log_of_unreachable, log_of_exited };
+
+std::vector<NodeReport> report_nodes(const PoolState& pool);
+JobReport report_job(const PoolState& pool, JobId id, Source source);
+/// Without the jobs that have ended.
+PoolReport report_pool(const PoolState& pool, Source source);
+
+std::string format_nodes(const std::vector<NodeReport>& nodes, std::string_view indent = "");
+std::string format_job(const JobReport& job);
+std::string format_pools(const PoolList& list);
+
+/// Indented, with a last newline. json_reports.cpp has it for each record that a command prints.
+template <Record R>
+std::string to_json(const R& report);
+
+}  // namespace ductile::cli

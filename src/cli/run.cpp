@@ -1,0 +1,67 @@
+#include <fmt/core.h>
+
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+#include "cli/pool_options.hpp"
+#include "cli/run_options.hpp"
+#include "io/child.hpp"
+#include "model/events.hpp"
+#include "wire/event_log.hpp"
+
+namespace ductile::cli {
+namespace {
+
+/// For a private pool to end its ranks and agents.
+constexpr Duration shutdown_timeout = std::chrono::seconds(20);
+
+bool is_shared_pool(const io::PoolFolder& pool) {
+    const auto first = EventLogReader(pool.events_path()).next();
+    const auto started = first ? first->packet.as<PoolStarted>() : std::nullopt;
+    return started && !started->is_private;
+}
+
+/// The job's name is ours, so a private pool of that name is what a killed `ductile run` left, and is stopping.
+void wait_for_predecessor(const io::PoolFolder& pool) {
+    if (!pool.is_running()) return;
+    if (is_shared_pool(pool)) {
+        throw Error(fmt::format("a pool named {0} is running; choose another --name, or pass --pool {0}", pool.name()));
+    }
+    if (!poll_until([&pool] { return !pool.is_running(); }, shutdown_timeout)) {
+        throw Error(fmt::format("the pool of an earlier job named {} has not stopped within {}; choose another --name",
+                                pool.name(), format_duration(shutdown_timeout)));
+    }
+}
+
+int run_in_private_pool(RunOptions& options, const JobName& name) {
+    const io::PoolFolder pool = io::PoolFolder::named(name.name());
+    wait_for_predecessor(pool);
+    options.private_pool.settings.name = name.name();
+    options.private_pool.settings.is_private = true;
+    add_default_hosts(options.private_pool);
+    const coordinator::CoordinatorProcess process = coordinator::start_coordinator(options.private_pool);
+    const int status = run_in_foreground(pool, options.spec, name, options.foreground);
+    if (!process.wait_for_exit(shutdown_timeout)) {
+        tell(fmt::format("the pool of {} has not stopped within {}; {} may say why", name.name(),
+                         format_duration(shutdown_timeout), pool.messages_path()));
+    }
+    return status;
+}
+
+}  // namespace
+
+int run_command(const Arguments& arguments) {
+    RunOptions options = parse_run_options(arguments);
+    JobSpec& spec = options.spec;
+    const auto shared = options.pool.empty() ? std::nullopt : std::optional(find_running_pool(options.pool));
+    const std::string stem = name_after(spec.groups.front().command.front());
+    const JobName name =
+        spec.name.empty() ? JobName::claim_like(stem, options.pool) : JobName::claim(spec.name, options.pool);
+    if (spec.name.empty() && name.name() != stem && !options.foreground.quiet) {
+        tell(fmt::format("this job is named {}, since {} is in use", name.name(), stem));
+    }
+    spec.name = name.name();
+    spec.environment = io::current_environment();
+    return shared ? run_in_foreground(*shared, spec, name, options.foreground) : run_in_private_pool(options, name);
+}
+
+}  // namespace ductile::cli

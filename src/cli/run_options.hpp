@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+
+#include "cli/command_line.hpp"
+#include "cli/foreground_job.hpp"
+#include "coordinator/coordinator.hpp"
+#include "model/job_spec.hpp"
+
+namespace ductile::cli {
+
+struct RunOptions {
+    JobSpec spec;      ///< Without the environment, and without a name unless one was given.
+    std::string pool;  ///< Empty for a private one.
+    coordinator::CoordinatorOptions private_pool;
+    ForegroundOptions foreground;
+};
+
+/// Throws InputError or HelpRequested.
+RunOptions parse_run_options(const Arguments& arguments);
+
+}  // namespace ductile::cli

@@ -1,0 +1,81 @@
+#include <fmt/core.h>
+
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+#include "cli/job_names.hpp"
+#include "cli/pool_client.hpp"
+#include "cli/pool_report.hpp"
+#include "model/pool_state.hpp"
+#include "wire/event_log.hpp"
+
+namespace ductile::cli {
+namespace {
+
+struct Sighting {
+    PoolState state;
+    Source source = Source::coordinator;
+};
+
+/// Asks the coordinator, since a long-lived pool's log is long. The log stands in for one that cannot answer.
+Sighting look_at(const io::PoolFolder& pool) {
+    Sighting sighting{.state = {.name = pool.name()}, .source = Source::log_of_exited};
+    try {
+        if (pool.is_running()) return {.state = ask_for_state(pool)};
+    } catch (const Error& error) {
+        // A pool that is just starting or stopping holds its folder without listening.
+        if (!poll_until([&pool] { return !pool.is_running(); }, std::chrono::milliseconds(500))) {
+            tell(fmt::format("{}; showing what the log of {} has", error.what(), pool.name()));
+            sighting.source = Source::log_of_unreachable;
+        }
+    }
+    EventLogReader log(pool.events_path());
+    while (const auto event = log.next()) sighting.state.apply(event->packet);
+    return sighting;
+}
+
+int exit_status(const Sighting& sighting) { return sighting.source == Source::log_of_unreachable ? 1 : 0; }
+
+int show_all(bool as_json) {
+    PoolList list;
+    int status = 0;
+    for (const io::PoolFolder& pool : io::PoolFolder::all()) {
+        if (!pool.is_running()) continue;
+        const Sighting sighting = look_at(pool);
+        status |= exit_status(sighting);
+        if (sighting.source != Source::log_of_exited)
+            list.pools.push_back(report_pool(sighting.state, sighting.source));
+    }
+    print(as_json ? to_json(list) : format_pools(list));
+    return status;
+}
+
+int show_one(const std::string& name, bool as_json) {
+    const io::PoolFolder pool = find_records(name);
+    const Sighting sighting = look_at(pool);
+    const auto& jobs = sighting.state.jobs;
+    const auto job =
+        std::find_if(jobs.rbegin(), jobs.rend(), [&](const auto& entry) { return entry.second.name == name; });
+    if (job != jobs.rend()) {
+        const JobReport report = report_job(sighting.state, job->first, sighting.source);
+        print(as_json ? to_json(report) : format_job(report));
+    } else if (pool.name() == name && !sighting.state.is_private) {
+        const PoolList list{{report_pool(sighting.state, sighting.source)}};
+        print(as_json ? to_json(list) : format_pools(list));
+    } else {
+        throw_not_in_log(name, pool);
+    }
+    return exit_status(sighting);
+}
+
+}  // namespace
+
+int status_command(const Arguments& arguments) {
+    bool as_json = false;
+    CommandLine line("ductile status", "[OPTIONS] [JOB|POOL]",
+                     "Shows all running pools and jobs, or one pool, or one job with its ranks, also after its end.");
+    line.flag("--json", "Print JSON", as_json);
+    const Arguments words = line.parse(arguments, 0, 1);
+    return words.empty() ? show_all(as_json) : show_one(words.front(), as_json);
+}
+
+}  // namespace ductile::cli
