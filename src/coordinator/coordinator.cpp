@@ -1,0 +1,137 @@
+#include "coordinator/coordinator.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <climits>
+#include <csignal>
+
+#include "coordinator/log_files.hpp"
+#include "coordinator/server.hpp"
+#include "io/descriptors.hpp"
+#include "io/signal_notice.hpp"
+
+namespace ductile::coordinator {
+namespace {
+
+constexpr Duration start_timeout = std::chrono::seconds(60);
+/// For a job that was submitted just before the lifeline closed.
+constexpr Duration orphan_grace = std::chrono::seconds(1);
+
+/// The first byte that the coordinator writes on the lifeline. After a failure, its text follows, and then the end.
+enum Outcome : char { started = '+', failed = 'E', bad_input = 'I', in_use = 'U' };
+
+void tell(int lifeline, Outcome outcome, const std::string& text = {}) {
+    const std::string message = static_cast<char>(outcome) + text;
+    send(lifeline, message.data(), message.size(), MSG_NOSIGNAL);
+}
+
+/// Keeps nothing of the caller: a pipe that it held would keep `ductile pool start | cat` from ending.
+int detach(int lifeline) {
+    setsid();
+    prctl(PR_SET_NAME, "ductile-pool");
+    io::reset_signals();
+    const int kept = fcntl(lifeline, F_DUPFD_CLOEXEC, 3);
+    io::close_descriptors(0, kept);
+    for (int fd = 0; fd < 3; ++fd) open("/dev/null", O_RDWR);  // NOLINT(android-cloexec-open): the standard three
+    return kept;
+}
+
+void serve(const CoordinatorOptions& options, int lifeline) {
+    io::raise_descriptor_limit();
+    io::EventLoop loop;
+    std::optional<Server> server;
+    std::vector<io::Watch> signals;
+    for (const int signal : {SIGTERM, SIGINT, SIGHUP}) {
+        signals.push_back(loop.on_signal(signal, [&server] { server->stop_pool(); }));
+    }
+    server.emplace(loop, options);
+    tell(lifeline, started);
+
+    io::Watch orphaned;
+    if (options.settings.is_private) {
+        orphaned = loop.when_readable(lifeline, [&] {
+            orphaned = loop.after(orphan_grace, [&server] {
+                if (!server->has_had_a_job()) server->stop_pool();
+            });
+        });
+    }
+    loop.run();
+}
+
+/// Leaves by _exit: the caller's buffers and exit handlers are not this process's business.
+[[noreturn]] void become_coordinator(const CoordinatorOptions& options, int lifeline) {
+    try {
+        serve(options, lifeline);
+        _exit(0);
+    } catch (const io::PoolInUse& error) {
+        tell(lifeline, in_use, error.what());
+    } catch (const InputError& error) {
+        tell(lifeline, bad_input, error.what());
+    } catch (const std::exception& error) {
+        log_message(std::string("the coordinator failed: ") + error.what());
+        tell(lifeline, failed, error.what());
+    }
+    _exit(1);
+}
+
+/// Reads until the text is `enough` or ends. False when the time is up first.
+bool read_lifeline(int lifeline, Duration timeout, std::string& text, bool (*enough)(const std::string&)) {
+    const Time deadline = monotonic_now() + timeout;
+    while (!enough(text)) {
+        const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - monotonic_now()).count();
+        pollfd readable{.fd = lifeline, .events = POLLIN};
+        const int ready = poll(&readable, 1, static_cast<int>(std::clamp<decltype(+left)>(left, 0, INT_MAX)));
+        if (ready == 0) return false;
+        if (ready > 0 && !io::read_some(lifeline, text)) break;
+    }
+    return true;
+}
+
+void await_start(int lifeline) {
+    std::string text;
+    if (!read_lifeline(lifeline, start_timeout, text, [](const std::string& so_far) { return so_far[0] == started; })) {
+        throw Error("the coordinator did not start within " + format_duration(start_timeout) + "; is " +
+                    io::ductile_home() + " on a file system that hangs?");
+    }
+    if (text.empty()) throw Error("the coordinator ended as it started");
+    if (text[0] == in_use) throw io::PoolInUse(text.substr(1));
+    if (text[0] == bad_input) throw InputError(text.substr(1));
+    if (text[0] != started) throw Error(text.substr(1));
+}
+
+}  // namespace
+
+bool CoordinatorProcess::wait_for_exit(Duration timeout) const {
+    std::string ignored;
+    return read_lifeline(lifeline_.get(), timeout, ignored, [](const std::string& /*so_far*/) { return false; });
+}
+
+CoordinatorProcess start_coordinator(const CoordinatorOptions& options) {
+    std::array<int, 2> ends{};
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) throw_errno("cannot start a coordinator");
+    Descriptor ours(ends[0]);
+    Descriptor theirs(ends[1]);
+
+    // Forked twice, it is not the caller's child, and so never its zombie.
+    const int between = fork();
+    if (between < 0) throw_errno("cannot start a coordinator");
+    if (between == 0) {
+        const int coordinator = fork();
+        if (coordinator == 0) become_coordinator(options, detach(theirs.get()));
+        if (coordinator < 0) tell(theirs.get(), failed, "cannot start a coordinator: no further process is allowed");
+        _exit(0);
+    }
+    theirs.reset();
+    TEMP_FAILURE_RETRY(waitpid(between, nullptr, 0));
+    await_start(ours.get());
+    return CoordinatorProcess(std::move(ours));
+}
+
+}  // namespace ductile::coordinator
