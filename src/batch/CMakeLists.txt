@@ -1,0 +1,1 @@
+ductile_folder(batch ductile_model)

@@ -1,0 +1,85 @@
+// A back end made of three commands of the user's. docs/schedulers.md has their contract.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "batch/back_ends.hpp"
+#include "batch/reading.hpp"
+#include "batch/writing.hpp"
+
+namespace ductile::batch {
+namespace {
+
+/// The user's line, with the arguments after it as words that the shell does not read.
+Words run_line(const std::string& line, const Words& arguments) {
+    return concat({{"/bin/sh", "-c", fmt::format("{} \"$@\"", trim(line)), "ductile"}, arguments});
+}
+
+/// `ID STATE [REASON]`. The query has to say that a job has ended: one that it leaves out is taken to be as it was.
+std::vector<BatchJob> read_jobs(const Reply& reply, const Words& ids) {
+    std::vector<BatchJob> jobs;
+    for (const std::string& id : ids) jobs.push_back({id});
+    for (const std::string_view line : lines_of(output_of(reply))) {
+        const Texts words = split_words(line);
+        const auto job = std::ranges::find(jobs, words.front(), &BatchJob::id);
+        if (job == jobs.end()) continue;
+        if (words.size() < 2) throw_unknown(line);
+        if (words[1] == "pending") {
+            job->phase = BatchPhase::pending;
+        } else if (words[1] == "running") {
+            job->phase = BatchPhase::running;
+        } else if (words[1] == "ended") {
+            job->phase = BatchPhase::ended;
+        } else {
+            throw_unknown(line);
+        }
+        if (words.size() > 2) job->reason = line.substr(static_cast<size_t>(words[2].data() - line.data()));
+    }
+    return jobs;
+}
+
+class Custom : public Scheduler {
+public:
+    using Scheduler::Scheduler;
+
+    Traits traits() const override { return {.name = "custom", .warning_signals = {"USR1"}, .wants_limit = false}; }
+
+    Question<std::string> submit(const Helper& helper) const override {
+        Words variables = {"DUCTILE_HELPER_NAME=" + setting().helper_name,
+                           fmt::format("DUCTILE_SLOTS={}", helper.slots)};
+        if (helper.time_limit)
+            variables.push_back(fmt::format("DUCTILE_SECONDS={}", whole_seconds(*helper.time_limit)));
+        return {
+            {concat({{"env"}, variables, helper.details, run_line(setting().options.submit_command, user_arguments())}),
+             helper_script(setting(), helper, helper.agent)},
+            [](const Reply& reply) {
+                const Texts lines = lines_of(output_of(reply));
+                if (lines.empty() || split_words(lines.back()).size() != 1) throw_unknown(reply.output);
+                return std::string(lines.back());
+            }};
+    }
+
+    Question<std::vector<BatchJob>> list(const Words& ids) const override {
+        // Without arguments a query might list everything, or fail.
+        return {{ids.empty() ? Words{"true"} : run_line(setting().options.query_command, ids)},
+                [ids](const Reply& reply) { return read_jobs(reply, ids); }};
+    }
+
+    Command cancel(const Words& ids) const override { return {run_line(setting().options.cancel_command, ids)}; }
+};
+
+}  // namespace
+
+std::unique_ptr<Scheduler> make_custom(const Setting& setting) {
+    const QueueOptions& options = setting.options;
+    if (trim(options.submit_command).empty() || trim(options.query_command).empty() ||
+        trim(options.cancel_command).empty()) {
+        throw InputError("--scheduler custom needs all of --submit-command, --query-command and --cancel-command");
+    }
+    return std::make_unique<Custom>(setting);
+}
+
+}  // namespace ductile::batch

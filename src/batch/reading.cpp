@@ -1,0 +1,124 @@
+#include "batch/reading.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace ductile::batch {
+namespace {
+
+constexpr long long most_slots = 1'000'000'000;
+
+/// On one line, and not too long for a message.
+std::string excerpt(std::string_view text) {
+    constexpr size_t longest = 600;
+    Words lines;
+    for (const std::string_view line : lines_of(text.substr(0, longest))) lines.emplace_back(line);
+    return join(lines, "; ") + (text.size() > longest ? "..." : "");
+}
+
+}  // namespace
+
+std::string_view output_of(const Reply& reply) {
+    if (reply.status == 0) return reply.output;
+    const std::string words = excerpt(reply.errors + "\n" + reply.output);
+    throw Error(fmt::format("exited with status {}{}{}", reply.status, words.empty() ? "" : ": ", words));
+}
+
+void throw_unknown(std::string_view output) {
+    if (trim(output).empty()) throw Error("printed nothing");
+    throw Error(fmt::format("printed what Ductile cannot read: {}", excerpt(output)));
+}
+
+Texts lines_of(std::string_view text) {
+    Texts lines;
+    for (const std::string_view line : split(text, '\n')) {
+        if (!trim(line).empty()) lines.push_back(trim(line));
+    }
+    return lines;
+}
+
+Texts fields_of(std::string_view line, char separator, size_t count) {
+    Texts fields;
+    std::string_view rest = line;
+    while (fields.size() + 1 < count) {
+        const size_t end = rest.find(separator);
+        if (end == std::string_view::npos) throw_unknown(line);
+        fields.push_back(trim(rest.substr(0, end)));
+        rest.remove_prefix(end + 1);
+    }
+    fields.push_back(trim(rest));
+    return fields;
+}
+
+bool is_one_of(std::string_view text, std::initializer_list<std::string_view> choices) {
+    return std::ranges::find(choices, text) != choices.end();
+}
+
+bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
+
+std::optional<long long> to_number(std::string_view text) {
+    long long number = 0;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+    if (error != std::errc() || end != text.data() + text.size() || text.front() == '-') return std::nullopt;
+    return number;
+}
+
+int to_count(std::string_view text) {
+    const auto number = to_number(text);
+    if (!number || *number > most_slots) throw Error(fmt::format("gave '{}' as a number of slots", excerpt(text)));
+    return static_cast<int>(*number);
+}
+
+std::optional<Duration> to_clock_time(std::string_view text) {
+    constexpr std::array<long long, 4> units{1, 60, 3600, 86400};
+    constexpr long long century = 100LL * 365 * 86400;
+    std::string plain(text);
+    std::ranges::replace(plain, '-', ':');
+    const Texts parts = split(plain, ':');
+    if (parts.size() > units.size()) return std::nullopt;
+    long long seconds = 0;
+    for (size_t i = 0; i < parts.size(); ++i) {
+        const auto number = to_number(parts[parts.size() - 1 - i]);
+        if (!number || *number > century / units.at(i)) return std::nullopt;
+        seconds += *number * units.at(i);
+    }
+    return std::chrono::seconds(seconds);
+}
+
+int add_slots(int total, long long more) { return static_cast<int>(std::min(most_slots, total + more)); }
+
+Texts elements(std::string_view xml, std::string_view tag) {
+    const std::string opening = fmt::format("<{}", tag);
+    const std::string closing = fmt::format("</{}>", tag);
+    Texts found;
+    for (size_t at = xml.find(opening); at != std::string_view::npos; at = xml.find(opening, at)) {
+        at += opening.size();
+        if (!is_one_of(xml.substr(at, 1), {">", " "})) continue;
+        const size_t first = xml.find('>', at);
+        const size_t end = xml.find(closing, first);
+        if (end == std::string_view::npos) throw_unknown(xml.substr(at - opening.size()));
+        found.push_back(xml.substr(first + 1, end - first - 1));
+        at = end;
+    }
+    return found;
+}
+
+std::string element_text(std::string_view xml, std::string_view tag) {
+    const Texts found = elements(xml, tag);
+    std::string text(found.empty() ? "" : trim(found.front()));
+    for (const auto& [entity, letter] :
+         {std::pair{"&lt;", "<"}, {"&gt;", ">"}, {"&quot;", "\""}, {"&apos;", "'"}, {"&amp;", "&"}}) {
+        for (size_t at = text.find(entity); at != std::string::npos; at = text.find(entity, at + 1)) {
+            text.replace(at, std::string_view(entity).size(), letter);
+        }
+    }
+    return text;
+}
+
+}  // namespace ductile::batch

@@ -1,0 +1,39 @@
+#pragma once
+
+// What back ends share for reading a scheduler's output.
+
+#include <initializer_list>
+
+#include "batch/scheduler.hpp"
+
+namespace ductile::batch {
+
+using Texts = std::vector<std::string_view>;
+
+/// The output of a command that succeeded. Else throws Error with what it said.
+std::string_view output_of(const Reply& reply);
+[[noreturn]] void throw_unknown(std::string_view output);
+
+/// Trimmed, and without the blank ones.
+Texts lines_of(std::string_view text);
+/// Exactly `count` trimmed fields, of which the last takes the rest of the line. Else throws Error.
+Texts fields_of(std::string_view line, char separator, size_t count);
+bool is_one_of(std::string_view text, std::initializer_list<std::string_view> choices);
+bool contains(std::string_view text, std::string_view part);
+
+/// A number without a sign.
+std::optional<long long> to_number(std::string_view text);
+/// A number of slots. Throws Error.
+int to_count(std::string_view text);
+/// `[[[DAYS-]HOURS:]MINUTES:]SECONDS`. Nothing for other text, such as "UNLIMITED".
+std::optional<Duration> to_clock_time(std::string_view text);
+/// `total` + `more`, up to a number that no cluster reaches.
+int add_slots(int total, long long more);
+
+/// What is within each `<tag ...>` of a document that does not nest that tag. This is no XML parser, because qstat
+/// writes documents that one would refuse.
+Texts elements(std::string_view xml, std::string_view tag);
+/// The text of the first; empty if there is none.
+std::string element_text(std::string_view xml, std::string_view tag);
+
+}  // namespace ductile::batch

@@ -1,0 +1,89 @@
+#include "batch/scheduler.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "batch/back_ends.hpp"
+
+namespace ductile::batch {
+namespace {
+
+struct BackEnd {
+    std::string_view name;
+    std::unique_ptr<Scheduler> (*make)(const Setting&);
+};
+
+/// Slurm comes first, because its wrappers for PBS and LSF set those schedulers' variables too.
+constexpr std::array<BackEnd, 7> back_ends{{{"slurm", make_slurm},
+                                            {"gridengine", make_grid_engine},
+                                            {"pbs", make_pbs},
+                                            {"torque", make_pbs},
+                                            {"lsf", make_lsf},
+                                            {"htcondor", make_htcondor},
+                                            {"custom", make_custom}}};
+
+}  // namespace
+
+std::string Setting::variable(const std::string& name) const {
+    const auto found = variables.find(name);
+    return found == variables.end() ? "" : found->second;
+}
+
+Words Scheduler::outside_environment() const {
+    Words prefixes = traits().private_variables;
+    prefixes.insert(prefixes.end(), {"PMI_", "PMIX_"});
+    Words environment;
+    for (const auto& [name, value] : setting_.variables) {
+        const std::string entry = fmt::format("{}={}", name, value);
+        const bool is_private =
+            std::ranges::any_of(prefixes, [&](const auto& text) { return entry.starts_with(text); });
+        // These two say where the cluster is, not what a job holds.
+        if (!is_private || name == "SLURM_CONF" || name == "SLURM_CONF_SERVER") environment.push_back(entry);
+    }
+    return environment;
+}
+
+Words Scheduler::launch(const Host& host, const Words& /*program*/) const {
+    throw Error(fmt::format("{} cannot start a program on {}", traits().name, host.name));
+}
+
+Question<Inheritance> Scheduler::inherit(const Allocation& allocation) const {
+    throw Error(fmt::format("{} cannot describe job {}", traits().name, allocation.id));
+}
+
+Words scheduler_names() {
+    Words names;
+    for (const BackEnd& back_end : back_ends) names.emplace_back(back_end.name);
+    return names;
+}
+
+std::unique_ptr<Scheduler> make_scheduler(const Setting& setting) {
+    for (const BackEnd& back_end : back_ends) {
+        if (back_end.name == setting.options.scheduler) return back_end.make(setting);
+    }
+    throw InputError(fmt::format("there is no scheduler '{}': choose one of {}", setting.options.scheduler,
+                                 join(scheduler_names(), ", ")));
+}
+
+std::unique_ptr<Scheduler> enclosing_scheduler(const Setting& setting) {
+    for (const BackEnd& back_end : back_ends) {
+        if (back_end.name == "custom") continue;
+        if (auto scheduler = back_end.make(setting); scheduler->allocation()) return scheduler;
+    }
+    return nullptr;
+}
+
+std::string helper_name(std::string_view pool, std::string_view nonce) {
+    constexpr size_t longest = 24;
+    std::string plain(pool.substr(0, longest));
+    std::ranges::replace_if(
+        plain, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
+    return fmt::format("ductile-{}-{}", plain, nonce);
+}
+
+}  // namespace ductile::batch

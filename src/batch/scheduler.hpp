@@ -1,0 +1,155 @@
+#pragma once
+
+// What Ductile needs of a batch scheduler. A back end builds commands and reads what they print; it runs nothing.
+// docs/schedulers.md says how to add one.
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/host.hpp"
+#include "model/queue_facts.hpp"
+
+namespace ductile::batch {
+
+using Words = std::vector<std::string>;
+
+struct Command {
+    Words words;
+    std::string input;
+};
+
+/// What a command gave that ended by itself.
+struct Reply {
+    int status = 0;
+    std::string output;
+    std::string errors;
+};
+
+template <class Answer>
+struct Question {
+    Command command;
+    /// Throws Error, with the scheduler's own words, for a failure and for output that it does not know.
+    std::function<Answer(const Reply&)> read;
+};
+
+/// What the user has said.
+struct QueueOptions {
+    std::string scheduler;  ///< Empty when nothing may be submitted.
+    Words submit_arguments;
+    std::string parallel_environment = "smp";  ///< Grid Engine's, for a helper job of several slots on one host.
+    /// Shell command lines, for the scheduler "custom".
+    std::string submit_command;
+    std::string query_command;
+    std::string cancel_command;
+};
+
+/// Where a back end finds itself.
+struct Setting {
+    QueueOptions options;
+    /// All helper jobs of one pool go by this name, and no other job does.
+    std::string helper_name;
+    std::map<std::string, std::string> variables;  ///< The environment.
+    std::function<std::string(const std::string& path)> read_file;
+    std::function<Duration()> wall_clock;  ///< Since 1970.
+
+    /// Empty when it is not set.
+    std::string variable(const std::string& name) const;
+};
+
+/// The batch job that this process runs in.
+struct Allocation {
+    std::string id;
+    std::vector<Host> hosts;  ///< The first one runs the job's script.
+};
+
+/// What helper jobs take over from that job.
+struct Inheritance {
+    Words arguments;  ///< For the submit command. None contradicts one of the user's.
+    std::optional<Duration> time_left;
+};
+
+/// A batch job of one agent on one node.
+struct Helper {
+    int slots = 1;
+    std::optional<Duration> time_limit;
+    Words inherited;
+    Words agent;         ///< Its command.
+    std::string output;  ///< The file for what it prints.
+    Words details;       ///< NAME=VALUE, for a submit command that starts the agent in a way of its own.
+};
+
+struct Idle {
+    std::vector<int> slots;  ///< Of each node that has some for a helper job.
+    Words queues;            ///< All that share nodes with the helpers' queue; empty for any.
+};
+
+struct Traits {
+    std::string_view name;
+    Words warning_signals;    ///< What a helper job gets before it is ended, without "SIG".
+    bool wants_limit = true;  ///< A helper job should state a time limit even if the user names none.
+    bool node_sized = true;   ///< Any job can ask for several slots on one node, whatever the site's set-up.
+    Words private_variables;  ///< Prefixes of the variables that describe a batch job, and mislead another.
+};
+
+class Scheduler {
+public:
+    explicit Scheduler(Setting setting) : setting_(std::move(setting)) {}
+    virtual ~Scheduler() = default;
+
+    virtual Traits traits() const = 0;
+    /// The environment for commands that concern other jobs than the present one.
+    Words outside_environment() const;
+
+    // Helper jobs.
+
+    /// Gives the new job's id.
+    virtual Question<std::string> submit(const Helper& helper) const = 0;
+    /// Lists the jobs that have the helpers' name, among them those of `ids` that still exist. Never any other job:
+    /// whatever is listed may be cancelled.
+    virtual Question<std::vector<BatchJob>> list(const Words& ids) const = 0;
+    virtual Command cancel(const Words& ids) const = 0;
+    /// Why a job waits, where `list` cannot tell.
+    virtual std::optional<Question<std::string>> explain(const std::string& /*id*/) const { return std::nullopt; }
+
+    // The rest of the cluster. A back end has both of these or neither.
+
+    virtual std::optional<Question<Idle>> idle() const { return std::nullopt; }
+    /// The slots that other jobs than the helpers wait for, and would get if they were free.
+    virtual std::optional<Question<int>> waiting(const Idle& /*idle*/) const { return std::nullopt; }
+
+    // The present allocation. A back end that finds one has `launch` and `inherit` too.
+
+    /// Throws InputError when the scheduler's variables or files make no sense.
+    virtual std::optional<Allocation> allocation() const { return std::nullopt; }
+    /// The command that runs `program` on one of its hosts, and lasts as long.
+    virtual Words launch(const Host& host, const Words& program) const;
+    virtual Question<Inheritance> inherit(const Allocation& allocation) const;
+    /// Gives all its other hosts back. Nothing where a running job cannot do that.
+    virtual std::optional<Command> keep_only(const Allocation& /*allocation*/, const Words& /*hosts*/) const {
+        return std::nullopt;
+    }
+
+protected:
+    const Setting& setting() const { return setting_; }
+    const Words& user_arguments() const { return setting_.options.submit_arguments; }
+
+private:
+    Setting setting_;
+};
+
+/// As `--scheduler` takes them.
+Words scheduler_names();
+/// The one that `setting.options` names. Throws InputError.
+std::unique_ptr<Scheduler> make_scheduler(const Setting& setting);
+/// The one in whose allocation this process runs, if any. Throws InputError.
+std::unique_ptr<Scheduler> enclosing_scheduler(const Setting& setting);
+
+/// A name that every scheduler takes as it is. `nonce` sets it apart from those of other pools.
+std::string helper_name(std::string_view pool, std::string_view nonce);
+
+}  // namespace ductile::batch
