@@ -100,8 +100,8 @@ class Process:
         self.command = [str(word) for word in command]
         self._out, self._err = log.with_suffix(".out"), log.with_suffix(".err")
         with self._out.open("wb") as out, self._err.open("wb") as err:
-            defaults = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": err, "start_new_session": True}
-            self.popen = subprocess.Popen(self.command, **(defaults | popen))
+            popen = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": err, "start_new_session": True, **popen}
+            self.popen: subprocess.Popen[bytes] = subprocess.Popen(self.command, **popen)
         self.pid = self.popen.pid
 
     @property

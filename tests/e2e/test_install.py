@@ -1,0 +1,121 @@
+"""An installed prefix, moved elsewhere, serves the examples, the tutorial and the README."""
+
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from harness import SOURCE, public_folder
+
+TUTORIAL = SOURCE / "docs/tutorial.md"
+EXAMPLES = SOURCE / "examples"
+
+
+@pytest.fixture(scope="module")
+def install(openmpi):
+    """install(mpi) gives a prefix with that MPI's library and the command, which has been moved since."""
+    root = public_folder()
+
+    def prefix_for(mpi):
+        prefix = root / mpi.name
+        if not prefix.exists():
+            for build, component in ((mpi.build, "library"), (openmpi.build, "command")):
+                command = ["cmake", "--install", build, "--prefix", root / "first", "--component", component]
+                subprocess.run(command, check=True, timeout=60)
+            (root / "first").rename(prefix)
+        return prefix
+
+    yield prefix_for
+    shutil.rmtree(root)
+
+
+def use(ductile, prefix):
+    ductile.command = prefix / "bin/ductile"
+    ductile.env |= {"PATH": f"{prefix}/bin:{ductile.env['PATH']}", "PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig"}
+
+
+def assert_loads_from(ductile, program, prefix):
+    assert re.search(rf"libductile\S* => {prefix}/", ductile.execute("ldd", program).stdout)
+
+
+def code_blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```$", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def test_pkg_config(ductile, mpi, install):
+    use(ductile, install(mpi))
+    flags = ductile.execute("pkg-config", "--cflags", "--libs", "ductile").stdout.split()
+    ductile.execute(mpi.mpicc, EXAMPLES / "heat_c.c", *flags, "-o", "heat")
+    assert_loads_from(ductile, "heat", install(mpi))
+    job = ductile.run("run", "-n", 2, "--hosts", "localhost:2", "./heat", "/dev/stdin", input="9 4\n")
+    assert job.stdout == ductile.execute(mpi.example("plain_heat"), 9, 4).stdout
+
+
+# With MPICH, the package must also steer CMake away from the machine's default mpicc, which is Open MPI's.
+@pytest.mark.mpis("openmpi", "mpich")
+def test_find_package(ductile, mpi, install):
+    use(ductile, install(mpi))
+    ductile.execute("cmake", "-S", EXAMPLES, "-B", ".", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={install(mpi)}")
+    ductile.execute("ninja", "-j2", *(["all"] if mpi.name == "openmpi" else ["heat"]), timeout=300)
+    assert_loads_from(ductile, "heat", install(mpi))
+    job = ductile.run("run", "-n", 2, "--hosts", "localhost:2", "./heat", 9, 4)
+    assert job.stdout == ductile.execute(mpi.example("plain_heat"), 9, 4).stdout
+
+
+@pytest.mark.parametrize(("language", "source"), [("C", "heat_c.c"), ("CXX", "heat.cpp")])
+def test_find_package_in_a_project_of_one_language(ductile, openmpi, install, language, source):
+    (ductile.cwd / "CMakeLists.txt").write_text(
+        f"cmake_minimum_required(VERSION 3.25)\nproject(App {language})\nfind_package(Ductile 0.1 REQUIRED)\n"
+        f'add_executable(app "{EXAMPLES / source}")\ntarget_link_libraries(app Ductile::ductile)\n'
+    )
+    ductile.execute("cmake", "-B", "build", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={install(openmpi)}")
+    ductile.execute("ninja", "-C", "build")
+    assert_loads_from(ductile, "build/app", install(openmpi))
+
+
+def test_no_installed_text_names_the_checkout_or_the_first_prefix(openmpi, install):
+    prefix = install(openmpi)
+    files = [*prefix.rglob("*.pc"), *prefix.rglob("*.cmake")]
+    assert len(files) == 3
+    for file in files:
+        assert str(SOURCE) + "/" not in file.read_text()
+        assert str(prefix.parent) not in file.read_text()
+
+
+def test_each_header_compiles_alone(ductile, openmpi, install):
+    include = install(openmpi) / "include"
+    c_headers, all_headers = sorted(include.rglob("*.h")), sorted(include.rglob("*.h*"))
+    assert {"ductile.h", "ductile.hpp"} <= {header.name for header in all_headers}
+    flags = ["-fsyntax-only", "-Wall", "-Wextra", "-Wpedantic", "-Werror", "-DOMPI_SKIP_MPICXX", f"-I{include}"]
+    for compiler, standard, suffix, headers in (
+        (openmpi.mpicc, "c99", "c", c_headers),
+        (openmpi.mpicxx, "c++17", "cpp", all_headers),
+    ):
+        sources = [ductile.cwd / f"{header.name}.{suffix}" for header in headers]
+        for source in sources:
+            source.write_text(f"#include <ductile/{source.stem}>\n")
+        ductile.execute(compiler, f"-std={standard}", *flags, *sources)
+
+
+def test_the_tutorials_diff_is_that_of_the_examples():
+    lines = code_blocks(TUTORIAL, "diff")[0].splitlines(keepends=True)
+    for name, absent in (("plain_heat.cpp", "+"), ("heat.cpp", "-")):
+        side = "".join(line[1:] or line for line in lines if not line.startswith(absent))
+        assert side == (EXAMPLES / name).read_text().split("\n\n", 1)[1]
+
+
+def test_the_tutorials_commands(ductile, openmpi, install):
+    use(ductile, install(openmpi))
+    (ductile.cwd / "examples").symlink_to(EXAMPLES)
+    # A reader sees that the job has started before typing the next command.
+    pause = "until ductile events heat --json 2>/dev/null | grep -q epoch_started; do sleep 0.1; done\n"
+    script = "".join(block + (pause if block.endswith("&\n") else "") for block in code_blocks(TUTORIAL, "sh"))
+    as_root = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+    shell = ductile.execute("bash", "-exc", script, env=as_root, timeout=300)
+
+    assert [event["size"] for event in ductile.events("heat", "epoch_started")] == [2, 4, 1]
+    for shown in code_blocks(TUTORIAL, "text"):
+        if shown.startswith("steps 100 "):
+            assert shell.stdout.count(shown) == 3
+    assert shell.stdout.endswith("identical\n")
