@@ -1,4 +1,4 @@
-"""An installed prefix, moved elsewhere, serves the examples, the tutorial and the README."""
+"""An installed prefix, moved elsewhere, serves the examples and the tutorial."""
 
 import re
 import shutil
@@ -74,6 +74,16 @@ def test_find_package_in_a_project_of_one_language(ductile, openmpi, install, la
     assert_loads_from(ductile, "build/app", install(openmpi))
 
 
+def test_the_doctors_probe_finds_both_libraries(ductile, mpi, install):
+    probe = install(mpi) / "libexec/ductile/probe"
+    assert_loads_from(ductile, probe, install(mpi))
+    installed, built = (
+        re.findall(r"libmpi\S* => (\S+)", ductile.execute("ldd", program).stdout)
+        for program in (probe, mpi.program("worker"))
+    )
+    assert installed == built != []
+
+
 def test_no_installed_text_names_the_checkout_or_the_first_prefix(openmpi, install):
     prefix = install(openmpi)
     files = [*prefix.rglob("*.pc"), *prefix.rglob("*.cmake")]
@@ -115,7 +125,5 @@ def test_the_tutorials_commands(ductile, openmpi, install):
     shell = ductile.execute("bash", "-exc", script, env=as_root, timeout=300)
 
     assert [event["size"] for event in ductile.events("heat", "epoch_started")] == [2, 4, 1]
-    for shown in code_blocks(TUTORIAL, "text"):
-        if shown.startswith("steps 100 "):
-            assert shell.stdout.count(shown) == 3
+    assert shell.stdout.count(code_blocks(TUTORIAL, "text")[0]) == 3
     assert shell.stdout.endswith("identical\n")
