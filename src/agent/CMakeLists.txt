@@ -1,0 +1,3 @@
+pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET GLOBAL hwloc>=2)
+ductile_folder(agent ductile_core ductile_io ductile_link ductile_pmi PkgConfig::HWLOC)
+set_source_files_properties(agent.cpp PROPERTIES COMPILE_DEFINITIONS DUCTILE_VERSION="${PROJECT_VERSION}")

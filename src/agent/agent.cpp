@@ -1,0 +1,180 @@
+#include "agent/agent.hpp"
+
+#include <fmt/core.h>
+#include <sys/utsname.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstring>
+#include <map>
+
+#include "agent/guardian.hpp"
+#include "agent/job.hpp"
+#include "io/command.hpp"
+#include "io/dial.hpp"
+#include "io/pool_folder.hpp"
+#include "model/node_messages.hpp"
+
+namespace ductile {
+namespace agent {
+namespace {
+
+constexpr std::array ending_signals{SIGTERM, SIGINT, SIGHUP};
+constexpr Duration acceptance_timeout = std::chrono::seconds(30);
+
+std::string signal_name(int signal) {
+    const char* name = ::sigabbrev_np(signal);
+    return name != nullptr ? fmt::format("SIG{}", name) : fmt::format("signal {}", signal);
+}
+
+class Agent {
+public:
+    Agent(const AgentOptions& options, const Scratch& scratch)
+        : options_(options),
+          node_(loop_, scratch, options.eviction_signals, [this](const Packet& packet) { link_->send(packet); }) {}
+
+    /// Returns when the agent is dismissed without a cause. Throws Error for every other end.
+    void serve(const io::Contact& contact, int lifeline) {
+        io::raise_descriptor_limit();
+        watch_for_the_end(lifeline);
+        link_ = io::dial(loop_, contact);
+        link_->start([this](const Packet& packet) { receive(packet); },
+                     [](const std::string& cause) { throw Error("the agent lost its coordinator: " + cause); });
+        say_hello();
+        loop_.run();
+    }
+
+private:
+    void watch_for_the_end(int lifeline) {
+        watches_.push_back(loop_.when_readable(lifeline, [] { throw Error("the agent was killed"); }));
+        const std::vector<int>& warnings = options_.eviction_signals;
+        for (const int signal : warnings)
+            watches_.push_back(loop_.on_signal(signal, [this, signal] { evict(signal); }));
+        for (const int signal : ending_signals) {
+            if (std::ranges::find(warnings, signal) != warnings.end()) continue;
+            watches_.push_back(
+                loop_.on_signal(signal, [signal] { throw Error("the agent was ended by " + signal_name(signal)); }));
+        }
+        unblock_signals();
+    }
+
+    void say_hello() {
+        utsname system{};
+        ::uname(&system);
+        const int slots = options_.slots > 0 ? options_.slots : node_.binder().cores();
+        node_.send(AgentHello{.name = options_.name.empty() ? io::host_name() : options_.name,
+                              .ticket = options_.ticket,
+                              .slots = slots,
+                              .machine = system.machine,
+                              .version = DUCTILE_VERSION});
+        acceptance_ = loop_.after(acceptance_timeout, [] {
+            throw Error("the coordinator did not answer the agent within " + format_duration(acceptance_timeout));
+        });
+    }
+
+    void evict(int signal) {
+        const std::string cause = fmt::format("its agent was warned with {}", signal_name(signal));
+        if (!is_prepared_) throw Error("the node was taken away before it had joined: " + cause);
+        // Schedulers repeat their warnings.
+        if (!std::exchange(is_evicted_, true)) node_.send(NodeEvicted{.cause = cause});
+    }
+
+    void receive(const Packet& packet) {
+        const auto for_job = [this](const auto& message) {
+            const auto job = jobs_.find(message.job);
+            if (job != jobs_.end()) job->second.handle(message);
+        };
+        const auto for_node = [this](const auto& message) { handle(message); };
+        if (packet.dispatch<AgentAccepted, Dismiss, OpenJob, CloseJob>(for_node) ||
+            packet.dispatch<FenceOut, OutputWritten, Input, Hold, Limit, Commit, Release, Inspect, News, StartMembers,
+                            KillMember, SignalJob>(for_job)) {
+            return;
+        }
+        throw Error("the coordinator sent the unknown message \"" + packet.kind() + "\"");
+    }
+
+    void handle(const AgentAccepted& accepted) {
+        acceptance_.cancel();
+        node_.set_name(accepted.node);
+        link_->keep_alive(accepted.silence_timeout);
+        if (accepted.setup_script.empty()) return report_prepared({});
+
+        Variables variables = to_variables(io::current_environment());
+        variables["DUCTILE_NODE"] = accepted.node;
+        io::CommandSpec script{.child = {.command = {accepted.setup_script}, .environment = to_entries(variables)},
+                               .timeout = accepted.setup_timeout};
+        setup_.emplace(loop_, std::move(script), [this, path = accepted.setup_script](const io::CommandResult& result) {
+            report_prepared(result.succeeded() ? "" : fmt::format("the set-up script {} {}", path, result.describe()));
+        });
+    }
+
+    void report_prepared(std::string error) {
+        is_prepared_ = true;
+        node_.send(NodePrepared{.error = std::move(error)});
+    }
+
+    void handle(const Dismiss& dismiss) {
+        if (!dismiss.cause.empty()) throw Error(dismiss.cause);
+        loop_.stop();
+    }
+
+    void handle(const OpenJob& opening) {
+        jobs_.try_emplace(opening.job, node_, opening, [this, id = opening.job] {
+            node_.send(JobClosed{.job = id});
+            jobs_.erase(id);
+        });
+    }
+
+    void handle(const CloseJob& close) {
+        const auto job = jobs_.find(close.job);
+        if (job == jobs_.end()) return node_.send(JobClosed{.job = close.job});
+        job->second.handle(close);
+    }
+
+    const AgentOptions& options_;
+    io::EventLoop loop_;
+    std::unique_ptr<io::Connection> link_;
+    Node node_;
+    std::map<JobId, Job> jobs_;
+    std::optional<io::Command> setup_;
+    std::vector<io::Watch> watches_;
+    io::Watch acceptance_;
+    bool is_prepared_ = false;
+    bool is_evicted_ = false;
+};
+
+/// The agent is never destroyed, because the threads of libpmix may call it. The link thus closes only with the
+/// process, and whoever sees that knows that the ranks and their files are gone.
+int serve_and_clean_up(const AgentOptions& options, const io::Contact& contact, const Scratch& scratch, int lifeline) {
+    int status = 0;
+    try {
+        static auto* const agent = new Agent(options, scratch);
+        agent->serve(contact, lifeline);
+    } catch (const std::exception& error) {
+        static_cast<void>(std::fprintf(stderr, "ductile: %s\n", error.what()));
+        status = 1;
+    }
+    kill_descendants();
+    scratch.sweep();
+    return status;
+}
+
+}  // namespace
+}  // namespace agent
+
+int run_agent(const AgentOptions& given) {
+    AgentOptions options = given;
+    std::vector<int>& warnings = options.eviction_signals;
+    if (agent::is_under_scheduler(agent::to_variables(io::current_environment()))) warnings.push_back(SIGTERM);
+    std::vector<int> signals = warnings;
+    signals.insert(signals.end(), agent::ending_signals.begin(), agent::ending_signals.end());
+
+    const io::Contact contact = options.pool_folder.empty()
+                                    ? io::Contact{.addresses = options.addresses, .key = io::read_key(options.key_file)}
+                                    : io::PoolFolder::at(options.pool_folder).contact();
+    const agent::Scratch scratch;
+    return agent::run_guarded(
+        scratch, signals, [&](int lifeline) { return agent::serve_and_clean_up(options, contact, scratch, lifeline); });
+}
+
+}  // namespace ductile

@@ -1,0 +1,39 @@
+#include "agent/binder.hpp"
+
+#include <optional>
+
+namespace ductile::agent {
+
+Binder::Binder(Topology topology)
+    : topology_(std::move(topology)), plan_(cores(), [this](int core) -> std::shared_ptr<void> {
+          return topology_.is_real ? reserve_core(topology_.cores.at(core)) : std::make_shared<int>(core);
+      }) {}
+
+void Binder::add(const std::vector<Process>& processes, bool wants_cores) {
+    for (const Process& process : processes) plan_.add(process, wants_cores);
+    rebind();
+}
+
+Cpus Binder::cpus_of(Process process) const {
+    const std::optional<int> core = plan_.core_of(process);
+    return core && topology_.is_real ? topology_.cores.at(*core) : Cpus();
+}
+
+void Binder::remove(Process process) {
+    plan_.remove(process);
+    pids_.erase(process);
+    rebind();
+}
+
+void Binder::rebind() {
+    std::optional<ProcessTable> table;
+    for (const Process& process : plan_.settle()) {
+        const auto pid = pids_.find(process);
+        if (pid == pids_.end() || !topology_.is_real) continue;
+        if (!table) table.emplace();
+        const Cpus cpus = cpus_of(process);
+        bind_family(*table, pid->second, cpus.empty() ? topology_.all_cpus() : cpus);
+    }
+}
+
+}  // namespace ductile::agent

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+namespace ductile::agent {
+
+using Variables = std::map<std::string, std::string>;
+
+/// From and to NAME=VALUE. As in getenv, the first of two entries counts.
+Variables to_variables(const std::vector<std::string>& entries);
+std::vector<std::string> to_entries(const Variables& variables);
+
+/// What a job's processes inherit on this node: the job's variables, without those that an outer launcher set for its
+/// own ranks, and with the agent's in place of those that describe a host or an allocation.
+Variables inherited_environment(const Variables& job, const Variables& agent);
+
+/// Whether these are the variables of a batch job.
+bool is_under_scheduler(const Variables& variables);
+
+}  // namespace ductile::agent

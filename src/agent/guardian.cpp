@@ -1,0 +1,82 @@
+#include "agent/guardian.hpp"
+
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+
+#include "agent/process_table.hpp"
+#include "base/duration.hpp"
+#include "base/error.hpp"
+#include "io/descriptors.hpp"
+
+namespace ductile::agent {
+namespace {
+
+/// Whether there are children left.
+bool reap_children() {
+    while (true) {
+        const int pid = ::waitpid(-1, nullptr, WNOHANG);
+        if (pid <= 0) return pid == 0;
+    }
+}
+
+int wait_for_worker(int worker, const sigset_t& signals) {
+    while (true) {
+        const int signal = ::sigwaitinfo(&signals, nullptr);
+        if (signal > 0 && signal != SIGCHLD) ::kill(worker, signal);
+        int status = 0;
+        for (int pid = 0; (pid = ::waitpid(-1, &status, WNOHANG)) > 0;) {
+            if (pid == worker) return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+        }
+    }
+}
+
+}  // namespace
+
+void kill_descendants() {
+    // While they die, their children must become ours and not init's.
+    ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+    const Time deadline = monotonic_now() + std::chrono::seconds(5);
+    while (reap_children() && monotonic_now() < deadline) {
+        for (const int pid : ProcessTable().descendants(::getpid())) ::kill(pid, SIGKILL);
+        ::usleep(1000);
+    }
+}
+
+void unblock_signals() {
+    sigset_t none;
+    ::sigemptyset(&none);
+    ::sigprocmask(SIG_SETMASK, &none, nullptr);
+}
+
+int run_guarded(const Scratch& scratch, const std::vector<int>& signals, const std::function<int(int lifeline)>& work) {
+    sigset_t awaited;
+    ::sigemptyset(&awaited);
+    ::sigaddset(&awaited, SIGCHLD);
+    for (const int signal : signals) ::sigaddset(&awaited, signal);
+    ::sigprocmask(SIG_BLOCK, &awaited, nullptr);
+    static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
+    ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+
+    io::Pipe lifeline = io::make_pipe();
+    static_cast<void>(std::fflush(nullptr));
+    const int worker = ::fork();
+    if (worker < 0) throw_errno("cannot start the agent's process");
+    if (worker == 0) {
+        lifeline.write_end.reset();
+        ::setpgid(0, 0);
+        // Its group is not the terminal's, and it must still be able to print there.
+        static_cast<void>(std::signal(SIGTTOU, SIG_IGN));
+        // The threads of libpmix are running, so static objects must not be destroyed.
+        ::_exit(work(lifeline.read_end.get()));
+    }
+    const int status = wait_for_worker(worker, awaited);
+    kill_descendants();
+    scratch.sweep();
+    return status;
+}
+
+}  // namespace ductile::agent

@@ -1,0 +1,237 @@
+#include "agent/job.hpp"
+
+#include <fmt/core.h>
+#include <sys/socket.h>
+
+#include <csignal>
+
+#include "base/error.hpp"
+
+namespace ductile::agent {
+namespace {
+
+/// For a rank to save its work after SIGTERM or SIGINT.
+constexpr Duration closing_grace = std::chrono::seconds(2);
+constexpr uint64_t max_unconfirmed_output = uint64_t{1} << 20;
+
+// Shell scripts use the descriptors below 10 for their own ends.
+constexpr int link_descriptor = 20;
+constexpr int pmi_descriptor = 21;
+
+/// The user can spare the first epoch the protocol that it does not need.
+std::optional<pmi::Protocol> named_protocol(const Variables& environment) {
+    const auto entry = environment.find("DUCTILE_PMI");
+    if (entry == environment.end() || entry->second.empty()) return std::nullopt;
+    if (entry->second == "pmi1") return pmi::Protocol::pmi1;
+    if (entry->second == "pmix") return pmi::Protocol::pmix;
+    throw Error(fmt::format("DUCTILE_PMI is \"{}\"; set it to pmi1 or pmix, or unset it", entry->second));
+}
+
+/// MPIs derive keys and file names from a world's name. It must agree among nodes, and differ between pools.
+size_t fingerprint(const JobSpec& spec) { return std::hash<std::string>()(Packet(spec).body()); }
+
+}  // namespace
+
+link::Roster roster_of(const Seats& seats) {
+    link::Roster roster;
+    roster.reserve(seats.size());
+    for (const Seat& seat : seats) roster.push_back({.id = seat.member, .group = seat.group});
+    return roster;
+}
+
+Job::Job(Node& node, OpenJob opening, io::Callback on_closed)
+    : node_(node),
+      id_(opening.job),
+      spec_(std::move(opening.spec)),
+      environment_(inherited_environment(to_variables(spec_.environment), to_variables(io::current_environment()))),
+      world_prefix_(fmt::format("ductile-{:x}-{}-", fingerprint(spec_), id_)),
+      clock_origin_(monotonic_now() - opening.clock),
+      on_closed_(std::move(on_closed)) {}
+
+Member* Job::find(MemberId id) {
+    const auto entry = members_.find(id);
+    return entry == members_.end() ? nullptr : &entry->second;
+}
+
+void Job::handle(const StartMembers& start) {
+    std::vector<Binder::Process> processes;
+    for (size_t rank = 0; rank < start.seats.size(); ++rank) {
+        const Seat& seat = start.seats[rank];
+        if (!is_here(seat) || members_.contains(seat.member)) continue;
+        Member& member = members_[seat.member];
+        member.seat = seat;
+        member.rank = static_cast<int>(rank);
+        member.is_newcomer = start.newcomers;
+        processes.emplace_back(id_, seat.member);
+    }
+
+    std::shared_ptr<World> world;
+    for (const Binder::Process& process : processes) {
+        try {
+            if (process == processes.front()) node_.binder().add(processes, spec_.binding == Binding::core);
+            if (!start.newcomers && !world) {
+                protocol_ = named_protocol(environment_);
+                first_roster_ = roster_of(start.seats);
+                world = make_world("0", start.seats, 0);
+            }
+            launch(members_.at(process.second), world);
+        } catch (const io::StartError& error) {
+            end_member(process.second, {.status = error.status, .start_error = error.what()});
+        } catch (const Error& error) {
+            end_member(process.second, {.status = 126, .start_error = error.what()});
+        }
+    }
+}
+
+/// A newcomer has no world until it asks for one.
+void Job::launch(Member& member, const std::shared_ptr<World>& world) {
+    const MemberId id = member.seat.member;
+    const GroupSpec& group = spec_.groups.at(member.seat.group);
+    io::ChildSpec child{.command = group.command, .directory = group.directory};
+    child.cpus = node_.binder().cpus_of({id_, id});
+    child.ignored_signals = node_.warning_signals();
+
+    World::Admission admission = world ? admit(member, world) : World::Admission();
+    Variables& variables = admission.variables;
+    if (admission.pmi_socket) {
+        child.descriptors[pmi_descriptor] = admission.pmi_socket.get();
+        variables["PMI_FD"] = std::to_string(pmi_descriptor);
+    }
+    Descriptor input;
+    if (world && member.rank == 0) {
+        give_input_to(member);
+        input = member.input->read_end();
+        child.descriptors[STDIN_FILENO] = input.get();
+    }
+    auto [ours, theirs] = link::socket_pair(SOCK_STREAM);
+    child.descriptors[link_descriptor] = theirs.get();
+    variables[link::descriptor_variable] = std::to_string(link_descriptor);
+    if (!group.directory.empty()) variables["PWD"] = group.directory;
+    variables.insert(environment_.begin(), environment_.end());
+    child.environment = to_entries(variables);
+
+    member.link = std::make_unique<RankLink>(
+        node_.loop(), std::move(ours), [this, &member](const Packet& packet) { receive(member, packet); },
+        [this, id](const std::string& cause) { member_failed(id, 1, "cannot be served by its agent: " + cause); });
+    member.process = std::make_unique<Process>(
+        node_.loop(), std::move(child),
+        [this, &member](bool is_error, std::string text) { send_output(member, is_error, std::move(text)); },
+        [this, id](io::ExitStatus exit) { end_member(id, {.status = exit.status, .signal = exit.signal}); });
+    member.process->pause_output(unconfirmed_output_ > max_unconfirmed_output);
+    node_.binder().started({id_, id}, member.process->pid());
+    node_.send(MemberStarted{.job = id_, .member = id, .pid = member.process->pid()});
+}
+
+/// `leaving` is how many of this node's processes will be gone by the time that the world runs.
+std::shared_ptr<World> Job::make_world(const std::string& label, Seats seats, int leaving) {
+    World::Observer& observer = *this;
+    return std::make_shared<World>(node_, observer,
+                                   World::Plan{.job = id_,
+                                               .name = world_prefix_ + label,
+                                               .seats = std::move(seats),
+                                               .protocol = protocol_,
+                                               .is_crowded = node_.binder().is_crowded(leaving)});
+}
+
+World::Admission Job::admit(Member& member, const std::shared_ptr<World>& world) const {
+    World::Admission admission = world->admit(member.seat.member);
+    member.entered_worlds.push_back(world);
+    for (const auto& variable : admission.defaults) {
+        if (!environment_.contains(variable.first)) admission.variables.insert(variable);
+    }
+    return admission;
+}
+
+void Job::end_member(MemberId id, MemberExited exit) {
+    Member& member = members_.at(id);
+    if (member.link) member.link->receive();
+    member.retire_worlds(0);
+    exit.job = id_;
+    exit.member = id;
+    exit.mpi = member.mpi;
+    gate_.forget(id);
+    members_.erase(id);
+    node_.send(exit);
+    node_.binder().remove({id_, id});
+    close_if_empty();
+}
+
+void Job::handle(const KillMember& kill) {
+    if (const Member* member = find(kill.member)) member->process->signal(SIGKILL);
+}
+
+void Job::handle(const SignalJob& signal) {
+    for (const auto& [id, member] : members_) {
+        if (!member.is_newcomer && !member.has_left) member.process->signal(signal.signal);
+    }
+}
+
+void Job::handle(const CloseJob& close) {
+    for (const auto& [id, member] : members_) {
+        // A newcomer has nothing to save. A rank that is stopped would not get to see the signal.
+        member.process->signal(member.is_newcomer ? SIGKILL : close.signal);
+        member.process->signal(SIGCONT);
+    }
+    if (std::exchange(is_closing_, true)) return;
+    step_counting_.cancel();
+    closing_ = node_.loop().after(closing_grace, [this] {
+        for (const auto& [id, member] : members_) member.process->signal(SIGKILL);
+    });
+    close_if_empty();
+}
+
+void Job::close_if_empty() {
+    if (!is_closing_ || !members_.empty()) return;
+    round_.reset();
+    closing_ = node_.loop().after(Duration::zero(), on_closed_);
+}
+
+void Job::handle(const FenceOut& fence) {
+    for (const auto& [id, member] : members_) {
+        if (!member.entered_worlds.empty()) member.entered_worlds.back()->finish_fence(fence);
+    }
+}
+
+void Job::mpi_state_changed(MemberId id, MpiState state) {
+    Member* member = find(id);
+    if (member == nullptr) return;
+    member->mpi = state;
+    if (!std::exchange(member->has_entered_mpi, true) && !member->is_newcomer) report(*member, Milestone::entered_mpi);
+}
+
+void Job::member_failed(MemberId id, int status, const std::string& cause) {
+    Member* member = find(id);
+    if (member == nullptr || std::exchange(member->has_failed, true)) return;
+    if (member->process) member->process->flush_output();
+    node_.send(MemberFailed{.job = id_, .member = id, .status = status, .cause = cause});
+}
+
+void Job::send_output(const Member& member, bool is_error, std::string text) {
+    set_unconfirmed_output(unconfirmed_output_ + text.size());
+    node_.send(
+        Output{.job = id_, .node = node_.name(), .rank = member.rank, .is_error = is_error, .text = std::move(text)});
+}
+
+void Job::handle(const OutputWritten& written) {
+    set_unconfirmed_output(unconfirmed_output_ - std::min(unconfirmed_output_, written.bytes));
+}
+
+void Job::set_unconfirmed_output(uint64_t bytes) {
+    const bool was_paused = std::exchange(unconfirmed_output_, bytes) > max_unconfirmed_output;
+    if (was_paused == (bytes > max_unconfirmed_output)) return;
+    for (auto& [id, member] : members_) {
+        if (member.process) member.process->pause_output(!was_paused);
+    }
+}
+
+void Job::give_input_to(Member& member) {
+    member.input = std::make_unique<InputPipe>(node_.loop(), [this] { node_.send(InputTaken{.job = id_}); });
+    input_member_ = member.seat.member;
+}
+
+void Job::handle(const Input& input) {
+    const Member* member = input_member_ ? find(*input_member_) : nullptr;
+    if (member != nullptr) member->input->write(input.data, input.ends);
+}
+
+}  // namespace ductile::agent

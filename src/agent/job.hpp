@@ -1,0 +1,103 @@
+#pragma once
+
+// One job's part on a node. Its methods are in three files: job.cpp starts and ends processes and carries their
+// streams, job_resize.cpp follows the coordinator through a resize, and job_link.cpp answers the ranks' libductile.
+
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "agent/member.hpp"
+#include "core/gate.hpp"
+#include "model/program_messages.hpp"
+#include "model/resize_messages.hpp"
+#include "model/stream_messages.hpp"
+
+namespace ductile::agent {
+
+class Job final : private World::Observer {
+public:
+    /// `on_closed` is called from the loop when nothing of the job is left, and may destroy it.
+    Job(Node& node, OpenJob opening, io::Callback on_closed);
+
+    void handle(const StartMembers& start);
+    void handle(const KillMember& kill);
+    void handle(const SignalJob& signal);
+    void handle(const CloseJob& close);
+    void handle(const FenceOut& fence);
+    void handle(const OutputWritten& written);
+    void handle(const Input& input);
+
+    void handle(const Hold& hold);
+    void handle(const Limit& limit);
+    void handle(const Commit& commit);
+    void handle(const Release& release);
+    void handle(const Inspect& inspect);
+
+    void handle(const News& news);
+
+private:
+    /// A resize that has been held and is not yet decided.
+    struct Round {
+        Hold hold;
+        std::vector<std::shared_ptr<World>> worlds;  ///< Those with a member here, in the order they are entered.
+    };
+
+    // job.cpp
+    void launch(Member& member, const std::shared_ptr<World>& world);
+    void end_member(MemberId id, MemberExited exit);
+    void close_if_empty();
+    void send_output(const Member& member, bool is_error, std::string text);
+    void set_unconfirmed_output(uint64_t bytes);
+    void give_input_to(Member& member);
+    void mpi_state_changed(MemberId id, MpiState state) override;
+    void member_failed(MemberId id, int status, const std::string& cause) override;
+    std::shared_ptr<World> make_world(const std::string& label, Seats seats, int leaving);
+    World::Admission admit(Member& member, const std::shared_ptr<World>& world) const;
+    Member* find(MemberId id);
+    bool is_here(const Seat& seat) const { return seat.node == node_.name(); }
+
+    // job_resize.cpp
+    void prepare_worlds(Round& round);
+    void carry_out(const core::Gate::Answers& answers);
+    void count_steps(const Member& member);
+
+    // job_link.cpp
+    void receive(Member& member, const Packet& packet);
+    void hear(Member& member, const link::Hello& hello);
+    void hear(Member& member, const link::Join& join);
+    void hear(Member& member, const link::Ready& ready);
+    void hear(Member& member, const link::Arrive& arrive);
+    void hear(Member& member, const link::Running& running);
+    void hear(Member& member, const link::Left& left);
+    void hear(Member& member, const link::RequestSize& request);
+    void return_input(Member& member);
+    void report(const Member& member, Milestone milestone);
+
+    Node& node_;
+    JobId id_;
+    JobSpec spec_;
+    Variables environment_;
+    std::string world_prefix_;
+    Time clock_origin_;
+    io::Callback on_closed_;
+
+    std::optional<pmi::Protocol> protocol_;  ///< What its MPI speaks, once that is known.
+    link::Roster first_roster_;
+    int epoch_ = 0;  ///< The latest that was committed.
+    std::map<MemberId, Member> members_;
+    core::Gate gate_;
+    std::optional<Round> round_;
+    std::optional<Packet> cross_;  ///< Of the latest commit.
+
+    std::optional<MemberId> input_member_;  ///< Rank 0, if it is here.
+    uint64_t unconfirmed_output_ = 0;
+
+    bool is_closing_ = false;
+    io::Watch step_counting_;
+    io::Watch closing_;
+};
+
+link::Roster roster_of(const Seats& seats);
+
+}  // namespace ductile::agent

@@ -1,0 +1,155 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "agent/job.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace ductile::agent {
+namespace {
+
+std::vector<std::string> group_names(const JobSpec& spec) {
+    std::vector<std::string> names;
+    names.reserve(spec.groups.size());
+    for (const GroupSpec& group : spec.groups) names.push_back(group.name);
+    return names;
+}
+
+void check_group(const std::string& name, const JobSpec& spec) {
+    const std::vector<std::string> names = group_names(spec);
+    if (name.empty() || std::ranges::find(names, name) != names.end()) return;
+    throw Error(fmt::format("job {} has no group \"{}\"; it has {}", spec.name, name, join(names, ", ")));
+}
+
+}  // namespace
+
+void Job::receive(Member& member, const Packet& packet) {
+    using namespace link;
+    const MemberId id = member.seat.member;
+    const int group = member.seat.group;
+    if (const auto fail = packet.as<Fail>()) return member_failed(id, 1, fail->cause);
+    if (!member.link->is_welcomed() && !packet.is<Hello>()) throw Error("it sent \"" + packet.kind() + "\" first");
+
+    const auto hear_it = [&](const auto& message) { hear(member, message); };
+    if (packet.dispatch<Arrive, Join, Running, Hello, Ready, Left, RequestSize>(hear_it)) return;
+    if (packet.is<Finished>()) return report(member, Milestone::finished);
+    if (packet.is<Finalizing>()) return report(member, Milestone::finalizing);
+    if (packet.is<Finalized>()) return report(member, Milestone::finalized);
+    if (packet.is<Listen>()) return node_.send(GroupListens{.job = id_, .group = group});
+    if (const auto bid = packet.as<Bid>()) {
+        return node_.send(
+            GroupBids{.job = id_, .group = group, .offer = bid->offer, .slots = bid->slots, .gain = bid->gain});
+    }
+    if (const auto warn = packet.as<Warn>()) {
+        return node_.send(MemberWarned{.job = id_, .topic = warn->topic, .text = warn->text});
+    }
+    throw Error("it sent the unknown message \"" + packet.kind() + "\"; build it with this version of Ductile");
+}
+
+void Job::hear(Member& member, const link::Hello& hello) {
+    if (hello.version != link::protocol_version) {
+        throw Error(
+            fmt::format("its libductile speaks protocol {} and the agent {}; build it with this version of Ductile",
+                        hello.version, link::protocol_version));
+    }
+    if (member.link->is_welcomed())
+        throw Error("it ran a second program that uses libductile; a rank can run only one");
+    const auto protocol = hello.protocol == link::LaunchProtocol::pmix ? pmi::Protocol::pmix : pmi::Protocol::pmi1;
+    if (protocol_.value_or(protocol) != protocol) {
+        throw Error(
+            "its MPI has another launch protocol than the job; build all programs of a job with one MPI, and "
+            "unset DUCTILE_PMI");
+    }
+    protocol_ = protocol;
+    member.link->welcome({.self = {.id = member.seat.member, .group = member.seat.group},
+                          .groups = group_names(spec_),
+                          .roster = member.is_newcomer ? link::Roster() : first_roster_,
+                          .strict = spec_.strict,
+                          .clock_origin = clock_origin_,
+                          // A newcomer sleeps through the others' start and then through the agreement.
+                          .patience = 3 * spec_.resize_timeout + std::chrono::minutes(1)});
+}
+
+void Job::hear(Member& member, const link::Join& /*join*/) {
+    const MemberId id = member.seat.member;
+    if (member.is_newcomer && !member.is_ready && member.entered_worlds.empty()) {
+        member.next_worlds.push_back(make_world(fmt::format("rehearsal-{}", id), {member.seat}, 0));
+    }
+    if (member.next_worlds.empty()) throw Error("it asked for a world that it has no part in");
+    World::Admission admission = admit(member, member.next_worlds.front());
+    if (!member.is_newcomer) member.rank = member.next_worlds.back()->rank_of(id);
+    member.next_worlds.pop_front();
+
+    link::Enter enter{.environment = std::move(admission.variables)};
+    std::vector<Descriptor> descriptors;
+    enter.has_pmi_socket = static_cast<bool>(admission.pmi_socket);
+    if (enter.has_pmi_socket) descriptors.push_back(std::move(admission.pmi_socket));
+    enter.has_input = std::exchange(member.awaits_input, false);
+    if (enter.has_input) descriptors.push_back(member.input->read_end());
+    member.link->page().limit.store(link::Page::open);
+    member.link->send(enter, std::move(descriptors));
+    return_input(member);
+}
+
+void Job::hear(Member& member, const link::Ready& /*ready*/) {
+    member.is_ready = true;
+    member.retire_worlds(0);
+    report(member, Milestone::ready);
+}
+
+void Job::hear(Member& member, const link::Arrive& arrive) { carry_out(gate_.arrive(member.seat.member, arrive.call)); }
+
+void Job::hear(Member& member, const link::Running& running) {
+    node_.send(MemberRunning{.job = id_,
+                             .member = member.seat.member,
+                             .epoch = epoch_,
+                             .agree = running.agree,
+                             .drain = running.drain,
+                             .renew = running.renew,
+                             .fill = running.fill});
+    member.retire_worlds(1);
+    if (member.rank == 0) count_steps(member);
+}
+
+void Job::hear(Member& member, const link::Left& /*left*/) {
+    member.has_left = true;
+    return_input(member);
+    report(member, Milestone::left);
+    member.retire_worlds(0);
+    node_.binder().remove({id_, member.seat.member});
+}
+
+void Job::hear(Member& member, const link::RequestSize& request) {
+    link::Answer answer;
+    try {
+        check_group(request.group, spec_);
+        for (const GroupWish& wish : parse_wishes(request.sizes)) check_group(wish.group, spec_);
+        const std::string& group = request.group.empty() ? spec_.groups.at(member.seat.group).name : request.group;
+        node_.send(SizesRequested{.job = id_, .group = group, .sizes = request.sizes});
+    } catch (const Error& error) {
+        answer.error = error.what();
+    }
+    member.link->send(answer);
+}
+
+void Job::handle(const News& news) {
+    Member* member = find(news.member);
+    if (member == nullptr) return;
+    member->link->send_event({.kind = static_cast<link::EventKind>(news.kind),
+                              .id = news.id,
+                              .slots = news.slots,
+                              .deadline = news.time_left > Duration::zero() ? monotonic_now() + news.time_left : Time(),
+                              .text = news.text});
+}
+
+void Job::return_input(Member& member) {
+    if (!member.input || input_member_ == member.seat.member) return;
+    node_.send(InputReturned{.job = id_, .data = std::exchange(member.input, nullptr)->take_back()});
+}
+
+void Job::report(const Member& member, Milestone milestone) {
+    node_.send(MemberReached{.job = id_, .member = member.seat.member, .milestone = milestone});
+}
+
+}  // namespace ductile::agent

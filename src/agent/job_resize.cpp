@@ -1,0 +1,140 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "agent/job.hpp"
+#include "agent/process_table.hpp"
+#include "base/error.hpp"
+
+namespace ductile::agent {
+namespace {
+
+constexpr Duration step_interval = std::chrono::milliseconds(250);
+
+Whereabouts locate(const Member& member, bool waits_at_gate, const ProcessTable& table) {
+    const MemberId id = member.seat.member;
+    if (std::ranges::any_of(table.family(member.process->pid()), [&](int pid) { return table.is_stopped(pid); })) {
+        return {.member = id, .progress = 0, .place = "stopped by a signal"};
+    }
+    // The page is the rank's to write, and a wild pointer may have written there too.
+    const link::Page& page = member.link->page();
+    const link::Stage stage = std::min(page.stage.load(), link::Stage::done);
+    const bool sleeps = member.is_ready && member.is_newcomer;
+    constexpr int stages = static_cast<int>(link::Stage::done) + 1;
+    constexpr uint32_t most_worlds = 2;
+
+    // The stages from draining on come round once for each world of a crossing.
+    int laps = 0;
+    if (stage > link::Stage::stopped)
+        laps = static_cast<int>(most_worlds - std::min(page.worlds_left.load(), most_worlds));
+    Whereabouts found{.member = id, .progress = 1 + 2 * (laps * stages + static_cast<int>(stage))};
+    found.place = name_of(stage);
+    if (waits_at_gate || sleeps) {
+        ++found.progress;
+        found.place = "waiting for the other ranks";
+    }
+    return found;
+}
+
+}  // namespace
+
+void Job::handle(const Hold& hold) {
+    Held held{.job = id_, .round = hold.round};
+    try {
+        prepare_worlds(round_.emplace(Round{.hold = hold}));
+    } catch (const Error& error) {
+        held.error = error.what();
+    }
+    std::map<MemberId, link::Page*> pages;
+    for (const Seat& seat : hold.before) {
+        if (const Member* member = find(seat.member)) pages[seat.member] = &member->link->page();
+    }
+    held.calls = gate_.hold(hold.round, std::move(pages));
+    node_.send(held);
+}
+
+void Job::prepare_worlds(Round& round) {
+    const auto count_here = [this](const Seats& seats) {
+        return static_cast<int>(std::ranges::count_if(seats, [this](const Seat& seat) { return is_here(seat); }));
+    };
+    const Hold& hold = round.hold;
+    const int in_between = count_here(hold.between);
+    const int in_after = count_here(hold.after);
+    if (in_between > 0) round.worlds.push_back(make_world(fmt::format("{}-between", hold.round), hold.between, 0));
+    if (in_after > 0) {
+        const int leaving = std::max({count_here(hold.before), in_between, in_after}) - in_after;
+        round.worlds.push_back(make_world(std::to_string(hold.round), hold.after, leaving));
+    }
+}
+
+void Job::handle(const Limit& limit) { carry_out(gate_.limit(limit.round, limit.calls)); }
+
+void Job::handle(const Release& release) {
+    if (!gate_.is_undecided(release.round)) return;
+    carry_out(gate_.release(release.round));
+    round_.reset();
+}
+
+void Job::handle(const Commit& commit) {
+    if (!round_ || !gate_.is_undecided(commit.round)) return;
+    const Round round = *std::exchange(round_, std::nullopt);
+    const Hold& hold = round.hold;
+    epoch_ = hold.epoch;
+    step_counting_.cancel();
+    cross_.emplace(link::Cross{.epoch = hold.epoch,
+                               .before = roster_of(hold.before),
+                               .between = roster_of(hold.between),
+                               .after = roster_of(hold.after)});
+    carry_out(gate_.commit(commit.round));
+
+    for (auto& [id, member] : members_) {
+        for (const auto& world : round.worlds) {
+            if (world->has(id)) member.next_worlds.push_back(world);
+        }
+        if (member.is_newcomer && !member.next_worlds.empty()) {
+            member.is_newcomer = false;
+            member.link->send(*cross_);
+        }
+    }
+
+    const MemberId first = hold.after.front().member;
+    if (first == hold.before.front().member) return;
+    input_member_.reset();
+    if (Member* member = find(first)) {
+        try {
+            give_input_to(*member);
+            member->awaits_input = true;
+        } catch (const Error& error) {
+            member_failed(first, 1, std::string("cannot be given standard input: ") + error.what());
+        }
+    }
+}
+
+void Job::carry_out(const core::Gate::Answers& answers) {
+    if (answers.arrived) node_.send(Arrived{.job = id_, .round = gate_.round()});
+    for (const MemberId id : answers.pass) members_.at(id).link->send(link::Pass{});
+    if (!cross_) return;
+    for (const MemberId id : answers.cross) members_.at(id).link->send(*cross_);
+}
+
+void Job::handle(const Inspect& /*inspect*/) {
+    const ProcessTable table;
+    Inspection inspection{.job = id_};
+    for (const auto& [id, member] : members_) {
+        if (!member.has_left) inspection.members.push_back(locate(member, gate_.is_waiting(id), table));
+    }
+    node_.send(inspection);
+}
+
+void Job::count_steps(const Member& member) {
+    step_counting_ = node_.loop().every(
+        step_interval, [this, id = member.seat.member, since = monotonic_now(), reported = uint64_t{0}]() mutable {
+            const Member* first = find(id);
+            if (first == nullptr || round_) return;
+            const uint64_t calls = first->link->page().calls.load();
+            if (calls == std::exchange(reported, calls)) return;
+            node_.send(StepsCounted{.job = id_, .epoch = epoch_, .calls = calls, .elapsed = monotonic_now() - since});
+        });
+}
+
+}  // namespace ductile::agent

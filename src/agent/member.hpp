@@ -1,0 +1,43 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+
+#include "agent/input_pipe.hpp"
+#include "agent/process.hpp"
+#include "agent/rank_link.hpp"
+#include "agent/world.hpp"
+
+namespace ductile::agent {
+
+/// A member of a job on this node, from the start of its process to the end.
+struct Member {
+    Seat seat;
+    int rank = 0;              ///< The one that it has, last had, or will have.
+    bool is_newcomer = false;  ///< Until its resize is committed.
+    bool is_ready = false;     ///< A newcomer that sleeps.
+    bool has_left = false;
+    bool has_failed = false;
+    bool has_entered_mpi = false;
+    MpiState mpi = MpiState::unused;
+
+    /// A world lasts while a member holds it. Old ones are let go after a crossing, to keep that work out of the pause.
+    std::deque<std::shared_ptr<World>> entered_worlds;
+    std::deque<std::shared_ptr<World>> next_worlds;
+
+    std::unique_ptr<InputPipe> input;  ///< For rank 0, and the member that was or will be that.
+    bool awaits_input = false;         ///< It has yet to be given the pipe.
+
+    std::unique_ptr<RankLink> link;
+    std::unique_ptr<Process> process;
+
+    /// Lets go of all but the last `kept` of the worlds that it has entered.
+    void retire_worlds(size_t kept) {
+        while (entered_worlds.size() > kept) {
+            entered_worlds.front()->catch_up(seat.member);
+            entered_worlds.pop_front();
+        }
+    }
+};
+
+}  // namespace ductile::agent

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "agent/binder.hpp"
+#include "agent/scratch.hpp"
+#include "base/packet.hpp"
+#include "io/event_loop.hpp"
+#include "pmi/pmix_server.hpp"
+
+namespace ductile::agent {
+
+/// What the jobs on a node share. The costly parts are made when they are first needed, so an idle agent is small.
+class Node {
+public:
+    using Send = std::function<void(const Packet&)>;
+
+    Node(io::EventLoop& loop, const Scratch& scratch, std::vector<int> warning_signals, Send send)
+        : loop_(loop), scratch_(scratch), warning_signals_(std::move(warning_signals)), send_(std::move(send)) {}
+
+    io::EventLoop& loop() const { return loop_; }
+    const Scratch& scratch() const { return scratch_; }
+    /// The signals that announce an eviction, which ranks must survive.
+    const std::vector<int>& warning_signals() const { return warning_signals_; }
+    /// As the coordinator calls it.
+    const std::string& name() const { return name_; }
+    void set_name(std::string name) { name_ = std::move(name); }
+
+    /// To the coordinator.
+    void send(const Packet& packet) const { send_(packet); }
+
+    /// These throw Error.
+    Binder& binder() {
+        if (!binder_) binder_.emplace(Topology::load());
+        return *binder_;
+    }
+    pmi::PmixServer& pmix() {
+        if (!pmix_) pmix_.emplace(name_, Scratch::parent, [this] { loop_.post([this] { pmix_->deliver(); }); });
+        return *pmix_;
+    }
+
+private:
+    io::EventLoop& loop_;
+    const Scratch& scratch_;
+    std::vector<int> warning_signals_;
+    Send send_;
+    std::string name_;
+    std::optional<Binder> binder_;
+    std::optional<pmi::PmixServer> pmix_;
+};
+
+}  // namespace ductile::agent

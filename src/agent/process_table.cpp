@@ -1,0 +1,74 @@
+#include "agent/process_table.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/descriptor.hpp"
+
+namespace ductile::agent {
+namespace {
+
+std::optional<int> leading_number(std::string_view text) {
+    int number = 0;
+    if (std::from_chars(text.data(), text.data() + text.size(), number).ec != std::errc()) return std::nullopt;
+    return number;
+}
+
+}  // namespace
+
+std::vector<int> numbered_entries(const char* folder) {
+    std::vector<int> numbers;
+    DIR* listing = ::opendir(folder);
+    if (listing == nullptr) return numbers;
+    while (const dirent* entry = ::readdir(listing)) {
+        if (const auto number = leading_number(entry->d_name)) numbers.push_back(*number);
+    }
+    ::closedir(listing);
+    return numbers;
+}
+
+ProcessTable::ProcessTable() {
+    for (const int pid : numbered_entries("/proc")) {
+        const Descriptor file(::open(("/proc/" + std::to_string(pid) + "/stat").c_str(), O_RDONLY | O_CLOEXEC));
+        std::array<char, 128> bytes{};
+        const ssize_t count = ::read(file.get(), bytes.data(), bytes.size());
+        if (count <= 0) continue;
+        // "PID (NAME) STATE PARENT ...", where the name may hold anything.
+        const std::string_view line(bytes.data(), static_cast<size_t>(count));
+        const size_t name_end = line.rfind(')');
+        if (name_end == std::string_view::npos || name_end + 4 >= line.size()) continue;
+        entries_.push_back({pid, leading_number(line.substr(name_end + 4)).value_or(0), line[name_end + 2]});
+    }
+    std::ranges::sort(entries_, {}, &Entry::parent);
+}
+
+std::vector<int> ProcessTable::family(int pid) const {
+    std::vector<int> found{pid};
+    // The snapshot is not atomic, so a pid that was reused meanwhile could close a circle.
+    for (size_t next = 0; next < found.size() && found.size() <= entries_.size(); ++next) {
+        for (const Entry& child : std::ranges::equal_range(entries_, found[next], {}, &Entry::parent)) {
+            if (child.state != 'Z') found.push_back(child.pid);
+        }
+    }
+    return found;
+}
+
+std::vector<int> ProcessTable::descendants(int pid) const {
+    std::vector<int> found = family(pid);
+    found.erase(found.begin());
+    return found;
+}
+
+bool ProcessTable::is_stopped(int pid) const {
+    const auto entry = std::ranges::find(entries_, pid, &Entry::pid);
+    return entry != entries_.end() && (entry->state == 'T' || entry->state == 't');
+}
+
+}  // namespace ductile::agent

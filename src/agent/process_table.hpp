@@ -1,0 +1,31 @@
+#pragma once
+
+#include <vector>
+
+namespace ductile::agent {
+
+/// A snapshot of this host's processes. A rank may be a wrapper script, so what concerns it concerns its descendants.
+class ProcessTable {
+public:
+    ProcessTable();
+
+    /// Those that have not exited, parents first.
+    std::vector<int> descendants(int pid) const;
+    /// The process and its descendants.
+    std::vector<int> family(int pid) const;
+    /// By a signal or a debugger.
+    bool is_stopped(int pid) const;
+
+private:
+    struct Entry {
+        int pid = 0;
+        int parent = 0;
+        char state = 0;
+    };
+    std::vector<Entry> entries_;
+};
+
+/// The numbers among a folder's entries, such as the threads in /proc/PID/task. None when it cannot be read.
+std::vector<int> numbered_entries(const char* folder);
+
+}  // namespace ductile::agent

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+
+namespace ductile::pmi {
+
+/// The user who holds the other end of a TCP connection within this host. Nothing when nobody here does.
+std::optional<uid_t> peer_user(int socket);
+
+/// libpmix listens on loopback TCP, and believes the user id that a client states. It has no hook for new connections,
+/// so this program supplies the `accept` that the library calls. After this call, that function turns away the TCP
+/// connections of other users, and sets TCP_NODELAY on the rest. The rest of Ductile calls `accept4`.
+void admit_only_this_user();
+
+}  // namespace ductile::pmi

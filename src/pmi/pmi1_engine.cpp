@@ -1,0 +1,196 @@
+#include "pmi/pmi1_engine.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <utility>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace ductile::pmi {
+namespace {
+
+[[noreturn]] void reject(std::string_view fault, std::string_view line) {
+    std::string excerpt(line.substr(0, 60));
+    std::ranges::replace_if(
+        excerpt, [](char c) { return c < ' ' || c > '~'; }, '?');
+    throw Error(fmt::format("wrote {} to its PMI socket: \"{}\"", fault, excerpt));
+}
+
+}  // namespace
+
+/// A line of KEY=VALUE words.
+class Pmi1Engine::Request {
+public:
+    explicit Request(std::string_view line) : line_(line) {}
+
+    std::string_view line() const { return line_; }
+
+    /// `value` comes last, and takes the rest of the line with any spaces.
+    std::string_view field(std::string_view name) const {
+        for (const std::string_view word : split_words(line_)) {
+            if (!word.starts_with(name) || !word.substr(name.size()).starts_with('=')) continue;
+            const size_t start = static_cast<size_t>(word.data() - line_.data()) + name.size() + 1;
+            return name == "value" ? line_.substr(start) : word.substr(name.size() + 1);
+        }
+        reject(fmt::format("a request without \"{}\"", name), line_);
+    }
+
+    int number(std::string_view name) const {
+        const std::string_view text = field(name);
+        int value = 0;
+        const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+        if (error != std::errc() || end != text.data() + text.size()) reject("a bad number", line_);
+        return value;
+    }
+
+private:
+    std::string_view line_;
+};
+
+Pmi1Engine::Pmi1Engine(const Layout& layout, Host& host, Reply reply)
+    : layout_(layout), host_(host), reply_(std::move(reply)) {
+    for (const int rank : layout.local_ranks()) clients_[rank];
+    // Without the key, MPICH finds out the same by exchanging host names.
+    std::string mapping = process_mapping(layout);
+    if (mapping.size() < max_value_bytes) values_["PMI_process_mapping"] = std::move(mapping);
+}
+
+void Pmi1Engine::receive(int rank, std::string_view bytes) {
+    Client& client = clients_.at(rank);
+    while (!bytes.empty()) {
+        const size_t end = bytes.find('\n');
+        client.unfinished_line += bytes.substr(0, end);
+        if (client.unfinished_line.size() > max_line_bytes) {
+            reject("an overlong line", std::exchange(client.unfinished_line, {}));
+        }
+        if (end == std::string_view::npos) return;
+        bytes.remove_prefix(end + 1);
+        take_line(rank, client, std::exchange(client.unfinished_line, {}));
+    }
+}
+
+void Pmi1Engine::take_line(int rank, Client& client, std::string_view line) {
+    if (client.spawn || trim(line) == "mcmd=spawn") return take_spawn_line(rank, client, line);
+    const Request request(line);
+    const std::string_view command = request.field("cmd");
+    if (command == "abort") return host_.rank_aborted(rank, request.number("exitcode"));
+    if (client.is_in_barrier) reject("a request from within a barrier", line);
+    if (command == "init") return initialize(rank, client, request);
+    if (!client.is_initialized) reject("a request before \"init\"", line);
+    if (command == "barrier_in") return enter_barrier(client);
+    if (command == "finalize") {
+        client.is_initialized = false;
+        host_.rank_finalized(rank);
+        return reply_(rank, "cmd=finalize_ack\n");
+    }
+    reply_(rank, answer(rank, request) + '\n');
+}
+
+// A spawn is one block of lines for each program, and has one answer after the last.
+void Pmi1Engine::take_spawn_line(int rank, Client& client, std::string_view line) {
+    if (!client.spawn) client.spawn.emplace();
+    auto& fields = *client.spawn;
+    if (trim(line) != "endcmd") {
+        const size_t equals = line.find('=');
+        if (equals != std::string_view::npos) fields[std::string(line.substr(0, equals))] = line.substr(equals + 1);
+        return;
+    }
+    const bool is_last = fields["spawnssofar"] == fields["totspawns"];
+    client.spawn.reset();
+    if (is_last) reply_(rank, "cmd=spawn_result rc=-1 msg=ductile_does_not_support_MPI_Comm_spawn\n");
+}
+
+void Pmi1Engine::initialize(int rank, Client& client, const Request& request) {
+    client.is_initialized = request.number("pmi_version") == 1;
+    if (client.is_initialized) host_.rank_began(rank, Protocol::pmi1);
+    reply_(rank,
+           fmt::format("cmd=response_to_init pmi_version=1 pmi_subversion=1 rc={}\n", client.is_initialized ? 0 : -1));
+}
+
+std::string Pmi1Engine::answer(int rank, const Request& request) {
+    const std::string_view command = request.field("cmd");
+    if (command == "put") return put(request);
+    if (command == "get") return get(request);
+    if (command == "get_maxes") {
+        return fmt::format("cmd=maxes rc=0 kvsname_max={} keylen_max={} vallen_max={}", max_name_bytes, max_key_bytes,
+                           max_value_bytes);
+    }
+    if (command == "get_appnum") return fmt::format("cmd=appnum rc=0 appnum={}", layout_.app_of(rank));
+    if (command == "get_universe_size") return fmt::format("cmd=universe_size rc=0 size={}", layout_.size());
+    if (command == "get_my_kvsname") return fmt::format("cmd=my_kvsname rc=0 kvsname={}", layout_.name());
+    if (command == "publish_name" || command == "unpublish_name" || command == "lookup_name") {
+        return fmt::format("cmd={}_result rc=-1 msg=ductile_does_not_support_published_names",
+                           command.substr(0, command.find('_')));
+    }
+    reject("an unknown request", request.line());
+}
+
+std::string Pmi1Engine::put(const Request& request) {
+    const std::string_view key = request.field("key");
+    const std::string_view value = request.field("value");
+    if (request.field("kvsname") != layout_.name()) return "cmd=put_result rc=-1 msg=unknown_kvsname";
+    if (key.size() > max_key_bytes || value.size() > max_value_bytes) return "cmd=put_result rc=-1 msg=too_long";
+    values_[std::string(key)] = value;
+    if (layout_.nodes().size() > 1) unshared_puts_ += fmt::format("{} {}\n", key, value);
+    return "cmd=put_result rc=0 msg=success";
+}
+
+std::string Pmi1Engine::get(const Request& request) const {
+    const auto found = values_.find(std::string(request.field("key")));
+    if (found == values_.end() || request.field("kvsname") != layout_.name()) {
+        return "cmd=get_result rc=-1 msg=key_not_found value=unknown";
+    }
+    return "cmd=get_result rc=0 msg=success value=" + found->second;
+}
+
+void Pmi1Engine::enter_barrier(Client& client) {
+    client.is_in_barrier = true;
+    if (++ranks_in_barrier_ < clients_.size()) return;
+    const int parties = static_cast<int>(layout_.nodes().size());
+    if (parties == 1) return leave_barrier({});
+    host_.exchange(fmt::format("{} barrier {}", layout_.name(), ++barriers_), parties,
+                   std::exchange(unshared_puts_, {}), [this](const std::string& puts) { leave_barrier(puts); });
+}
+
+void Pmi1Engine::leave_barrier(std::string_view puts) {
+    for (const std::string_view line : split(puts, '\n')) {
+        const size_t space = line.find(' ');
+        if (space != std::string_view::npos) values_[std::string(line.substr(0, space))] = line.substr(space + 1);
+    }
+    ranks_in_barrier_ = 0;
+    for (auto& [rank, client] : clients_) {
+        client.is_in_barrier = false;
+        reply_(rank, "cmd=barrier_out\n");
+    }
+}
+
+std::string process_mapping(const Layout& layout) {
+    struct Block {
+        int first_node;
+        int nodes;
+        int ranks_on_each;
+    };
+    std::vector<Block> blocks;
+    for (int rank = 0; rank < layout.size();) {
+        const int node = layout.node_of(rank);
+        int run = 0;
+        for (; rank < layout.size() && layout.node_of(rank) == node; ++rank) ++run;
+        const bool continues = !blocks.empty() && blocks.back().ranks_on_each == run &&
+                               blocks.back().first_node + blocks.back().nodes == node;
+        if (continues) {
+            ++blocks.back().nodes;
+        } else {
+            blocks.push_back({node, 1, run});
+        }
+    }
+    std::string text = "(vector";
+    for (const Block& block : blocks) {
+        text += fmt::format(",({},{},{})", block.first_node, block.nodes, block.ranks_on_each);
+    }
+    return text + ")";
+}
+
+}  // namespace ductile::pmi

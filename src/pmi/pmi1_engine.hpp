@@ -1,0 +1,64 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+#include "pmi/world.hpp"
+
+namespace ductile::pmi {
+
+/// Serves version 1.1 of the PMI wire protocol, which the MPICH family speaks, to the local ranks of one world.
+/// It does no I/O: bytes go in, and lines come out.
+class Pmi1Engine {
+public:
+    using Reply = std::function<void(int rank, const std::string& line)>;
+
+    /// MPICH sizes buffers by these, and longer values than 1,024 bytes overrun others that it has.
+    static constexpr size_t max_name_bytes = 256;
+    static constexpr size_t max_key_bytes = 64;
+    static constexpr size_t max_value_bytes = 1024;
+    static constexpr size_t max_line_bytes = size_t{64} << 10;
+
+    /// `layout` and `host` must outlive the engine, and the engine the host's answers.
+    Pmi1Engine(const Layout& layout, Host& host, Reply reply);
+
+    /// Takes any piece of what a local rank has written. Throws Error when that is not the protocol; the text continues
+    /// "rank 2 ...". The other ranks are not affected.
+    void receive(int rank, std::string_view bytes);
+
+private:
+    class Request;
+    struct Client {
+        std::string unfinished_line;
+        bool is_initialized = false;
+        bool is_in_barrier = false;
+        std::optional<std::map<std::string, std::string, std::less<>>> spawn;  ///< The fields so far.
+    };
+
+    void take_line(int rank, Client& client, std::string_view line);
+    void take_spawn_line(int rank, Client& client, std::string_view line);
+    void initialize(int rank, Client& client, const Request& request);
+    std::string answer(int rank, const Request& request);
+    std::string put(const Request& request);
+    std::string get(const Request& request) const;
+    void enter_barrier(Client& client);
+    void leave_barrier(std::string_view puts);
+
+    const Layout& layout_;
+    Host& host_;
+    Reply reply_;
+    std::map<int, Client> clients_;
+    std::unordered_map<std::string, std::string> values_;
+    std::string unshared_puts_;  ///< A line "KEY VALUE" for each put since the last barrier.
+    size_t ranks_in_barrier_ = 0;
+    int barriers_ = 0;
+};
+
+/// Which ranks share a node, as the key PMI_process_mapping says it: `(vector,(FIRST_NODE,NODES,RANKS_ON_EACH),...)`.
+std::string process_mapping(const Layout& layout);
+
+}  // namespace ductile::pmi

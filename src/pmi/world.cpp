@@ -1,0 +1,24 @@
+#include "pmi/world.hpp"
+
+#include <map>
+
+namespace ductile::pmi {
+
+Layout::Layout(std::string name, const std::vector<Rank>& ranks, const std::string& this_node)
+    : name_(std::move(name)) {
+    std::map<std::string, int> numbers;
+    for (const Rank& rank : ranks) {
+        const auto [entry, is_new] = numbers.try_emplace(rank.node, static_cast<int>(nodes_.size()));
+        if (is_new) {
+            nodes_.push_back(rank.node);
+            ranks_by_node_.emplace_back();
+        }
+        std::vector<int>& neighbours = ranks_by_node_[entry->second];
+        const Place place{.node = entry->second, .app = rank.app, .local_rank = static_cast<int>(neighbours.size())};
+        neighbours.push_back(size());
+        places_.push_back(place);
+    }
+    this_node_ = numbers.at(this_node);
+}
+
+}  // namespace ductile::pmi

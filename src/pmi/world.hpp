@@ -1,0 +1,66 @@
+#pragma once
+
+// What the PMI-1 engine and the PMIx adapter have in common: the world that they describe, and whom they report to.
+
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace ductile::pmi {
+
+/// One MPI_COMM_WORLD, as one of its nodes sees it.
+class Layout {
+public:
+    struct Rank {
+        std::string node;
+        int app = 0;  ///< MPI_APPNUM.
+    };
+
+    /// `name` and `ranks` are the same on all nodes. `this_node` has at least one of the ranks.
+    Layout(std::string name, const std::vector<Rank>& ranks, const std::string& this_node);
+
+    const std::string& name() const { return name_; }
+    int size() const { return static_cast<int>(places_.size()); }
+    /// Nodes are numbered in the order of their first ranks.
+    const std::vector<std::string>& nodes() const { return nodes_; }
+    const std::vector<int>& ranks_on(int node) const { return ranks_by_node_.at(node); }
+    const std::vector<int>& local_ranks() const { return ranks_on(this_node_); }
+
+    int node_of(int rank) const { return places_.at(rank).node; }
+    int app_of(int rank) const { return places_.at(rank).app; }
+    /// Its position among the ranks of its node.
+    int local_rank_of(int rank) const { return places_.at(rank).local_rank; }
+
+private:
+    struct Place {
+        int node = 0;
+        int app = 0;
+        int local_rank = 0;
+    };
+
+    std::string name_;
+    std::vector<Place> places_;
+    std::vector<std::string> nodes_;
+    std::vector<std::vector<int>> ranks_by_node_;
+    int this_node_ = 0;
+};
+
+enum class Protocol { pmi1, pmix };
+
+/// The process manager's side of a world. Requests that reach beyond the world, such as spawning and publishing names,
+/// would be further methods here; both protocols refuse them.
+class Host {
+public:
+    using OnExchanged = std::function<void(const std::string& all_parts)>;
+
+    virtual void rank_began(int rank, Protocol protocol) = 0;
+    virtual void rank_finalized(int rank) = 0;
+    virtual void rank_aborted(int rank, int code) = 0;
+    /// Gives this node's part of a fence among `parties` nodes, more than one. Each of them uses the same tag.
+    virtual void exchange(const std::string& tag, int parties, std::string part, OnExchanged done) = 0;
+
+protected:
+    ~Host() = default;
+};
+
+}  // namespace ductile::pmi
