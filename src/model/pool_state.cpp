@@ -101,9 +101,7 @@ void fold(PoolState& pool, const JobEnded& event) {
 
 }  // namespace
 
-int JobState::group_size(int group) const {
-    return static_cast<int>(std::count_if(seats.begin(), seats.end(), [&](const Seat& s) { return s.group == group; }));
-}
+int JobState::group_size(int group) const { return count_in_group(seats, group); }
 
 void PoolState::apply(const Packet& event) {
     event.dispatch<PoolStarted, PoolStopped, NodeJoined, NodeDraining, NodeKept, NodeLeft, JobSubmitted, JobStarted,

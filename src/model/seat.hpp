@@ -21,5 +21,6 @@ using Seats = std::vector<Seat>;
 
 /// Puts seats into rank order. Those of one group keep theirs.
 void sort_by_group(Seats& seats);
+int count_in_group(const Seats& seats, int group);
 
 }  // namespace ductile

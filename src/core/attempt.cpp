@@ -1,0 +1,130 @@
+#include "core/attempt.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/naming.hpp"
+#include "model/process_messages.hpp"
+
+namespace ductile::core {
+
+Attempt::Attempt(Context& context, JobId job_id, int round, ResizePlan plan, Duration step_timeout)
+    : context_(context), job_(job_id), round_(round), plan_(std::move(plan)), step_timeout_(step_timeout) {
+    const int from = job().size();
+    const int to = from + static_cast<int>(plan_.newcomers.size()) - static_cast<int>(plan_.leavers.size());
+    context_.record(ResizeBegun{job_, round_, from, to, plan_.reason, plan_.newcomers, plan_.leavers});
+    after_ = job().resize->after;
+    nodes_ = nodes_of(job().seats);
+    nodes_.merge(nodes_of(plan_.newcomers));
+    for (const Seat& seat : plan_.newcomers) newcomers_.insert(seat.member);
+    unready_ = newcomers_;
+    phases_.acquire = context_.now() - plan_.wanted_since;
+
+    enter(Step::prepare);
+    if (unready_.empty()) {
+        hold();
+    } else {
+        context_.send(nodes_of(plan_.newcomers), StartMembers{job_, plan_.newcomers, true});
+    }
+}
+
+void Attempt::enter(Step step) {
+    step_ = step;
+    step_began_ = context_.after({});
+}
+
+void Attempt::newcomer_ready(MemberId member) {
+    if (unready_.erase(member) == 1 && unready_.empty()) hold();
+}
+
+void Attempt::hold() {
+    phases_.prepare = context_.now() - step_began_;
+    Seats between;
+    if (!plan_.newcomers.empty() && !plan_.leavers.empty()) {
+        between = job().seats;
+        between.insert(between.end(), plan_.newcomers.begin(), plan_.newcomers.end());
+        sort_by_group(between);
+    }
+    unheld_ = nodes_;
+    enter(Step::hold);
+    context_.send(nodes_, Hold{job_, round_, job().epoch + 1, job().seats, std::move(between), after_});
+}
+
+std::optional<std::string> Attempt::receive(const std::string& node, const Held& held) {
+    if (held.round != round_ || unheld_.erase(node) == 0) return std::nullopt;
+    if (!held.error.empty()) return fmt::format("on {}, {}", node, held.error);
+    calls_ = std::max(calls_, held.calls);
+    if (unheld_.empty()) {
+        phases_.prepare += context_.now() - step_began_;
+        enter(Step::arrive);
+        context_.send(nodes_, Limit{job_, round_, calls_});
+    }
+    return std::nullopt;
+}
+
+void Attempt::receive(const Arrived& arrived) {
+    if (arrived.round != round_ || step_ != Step::arrive) return;
+    phases_.wait = context_.now() - step_began_;
+    for (const Seat& seat : after_) crossing_.insert(seat.member);
+    enter(Step::cross);
+    context_.record(ResizeCommitted{job_, round_, calls_ + 1});
+    context_.send(nodes_, Commit{job_, round_});
+}
+
+std::optional<EpochStarted> Attempt::receive(const MemberRunning& running) {
+    if (running.epoch != job().epoch + 1 || crossing_.erase(running.member) == 0) return std::nullopt;
+    const ResizePhases seen{phases_.acquire, phases_.prepare, phases_.wait, running.agree,
+                            running.drain,   running.renew,   running.fill};
+    // A newcomer was not computing, so its times count only where nobody stays.
+    const bool anybody_stays = after_.size() > newcomers_.size();
+    if (!(anybody_stays && brings(running.member)) && seen.pause() > phases_.pause()) phases_ = seen;
+    if (!crossing_.empty()) return std::nullopt;
+    return EpochStarted{job_,    job().name,     running.epoch, job().size(), static_cast<int>(after_.size()),
+                        phases_, phases_.pause()};
+}
+
+std::optional<std::string> Attempt::overdue() const {
+    const Time by_step = step_began_ + step_timeout_;
+    const Time deadline = is_committed() ? by_step : plan_.deadline.value_or(by_step);
+    if (!context_.due(deadline)) return std::nullopt;
+
+    const std::string time = format_duration(deadline - (deadline == by_step ? step_began_ : plan_.wanted_since));
+    if (step_ == Step::prepare) {
+        std::vector<std::string> names;
+        for (const MemberId member : unready_) names.push_back(name_member(job(), member));
+        return fmt::format("{} did not get to ductile_next_epoch and through a trial MPI_Init within {}",
+                           name_some(names), time);
+    }
+    if (step_ == Step::hold) {
+        return fmt::format("no answer from {} within {}", name_some({unheld_.begin(), unheld_.end()}), time);
+    }
+    if (step_ == Step::arrive) {
+        return fmt::format("the program did not call ductile_should_resize or ductile_sync within {}", time);
+    }
+    return fmt::format("the resize from {} to {} did not end within {} (--resize-timeout)", job().size(), after_.size(),
+                       time);
+}
+
+NodeNames Attempt::unready_nodes() const {
+    NodeNames nodes;
+    for (const Seat& seat : plan_.newcomers) {
+        if (unready_.contains(seat.member)) nodes.insert(seat.node);
+    }
+    return nodes;
+}
+
+void Attempt::set_deadline(std::optional<Time> deadline) {
+    plan_.deadline = deadline;
+    plan_.wanted_since = context_.after({});
+}
+
+void Attempt::drop(const std::string& cause) {
+    context_.record(ResizeDropped{job_, round_, cause});
+    if (step_ != Step::prepare) context_.send(nodes_, Release{job_, round_});
+    for (const Seat& seat : plan_.newcomers) {
+        if (job().processes.contains(seat.member)) context_.send(NodeNames{seat.node}, KillMember{job_, seat.member});
+    }
+}
+
+}  // namespace ductile::core

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "core/context.hpp"
+#include "model/resize_messages.hpp"
+
+namespace ductile::core {
+
+enum class Purpose { wish, drain, reclaim, offer };
+
+struct ResizePlan {
+    Purpose purpose = Purpose::wish;
+    std::string reason;
+    Seats newcomers;
+    std::vector<MemberId> leavers;
+    Time wanted_since{};
+    std::optional<Time> deadline;  ///< For the commit. Without it, each step has the job's resize timeout.
+};
+
+/// One try at a resize, from the start of its newcomers to the new epoch; model/resize_messages.hpp has the protocol.
+class Attempt {
+public:
+    /// The newcomers' nodes must have the job open.
+    Attempt(Context& context, JobId job, int round, ResizePlan plan, Duration step_timeout);
+
+    const ResizePlan& plan() const { return plan_; }
+    bool is_committed() const { return step_ == Step::cross; }
+    bool brings(MemberId member) const { return newcomers_.contains(member); }
+    bool involves(const std::string& node) const { return nodes_.contains(node); }
+    /// Those that do not run in the new epoch yet.
+    const std::set<MemberId>& crossing() const { return crossing_; }
+
+    void newcomer_ready(MemberId member);
+    /// These two give the cause if the attempt has to be dropped.
+    std::optional<std::string> receive(const std::string& node, const Held& held);
+    std::optional<std::string> overdue() const;
+    /// Commits, if the agreement has come that far.
+    void receive(const Arrived& arrived);
+    /// Gives the event when the last member runs.
+    std::optional<EpochStarted> receive(const MemberRunning& running);
+
+    /// Where the newcomers are that have not reported yet.
+    NodeNames unready_nodes() const;
+    void set_deadline(std::optional<Time> deadline);
+    /// Only before the commit. The job is then as it was.
+    void drop(const std::string& cause);
+
+private:
+    enum class Step { prepare, hold, arrive, cross };
+
+    const JobState& job() const { return context_.state().jobs.at(job_); }
+    void enter(Step step);
+    void hold();
+
+    Context& context_;
+    JobId job_;
+    int round_;
+    ResizePlan plan_;
+    Duration step_timeout_;
+    Seats after_;
+    NodeNames nodes_;
+    std::set<MemberId> newcomers_;
+
+    Step step_ = Step::prepare;
+    Time step_began_{};
+    std::set<MemberId> unready_;
+    NodeNames unheld_;
+    uint64_t calls_ = 0;
+    std::set<MemberId> crossing_;
+    ResizePhases phases_;
+};
+
+}  // namespace ductile::core

@@ -1,0 +1,221 @@
+#include "core/coordinator.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "core/naming.hpp"
+#include "core/planner.hpp"
+#include "model/stream_messages.hpp"
+
+namespace ductile::core {
+
+/// Hands each message to the part that it concerns, and stops the pool in order.
+struct Coordinator::Parts {
+    Context context;
+    Jobs jobs;
+    Nodes nodes{context, jobs};
+    Drains drains{context, jobs, nodes};
+    Offers offers{context, jobs};
+    Planner planner{context, jobs, nodes, drains, offers};
+    JobId last_job = 0;
+    bool stopping = false;
+    std::vector<LinkId> stoppers;
+
+    void from_shell(const Packet& packet);
+    void from_agent(const std::string& node, const Packet& packet);
+    void from_stranger(LinkId link, const Packet& packet);
+    Job* job_of_client(LinkId link);
+    Job& job_named(const std::string& name);
+
+    void serve(LinkId link, const Submit& submit);
+    void serve(LinkId link, const Resize& resize);
+    void serve(LinkId link, const Cancel& cancel) { job_named(cancel.job).cancel(link, cancel.signal); }
+    void serve(LinkId link, const GetStatus& request);
+    void serve(LinkId link, const AddNodes& add);
+    void serve(LinkId link, const RemoveNode& remove) { drains.remove(remove, link); }
+    void serve(LinkId link, const StopPool& stop);
+
+    void refuse_if_stopping() const;
+    void begin_stopping();
+    void review_stopping();
+    Actions conclude();
+};
+
+void Coordinator::Parts::from_shell(const Packet& packet) {
+    if (const auto ended = packet.as<LaunchEnded>()) return nodes.receive(*ended);
+    if (const auto refused = packet.as<ConnectionRefused>()) {
+        return context.record(NodeRefused{refused->peer, refused->cause});
+    }
+    throw Error(fmt::format("misplaced message '{}'", packet.kind()));
+}
+
+void Coordinator::Parts::from_agent(const std::string& node, const Packet& packet) {
+    if (const auto evicted = packet.as<NodeEvicted>()) {
+        return drains.evict(node, evicted->cause, context.settings().eviction_time);
+    }
+    // All other messages of an agent begin with the id of a job, which may have ended meanwhile.
+    std::string_view body = packet.body();
+    const auto job = jobs.find(binary::read<JobId>(body));
+    if (job == jobs.end()) return;
+    if (const auto bid = packet.as<GroupBids>()) return offers.receive(job->second, *bid);
+    if (!job->second.receive_from_agent(node, packet)) throw Error(fmt::format("misplaced message '{}'", packet.kind()));
+}
+
+void Coordinator::Parts::from_stranger(LinkId link, const Packet& packet) {
+    if (packet.dispatch<AgentHello, NodePrepared>([&](const auto& message) { nodes.receive(link, message); })) return;
+    const bool is_request = packet.dispatch<Submit, Resize, Cancel, GetStatus, AddNodes, RemoveNode, StopPool>(
+        [&](const auto& request) {
+            try {
+                serve(link, request);
+            } catch (const InputError& error) {
+                context.finish(link, 2, error.what());
+            } catch (const Error& error) {
+                context.finish(link, 1, error.what());
+            }
+        });
+    // These can cross the Done that ended their job.
+    if (is_request || packet.is<Input>() || packet.is<OutputWritten>() || packet.is<SignalJob>()) return;
+    throw Error(fmt::format("misplaced message '{}'", packet.kind()));
+}
+
+Job* Coordinator::Parts::job_of_client(LinkId link) {
+    const auto found = std::ranges::find_if(jobs, [link](const auto& job) { return job.second.client() == link; });
+    return found == jobs.end() ? nullptr : &found->second;
+}
+
+Job& Coordinator::Parts::job_named(const std::string& name) {
+    for (auto& [id, job] : jobs) {
+        if (job.spec().name == name) return job;
+    }
+    throw InputError(fmt::format("no job named '{}' runs in pool {}", name, context.state().name));
+}
+
+void Coordinator::Parts::refuse_if_stopping() const {
+    if (stopping) throw Error(fmt::format("pool {} is stopping", context.state().name));
+}
+
+void Coordinator::Parts::serve(LinkId link, const Submit& submit) {
+    refuse_if_stopping();
+    const PoolState& pool = context.state();
+    if (pool.is_private && last_job > 0) {
+        throw InputError(fmt::format("pool {} belongs to one job; share one from `ductile pool start`", pool.name));
+    }
+    if (std::ranges::any_of(jobs, [&](const auto& job) { return job.second.spec().name == submit.spec.name; })) {
+        throw InputError(fmt::format("a job named '{}' runs in pool {} already", submit.spec.name, pool.name));
+    }
+    ++last_job;
+    context.touch();
+    jobs.try_emplace(last_job, context, last_job, submit.spec, link);
+}
+
+void Coordinator::Parts::serve(LinkId link, const Resize& resize) {
+    const auto waiter = resize.wait ? std::optional(link) : std::nullopt;
+    job_named(resize.job).request(resize.group, resize.sizes, "user", resize.timeout, waiter);
+    if (!waiter) context.finish(link, 0);
+}
+
+void Coordinator::Parts::serve(LinkId link, const GetStatus& /*request*/) {
+    context.send(link, context.state());
+    context.finish(link, 0);
+}
+
+void Coordinator::Parts::serve(LinkId link, const AddNodes& add) {
+    refuse_if_stopping();
+    nodes.add(add.hosts, link);
+}
+
+void Coordinator::Parts::serve(LinkId link, const StopPool& stop) {
+    if (!jobs.empty() && !stop.force) {
+        std::vector<std::string> names;
+        for (const auto& [id, job] : jobs) names.push_back(job.spec().name);
+        throw Error(fmt::format("cannot stop pool {}: it runs {}; cancel first, or pass --force", context.state().name,
+                                name_some(names)));
+    }
+    stoppers.push_back(link);
+    begin_stopping();
+}
+
+void Coordinator::Parts::begin_stopping() {
+    stopping = true;
+    context.touch();
+    for (auto& [id, job] : jobs) job.end(128 + SIGTERM, "its pool was stopped");
+    nodes.close_doors();
+}
+
+void Coordinator::Parts::review_stopping() {
+    const PoolState& pool = context.state();
+    if (pool.is_private && !stopping) {
+        if (const std::string failure = nodes.first_hosts_failure(); !failure.empty()) {
+            for (auto& [id, job] : jobs) job.end(1, failure);
+        }
+        if (last_job > 0 && jobs.empty()) begin_stopping();
+    }
+    if (!stopping || !jobs.empty() || pool.stopped) return;
+    while (!pool.nodes.empty()) nodes.dismiss(std::string(pool.nodes.begin()->first), "the pool stopped");
+    nodes.review();
+    drains.review();
+    context.record(PoolStopped{});
+    for (const LinkId link : stoppers) context.finish(link, 0);
+    context.send(shell_link, Exit{});
+}
+
+Actions Coordinator::Parts::conclude() {
+    while (context.begin_review()) {
+        nodes.review();
+        for (auto& [id, job] : jobs) job.review();
+        std::erase_if(jobs, [](const auto& job) { return job.second.state().phase == JobPhase::ended; });
+        drains.review();
+        review_stopping();
+        planner.review();
+    }
+    return context.take_actions();
+}
+
+Coordinator::Coordinator(PoolSettings settings) : parts_(new Parts{Context(std::move(settings))}) {}
+
+Coordinator::~Coordinator() = default;
+
+Actions Coordinator::start(Time now) {
+    Context& context = parts_->context;
+    context.set_time(now);
+    context.record(PoolStarted{.pool = context.settings().name, .is_private = context.settings().is_private});
+    parts_->nodes.launch_first_hosts();
+    return parts_->conclude();
+}
+
+Actions Coordinator::receive(LinkId from, const Packet& packet, Time now) {
+    parts_->context.set_time(now);
+    if (state().stopped) return {};
+    if (from == shell_link && !packet.is<StopPool>()) {
+        parts_->from_shell(packet);
+    } else if (from == shell_link) {
+        parts_->begin_stopping();
+    } else if (const std::string* node = parts_->nodes.node_at(from)) {
+        parts_->from_agent(*node, packet);
+    } else if (Job* job = parts_->job_of_client(from)) {
+        if (!job->receive_from_client(packet)) throw Error(fmt::format("misplaced message '{}'", packet.kind()));
+    } else {
+        parts_->from_stranger(from, packet);
+    }
+    return parts_->conclude();
+}
+
+Actions Coordinator::link_closed(LinkId link, const std::string& cause, Time now) {
+    parts_->context.set_time(now);
+    parts_->nodes.link_closed(link, cause);
+    if (Job* job = parts_->job_of_client(link)) job->end(128 + SIGHUP, "its `ductile run` has gone");
+    return parts_->conclude();
+}
+
+Actions Coordinator::tick(Time now) {
+    parts_->context.set_time(now);
+    return parts_->conclude();
+}
+
+std::optional<Time> Coordinator::next_deadline() const { return parts_->context.next_deadline(); }
+
+const PoolState& Coordinator::state() const { return parts_->context.state(); }
+
+}  // namespace ductile::core

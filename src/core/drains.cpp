@@ -1,0 +1,106 @@
+#include "core/drains.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "core/naming.hpp"
+
+namespace ductile::core {
+
+void Drains::remove(const RemoveNode& request, LinkId link) {
+    const PoolState& pool = context_.state();
+    if (!pool.nodes.contains(request.node)) {
+        throw InputError(fmt::format("cannot remove {}: pool {} has no such node; {}", request.node, pool.name,
+                                     describe_slots(pool)));
+    }
+    begin(request.node, "it was removed", request.within, request.force).waiters.push_back(link);
+}
+
+void Drains::evict(const std::string& node, const std::string& cause, Duration within) {
+    begin(node, cause, within, true);
+}
+
+Drains::Drain& Drains::begin(const std::string& node, const std::string& cause, Duration within, bool forced) {
+    const Time deadline = context_.after(within);
+    const auto [entry, is_new] = drains_.try_emplace(node, Drain{cause, context_.now(), deadline});
+    Drain& drain = entry->second;
+    drain.deadline = std::min(drain.deadline, deadline);
+    drain.forced = drain.forced || forced;
+    if (!is_new) return drain;
+
+    context_.record(NodeDraining{node, cause});
+    for (auto& [id, job] : jobs_) {
+        if (nodes_of(job.state().seats).contains(node)) job.stop_resting();
+        // A resize that would end with ranks on the node only costs time.
+        if (job.attempt() && !job.attempt()->is_committed() && nodes_of(job.state().resize->after).contains(node)) {
+            job.abandon_resize(fmt::format("node {} is leaving", node));
+        }
+    }
+    return drain;
+}
+
+Time Drains::deadline_for(const Job& job) const {
+    Time deadline = Time::max();
+    for (const std::string& node : nodes_of(job.state().seats)) {
+        if (drains_.contains(node)) deadline = std::min(deadline, drains_.at(node).deadline);
+    }
+    return deadline;
+}
+
+void Drains::give_up_on(const Job& job, const std::string& cause) {
+    for (const std::string& node : nodes_of(job.state().seats)) {
+        if (drains_.contains(node) && !drains_.at(node).forced) keep(node, cause);
+    }
+}
+
+void Drains::keep(const std::string& node, const std::string& cause) {
+    context_.record(NodeKept{node, cause});
+    for (auto& [id, job] : jobs_) {
+        const auto& attempt = job.attempt();
+        if (attempt && !attempt->is_committed() && attempt->plan().purpose == Purpose::drain && attempt->involves(node)) {
+            job.abandon_resize(fmt::format("node {} stays", node));
+        }
+    }
+    end(node, 1, fmt::format("cannot remove {}: {}", node, cause));
+}
+
+void Drains::end(const std::string& node, int status, const std::string& message) {
+    const Drain drain = std::move(drains_.extract(node).mapped());
+    for (const LinkId link : drain.waiters) context_.finish(link, status, message);
+}
+
+std::string Drains::describe_stragglers(const std::string& node) const {
+    std::vector<std::string> names;
+    for (const auto& [id, job] : jobs_) {
+        const auto& processes = job.state().processes;
+        if (std::any_of(processes.begin(), processes.end(), [&](const auto& p) { return p.second.node == node; })) {
+            names.push_back(job.spec().name);
+        }
+    }
+    const Drain& drain = drains_.at(node);
+    return fmt::format("{} did not move off it within {}", name_some(names), format_duration(drain.deadline - drain.since));
+}
+
+void Drains::review() {
+    for (const auto& [node, drain] : std::map(drains_)) {
+        const auto found = context_.state().nodes.find(node);
+        if (found == context_.state().nodes.end()) {
+            end(node, 1, fmt::format("{} was lost before it was empty", node));
+        } else if (found->second.used == 0) {
+            nodes_.dismiss(node, drain.cause);
+            end(node, 0, "");
+        } else if (context_.due(drain.deadline)) {
+            const std::string stragglers = describe_stragglers(node);
+            if (!drain.forced) {
+                keep(node, stragglers + "; give it longer with --within, or end it with --force");
+                continue;
+            }
+            nodes_.dismiss(node, fmt::format("{}, and {}", drain.cause, stragglers));
+            end(node, 0, fmt::format("{} was removed by force: {}", node, stragglers));
+        }
+    }
+}
+
+}  // namespace ductile::core

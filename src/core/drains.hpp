@@ -1,0 +1,48 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/nodes.hpp"
+#include "model/command_messages.hpp"
+
+namespace ductile::core {
+
+/// Nodes on their way out. The planner moves ranks off them; this lets each go once it is empty or its time is up.
+class Drains {
+public:
+    Drains(Context& context, Jobs& jobs, Nodes& nodes) : context_(context), jobs_(jobs), nodes_(nodes) {}
+
+    /// Throws InputError for an unknown node.
+    void remove(const RemoveNode& request, LinkId link);
+    /// The node goes whether it is empty by then or not.
+    void evict(const std::string& node, const std::string& cause, Duration within);
+
+    /// When the first of the job's draining nodes has to be empty.
+    Time deadline_for(const Job& job) const;
+    /// The job has nowhere to go: its nodes stay, as far as that is up to us.
+    void give_up_on(const Job& job, const std::string& cause);
+    void review();
+
+private:
+    struct Drain {
+        std::string cause;
+        Time since;
+        Time deadline;
+        bool forced = false;
+        std::vector<LinkId> waiters;
+    };
+
+    Drain& begin(const std::string& node, const std::string& cause, Duration within, bool forced);
+    void keep(const std::string& node, const std::string& cause);
+    void end(const std::string& node, int status, const std::string& message);
+    std::string describe_stragglers(const std::string& node) const;
+
+    Context& context_;
+    Jobs& jobs_;
+    Nodes& nodes_;
+    std::map<std::string, Drain> drains_;
+};
+
+}  // namespace ductile::core

@@ -1,0 +1,173 @@
+#include "core/job.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "core/naming.hpp"
+#include "model/command_messages.hpp"
+
+namespace ductile::core {
+namespace {
+
+/// Agents kill what ignores the first signal within a few seconds; this is for an agent that does not answer.
+constexpr Duration closing_time = std::chrono::seconds(20);
+
+GroupSummary summarise(const GroupSpec& group, const JobSpec& job) {
+    if (group.command.empty()) throw InputError(fmt::format("cannot start {}: no program was named", job.name));
+    const SizeSet allowed = group.allowed.multiples_of(job.tile);
+    const SizeSet wanted = group.sizes.intersect(allowed);
+    if (wanted.empty()) {
+        throw InputError(fmt::format("cannot start {}: -n {} has no size that obeys --allow {} and --tile {}", job.name,
+                                     group.sizes.to_string(), group.allowed.to_string(), job.tile));
+    }
+    return {group.name, group.command.front(), wanted, allowed};
+}
+
+}  // namespace
+
+Job::Job(Context& context, JobId id, JobSpec spec, LinkId client)
+    : context_(context),
+      id_(id),
+      spec_(std::move(spec)),
+      client_(client),
+      submitted_(context.now()),
+      input_(context, id, client) {
+    if (spec_.groups.empty() || spec_.tile < 1) {
+        throw InputError(fmt::format("cannot start {}: it needs a program, and a tile of at least 1", spec_.name));
+    }
+    JobSubmitted event{id_, spec_.name, spec_.priority};
+    for (const GroupSpec& group : spec_.groups) event.groups.push_back(summarise(group, spec_));
+    context_.record(event);
+    context_.send(client_, event);
+}
+
+void Job::open_on(Seats& seats) {
+    NodeNames fresh;
+    for (Seat& seat : seats) {
+        seat.member = next_member_++;
+        if (open_nodes_.insert(seat.node).second) fresh.insert(seat.node);
+    }
+    context_.send(fresh, OpenJob{id_, spec_, context_.now() - started_});
+}
+
+void Job::start(Seats seats) {
+    started_ = context_.now();
+    open_on(seats);
+    for (const Seat& seat : seats) before_first_epoch_.insert(seat.member);
+    context_.record(JobStarted{id_, seats});
+    context_.send(open_nodes_, StartMembers{id_, seats, false});
+    input_.deliver_to(seats.front().node);
+}
+
+void Job::end(int status, std::string cause, int signal) {
+    if (closing_) return;
+    closing_ = {status, std::move(cause), context_.after(closing_time)};
+    if (attempt_ && !attempt_->is_committed()) abandon_resize("the job ended");
+    if (wish_) wish_->fail(closing_->cause.empty() ? "the job has ended" : "the job has ended: " + closing_->cause);
+    wish_.reset();
+    context_.send(open_nodes_, CloseJob{id_, signal});
+}
+
+void Job::cancel(std::optional<LinkId> link, int signal) {
+    if (link) cancellers_.push_back(*link);
+    if (closing_ && signal == SIGKILL) context_.send(open_nodes_, CloseJob{id_, signal});
+    end(128 + signal, signal == SIGINT ? "interrupted" : "cancelled", signal);
+}
+
+void Job::review_closing() {
+    if (!open_nodes_.empty()) {
+        if (!context_.due(closing_->deadline)) return;
+        notify(fmt::format("{} did not confirm the end of {} within {}",
+                           name_some({open_nodes_.begin(), open_nodes_.end()}), spec_.name,
+                           format_duration(closing_time)));
+    }
+    context_.record(JobEnded{id_, closing_->status, closing_->cause});
+    context_.finish(client_, closing_->status, closing_->cause.empty() ? "" : spec_.name + ": " + closing_->cause);
+    for (const LinkId link : cancellers_) context_.finish(link, 0);
+}
+
+void Job::review() {
+    if (closing_) return review_closing();
+    if (const auto verdict = inquiry_ ? inquiry_->verdict() : std::nullopt) return end(1, *verdict);
+    review_members();
+    review_resize();
+    review_wish();
+}
+
+void Job::notify(const std::string& text) { context_.send(client_, Notice{text}); }
+
+void Job::tell(int group, News news) {
+    const Seats& seats = state().seats;
+    const auto first = std::find_if(seats.begin(), seats.end(), [&](const Seat& seat) { return seat.group == group; });
+    if (first == seats.end()) return;
+    news.job = id_;
+    news.member = first->member;
+    context_.send(NodeNames{first->node}, news);
+}
+
+void Job::tell_listeners(const News& news) {
+    for (const int group : listeners_) tell(group, news);
+}
+
+bool Job::receive_from_agent(const std::string& node, const Packet& packet) {
+    if (packet.is<Output>()) {
+        context_.send(client_, packet);
+        return true;
+    }
+    return packet.dispatch<InputTaken, InputReturned>([this](const auto& message) { input_.receive(message); }) ||
+           packet.dispatch<MemberStarted, MemberReached, MemberFailed, MemberWarned, MemberExited, JobClosed, FenceIn,
+                           Inspection, Held, Arrived, MemberRunning, SizesRequested, GroupListens, StepsCounted>(
+               [&](const auto& message) { receive(node, message); });
+}
+
+bool Job::receive_from_client(const Packet& packet) {
+    if (const auto input = packet.as<Input>()) {
+        input_.receive(*input);
+    } else if (const auto written = packet.as<OutputWritten>()) {
+        context_.send(NodeNames{written->node}, OutputWritten{id_, written->node, written->bytes});
+    } else if (const auto signal = packet.as<SignalJob>()) {
+        context_.send(nodes_of(state().seats), SignalJob{id_, signal->signal});
+    } else if (const auto request = packet.as<Cancel>()) {
+        cancel(std::nullopt, request->signal);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+void Job::receive(const std::string& node, const JobClosed& /*closed*/) {
+    if (open_nodes_.erase(node) == 1) context_.touch();
+}
+
+void Job::receive(const std::string& node, const FenceIn& part) {
+    Fence& fence = fences_[part.tag];
+    if (fence.nodes.insert(node).second) fence.data += part.data;
+    if (std::ssize(fence.nodes) < part.parties) return;
+    context_.send(fence.nodes, FenceOut{id_, part.tag, std::move(fence.data)});
+    fences_.erase(part.tag);
+}
+
+void Job::node_joined(const std::string& node) {
+    avoided_.erase(node);
+    tell_listeners({.kind = NewsKind::node_added, .slots = context_.state().nodes.at(node).slots, .text = node});
+}
+
+void Job::node_leaves(const std::string& node, const std::string& cause) {
+    open_nodes_.erase(node);
+    tell_listeners({.kind = NewsKind::node_removed, .slots = context_.state().nodes.at(node).slots, .text = node});
+    for (const auto& [member, process] : state().processes) {
+        if (process.node != node) continue;
+        input_.forget(member);
+        lingering_.erase(member);
+        if (depends_on(member)) {
+            end(1, fmt::format("{} was lost with its node: {}", name_member(state(), member), cause));
+        }
+    }
+    if (attempt_ && !attempt_->is_committed() && attempt_->involves(node)) {
+        resize_failed(fmt::format("node {} was lost: {}", node, cause));
+    }
+}
+
+}  // namespace ductile::core

@@ -1,0 +1,155 @@
+#pragma once
+
+#include <csignal>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "core/attempt.hpp"
+#include "core/context.hpp"
+#include "core/input_relay.hpp"
+#include "core/inquiry.hpp"
+#include "core/wish.hpp"
+#include "model/process_messages.hpp"
+#include "model/program_messages.hpp"
+
+namespace ductile::core {
+
+/// A job from its submission to its end. The planner decides its sizes and places; this carries them out.
+/// job.cpp has its start and end, job_members.cpp what its processes report, and job_resizing.cpp its resizes.
+class Job {
+public:
+    /// Throws InputError for a job that contradicts itself.
+    Job(Context& context, JobId id, JobSpec spec, LinkId client);
+
+    JobId id() const { return id_; }
+    const JobSpec& spec() const { return spec_; }
+    const JobState& state() const { return context_.state().jobs.at(id_); }
+    LinkId client() const { return client_; }
+    Time submitted() const { return submitted_; }
+    const std::optional<Wish>& wish() const { return wish_; }
+    const std::optional<Attempt>& attempt() const { return attempt_; }
+
+    bool is_waiting() const { return state().phase == JobPhase::waiting && !closing_; }
+    bool is_closing() const { return closing_.has_value(); }
+    /// It computes in an epoch, and a resize could begin.
+    bool is_steady() const;
+    /// After a resize that failed, it is left alone for a while, unless it is asked for other sizes.
+    bool is_resting() const { return !context_.due(rest_until_); }
+    /// Where newcomers have failed. These nodes are used last, and are not offered.
+    const NodeNames& avoided_nodes() const { return avoided_; }
+    bool listens(int group) const { return listeners_.contains(group); }
+
+    /// These two give the seats their member ids.
+    void start(Seats seats);
+    void resize(ResizePlan plan);
+    /// Ends the processes. The job has ended when all its nodes confirm that. Only the first call counts.
+    void end(int status, std::string cause, int signal = SIGTERM);
+    /// Answers `link` when the job has ended.
+    void cancel(std::optional<LinkId> link, int signal);
+
+    /// Throws InputError for sizes that are not allowed, and Error when it is too late.
+    void request(const std::string& group, const std::string& sizes, const std::string& by,
+                 std::optional<Duration> timeout, std::optional<LinkId> waiter);
+    void refuse_wish(const std::string& cause);
+    /// Gives up a resize that has not been committed, without holding it against the job.
+    void abandon_resize(const std::string& cause);
+    void stop_resting() { rest_until_ = context_.after({}); }
+
+    void notify(const std::string& text);
+    /// Sends an event to the group's rank 0, or to that of every group that listens.
+    void tell(int group, News news);
+    void tell_listeners(const News& news);
+
+    /// False for a message that is not one of a job's.
+    bool receive_from_agent(const std::string& node, const Packet& packet);
+    bool receive_from_client(const Packet& packet);
+    void node_joined(const std::string& node);
+    /// Comes while the node is still in the state.
+    void node_leaves(const std::string& node, const std::string& cause);
+    void review();
+
+private:
+    struct Closing {
+        int status;
+        std::string cause;
+        Time deadline;
+    };
+    struct Fence {
+        NodeNames nodes;
+        std::string data;
+    };
+
+    void open_on(Seats& seats);
+    void review_closing();
+
+    void receive(const std::string& node, const MemberStarted& started);
+    void receive(const std::string& node, const MemberReached& reached);
+    void receive(const std::string& node, const MemberFailed& failed);
+    void receive(const std::string& node, const MemberWarned& warned);
+    void receive(const std::string& node, const MemberExited& exited);
+    void receive(const std::string& node, const JobClosed& closed);
+    void receive(const std::string& node, const FenceIn& part);
+    void receive(const std::string& node, const Inspection& inspection);
+    /// Whether the job cannot go on without it.
+    bool depends_on(MemberId member) const;
+    bool is_crossing(MemberId member) const;
+    void member_failed(MemberId member, int status, const std::string& cause);
+    void judge_exit(const MemberExited& exited);
+    void check_all_use_mpi();
+    void wind_down();
+    void review_members();
+
+    void receive(const std::string& node, const Held& held);
+    void receive(const std::string& node, const Arrived& arrived);
+    void receive(const std::string& node, const MemberRunning& running);
+    void receive(const std::string& node, const SizesRequested& requested);
+    void receive(const std::string& node, const GroupListens& listens);
+    void receive(const std::string& node, const StepsCounted& counted);
+    void begin_epoch(const EpochStarted& epoch);
+    void resize_failed(const std::string& cause);
+    void review_resize();
+    void review_wish();
+
+    Context& context_;
+    JobId id_;
+    JobSpec spec_;
+    LinkId client_;
+    Time submitted_;
+    Time started_{};
+    InputRelay input_;
+    NodeNames open_nodes_;
+    std::map<std::string, Fence> fences_;
+    std::set<std::string> warned_topics_;
+    std::set<int> listeners_;
+    MemberId next_member_ = 0;
+
+    std::set<MemberId> before_first_epoch_;
+    bool uses_mpi_ = false;
+    std::string exited_without_mpi_;
+    std::set<MemberId> left_;
+    std::map<MemberId, Time> lingering_;  ///< Leavers, and when they will be killed.
+
+    int rounds_ = 0;
+    std::optional<Wish> wish_;
+    std::optional<Attempt> attempt_;
+    Time epoch_began_{};
+    Time rest_until_{};
+    Duration rest_{};
+    NodeNames avoided_;
+
+    bool winding_down_ = false;  ///< A rank has finished its work, so there will be no further epoch.
+    std::set<MemberId> finalizing_;
+    std::set<MemberId> finalized_;
+    std::optional<Time> finalize_deadline_;
+    int status_ = 0;  ///< The first failure that gave no reason to end the other ranks, and its cause.
+    std::string cause_;
+    std::optional<Inquiry> inquiry_;
+    std::optional<Closing> closing_;
+    std::vector<LinkId> cancellers_;
+};
+
+using Jobs = std::map<JobId, Job>;
+
+}  // namespace ductile::core

@@ -1,0 +1,155 @@
+// What a job's processes report, and what their ends mean for the job.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/job.hpp"
+#include "core/naming.hpp"
+
+namespace ductile::core {
+namespace {
+
+std::string describe_exit(const MemberExited& exited) {
+    if (!exited.start_error.empty()) return "could not be started: " + exited.start_error;
+    if (exited.signal == 0) return fmt::format("exited with status {}", exited.status);
+    return fmt::format("was killed by signal {} ({})", exited.signal, strsignal(exited.signal));
+}
+
+}  // namespace
+
+bool Job::depends_on(MemberId member) const {
+    if (left_.contains(member)) return false;
+    if (attempt_ && attempt_->brings(member)) return attempt_->is_committed();
+    const Seats& seats = state().seats;
+    return std::any_of(seats.begin(), seats.end(), [member](const Seat& seat) { return seat.member == member; });
+}
+
+bool Job::is_crossing(MemberId member) const {
+    if (!attempt_ || !attempt_->is_committed()) return false;
+    const auto& leavers = attempt_->plan().leavers;
+    return attempt_->crossing().contains(member) || std::find(leavers.begin(), leavers.end(), member) != leavers.end();
+}
+
+void Job::receive(const std::string& /*node*/, const MemberStarted& started) {
+    context_.record(ProcessStarted{id_, started.member, started.pid});
+}
+
+void Job::receive(const std::string& /*node*/, const MemberReached& reached) {
+    const MemberId member = reached.member;
+    if (closing_) return;
+    if (reached.milestone == Milestone::ready && attempt_) return attempt_->newcomer_ready(member);
+    if (!depends_on(member)) return;
+    if (reached.milestone == Milestone::entered_mpi) {
+        uses_mpi_ = true;
+        return check_all_use_mpi();
+    }
+    if (reached.milestone == Milestone::left) {
+        left_.insert(member);
+        return;
+    }
+    if (is_crossing(member)) {
+        return member_failed(member, 1,
+                             "ended its work while other ranks began a resize; all ranks must call "
+                             "ductile_should_resize equally often");
+    }
+    wind_down();
+    if (reached.milestone == Milestone::finalizing) finalizing_.insert(member);
+    if (reached.milestone == Milestone::finalized) finalized_.insert(member);
+}
+
+void Job::receive(const std::string& /*node*/, const MemberFailed& failed) {
+    member_failed(failed.member, failed.status, failed.cause);
+}
+
+void Job::receive(const std::string& /*node*/, const MemberWarned& warned) {
+    if (warned_topics_.insert(warned.topic).second) notify(fmt::format("{}: warning: {}", spec_.name, warned.text));
+}
+
+void Job::receive(const std::string& node, const Inspection& inspection) {
+    if (inquiry_) inquiry_->receive(node, inspection);
+}
+
+void Job::member_failed(MemberId member, int status, const std::string& cause) {
+    if (closing_) return;
+    const std::string sentence = fmt::format("{} {}", name_member(state(), member), cause);
+    if (depends_on(member)) return end(status, sentence);
+    if (!attempt_ || !attempt_->brings(member) || !state().processes.contains(member)) return;
+    avoided_.insert(state().processes.at(member).node);
+    resize_failed(sentence);
+}
+
+void Job::receive(const std::string& /*node*/, const MemberExited& exited) {
+    if (!state().processes.contains(exited.member)) return;
+    if (!closing_) judge_exit(exited);
+    input_.forget(exited.member);
+    lingering_.erase(exited.member);
+    context_.record(ProcessEnded{id_, exited.member, exited.status});
+}
+
+void Job::judge_exit(const MemberExited& exited) {
+    const MemberId member = exited.member;
+    const std::string how = describe_exit(exited);
+    const int failure = std::max(exited.status, 1);
+    if (!depends_on(member)) {
+        if (exited.status != 0 && (left_.contains(member) || lingering_.contains(member))) {
+            notify(fmt::format("{}: member {} {} after it had left; the job goes on", spec_.name, member, how));
+        }
+        return member_failed(member, failure, how);
+    }
+    if (is_crossing(member)) return member_failed(member, failure, how + " during a resize");
+    if (exited.signal != 0 || (exited.status != 0 && exited.mpi != MpiState::finalized)) {
+        return member_failed(member, failure, how);
+    }
+    if (exited.mpi == MpiState::initialized) return member_failed(member, 1, "exited without finalising MPI");
+
+    // Nobody waits for this rank any more, so the others may finish.
+    wind_down();
+    finalizing_.insert(member);
+    finalized_.insert(member);
+    if (status_ == 0 && exited.status != 0) {
+        status_ = exited.status;
+        cause_ = fmt::format("{} {}", name_member(state(), member), how);
+    }
+    if (exited.mpi == MpiState::unused) {
+        exited_without_mpi_ = name_member(state(), member);
+        check_all_use_mpi();
+    }
+}
+
+void Job::check_all_use_mpi() {
+    if (!uses_mpi_ || exited_without_mpi_.empty()) return;
+    end(1, exited_without_mpi_ + " exited without initialising MPI, and the other ranks would wait for it for ever");
+}
+
+void Job::wind_down() {
+    winding_down_ = true;
+    context_.touch();
+    if (attempt_ && !attempt_->is_committed()) abandon_resize("the program finished first");
+}
+
+void Job::review_members() {
+    if (state().phase == JobPhase::running && state().processes.empty()) return end(status_, cause_);
+
+    std::erase_if(lingering_, [this](const auto& leaver) {
+        const auto& [member, deadline] = leaver;
+        if (!context_.due(deadline)) return false;
+        notify(fmt::format("{}: {} is killed, as it still runs {} after it left", spec_.name,
+                           name_member(state(), member), format_duration(spec_.resize_timeout)));
+        context_.send(NodeNames{state().processes.at(member).node}, KillMember{id_, member});
+        return true;
+    });
+
+    // A rank may wait in MPI_Finalize for as long as another works. The time runs once they all are there.
+    if (attempt_ || finalizing_.empty() || std::ssize(finalizing_) < state().size()) return;
+    if (!finalize_deadline_) finalize_deadline_ = context_.after(spec_.resize_timeout);
+    if (inquiry_ || finalized_ == finalizing_ || !context_.due(*finalize_deadline_)) return;
+    std::set<MemberId> stuck = finalizing_;
+    std::erase_if(stuck, [this](MemberId member) { return finalized_.contains(member); });
+    inquiry_.emplace(
+        context_, id_, std::move(stuck),
+        fmt::format("MPI_Finalize did not return within {} (--resize-timeout)", format_duration(spec_.resize_timeout)));
+}
+
+}  // namespace ductile::core

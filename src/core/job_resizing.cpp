@@ -1,0 +1,165 @@
+// A job's requests for other sizes, and its attempts to get there.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "core/job.hpp"
+
+namespace ductile::core {
+namespace {
+
+/// The rest after a failed resize doubles between these, so that a lasting fault costs little.
+constexpr Duration shortest_rest = std::chrono::seconds(2);
+constexpr Duration longest_rest = std::chrono::minutes(10);
+/// `ductile resize` waits this long for leavers to exit, so that a script finds them gone and their slots free.
+constexpr Duration leavers_exit_time = std::chrono::seconds(2);
+
+}  // namespace
+
+bool Job::is_steady() const {
+    return state().phase == JobPhase::running && before_first_epoch_.empty() && !attempt_ && !winding_down_ &&
+           !closing_ && !input_.is_recalling();
+}
+
+void Job::request(const std::string& group, const std::string& sizes, const std::string& by,
+                  std::optional<Duration> timeout, std::optional<LinkId> waiter) {
+    if (closing_) throw Error(fmt::format("cannot resize {}: the job is ending", spec_.name));
+    const std::vector<SizeSet> wanted = resolve_request(state(), group, sizes);
+    // A program may repeat its request at every step, or from every rank.
+    if (by == "program" && wanted == wanted_sizes(state())) return;
+    if (!wish_) wish_.emplace(context_, id_);
+    wish_->renew(wanted, by, timeout);
+    if (waiter) wish_->add_waiter(*waiter);
+    if (by != "program") stop_resting();
+    if (!attempt_ || attempt_->is_committed()) return;
+    if (!satisfies(state().resize->after, wanted)) return abandon_resize("other sizes were asked for");
+    if (timeout) attempt_->set_deadline(wish_->deadline());
+}
+
+void Job::receive(const std::string& /*node*/, const SizesRequested& requested) {
+    if (closing_ || winding_down_) return;
+    try {
+        request(requested.group, requested.sizes, "program", std::nullopt, std::nullopt);
+    } catch (const InputError& error) {
+        if (warned_topics_.insert(error.what()).second) notify(error.what());
+        tell_listeners({.kind = NewsKind::refused, .text = error.what()});
+    }
+}
+
+void Job::receive(const std::string& /*node*/, const GroupListens& listens) {
+    if (listens.group < 0 || listens.group >= std::ssize(spec_.groups)) return;
+    listeners_.insert(listens.group);
+    context_.touch();
+}
+
+void Job::receive(const std::string& /*node*/, const StepsCounted& /*counted*/) {}
+
+void Job::refuse_wish(const std::string& cause) {
+    const bool has_waiters = wish_->has_waiters();
+    const std::string message = wish_->fail(cause);
+    wish_.reset();
+    if (winding_down_) return;
+    if (!has_waiters && warned_topics_.insert(message).second) notify(message);
+    tell_listeners({.kind = NewsKind::refused, .text = message});
+}
+
+void Job::resize(ResizePlan plan) {
+    open_on(plan.newcomers);
+    attempt_.emplace(context_, id_, ++rounds_, std::move(plan), spec_.resize_timeout);
+}
+
+void Job::abandon_resize(const std::string& cause) {
+    attempt_->drop(cause);
+    attempt_.reset();
+}
+
+void Job::resize_failed(const std::string& cause) {
+    const Purpose purpose = attempt_->plan().purpose;
+    const int size = static_cast<int>(state().resize->after.size());
+    abandon_resize(cause);
+    rest_ = std::clamp(rest_ * 2, shortest_rest, longest_rest);
+    // Other jobs get their turn to give slots back before this one is asked again.
+    if (purpose == Purpose::reclaim) rest_ = std::max(rest_, context_.settings().reclaim_time);
+    rest_until_ = context_.after(rest_);
+
+    if (wish_ && !satisfies(state().seats, wanted_sizes(state()))) return refuse_wish(cause);
+    const std::string message = fmt::format("{} stays at {} and does not go to {}: {}", spec_.name, state().size(), size, cause);
+    notify(message);
+    tell_listeners({.kind = NewsKind::refused, .text = message});
+}
+
+void Job::receive(const std::string& node, const Held& held) {
+    if (const auto cause = attempt_ ? attempt_->receive(node, held) : std::nullopt) resize_failed(*cause);
+}
+
+void Job::receive(const std::string& /*node*/, const Arrived& arrived) {
+    if (!attempt_ || attempt_->is_committed()) return;
+    attempt_->receive(arrived);
+    const MemberId reader = state().seats.front().member;
+    if (attempt_->is_committed() && state().resize->after.front().member != reader) input_.recall_from(reader);
+}
+
+void Job::receive(const std::string& /*node*/, const MemberRunning& running) {
+    if (closing_) return;
+    if (running.epoch == 0 && before_first_epoch_.erase(running.member) == 1 && before_first_epoch_.empty()) {
+        context_.record(EpochStarted{.job = id_, .name = spec_.name, .size = state().size()});
+        epoch_began_ = context_.now();
+    }
+    if (const auto epoch = attempt_ ? attempt_->receive(running) : std::nullopt) begin_epoch(*epoch);
+}
+
+void Job::begin_epoch(const EpochStarted& epoch) {
+    for (const MemberId member : attempt_->plan().leavers) {
+        if (state().processes.contains(member)) lingering_[member] = context_.after(spec_.resize_timeout);
+    }
+    for (const Seat& seat : attempt_->plan().newcomers) avoided_.erase(seat.node);
+    attempt_.reset();
+    inquiry_.reset();
+    left_.clear();
+    rest_ = {};
+    epoch_began_ = context_.now();
+    context_.record(epoch);
+    context_.send(client_, epoch);
+    input_.deliver_to(state().seats.front().node);
+    if (!wish_) return;
+    wish_->announce(epoch);
+    if (!satisfies(state().seats, wanted_sizes(state()))) wish_->answer_satisfied();
+}
+
+void Job::review_resize() {
+    const auto cause = attempt_ && !inquiry_ && !closing_ ? attempt_->overdue() : std::nullopt;
+    if (!cause) return;
+    if (!attempt_->is_committed()) {
+        avoided_.merge(attempt_->unready_nodes());
+        return resize_failed(*cause);
+    }
+    std::set<MemberId> suspects = attempt_->crossing();
+    for (const MemberId member : attempt_->plan().leavers) {
+        if (!left_.contains(member)) suspects.insert(member);
+    }
+    inquiry_.emplace(context_, id_, std::move(suspects), *cause);
+}
+
+void Job::review_wish() {
+    if (!wish_ || attempt_) return;
+    if (state().phase == JobPhase::running && satisfies(state().seats, wanted_sizes(state()))) {
+        if (!lingering_.empty() && !context_.due(epoch_began_ + leavers_exit_time)) return;
+        wish_->fulfil();
+        wish_.reset();
+        context_.touch();
+        return;
+    }
+    if (winding_down_) return refuse_wish("the program finished first");
+
+    // Waiting for slots is the planner's business.
+    if (is_waiting() || before_first_epoch_.empty()) return;
+    const Time deadline = wish_->deadline().value_or(std::max(wish_->since(), started_) + spec_.resize_timeout);
+    if (!context_.due(deadline)) return;
+    refuse_wish(fmt::format("the program did not call ductile_next_epoch and ductile_should_resize within {}; only "
+                            "one that uses libductile can be resized",
+                            format_duration(deadline - wish_->since())));
+}
+
+}  // namespace ductile::core

@@ -1,0 +1,47 @@
+#include "core/naming.hpp"
+
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+
+namespace ductile::core {
+namespace {
+
+std::optional<std::string> name_rank(const Seats& seats, MemberId member) {
+    for (size_t rank = 0; rank < seats.size(); ++rank) {
+        if (seats[rank].member == member) return fmt::format("rank {} on {}", rank, seats[rank].node);
+    }
+    return std::nullopt;
+}
+
+}  // namespace
+
+std::string name_member(const JobState& job, MemberId member) {
+    if (const auto name = name_rank(job.seats, member)) return *name;
+    if (const auto name = job.resize ? name_rank(job.resize->after, member) : std::nullopt) return "new " + *name;
+    const auto process = job.processes.find(member);
+    if (process == job.processes.end()) return fmt::format("member {}", member);
+    return fmt::format("member {} on {}", member, process->second.node);
+}
+
+std::string name_some(std::vector<std::string> names) {
+    constexpr size_t shown = 4;
+    if (names.size() <= shown) return join(names, ", ");
+    const size_t more = names.size() - shown;
+    names.resize(shown);
+    return fmt::format("{} and {} more", join(names, ", "), more);
+}
+
+std::string describe_slots(const PoolState& pool) {
+    int total = 0;
+    std::vector<std::string> nodes;
+    for (const auto& [name, node] : pool.nodes) {
+        if (node.draining) continue;
+        total += node.slots;
+        nodes.push_back(fmt::format("{} {}/{}", name, node.used, node.slots));
+    }
+    if (nodes.empty()) return "no node is there to use";
+    return fmt::format("{} exist{} ({})", counted(total, "slot"), total == 1 ? "s" : "", name_some(nodes));
+}
+
+}  // namespace ductile::core

@@ -1,0 +1,21 @@
+#pragma once
+
+// How messages name ranks and nodes.
+
+#include <string>
+#include <vector>
+
+#include "model/pool_state.hpp"
+
+namespace ductile::core {
+
+/// "rank 2 on node1", "new rank 5 on node2", or "member 7 on node2" for one that is in no world.
+std::string name_member(const JobState& job, MemberId member);
+
+/// "a, b, c, d and 12 more".
+std::string name_some(std::vector<std::string> names);
+
+/// "8 slots exist (node1 4/4, node2 4/4)".
+std::string describe_slots(const PoolState& pool);
+
+}  // namespace ductile::core

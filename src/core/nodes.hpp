@@ -1,0 +1,82 @@
+#pragma once
+
+#include <list>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/job.hpp"
+#include "model/node_messages.hpp"
+#include "model/shell_messages.hpp"
+
+namespace ductile::core {
+
+/// Brings nodes into the pool and lets them go: an agent is launched, dials in, is checked, and runs the site's set-up
+/// script. Only then is its node part of the state.
+class Nodes {
+public:
+    Nodes(Context& context, Jobs& jobs) : context_(context), jobs_(jobs) {}
+
+    void launch_first_hosts();
+    /// Answers `link` when all have joined or failed. Without hosts, it reports on the pool's first ones.
+    void add(const std::vector<Host>& hosts, LinkId link);
+    bool awaits_first_hosts() const { return !first_hosts_.tickets.empty(); }
+    /// What went wrong with them; empty if nothing did.
+    std::string first_hosts_failure() const;
+    /// Whether any node is on its way in.
+    bool awaits_any() const { return !launches_.empty() || !preparing_.empty(); }
+
+    void receive(LinkId link, const AgentHello& hello);
+    void receive(LinkId link, const NodePrepared& prepared);
+    void receive(const LaunchEnded& ended);
+    /// The node whose agent has this link, if it has joined.
+    const std::string* node_at(LinkId link) const;
+    void link_closed(LinkId link, const std::string& cause);
+
+    /// Takes the node out of the pool, with whatever still runs there.
+    void dismiss(const std::string& node, const std::string& cause);
+    /// Turns away all that have not joined yet, and all that come later.
+    void close_doors();
+    void review();
+
+private:
+    struct Launch {
+        std::string host;
+        Time deadline;
+        bool abandoned = false;
+    };
+    struct Newcomer {
+        std::string node;
+        AgentHello hello;
+        Time deadline;
+    };
+    struct Request {
+        std::vector<LinkId> links;
+        std::set<std::string> tickets;
+        std::vector<std::string> failures;
+    };
+
+    void launch(const std::vector<Host>& hosts, Request& request);
+    bool is_taken(const std::string& name) const;
+    std::optional<std::string> objection_to(const AgentHello& hello) const;
+    void send_away(LinkId link, const std::string& cause);
+    void refuse(const std::string& node, const std::string& ticket, const std::string& cause);
+    void refuse_newcomer(LinkId link, const std::string& cause);
+    void settle(const std::string& ticket, const std::optional<std::string>& failure);
+    bool answer(Request& request);
+    void remove(LinkId link, const std::string& cause);
+
+    Context& context_;
+    Jobs& jobs_;
+    int launched_ = 0;
+    bool closed_ = false;
+    std::string machine_;                     ///< The first node's processor type, which all must have.
+    std::map<std::string, Launch> launches_;  ///< By ticket.
+    std::map<LinkId, Newcomer> preparing_;
+    std::map<LinkId, std::string> joined_;
+    Request first_hosts_;
+    std::list<Request> requests_;
+};
+
+}  // namespace ductile::core

@@ -1,0 +1,168 @@
+#include "core/offers.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/text.hpp"
+#include "core/placement.hpp"
+
+namespace ductile::core {
+namespace {
+
+constexpr Duration reoffer_time = std::chrono::seconds(30);
+constexpr size_t closed_offers_kept = 4096;
+
+const SizeSet& wanted_by(const Job& job, int group) { return job.state().groups[static_cast<size_t>(group)].wanted; }
+
+}  // namespace
+
+int Offers::growth_of(const Job& job, int group, int spare) const {
+    if (spare == 0 || !job.is_steady() || !satisfies(job.state().seats, wanted_sizes(job.state()))) return 0;
+    const int size = job.state().group_size(group);
+    const SizeSet& wanted = wanted_by(job, group);
+    if (size == wanted.max() || job.is_resting() || is_draining(context_.state(), job.state())) return 0;
+    return wanted.at_most(size + std::min(spare, usable_slots(context_.state(), job, true))).value_or(size) - size;
+}
+
+std::optional<std::string> Offers::objection_to(const Job& job, const GroupBids& bid) const {
+    const auto offer = open_.find(bid.offer);
+    if (offer == open_.end() && closed_.contains(bid.offer)) return closed_.at(bid.offer);
+    if (offer == open_.end() || offer->second.group != GroupKey(job.id(), bid.group)) {
+        return "this group has no such offer";
+    }
+    if (offer->second.bid) return "it has been bid on already";
+    if (bid.slots < 0 || bid.slots > offer->second.slots) {
+        return fmt::format("the bid is for {}, and {} offered", counted(bid.slots, "slot"),
+                           offer->second.slots == 1 ? "1 was" : fmt::format("{} were", offer->second.slots));
+    }
+    if (bid.slots == 0) return std::nullopt;
+    if (!std::isfinite(bid.gain) || bid.gain <= 0) return fmt::format("a gain of {} is no speed-up factor", bid.gain);
+    const int size = job.state().group_size(bid.group);
+    const SizeSet& wanted = wanted_by(job, bid.group);
+    if (wanted.at_most(size + bid.slots) > size) return std::nullopt;
+    return fmt::format("{} more than {} reach none of the sizes {}", counted(bid.slots, "slot"), size, wanted.to_string());
+}
+
+void Offers::receive(Job& job, const GroupBids& bid) {
+    if (const auto objection = objection_to(job, bid)) {
+        // Declining an offer that is gone anyway is no mistake.
+        if (bid.slots == 0 && !open_.contains(bid.offer)) return;
+        return job.tell(bid.group, {.kind = NewsKind::refused,
+                                    .id = bid.offer,
+                                    .slots = bid.slots,
+                                    .text = fmt::format("cannot bid on offer {}: {}", bid.offer, *objection)});
+    }
+    open_.at(bid.offer).bid = bid;
+    context_.touch();
+}
+
+void Offers::review(int spare) {
+    std::erase_if(passed_, [this](const auto& passed) { return context_.due(passed.second.until); });
+    for (auto& [group, passed] : passed_) passed.slots = std::min(passed.slots, free_slots(context_.state()));
+
+    withdraw_stale(spare);
+    if (open_.empty()) open_round(spare);
+    const bool answered = std::all_of(open_.begin(), open_.end(), [](const auto& o) { return o.second.bid.has_value(); });
+    if (answered || context_.due(opened_ + context_.settings().offer_time)) settle_round(spare);
+}
+
+void Offers::withdraw_stale(int spare) {
+    for (const auto& [id, offer] : std::map(open_)) {
+        const auto job = jobs_.find(offer.group.first);
+        if (job == jobs_.end() || !job->second.is_steady()) {
+            close(id, 0, "it was withdrawn, as the job is resizing or ending");
+        } else if (growth_of(job->second, offer.group.second, spare) < offer.slots) {
+            close(id, 0, "it was withdrawn, as its slots have left the pool with their node or are needed elsewhere");
+        }
+    }
+}
+
+void Offers::open_round(int spare) {
+    opened_ = context_.now();
+    for (auto& [job_id, job] : jobs_) {
+        for (int group = 0; group < std::ssize(job.state().groups); ++group) {
+            const int slots = job.listens(group) ? growth_of(job, group, spare) : 0;
+            const auto passed = passed_.find({job_id, group});
+            if (slots <= (passed == passed_.end() ? 0 : passed->second.slots)) continue;
+            const OfferId id = ++last_id_;
+            open_[id] = {{job_id, group}, slots};
+            context_.record(OfferMade{job_id, id, job.state().groups[static_cast<size_t>(group)].name, slots});
+            job.tell(group, {.id = id, .slots = slots, .time_left = context_.settings().offer_time});
+        }
+    }
+}
+
+void Offers::settle_round(int spare) {
+    std::vector<GroupKey> bidders;
+    std::vector<Bid> bids;
+    const auto enter = [&](const Job& job, int group, int slots, std::optional<double> gain) {
+        if (slots == 0) return;
+        const int size = job.state().group_size(group);
+        bidders.emplace_back(job.id(), group);
+        bids.push_back({job.spec().priority, size, wanted_by(job, group), slots, gain.value_or(assumed_gain(size, slots))});
+    };
+    for (const auto& [id, offer] : open_) {
+        if (offer.bid) enter(jobs_.at(offer.group.first), offer.group.second, offer.bid->slots, offer.bid->gain);
+    }
+    for (const auto& [id, job] : jobs_) {
+        for (int group = 0; group < std::ssize(job.state().groups); ++group) {
+            if (!job.listens(group)) enter(job, group, growth_of(job, group, spare), std::nullopt);
+        }
+    }
+
+    std::map<GroupKey, int> granted = grant(bidders, settle(bids, spare));
+    for (const auto& [id, offer] : std::map(open_)) {
+        const int slots = granted[offer.group];
+        passed_[offer.group] = {offer.slots - slots, context_.after(reoffer_time)};
+        if (!offer.bid) {
+            close(id, 0, fmt::format("it expired after {}", format_duration(context_.settings().offer_time)));
+        } else if (offer.bid->slots == 0) {
+            close(id, 0, "it was declined");
+        } else {
+            close(id, slots, slots == 0 ? "other bids won its slots" : "");
+        }
+    }
+}
+
+std::map<Offers::GroupKey, int> Offers::grant(const std::vector<GroupKey>& bidders, const std::vector<int>& won) {
+    std::map<GroupKey, int> granted;
+    for (size_t i = 0; i < bidders.size(); ++i) granted[bidders[i]] = won[i];
+    for (auto& [id, job] : jobs_) {
+        // The policy counts slots; whether they make whole tiles shows only as one job after another takes its own.
+        int room = usable_slots(context_.state(), job, true);
+        std::vector<int> sizes;
+        bool grows = false;
+        for (int group = 0; group < std::ssize(job.state().groups); ++group) {
+            const int size = job.state().group_size(group);
+            int& slots = granted[{id, group}];
+            if (slots > 0) slots = wanted_by(job, group).at_most(size + std::min(slots, room)).value_or(size) - size;
+            room -= slots;
+            grows = grows || slots > 0;
+            sizes.push_back(size + slots);
+        }
+        if (!grows) continue;
+        ResizePlan plan = plan_resize(context_.state(), job, sizes);
+        plan.purpose = Purpose::offer;
+        plan.reason = "took free slots";
+        plan.wanted_since = opened_;
+        job.resize(std::move(plan));
+    }
+    return granted;
+}
+
+void Offers::close(OfferId id, int granted, const std::string& cause) {
+    const Offer offer = open_.extract(id).mapped();
+    const auto [job_id, group] = offer.group;
+    context_.record(OfferClosed{job_id, id, granted, cause});
+    const bool was_bid_on = offer.bid && offer.bid->slots > 0;
+    closed_[id] = was_bid_on ? "it has been bid on already" : cause;
+    if (closed_.size() > closed_offers_kept) closed_.erase(closed_.begin());
+
+    if (!jobs_.contains(job_id) || (offer.bid && !was_bid_on)) return;
+    const NewsKind kind = granted > 0 ? NewsKind::granted : was_bid_on ? NewsKind::refused : NewsKind::offer_withdrawn;
+    jobs_.at(job_id).tell(group, {.kind = kind, .id = id, .slots = granted > 0 ? granted : offer.slots, .text = cause});
+}
+
+}  // namespace ductile::core

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "core/job.hpp"
+#include "core/policy.hpp"
+
+namespace ductile::core {
+
+/// Shares out spare slots in rounds. A round offers the same slots to every listening group that could use them, and
+/// ends when all have answered or its time is up. Groups that do not listen bid at that moment, for all they may have.
+/// An offer reserves nothing: slots change hands only when a round is settled, against what is spare then.
+class Offers {
+public:
+    Offers(Context& context, Jobs& jobs) : context_(context), jobs_(jobs) {}
+
+    void receive(Job& job, const GroupBids& bid);
+    void review(int spare);
+
+private:
+    using GroupKey = std::pair<JobId, int>;
+    struct Offer {
+        GroupKey group;
+        int slots = 0;
+        std::optional<GroupBids> bid;
+    };
+    /// Slots that a group has let pass. It hears of them again when there are more, or after a while.
+    struct Passed {
+        int slots = 0;
+        Time until{};
+    };
+
+    int growth_of(const Job& job, int group, int spare) const;
+    std::optional<std::string> objection_to(const Job& job, const GroupBids& bid) const;
+    void open_round(int spare);
+    void withdraw_stale(int spare);
+    void settle_round(int spare);
+    std::map<GroupKey, int> grant(const std::vector<GroupKey>& bidders, const std::vector<int>& won);
+    void close(OfferId id, int granted, const std::string& cause);
+
+    Context& context_;
+    Jobs& jobs_;
+    OfferId last_id_ = 0;
+    Time opened_{};
+    std::map<OfferId, Offer> open_;
+    std::map<OfferId, std::string> closed_;  ///< Why the latest ones cannot be bid on.
+    std::map<GroupKey, Passed> passed_;
+};
+
+}  // namespace ductile::core

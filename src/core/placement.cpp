@@ -1,0 +1,158 @@
+#include "core/placement.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+namespace ductile::core {
+namespace {
+
+struct Room {
+    std::string node;
+    int slots;
+    int used;
+};
+
+int free_on(const NodeState& node) { return node.draining ? 0 : std::max(node.slots - node.used, 0); }
+
+bool stays(const PoolState& pool, const Seat& seat) { return !pool.nodes.at(seat.node).draining; }
+
+/// The highest ranks leave, except that a node which can be emptied goes before one that cannot: only an empty node
+/// can be handed back. Rank 0's node comes last.
+Seats choose_leavers(const PoolState& pool, const JobState& job, int group, int size) {
+    Seats leavers;
+    std::vector<std::string> nodes;
+    std::map<std::string, Seats> by_node;
+    int surplus = -size;
+    for (auto seat = job.seats.rbegin(); seat != job.seats.rend(); ++seat) {
+        if (seat->group != group) continue;
+        if (!stays(pool, *seat)) {
+            leavers.push_back(*seat);
+            continue;
+        }
+        if (!by_node.contains(seat->node)) nodes.push_back(seat->node);
+        by_node[seat->node].push_back(*seat);
+        ++surplus;
+    }
+    for (const std::string& node : nodes) {
+        Seats& seats = by_node[node];
+        if (std::ssize(seats) > surplus || node == job.seats.front().node) continue;
+        surplus -= static_cast<int>(seats.size());
+        leavers.insert(leavers.end(), seats.begin(), seats.end());
+        seats.clear();
+    }
+    std::stable_partition(nodes.begin(), nodes.end(), [&](const auto& node) { return node != job.seats.front().node; });
+    for (const std::string& node : nodes) {
+        for (const Seat& seat : by_node[node]) {
+            if (surplus-- > 0) leavers.push_back(seat);
+        }
+    }
+    return leavers;
+}
+
+/// The nodes that stay, best first: those that the job is on, then by age, and last the ones it avoids.
+std::vector<Room> rooms_for(const PoolState& pool, const Job& job, const Seats& leavers) {
+    std::map<std::string, int> vacated;
+    for (const Seat& seat : leavers) ++vacated[seat.node];
+    std::vector<Room> rooms;
+    for (const auto& [name, node] : pool.nodes) {
+        if (!node.draining) rooms.push_back({name, node.slots, node.used - vacated[name]});
+    }
+    const NodeNames own = nodes_of(job.state().seats);
+    const auto preference = [&](const Room& room) {
+        return std::tuple(job.avoided_nodes().contains(room.node), !own.contains(room.node),
+                          pool.nodes.at(room.node).order);
+    };
+    std::sort(rooms.begin(), rooms.end(), [&](const Room& a, const Room& b) { return preference(a) < preference(b); });
+    return rooms;
+}
+
+void place(std::vector<Room>& rooms, int group, int count, int tile, Seats& newcomers) {
+    std::vector<int> taken(rooms.size());
+    const auto take = [&](size_t index) {
+        rooms[index].used += tile;
+        taken[index] += tile;
+        count -= tile;
+    };
+    for (size_t i = 0; i < rooms.size(); ++i) {
+        while (count > 0 && rooms[i].used + tile <= rooms[i].slots) take(i);
+    }
+    const auto less_loaded = [](const Room& a, const Room& b) {
+        return int64_t{a.used} * b.slots < int64_t{b.used} * a.slots;
+    };
+    while (count > 0) take(static_cast<size_t>(std::min_element(rooms.begin(), rooms.end(), less_loaded) - rooms.begin()));
+    for (size_t i = 0; i < rooms.size(); ++i) {
+        newcomers.insert(newcomers.end(), static_cast<size_t>(taken[i]), {.group = group, .node = rooms[i].node});
+    }
+}
+
+}  // namespace
+
+int free_slots(const PoolState& pool) {
+    int total = 0;
+    for (const auto& [name, node] : pool.nodes) total += free_on(node);
+    return total;
+}
+
+int coming_slots(const PoolState& pool, const Jobs& jobs) {
+    std::map<std::string, int> kept;
+    for (const auto& [id, job] : jobs) {
+        if (job.is_closing()) continue;
+        const JobState& state = job.state();
+        for (const Seat& seat : state.resize ? state.resize->after : state.seats) {
+            if (state.processes.contains(seat.member)) ++kept[seat.node];
+        }
+    }
+    int total = 0;
+    for (const auto& [name, node] : pool.nodes) {
+        if (!node.draining) total += std::max(node.slots - kept[name], 0) - free_on(node);
+    }
+    return total;
+}
+
+int usable_slots(const PoolState& pool, const Job& job, bool willingly) {
+    const int tile = job.spec().tile;
+    int total = 0;
+    for (const auto& [name, node] : pool.nodes) {
+        if (!willingly || !job.avoided_nodes().contains(name)) total += free_on(node) / tile * tile;
+    }
+    return total;
+}
+
+int capacity_for(const PoolState& pool, const Job& job) {
+    const int tile = job.spec().tile;
+    int total = 0;
+    for (const auto& [name, node] : pool.nodes) {
+        if (!node.draining) total += job.spec().oversubscribe ? node.slots : node.slots / tile * tile;
+    }
+    return total;
+}
+
+bool is_draining(const PoolState& pool, const JobState& job) {
+    return !std::all_of(job.seats.begin(), job.seats.end(), [&](const Seat& seat) { return stays(pool, seat); });
+}
+
+std::vector<int> staying_sizes(const PoolState& pool, const JobState& job) {
+    std::vector<int> sizes(job.groups.size());
+    for (const Seat& seat : job.seats) sizes[static_cast<size_t>(seat.group)] += stays(pool, seat) ? 1 : 0;
+    return sizes;
+}
+
+ResizePlan plan_resize(const PoolState& pool, const Job& job, const std::vector<int>& sizes) {
+    ResizePlan plan;
+    Seats leavers;
+    for (size_t group = 0; group < sizes.size(); ++group) {
+        const Seats chosen = choose_leavers(pool, job.state(), static_cast<int>(group), sizes[group]);
+        leavers.insert(leavers.end(), chosen.begin(), chosen.end());
+    }
+    for (const Seat& seat : leavers) plan.leavers.push_back(seat.member);
+    std::sort(plan.leavers.begin(), plan.leavers.end());
+
+    std::vector<Room> rooms = rooms_for(pool, job, leavers);
+    const std::vector<int> staying = staying_sizes(pool, job.state());
+    for (size_t group = 0; group < sizes.size(); ++group) {
+        place(rooms, static_cast<int>(group), sizes[group] - staying[group], job.spec().tile, plan.newcomers);
+    }
+    return plan;
+}
+
+}  // namespace ductile::core

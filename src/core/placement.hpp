@@ -1,0 +1,31 @@
+#pragma once
+
+// Which nodes newcomers go to, and which members leave.
+
+#include <string>
+#include <vector>
+
+#include "core/job.hpp"
+
+namespace ductile::core {
+
+/// Slots that can be had now.
+int free_slots(const PoolState& pool);
+/// Further slots that will be free when the resizes under way have ended and their leavers have exited.
+int coming_slots(const PoolState& pool, const Jobs& jobs);
+
+/// The free slots that the job could use: whole tiles, and with `willingly` none on the nodes that it avoids.
+int usable_slots(const PoolState& pool, const Job& job, bool willingly);
+/// The same for all slots, were they free.
+int capacity_for(const PoolState& pool, const Job& job);
+
+/// Whether the job has a member on a node that is being emptied.
+bool is_draining(const PoolState& pool, const JobState& job);
+/// How many members of each group are on nodes that stay.
+std::vector<int> staying_sizes(const PoolState& pool, const JobState& job);
+
+/// Who comes and who goes, for the job to have these sizes and no member on a draining node. A slot that one of its
+/// groups gives up can go to another. What does not fit is spread over the nodes, oversubscribing them.
+ResizePlan plan_resize(const PoolState& pool, const Job& job, const std::vector<int>& sizes);
+
+}  // namespace ductile::core

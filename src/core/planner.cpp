@@ -1,0 +1,186 @@
+#include "core/planner.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "core/naming.hpp"
+#include "core/placement.hpp"
+
+namespace ductile::core {
+
+std::optional<Planner::Need> Planner::need_of(Job& job) const {
+    const JobState& state = job.state();
+    if (!job.is_waiting() && (!job.is_steady() || job.is_resting())) return std::nullopt;
+    const bool draining = is_draining(context_.state(), state);
+    if (!draining && satisfies(state.seats, wanted_sizes(state))) return std::nullopt;
+
+    Need need{&job, draining ? Purpose::drain : Purpose::wish, {}, 0, context_.now()};
+    if (job.wish()) need.since = job.wish()->since();
+    if (job.is_waiting()) need.since = job.submitted();
+    const std::vector<int> staying = staying_sizes(context_.state(), state);
+    for (size_t group = 0; group < staying.size(); ++group) {
+        const SizeSet& wanted = state.groups[group].wanted;
+        need.sizes.push_back(wanted.at_most(staying[group]).value_or(wanted.min()));
+        need.slots += need.sizes.back() - staying[group];
+    }
+    return need;
+}
+
+bool Planner::can_meet(const Need& need) const {
+    const PoolState& pool = context_.state();
+    if (need.job->spec().oversubscribe) return capacity_for(pool, *need.job) > 0;
+    return need.slots <= usable_slots(pool, *need.job, false);
+}
+
+void Planner::meet(const Need& need, int spare) {
+    Job& job = *need.job;
+    const PoolState& pool = context_.state();
+
+    // Rather than resize twice, groups that would bid for spare slots take them at once.
+    spare = std::min(spare, usable_slots(pool, job, true) - std::max(need.slots, 0));
+    std::vector<int> sizes = need.sizes;
+    std::vector<Bid> bids;
+    for (size_t group = 0; group < sizes.size(); ++group) {
+        const SizeSet& wanted = job.state().groups[group].wanted;
+        const int slots = job.listens(static_cast<int>(group)) ? 0 : std::clamp(spare, 0, wanted.max() - sizes[group]);
+        bids.push_back({0, sizes[group], wanted, slots, assumed_gain(sizes[group], slots)});
+    }
+    if (spare > 0) std::ranges::transform(sizes, settle(bids, spare), sizes.begin(), std::plus());
+
+    ResizePlan plan = plan_resize(pool, job, sizes);
+    if (job.is_waiting()) return job.start(std::move(plan.newcomers));
+    plan.purpose = need.purpose;
+    plan.wanted_since = need.since;
+    if (need.purpose == Purpose::drain) {
+        plan.reason = "a node is leaving";
+        job.tell_listeners({.kind = NewsKind::reclaim,
+                            .slots = static_cast<int>(plan.leavers.size()),
+                            .time_left = drains_.deadline_for(job) - context_.now(),
+                            .text = plan.reason});
+    } else {
+        plan.reason = "asked for";
+        if (job.wish()) plan.deadline = job.wish()->deadline();
+    }
+    job.resize(std::move(plan));
+}
+
+/// The most slots that could be found without another job's end, or for a job that waits to start, with it.
+int Planner::obtainable_for(const Need& need) const {
+    int slots = capacity_for(context_.state(), *need.job);
+    if (need.job->is_waiting()) return slots;
+    for (const int staying : staying_sizes(context_.state(), need.job->state())) slots -= staying;
+    for (const auto& [id, other] : jobs_) {
+        if (&other == need.job || other.is_waiting() || other.is_closing()) continue;
+        const bool yields = need.purpose == Purpose::drain || other.spec().priority < need.job->spec().priority;
+        for (size_t group = 0; group < other.state().groups.size(); ++group) {
+            const SizeSet& wanted = other.state().groups[group].wanted;
+            const int size = other.state().group_size(static_cast<int>(group));
+            slots -= std::min(size, yields ? wanted.min() : wanted.max());
+        }
+    }
+    return slots;
+}
+
+void Planner::keep_waiting(const Need& need) {
+    Job& job = *need.job;
+    const std::string slots = describe_slots(context_.state());
+    if (need.slots > obtainable_for(need) && !nodes_.awaits_any()) {
+        const int tile = job.spec().tile;
+        return give_up(need, fmt::format("{}{}; add a node{}", slots,
+                                         tile > 1 ? fmt::format(", and it takes {} at a time on one node", tile) : "",
+                                         need.purpose == Purpose::drain ? " first" : " or pass --oversubscribe to run"));
+    }
+    if (job.is_waiting()) {
+        if (told_to_wait_.insert(job.id()).second) {
+            job.notify(fmt::format("{} waits for {}: {}", job.spec().name, counted(need.slots, "slot"), slots));
+        }
+        if (context_.due(job.submitted() + job.spec().queue_timeout)) {
+            return give_up(need, fmt::format("too few slots came free within {} (--queue-timeout); {}",
+                                             format_duration(job.spec().queue_timeout), slots));
+        }
+    }
+    if (!job.wish()) return;
+    const Time deadline = job.wish()->deadline().value_or(job.wish()->since() + job.spec().resize_timeout);
+    if (!context_.due(deadline)) return;
+    job.refuse_wish(fmt::format("too few slots came free within {}; {}", format_duration(deadline - job.wish()->since()),
+                                slots));
+}
+
+void Planner::give_up(const Need& need, const std::string& cause) {
+    Job& job = *need.job;
+    if (job.wish() && !satisfies(job.state().seats, wanted_sizes(job.state()))) return job.refuse_wish(cause);
+    if (job.is_waiting()) return job.end(1, fmt::format("cannot start {}: {}", counted(need.slots, "rank"), cause));
+    drains_.give_up_on(job, fmt::format("{} needs {} elsewhere, but {}", job.spec().name, counted(need.slots, "slot"), cause));
+}
+
+void Planner::reclaim(const std::vector<TenantGroup>& groups, const std::vector<int>& sizes, const std::string& reason) {
+    std::map<JobId, std::vector<int>> by_job;
+    for (size_t i = 0; i < groups.size(); ++i) by_job[groups[i].job->id()].push_back(sizes[i]);
+    const Duration within = context_.settings().reclaim_time;
+    for (const auto& [id, group_sizes] : by_job) {
+        Job& job = jobs_.at(id);
+        int total = 0;
+        for (int group = 0; group < std::ssize(group_sizes); ++group) {
+            const int slots = job.state().group_size(group) - group_sizes[static_cast<size_t>(group)];
+            total += slots;
+            if (slots == 0 || !job.listens(group)) continue;
+            job.tell(group, {.kind = NewsKind::reclaim, .slots = slots, .time_left = within, .text = reason});
+        }
+        if (total == 0) continue;
+        context_.record(SlotsReclaimed{id, total, reason, within});
+        ResizePlan plan = plan_resize(context_.state(), job, group_sizes);
+        plan.purpose = Purpose::reclaim;
+        plan.reason = reason;
+        plan.wanted_since = context_.now();
+        plan.deadline = context_.after(within);
+        job.resize(std::move(plan));
+    }
+}
+
+void Planner::review() {
+    if (nodes_.awaits_first_hosts()) return;
+    std::erase_if(told_to_wait_, [this](JobId id) { return !jobs_.contains(id); });
+    const PoolState& pool = context_.state();
+    const int free = free_slots(pool);
+
+    std::vector<Need> needs;
+    std::vector<Applicant> applicants;
+    std::vector<TenantGroup> groups;
+    std::vector<Tenant> tenants;
+    for (auto& [id, job] : jobs_) {
+        if (const auto need = need_of(job)) {
+            // Whatever needs no slots, or may oversubscribe, goes ahead. That changes the pool, so start afresh.
+            if ((need->slots <= 0 || job.spec().oversubscribe) && can_meet(*need)) {
+                const bool others_wait = std::ranges::any_of(
+                    jobs_, [&job = job](const auto& other) { return &other.second != &job && other.second.is_waiting(); });
+                return meet(*need, others_wait ? 0 : free);
+            }
+            needs.push_back(*need);
+            // Free slots that make no whole tile are of no use to it.
+            applicants.push_back({job.spec().priority, need->slots + free - usable_slots(pool, job, false),
+                                  context_.now() - need->since, need->purpose == Purpose::wish && !job.is_waiting()});
+        } else if (job.is_steady() && !job.is_resting()) {
+            for (size_t group = 0; group < job.state().groups.size(); ++group) {
+                groups.push_back({&job, group});
+                tenants.push_back({job.spec().priority, job.state().group_size(static_cast<int>(group)),
+                                   job.state().groups[group].wanted});
+            }
+        }
+    }
+
+    const Admission admission = admit(applicants, tenants, free, coming_slots(pool, jobs_));
+    const auto admitted = static_cast<int>(std::ranges::count(admission.admitted, true));
+    for (size_t i = 0; i < needs.size(); ++i) {
+        if (admission.admitted[i] && can_meet(needs[i])) return meet(needs[i], admission.spare / admitted);
+    }
+    std::vector<std::string> names;
+    names.reserve(needs.size());
+    for (const Need& need : needs) names.push_back(need.job->spec().name);
+    reclaim(groups, admission.sizes, "slots are needed for " + name_some(names));
+    for (const Need& need : needs) keep_waiting(need);
+    offers_.review(admission.spare);
+}
+
+}  // namespace ductile::core

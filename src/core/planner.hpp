@@ -1,0 +1,52 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "core/drains.hpp"
+#include "core/offers.hpp"
+
+namespace ductile::core {
+
+/// Moves the pool toward what its jobs want. It keeps no plan: each review compares the present with the latest wishes
+/// and starts what can be started, which is why requests that overlap need no locks.
+class Planner {
+public:
+    Planner(Context& context, Jobs& jobs, const Nodes& nodes, Drains& drains, Offers& offers)
+        : context_(context), jobs_(jobs), nodes_(nodes), drains_(drains), offers_(offers) {}
+
+    void review();
+
+private:
+    /// A job that has to start or change: the least it can do with.
+    struct Need {
+        Job* job;
+        Purpose purpose;
+        std::vector<int> sizes;
+        int slots;  ///< Beyond those that it has on nodes that stay; may be negative.
+        Time since;
+    };
+    struct TenantGroup {
+        Job* job;
+        size_t group;
+    };
+
+    std::optional<Need> need_of(Job& job) const;
+    bool can_meet(const Need& need) const;
+    void meet(const Need& need, int spare);
+    int obtainable_for(const Need& need) const;
+    void keep_waiting(const Need& need);
+    void give_up(const Need& need, const std::string& cause);
+    void reclaim(const std::vector<TenantGroup>& groups, const std::vector<int>& sizes, const std::string& reason);
+
+    Context& context_;
+    Jobs& jobs_;
+    const Nodes& nodes_;
+    Drains& drains_;
+    Offers& offers_;
+    std::set<JobId> told_to_wait_;
+};
+
+}  // namespace ductile::core

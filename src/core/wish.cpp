@@ -1,0 +1,127 @@
+#include "core/wish.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace ductile::core {
+namespace {
+
+size_t find_group(const JobState& job, const std::string& name) {
+    if (name.empty() && job.groups.size() == 1) return 0;
+    std::vector<std::string> names;
+    for (const GroupSummary& group : job.groups) {
+        if (group.name == name) return names.size();
+        names.push_back(group.name);
+    }
+    throw InputError(name.empty() ? fmt::format("name one of its groups ({})", join(names, ", "))
+                                  : fmt::format("it has no group '{}', only {}", name, join(names, ", ")));
+}
+
+/// Changes add up: they start from the one size that is wanted, or else from where the job is or is going.
+SizeSet changed_size(const JobState& job, size_t group, const SizeSet& wanted, int change) {
+    const int present = count_in_group(job.resize ? job.resize->after : job.seats, static_cast<int>(group));
+    const int base = wanted.min() == wanted.max() || present == 0 ? wanted.min() : present;
+    if (base + change < 1 || base + change > SizeSet::max_size) {
+        throw InputError(fmt::format("{}{:+} is not from 1 to {}", base, change, SizeSet::max_size));
+    }
+    return SizeSet::exactly(base + change);
+}
+
+std::string describe(const JobState& job, const std::vector<SizeSet>& sizes) {
+    if (sizes.size() == 1) return sizes.front().to_string();
+    std::vector<std::string> parts;
+    for (size_t i = 0; i < sizes.size(); ++i) parts.push_back(job.groups[i].name + "=" + sizes[i].to_string());
+    return join(parts, " ");
+}
+
+std::string describe_request(const JobState& job, const std::vector<SizeSet>& sizes) {
+    const char* verb = "resize";
+    if (sizes.size() == 1 && job.size() > 0 && sizes.front().min() > job.size()) verb = "grow";
+    if (sizes.size() == 1 && sizes.front().max() < job.size()) verb = "shrink";
+    return fmt::format("{} {} to {}", verb, job.name, describe(job, sizes));
+}
+
+}  // namespace
+
+std::vector<SizeSet> wanted_sizes(const JobState& job) {
+    std::vector<SizeSet> sizes;
+    sizes.reserve(job.groups.size());
+    for (const GroupSummary& group : job.groups) sizes.push_back(group.wanted);
+    return sizes;
+}
+
+std::vector<SizeSet> resolve_request(const JobState& job, const std::string& group, const std::string& text) {
+    std::vector<SizeSet> sizes = wanted_sizes(job);
+    try {
+        for (const GroupWish& wish : parse_wishes(text)) {
+            const size_t index = find_group(job, wish.group.empty() ? group : wish.group);
+            const SizeSet asked = wish.sizes.empty() ? changed_size(job, index, sizes[index], wish.change) : wish.sizes;
+            const SizeSet& allowed = job.groups[index].allowed;
+            sizes[index] = asked.intersect(allowed);
+            if (!sizes[index].empty()) continue;
+            throw InputError(fmt::format("{} is not allowed; --allow and --tile leave only {}", asked.to_string(),
+                                         allowed.to_string()));
+        }
+    } catch (const InputError& error) {
+        throw InputError(fmt::format("cannot resize {}: {}", job.name, error.what()));
+    }
+    return sizes;
+}
+
+bool satisfies(const Seats& seats, const std::vector<SizeSet>& sizes) {
+    for (size_t group = 0; group < sizes.size(); ++group) {
+        if (!sizes[group].contains(count_in_group(seats, static_cast<int>(group)))) return false;
+    }
+    return true;
+}
+
+Wish::Wish(Context& context, JobId job_id) : context_(context), job_(job_id), before_(wanted_sizes(job())) {}
+
+void Wish::renew(std::vector<SizeSet> sizes, const std::string& by, std::optional<Duration> timeout) {
+    context_.record(SizesWanted{job_, std::move(sizes), by});
+    since_ = context_.now();
+    deadline_ = timeout ? std::optional(since_ + *timeout) : std::nullopt;
+}
+
+void Wish::add_waiter(LinkId link) { waiters_.push_back({link, wanted_sizes(job())}); }
+
+void Wish::announce(const Packet& news) {
+    for (const Waiter& waiter : waiters_) context_.send(waiter.link, news);
+}
+
+void Wish::answer_satisfied() {
+    std::erase_if(waiters_, [this](const Waiter& waiter) {
+        const bool satisfied = satisfies(job().seats, waiter.sizes);
+        if (satisfied) context_.finish(waiter.link, 0);
+        return satisfied;
+    });
+}
+
+void Wish::fulfil() {
+    answer_satisfied();
+    for (const Waiter& waiter : waiters_) {
+        context_.finish(waiter.link, 1,
+                        fmt::format("did not {}: a later request for {} took its place",
+                                    describe_request(job(), waiter.sizes), describe(job(), wanted_sizes(job()))));
+    }
+    waiters_.clear();
+}
+
+std::string Wish::fail(const std::string& cause) {
+    const std::string message = fmt::format("cannot {}: {}", describe_request(job(), wanted_sizes(job())), cause);
+    for (const Waiter& waiter : waiters_) context_.finish(waiter.link, 1, message);
+    waiters_.clear();
+    // An earlier request may have moved the job out of its old sizes. It then stays where it is.
+    for (size_t group = 0; group < before_.size(); ++group) {
+        const int size = job().group_size(static_cast<int>(group));
+        if (size > 0 && !before_[group].contains(size)) before_[group] = SizeSet::exactly(size);
+    }
+    context_.record(SizesWanted{job_, before_, "revert"});
+    return message;
+}
+
+}  // namespace ductile::core
