@@ -60,13 +60,14 @@ void Coordinator::Parts::from_agent(const std::string& node, const Packet& packe
     const auto job = jobs.find(binary::read<JobId>(body));
     if (job == jobs.end()) return;
     if (const auto bid = packet.as<GroupBids>()) return offers.receive(job->second, *bid);
-    if (!job->second.receive_from_agent(node, packet)) throw Error(fmt::format("misplaced message '{}'", packet.kind()));
+    if (!job->second.receive_from_agent(node, packet))
+        throw Error(fmt::format("misplaced message '{}'", packet.kind()));
 }
 
 void Coordinator::Parts::from_stranger(LinkId link, const Packet& packet) {
     if (packet.dispatch<AgentHello, NodePrepared>([&](const auto& message) { nodes.receive(link, message); })) return;
-    const bool is_request = packet.dispatch<Submit, Resize, Cancel, GetStatus, AddNodes, RemoveNode, StopPool>(
-        [&](const auto& request) {
+    const bool is_request =
+        packet.dispatch<Submit, Resize, Cancel, GetStatus, AddNodes, RemoveNode, StopPool>([&](const auto& request) {
             try {
                 serve(link, request);
             } catch (const InputError& error) {

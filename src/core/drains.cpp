@@ -59,7 +59,8 @@ void Drains::keep(const std::string& node, const std::string& cause) {
     context_.record(NodeKept{node, cause});
     for (auto& [id, job] : jobs_) {
         const auto& attempt = job.attempt();
-        if (attempt && !attempt->is_committed() && attempt->plan().purpose == Purpose::drain && attempt->involves(node)) {
+        if (attempt && !attempt->is_committed() && attempt->plan().purpose == Purpose::drain &&
+            attempt->involves(node)) {
             job.abandon_resize(fmt::format("node {} stays", node));
         }
     }
@@ -80,7 +81,8 @@ std::string Drains::describe_stragglers(const std::string& node) const {
         }
     }
     const Drain& drain = drains_.at(node);
-    return fmt::format("{} did not move off it within {}", name_some(names), format_duration(drain.deadline - drain.since));
+    return fmt::format("{} did not move off it within {}", name_some(names),
+                       format_duration(drain.deadline - drain.since));
 }
 
 void Drains::review() {

@@ -85,7 +85,8 @@ void Job::resize_failed(const std::string& cause) {
     rest_until_ = context_.after(rest_);
 
     if (wish_ && !satisfies(state().seats, wanted_sizes(state()))) return refuse_wish(cause);
-    const std::string message = fmt::format("{} stays at {} and does not go to {}: {}", spec_.name, state().size(), size, cause);
+    const std::string message =
+        fmt::format("{} stays at {} and does not go to {}: {}", spec_.name, state().size(), size, cause);
     notify(message);
     tell_listeners({.kind = NewsKind::refused, .text = message});
 }
@@ -157,9 +158,10 @@ void Job::review_wish() {
     if (is_waiting() || before_first_epoch_.empty()) return;
     const Time deadline = wish_->deadline().value_or(std::max(wish_->since(), started_) + spec_.resize_timeout);
     if (!context_.due(deadline)) return;
-    refuse_wish(fmt::format("the program did not call ductile_next_epoch and ductile_should_resize within {}; only "
-                            "one that uses libductile can be resized",
-                            format_duration(deadline - wish_->since())));
+    refuse_wish(
+        fmt::format("the program did not call ductile_next_epoch and ductile_should_resize within {}; only "
+                    "one that uses libductile can be resized",
+                    format_duration(deadline - wish_->since())));
 }
 
 }  // namespace ductile::core

@@ -92,8 +92,8 @@ void Nodes::receive(LinkId link, const NodePrepared& prepared) {
 void Nodes::receive(const LaunchEnded& ended) {
     const auto launch = launches_.find(ended.ticket);
     if (launch == launches_.end()) return;
-    const std::string late = fmt::format("its agent did not dial in within {}; ",
-                                         format_duration(context_.settings().launch_timeout));
+    const std::string late =
+        fmt::format("its agent did not dial in within {}; ", format_duration(context_.settings().launch_timeout));
     refuse(launch->second.host, ended.ticket, (launch->second.abandoned ? late : "") + ended.cause);
 }
 

@@ -42,7 +42,8 @@ std::optional<std::string> Offers::objection_to(const Job& job, const GroupBids&
     const int size = job.state().group_size(bid.group);
     const SizeSet& wanted = wanted_by(job, bid.group);
     if (wanted.at_most(size + bid.slots) > size) return std::nullopt;
-    return fmt::format("{} more than {} reach none of the sizes {}", counted(bid.slots, "slot"), size, wanted.to_string());
+    return fmt::format("{} more than {} reach none of the sizes {}", counted(bid.slots, "slot"), size,
+                       wanted.to_string());
 }
 
 void Offers::receive(Job& job, const GroupBids& bid) {
@@ -64,7 +65,8 @@ void Offers::review(int spare) {
 
     withdraw_stale(spare);
     if (open_.empty()) open_round(spare);
-    const bool answered = std::all_of(open_.begin(), open_.end(), [](const auto& o) { return o.second.bid.has_value(); });
+    const bool answered =
+        std::all_of(open_.begin(), open_.end(), [](const auto& o) { return o.second.bid.has_value(); });
     if (answered || context_.due(opened_ + context_.settings().offer_time)) settle_round(spare);
 }
 
@@ -101,7 +103,7 @@ void Offers::settle_round(int spare) {
         if (slots == 0) return;
         const int size = job.state().group_size(group);
         bidders.emplace_back(job.id(), group);
-        bids.push_back({job.spec().priority, size, wanted_by(job, group), slots, gain.value_or(assumed_gain(size, slots))});
+        bids.push_back({job.spec().priority, size, wanted_by(job, group), slots, gain});
     };
     for (const auto& [id, offer] : open_) {
         if (offer.bid) enter(jobs_.at(offer.group.first), offer.group.second, offer.bid->slots, offer.bid->gain);

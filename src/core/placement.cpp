@@ -79,7 +79,8 @@ void place(std::vector<Room>& rooms, int group, int count, int tile, Seats& newc
     const auto less_loaded = [](const Room& a, const Room& b) {
         return int64_t{a.used} * b.slots < int64_t{b.used} * a.slots;
     };
-    while (count > 0) take(static_cast<size_t>(std::min_element(rooms.begin(), rooms.end(), less_loaded) - rooms.begin()));
+    while (count > 0)
+        take(static_cast<size_t>(std::min_element(rooms.begin(), rooms.end(), less_loaded) - rooms.begin()));
     for (size_t i = 0; i < rooms.size(); ++i) {
         newcomers.insert(newcomers.end(), static_cast<size_t>(taken[i]), {.group = group, .node = rooms[i].node});
     }

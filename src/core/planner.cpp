@@ -45,7 +45,7 @@ void Planner::meet(const Need& need, int spare) {
     for (size_t group = 0; group < sizes.size(); ++group) {
         const SizeSet& wanted = job.state().groups[group].wanted;
         const int slots = job.listens(static_cast<int>(group)) ? 0 : std::clamp(spare, 0, wanted.max() - sizes[group]);
-        bids.push_back({0, sizes[group], wanted, slots, assumed_gain(sizes[group], slots)});
+        bids.push_back({0, sizes[group], wanted, slots});
     }
     if (spare > 0) std::ranges::transform(sizes, settle(bids, spare), sizes.begin(), std::plus());
 
@@ -88,9 +88,10 @@ void Planner::keep_waiting(const Need& need) {
     const std::string slots = describe_slots(context_.state());
     if (need.slots > obtainable_for(need) && !nodes_.awaits_any()) {
         const int tile = job.spec().tile;
-        return give_up(need, fmt::format("{}{}; add a node{}", slots,
-                                         tile > 1 ? fmt::format(", and it takes {} at a time on one node", tile) : "",
-                                         need.purpose == Purpose::drain ? " first" : " or pass --oversubscribe to run"));
+        return give_up(need,
+                       fmt::format("{}{}; add a node{}", slots,
+                                   tile > 1 ? fmt::format(", and it takes {} at a time on one node", tile) : "",
+                                   need.purpose == Purpose::drain ? " first" : " or pass --oversubscribe to run"));
     }
     if (job.is_waiting()) {
         if (told_to_wait_.insert(job.id()).second) {
@@ -104,18 +105,20 @@ void Planner::keep_waiting(const Need& need) {
     if (!job.wish()) return;
     const Time deadline = job.wish()->deadline().value_or(job.wish()->since() + job.spec().resize_timeout);
     if (!context_.due(deadline)) return;
-    job.refuse_wish(fmt::format("too few slots came free within {}; {}", format_duration(deadline - job.wish()->since()),
-                                slots));
+    job.refuse_wish(
+        fmt::format("too few slots came free within {}; {}", format_duration(deadline - job.wish()->since()), slots));
 }
 
 void Planner::give_up(const Need& need, const std::string& cause) {
     Job& job = *need.job;
     if (job.wish() && !satisfies(job.state().seats, wanted_sizes(job.state()))) return job.refuse_wish(cause);
     if (job.is_waiting()) return job.end(1, fmt::format("cannot start {}: {}", counted(need.slots, "rank"), cause));
-    drains_.give_up_on(job, fmt::format("{} needs {} elsewhere, but {}", job.spec().name, counted(need.slots, "slot"), cause));
+    drains_.give_up_on(
+        job, fmt::format("{} needs {} elsewhere, but {}", job.spec().name, counted(need.slots, "slot"), cause));
 }
 
-void Planner::reclaim(const std::vector<TenantGroup>& groups, const std::vector<int>& sizes, const std::string& reason) {
+void Planner::reclaim(const std::vector<TenantGroup>& groups, const std::vector<int>& sizes,
+                      const std::string& reason) {
     std::map<JobId, std::vector<int>> by_job;
     for (size_t i = 0; i < groups.size(); ++i) by_job[groups[i].job->id()].push_back(sizes[i]);
     const Duration within = context_.settings().reclaim_time;
@@ -153,8 +156,9 @@ void Planner::review() {
         if (const auto need = need_of(job)) {
             // Whatever needs no slots, or may oversubscribe, goes ahead. That changes the pool, so start afresh.
             if ((need->slots <= 0 || job.spec().oversubscribe) && can_meet(*need)) {
-                const bool others_wait = std::ranges::any_of(
-                    jobs_, [&job = job](const auto& other) { return &other.second != &job && other.second.is_waiting(); });
+                const bool others_wait = std::ranges::any_of(jobs_, [&job = job](const auto& other) {
+                    return &other.second != &job && other.second.is_waiting();
+                });
                 return meet(*need, others_wait ? 0 : free);
             }
             needs.push_back(*need);

@@ -63,7 +63,8 @@ Admission admit(std::span<const Applicant> applicants, std::span<const Tenant> t
     const auto standing = [&](size_t i) {
         return i == 0 && applicants[0].waited >= patience ? INT64_MAX : applicants[i].priority;
     };
-    std::ranges::stable_sort(order, std::greater(), [&](size_t i) { return std::pair(standing(i), -applicants[i].needed); });
+    std::ranges::stable_sort(order, std::greater(),
+                             [&](size_t i) { return std::pair(standing(i), -applicants[i].needed); });
 
     std::optional<int64_t> barrier;  // The standing of the first that could not be served.
     bool keep_free = false;

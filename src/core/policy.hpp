@@ -38,8 +38,8 @@ struct Admission {
 /// then idle until it fits. Counting from its arrival instead would have them idle all the time in a long line.
 constexpr Duration patience = std::chrono::hours(12);
 
-/// Serves applicants by priority, then the smallest need, then by arrival. One that cannot be served holds back those of
-/// lower priority. Tenants are shrunk only if that lets an applicant in: lowest priority first, then largest first.
+/// Serves applicants by priority, then the smallest need, then by arrival. One that cannot be served holds back those
+/// of lower priority. Tenants are shrunk only if that lets an applicant in: lowest priority first, then largest first.
 /// `coming` counts slots that are on their way to being free, so that nothing is reclaimed twice.
 Admission admit(std::span<const Applicant> applicants, std::span<const Tenant> tenants, int free, int coming);
 
