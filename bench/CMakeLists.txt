@@ -1,11 +1,12 @@
 ductile_mpi_programs(${CMAKE_CURRENT_SOURCE_DIR}/programs programs bench_)
 if(DUCTILE_BUILD_COMMAND)
     add_subdirectory(replay)
+    add_subdirectory(stand_in)
 endif()
 
 # All that bench/run needs, and none of the tests.
 add_custom_target(benchmarks)
-foreach(target IN ITEMS ${programs} ductile_command replay worker heat plain_heat)
+foreach(target IN ITEMS ${programs} ductile_command replay stand_in_rank worker heat plain_heat)
     if(TARGET ${target})
         add_dependencies(benchmarks ${target})
     endif()

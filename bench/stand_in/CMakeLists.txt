@@ -1,0 +1,3 @@
+add_executable(stand_in_rank stand_in_rank.cpp)
+target_link_libraries(stand_in_rank PRIVATE ductile_link)
+set_target_properties(stand_in_rank PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)

@@ -1,0 +1,184 @@
+// A rank without MPI, so that hundreds fit on one machine. It says to its agent what libductile says, and enters each
+// world over PMI-1: it publishes an address, passes two barriers and reads its neighbours' addresses. It has no data.
+
+#include <cstdio>
+#include <cstdlib>
+#include <optional>
+#include <string>
+#include <thread>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "link/channel.hpp"
+#include "link/messages.hpp"
+#include "link/shared_page.hpp"
+
+namespace ductile {
+namespace {
+
+constexpr Duration step_time = std::chrono::milliseconds(20);
+constexpr size_t address_bytes = 200;
+
+int number_in(const char* variable) {
+    const char* value = std::getenv(variable);
+    if (value == nullptr) throw Error(std::string(variable) + " is not set; start this with ductile run");
+    return std::stoi(value);
+}
+
+class PmiWorld {
+public:
+    PmiWorld(Descriptor socket, int rank, int size) : socket_(std::move(socket)) {
+        ask("init pmi_version=1 pmi_subversion=1");
+        ask("get_maxes");
+        ask("get_appnum");
+        name_ = field(ask("get_my_kvsname"), "kvsname");
+        put("address-" + std::to_string(rank), address_of(rank));
+        if (rank == 0) put("start", std::to_string(monotonic_now().count()));
+        ask("barrier_in");
+        for (const int neighbour : {(rank + 1) % size, (rank + size - 1) % size}) {
+            if (get("address-" + std::to_string(neighbour)) != address_of(neighbour)) throw Error("a wrong address");
+        }
+        start_ = Time(std::stoll(get("start")));
+        ask("barrier_in");
+    }
+
+    /// The same for all ranks, which share a clock. Counting steps from it keeps them in lock step.
+    Time start() const { return start_; }
+    void finalize() { ask("finalize"); }
+
+private:
+    std::string address_of(int rank) const {
+        std::string address = std::to_string(rank) + "@" + name_;
+        address.resize(address_bytes, 'x');
+        return address;
+    }
+
+    static std::string field(const std::string& line, const std::string& name) {
+        for (const std::string_view word : split_words(line)) {
+            if (word.starts_with(name + "=")) return std::string(word.substr(name.size() + 1));
+        }
+        throw Error("no " + name + " in the PMI answer " + line);
+    }
+
+    std::string ask(const std::string& command) {
+        const std::string request = "cmd=" + command + "\n";
+        if (write(socket_.get(), request.data(), request.size()) != std::ssize(request)) throw_errno("PMI");
+        std::string answer;
+        for (std::array<char, 2048> buffer{}; !answer.ends_with('\n');) {
+            const ssize_t count = read(socket_.get(), buffer.data(), buffer.size());
+            if (count <= 0) throw Error("the PMI socket closed");
+            answer.append(buffer.data(), static_cast<size_t>(count));
+        }
+        return answer;
+    }
+
+    void put(const std::string& key, const std::string& value) {
+        ask("put kvsname=" + name_ + " key=" + key + " value=" + value);
+    }
+    std::string get(const std::string& key) { return field(ask("get kvsname=" + name_ + " key=" + key), "value"); }
+
+    Descriptor socket_;
+    std::string name_;
+    Time start_{};
+};
+
+class Rank {
+public:
+    Rank() : channel_(Descriptor(number_in(link::descriptor_variable))) {
+        const link::Delivery delivery = ask(link::Hello{});
+        welcome_ = expect<link::Welcome>(delivery);
+        page_ = link::map_page(delivery.descriptors.at(0));
+    }
+
+    /// Until it leaves the job.
+    void run() {
+        link::Running times;
+        std::optional<link::Cross> crossing;
+        if (welcome_.roster.empty()) {
+            enter_next_world();
+            leave_world();
+            crossing = expect<link::Cross>(ask(link::Ready{}));
+        } else {
+            world_.emplace(Descriptor(number_in("PMI_FD")), number_in("PMI_RANK"), number_in("PMI_SIZE"));
+        }
+        while (!crossing || cross(*crossing, times)) {
+            page_->calls = 0;
+            channel_.send(times);
+            crossing = compute(times);
+        }
+        channel_.send(link::Left{});
+    }
+
+private:
+    link::Delivery ask(const Packet& packet) {
+        const Time deadline = monotonic_now() + std::chrono::minutes(5);
+        channel_.send(packet);
+        std::optional<link::Delivery> answer = channel_.receive_until(deadline);
+        if (!answer) throw Error("the agent did not answer " + packet.kind());
+        return std::move(*answer);
+    }
+
+    template <Record R>
+    static R expect(const link::Delivery& delivery) {
+        if (auto record = delivery.packet.as<R>()) return std::move(*record);
+        throw Error("the agent sent " + delivery.packet.kind() + " out of turn");
+    }
+
+    link::Cross compute(link::Running& times) {
+        for (uint64_t call = 1;; ++call) {
+            std::this_thread::sleep_for(world_.value().start() + static_cast<int64_t>(call) * step_time -
+                                        monotonic_now());
+            page_->calls = call;
+            if (call <= page_->limit) continue;
+            const Time arrival = monotonic_now();
+            const link::Delivery answer = ask(link::Arrive{.call = call});
+            times.agree = monotonic_now() - arrival;
+            if (!answer.packet.is<link::Pass>()) return expect<link::Cross>(answer);
+        }
+    }
+
+    /// False for a leaver.
+    bool cross(const link::Cross& crossing, link::Running& times) {
+        const Time begin = monotonic_now();
+        if (!crossing.between.empty()) enter_next_world();
+        for (const link::Member& member : crossing.after) {
+            if (member.id != welcome_.self.id) continue;
+            enter_next_world();
+            times.renew = monotonic_now() - begin;
+            return true;
+        }
+        leave_world();
+        return false;
+    }
+
+    void enter_next_world() {
+        leave_world();
+        link::Delivery delivery = ask(link::Join{});
+        const auto variables = expect<link::Enter>(delivery).environment;
+        world_.emplace(std::move(delivery.descriptors.at(0)), std::stoi(variables.at("PMI_RANK")),
+                       std::stoi(variables.at("PMI_SIZE")));
+    }
+
+    void leave_world() {
+        if (world_) world_->finalize();
+        world_.reset();
+    }
+
+    link::Channel channel_;
+    link::Welcome welcome_;
+    link::SharedPage page_;
+    std::optional<PmiWorld> world_;
+};
+
+}  // namespace
+}  // namespace ductile
+
+int main() {
+    try {
+        ductile::Rank().run();
+        return 0;
+    } catch (const std::exception& error) {
+        std::fprintf(stderr, "stand_in_rank: %s\n", error.what());
+        return 1;
+    }
+}
