@@ -6,7 +6,7 @@
 
    Ranks are those of the caller's group. Every `data` is from malloc, or NULL when there is nothing to hold: the
    program may swap it for another malloc'd buffer of that size, and frees it at the end. It may change at every
-   crossing, and is NULL once the rank has left. Callbacks must call neither MPI nor Ductile, unless they say so. */
+   crossing, and is NULL once the rank has left. Callbacks must not call MPI, nor change what is tracked. */
 #ifndef DUCTILE_DATA_H
 #define DUCTILE_DATA_H
 

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <ductile/containers.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+namespace ductile::client {
+
+/// The memory of one tracked array, whoever manages it. Running out of memory throws.
+class Buffer {
+public:
+    Buffer() = default;
+    Buffer(const Buffer&) = delete;
+    Buffer& operator=(const Buffer&) = delete;
+    virtual ~Buffer() = default;
+
+    /// The address of the program's object; null while the data is only held.
+    virtual const void* object() const = 0;
+    virtual std::byte* data() const = 0;
+    virtual int64_t size() const = 0;
+    /// Takes note that the program should have that many bytes there. Throws InputError where it clearly has not.
+    virtual void expect(int64_t bytes, int64_t item_bytes) = 0;
+
+    /// Keeps the front.
+    virtual void resize(int64_t bytes) = 0;
+    /// Whether `resize` would neither copy the contents nor keep memory that it no longer needs.
+    virtual bool resizes_in_place(int64_t bytes) const = 0;
+    /// Leaves the buffer empty. The contents stay at their address for as long as the result lives.
+    virtual std::shared_ptr<void> detach() = 0;
+    virtual void assign_zeros(int64_t bytes);
+    /// Takes over the contents of `other`.
+    virtual void take(Buffer& other);
+};
+
+/// Owns its memory, for data that has arrived and is not tracked yet.
+std::unique_ptr<Buffer> held_buffer();
+/// Memory from malloc that a pointer of the program points to. Its value so far is ignored.
+std::unique_ptr<Buffer> malloc_buffer(void* address_of_pointer);
+std::unique_ptr<Buffer> list_buffer(ductile_list& list, int64_t item_bytes);
+std::unique_ptr<Buffer> container_buffer(const ductile_container& container);
+/// Memory that never moves or changes its size.
+std::unique_ptr<Buffer> fixed_buffer(void* data, int64_t bytes);
+
+}  // namespace ductile::client

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "client/data/crew.hpp"
+#include "client/data/registry.hpp"
+
+namespace ductile::client {
+
+enum class Scope { everything, rebalance };
+
+/// Collective. Checks that all members track the same as old rank 0, and that their objects and callbacks are sound.
+/// If not, all throw the same InputError, and the data is as it was.
+void agree_on_data(Registry& registry, const Crew& crew, Scope scope);
+
+/// Collective, after `agree_on_data`. Moves one buffer at a time, to bound the memory that it takes. An error may
+/// leave others waiting.
+void move_agreed_data(Registry& registry, Crew& crew, Scope scope);
+
+}  // namespace ductile::client

@@ -1,0 +1,291 @@
+// The entry points of <ductile/data.h> and <ductile/containers.h>.
+
+#include <ductile/containers.h>
+#include <ductile/data.h>
+
+#include "client/api_guard.hpp"
+#include "client/data/layouts.hpp"
+#include "client/data/process_data.hpp"
+
+using namespace ductile;          // NOLINT(google-build-using-namespace): C names lie outside all namespaces
+using namespace ductile::client;  // NOLINT(google-build-using-namespace)
+
+namespace {
+
+struct Request {
+    Shape shape;
+    Binding binding;
+};
+
+template <class T>
+T& given(T* pointer, const char* argument) {
+    require_argument(pointer, argument);
+    return *pointer;
+}
+
+std::string name_from(const char* name, const char* argument = "name") {
+    if (given(name, argument) == '\0') throw InputError(std::string(argument) + " is empty");
+    return name;
+}
+
+int64_t byte_count(size_t bytes, size_t least = 1) {
+    if (bytes >= least && bytes <= INT64_MAX) return static_cast<int64_t>(bytes);
+    throw InputError("the size in bytes is " + std::to_string(bytes) + ", but must be from " + std::to_string(least) +
+                     " to 2^63 - 1");
+}
+
+template <class Describe>
+int track(const char* function, const char* name, Describe describe) {
+    return guarded(function, [&] {
+        const std::string key = name_from(name);
+        concerning(key, [&] {
+            Request request = describe();
+            track_data(key, request.shape, std::move(request.binding));
+        });
+    });
+}
+
+Shape block_shape(int64_t total, size_t item_bytes) { return {Layout::block, byte_count(item_bytes), {total}}; }
+
+Shape shape_on(const char* partition, Layout layout, size_t item_bytes) {
+    return {.layout = layout, .item_bytes = byte_count(item_bytes), .partition = name_from(partition, "partition")};
+}
+
+template <class Number>
+std::vector<int64_t> first_of(const Number* numbers, int count) {
+    return {numbers, numbers + count};
+}
+
+Shape grid_shape(const ductile_grid_shape* shape, size_t cell_bytes) {
+    const int dims = given(shape, "shape").dims;
+    if (dims < 1 || dims > layout::max_dims)
+        throw InputError("dims is " + std::to_string(dims) + ", but must be 1 to 3");
+    return {.layout = Layout::grid,
+            .item_bytes = byte_count(cell_bytes),
+            .extent = first_of(shape->extent, dims),
+            .ghost = first_of(shape->ghost, dims),
+            .max_ranks = first_of(shape->max_ranks, dims),
+            .column_major = shape->column_major != 0};
+}
+
+Shape matrix_shape(const ductile_matrix_shape* shape, size_t item_bytes) {
+    return {.layout = Layout::matrix,
+            .item_bytes = byte_count(item_bytes),
+            .extent = first_of(given(shape, "shape").extent, 2),
+            .block = first_of(shape->block, 2),
+            .max_ranks = first_of(shape->max_ranks, 2),
+            .column_major = true};
+}
+
+Request items_request(Binding binding, size_t item_bytes, ductile_owner owner, void* context) {
+    binding.owner = owner;
+    binding.owner_context = context;
+    return {{owner != nullptr ? Layout::routed_items : Layout::balanced_items, byte_count(item_bytes)},
+            std::move(binding)};
+}
+
+/// Fills in one of the C structs, as far as it has the fields.
+template <class Header>
+void fill(Header& header, const layout::Share& share) {
+    if constexpr (requires { header.coords; }) {
+        for (size_t axis = 0; axis < std::size(header.coords); ++axis) {
+            if constexpr (requires { header.first; }) header.first[axis] = share.ranges.at(axis).first;
+            header.count[axis] = share.ranges.at(axis).count;
+            header.ranks[axis] = share.parts.at(axis);
+            header.coords[axis] = share.coords.at(axis);
+        }
+    } else {
+        header.first = share.ranges[0].first;
+        header.count = share.ranges[0].count;
+    }
+}
+
+template <class Header>
+Binding header_binding(Header* header, const char* argument) {
+    Binding binding{.data = malloc_buffer(&given(header, argument).data)};
+    if constexpr (requires { header->offsets; }) binding.offsets = malloc_buffer(&header->offsets);
+    binding.report = [header](const layout::Share& share) {
+        fill(*header, share);
+        if (share.parts[0] != 0) return;
+        header->data = nullptr;  // This rank has no place yet, or no longer.
+        if constexpr (requires { header->offsets; }) header->offsets = nullptr;
+    };
+    return binding;
+}
+
+Binding list_binding(ductile_list* list, size_t item_bytes) {
+    return {.data = list_buffer(given(list, "list"), byte_count(item_bytes))};
+}
+
+Binding container_binding(const ductile_container* data) { return {.data = container_buffer(given(data, "data"))}; }
+
+/// `kind` is a block for all that has a range of items.
+layout::Distribution distribution_of(const char* name, Layout kind) {
+    const Registry& registry = placed_data();
+    const Object& object = registry.at(name_from(name));
+    const Shape& shape = object.shape();
+    const bool has_range = shape.is_partition() || shape.layout == Layout::ragged;
+    if ((has_range ? Layout::block : shape.layout) != kind) {
+        throw InputError('"' + std::string(name) + "\" is " + shape.describe() + ", not " + std::string(name_of(kind)));
+    }
+    return object.distribution(registry.place().size).value();
+}
+
+template <class Header>
+int share_of(const char* function, const char* name, Layout kind, int rank, Header* header) {
+    return guarded(function, [&] {
+        const Place place = placed_data().place();
+        if (rank < DUCTILE_THIS_RANK || rank >= place.size) {
+            throw InputError("rank is " + std::to_string(rank) + ", but the group has the ranks 0 to " +
+                             std::to_string(place.size - 1));
+        }
+        const layout::Share share = distribution_of(name, kind).share(rank == DUCTILE_THIS_RANK ? place.rank : rank);
+        fill(given(header, "the result") = {}, share);
+    });
+}
+
+}  // namespace
+
+int ductile_untrack(const char* name) {
+    return guarded(__func__, [&] { untrack_data(name_from(name)); });
+}
+
+int ductile_track_replicated(const char* name, void* data, size_t bytes) {
+    return track(__func__, name, [&] {
+        if (bytes > 0) require_argument(data, "data");
+        const int64_t size = byte_count(bytes, 0);
+        return Request{{Layout::replicated, size}, {.data = fixed_buffer(data, size)}};
+    });
+}
+
+int ductile_track_block(const char* name, ductile_block* block, int64_t total, size_t item_bytes) {
+    return track(__func__, name, [&] {
+        return Request{block_shape(total, item_bytes), header_binding(block, "block")};
+    });
+}
+
+int ductile_track_block_in(const char* name, const ductile_container* data, int64_t total, size_t item_bytes) {
+    return track(__func__, name, [&] { return Request{block_shape(total, item_bytes), container_binding(data)}; });
+}
+
+int ductile_track_partition(const char* name, int64_t total, const ductile_split* split) {
+    return track(__func__, name, [&] {
+        const ductile_split rule = split != nullptr ? *split : ductile_split{};
+        if (rule.weight != nullptr && rule.first != nullptr) throw InputError("set `weight` or `first`, not both");
+        Layout layout = Layout::even_partition;
+        if (rule.weight != nullptr) layout = Layout::weighted_partition;
+        if (rule.first != nullptr) layout = Layout::chosen_partition;
+        return Request{{.layout = layout, .extent = {total}}, {.split = rule}};
+    });
+}
+
+int ductile_track_block_on(const char* name, ductile_block* block, const char* partition, size_t item_bytes) {
+    return track(__func__, name, [&] {
+        return Request{shape_on(partition, Layout::block, item_bytes), header_binding(block, "block")};
+    });
+}
+
+int ductile_track_block_on_in(const char* name, const ductile_container* data, const char* partition,
+                              size_t item_bytes) {
+    return track(__func__, name, [&] {
+        return Request{shape_on(partition, Layout::block, item_bytes), container_binding(data)};
+    });
+}
+
+int ductile_track_ragged(const char* name, ductile_ragged* rows, const char* partition, size_t value_bytes) {
+    return track(__func__, name, [&] {
+        return Request{shape_on(partition, Layout::ragged, value_bytes), header_binding(rows, "rows")};
+    });
+}
+
+int ductile_track_ragged_in(const char* name, const ductile_container* data, const ductile_container* offsets,
+                            const char* partition, size_t value_bytes) {
+    return track(__func__, name, [&] {
+        Binding binding = container_binding(data);
+        binding.offsets = container_buffer(given(offsets, "offsets"));
+        if (offsets->object == data->object) throw InputError("the values and the offsets are the same object");
+        return Request{shape_on(partition, Layout::ragged, value_bytes), std::move(binding)};
+    });
+}
+
+int ductile_track_grid(const char* name, ductile_grid* grid, const ductile_grid_shape* shape, size_t cell_bytes) {
+    return track(__func__, name, [&] { return Request{grid_shape(shape, cell_bytes), header_binding(grid, "grid")}; });
+}
+
+int ductile_track_grid_in(const char* name, const ductile_container* data, const ductile_grid_shape* shape,
+                          size_t cell_bytes) {
+    return track(__func__, name, [&] { return Request{grid_shape(shape, cell_bytes), container_binding(data)}; });
+}
+
+int ductile_track_matrix(const char* name, ductile_matrix* matrix, const ductile_matrix_shape* shape,
+                         size_t item_bytes) {
+    return track(__func__, name, [&] {
+        return Request{matrix_shape(shape, item_bytes), header_binding(matrix, "matrix")};
+    });
+}
+
+int ductile_track_matrix_in(const char* name, const ductile_container* data, const ductile_matrix_shape* shape,
+                            size_t item_bytes) {
+    return track(__func__, name, [&] { return Request{matrix_shape(shape, item_bytes), container_binding(data)}; });
+}
+
+int ductile_track_replicated_list(const char* name, ductile_list* list, size_t item_bytes) {
+    return track(__func__, name, [&] {
+        return Request{{Layout::replicated_list, byte_count(item_bytes)}, list_binding(list, item_bytes)};
+    });
+}
+
+int ductile_track_replicated_list_in(const char* name, const ductile_container* data, size_t item_bytes) {
+    return track(__func__, name, [&] {
+        return Request{{Layout::replicated_list, byte_count(item_bytes)}, container_binding(data)};
+    });
+}
+
+int ductile_track_items(const char* name, ductile_list* items, size_t item_bytes, ductile_owner owner, void* context) {
+    return track(__func__, name,
+                 [&] { return items_request(list_binding(items, item_bytes), item_bytes, owner, context); });
+}
+
+int ductile_track_items_in(const char* name, const ductile_container* data, size_t item_bytes, ductile_owner owner,
+                           void* context) {
+    return track(__func__, name, [&] { return items_request(container_binding(data), item_bytes, owner, context); });
+}
+
+int ductile_track_packed(const char* name, const ductile_packing* packing) {
+    return track(__func__, name, [&] {
+        if (given(packing, "packing").pack == nullptr || packing->unpack == nullptr) {
+            throw InputError("it needs both `pack` and `unpack`");
+        }
+        return Request{{Layout::packed}, {.packing = *packing}};
+    });
+}
+
+int ductile_pack(ductile_packer* packer, int to, const void* data, size_t bytes) {
+    return guarded(__func__, [&] {
+        if (byte_count(bytes, 0) > 0) require_argument(data, "data");
+        add_parcel(given(packer, "packer"), to, {static_cast<const std::byte*>(data), bytes});
+    });
+}
+
+int ductile_rebalance() { return guarded(__func__, rebalance_data); }
+
+int ductile_block_of(const char* name, int rank, ductile_block* block) {
+    return share_of(__func__, name, Layout::block, rank, block);
+}
+
+int ductile_grid_of(const char* name, int rank, ductile_grid* grid) {
+    return share_of(__func__, name, Layout::grid, rank, grid);
+}
+
+int ductile_matrix_of(const char* name, int rank, ductile_matrix* matrix) {
+    return share_of(__func__, name, Layout::matrix, rank, matrix);
+}
+
+int ductile_rank_of(const char* name, int64_t item) {
+    return guarded(__func__, [&] {
+        const layout::Axis axis = distribution_of(name, Layout::block).axes[0];
+        if (item >= 0 && item < axis.extent()) return axis.owner(item);
+        throw InputError("item is " + std::to_string(item) + ", but \"" + name + "\" has " +
+                         std::to_string(axis.extent()));
+    });
+}

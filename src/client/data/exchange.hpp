@@ -1,0 +1,25 @@
+#pragma once
+
+#include "client/data/buffer.hpp"
+#include "client/data/crew.hpp"
+#include "layout/plan.hpp"
+
+namespace ductile::client {
+
+/// What moving something does to this rank's memory.
+struct Footprint {
+    int64_t growth = 0;  ///< Once it has moved; may be negative.
+    int64_t peak = 0;    ///< The most that it takes on the way.
+
+    Footprint then(Footprint next) const { return {growth + next.growth, std::max(peak, growth + next.peak)}; }
+};
+
+/// Whether a transfer is adjacent bytes at both its ends, for every rank. It decides the size of the messages.
+enum class Grain { contiguous, strided };
+
+Footprint footprint_of(const layout::Plan& plan, const Buffer& buffer);
+
+/// Carries out `plan` together with the peers that it names: `buffer` goes from the old share to the new one.
+void exchange(const Crew& crew, const layout::Plan& plan, Buffer& buffer, Grain grain = Grain::contiguous);
+
+}  // namespace ductile::client

@@ -1,0 +1,84 @@
+// Items in no order, which are balanced or go where a callback says.
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.hpp"
+#include "client/data/layouts.hpp"
+
+namespace ductile::client {
+namespace {
+
+class Items final : public Object {
+public:
+    using Object::Object;
+
+    bool is_rebalanced() const override { return true; }
+    void check(Place /*place*/) override { data().expect(data().size(), shape().item_bytes); }
+
+    void prepare(const Crew& crew) override {
+        if (is_routed()) sort_by_owner(crew.after().place);
+    }
+
+    Footprint survey(Crew& crew) override {
+        if (is_routed()) {
+            std::vector<layout::Portion> incoming = crew.announce(outgoing_);
+            std::ranges::stable_partition(incoming, [&](auto portion) { return portion.peer == crew.ranks().before; });
+            plan_ = layout::plan_portions(std::exchange(outgoing_, {}), incoming, crew.ranks());
+        } else {
+            const std::vector<int64_t> counts = crew.gather(data().size() / shape().item_bytes);
+            plan_ = layout::plan_balance(counts, crew.new_ranks(), crew.after().place.size, shape().item_bytes,
+                                         crew.ranks());
+        }
+        return footprint_of(plan_, data());
+    }
+
+    void transfer(const Crew& crew) override { exchange(crew, std::exchange(plan_, {}), data()); }
+
+private:
+    bool is_routed() const { return shape().layout == Layout::routed_items; }
+
+    int owner_of(const std::byte* item, int size) const {
+        const int owner = binding().owner(binding().owner_context, item, size);
+        if (owner >= 0 && owner < size) return owner;
+        throw InputError("its callback gives an item to rank " + std::to_string(owner) + ", but the ranks are 0 to " +
+                         std::to_string(size - 1));
+    }
+
+    /// In place, with those that stay first. It asks about an item twice rather than take memory for the answers.
+    void sort_by_owner(Place next) {
+        const int64_t item_bytes = shape().item_bytes;
+        std::byte* const items = data().data();
+        const int64_t all_bytes = data().size();
+        std::vector<layout::Range> unsorted(static_cast<size_t>(next.size));  // In bytes, of each owner's portion.
+        for (int64_t at = 0; at < all_bytes; at += item_bytes) {
+            unsorted[owner_of(items + at, next.size)].count += item_bytes;
+        }
+        outgoing_.clear();
+        int64_t offset = 0;
+        for (int step = 0; step < next.size; ++step) {
+            const int owner = (std::max(next.rank, 0) + step) % next.size;
+            unsorted[owner].first = offset;
+            offset += unsorted[owner].count;
+            if (unsorted[owner].count > 0) outgoing_.push_back({owner, unsorted[owner].count});
+        }
+        for (const layout::Portion& portion : outgoing_) {
+            while (unsorted[portion.peer].count > 0) {
+                std::byte* const item = items + unsorted[portion.peer].first;
+                layout::Range& home = unsorted[owner_of(item, next.size)];
+                if (home.count == 0) throw InputError("its callback gives different answers for the same item");
+                if (items + home.first != item) std::swap_ranges(item, item + item_bytes, items + home.first);
+                home = {home.first + item_bytes, home.count - item_bytes};
+            }
+        }
+    }
+
+    std::vector<layout::Portion> outgoing_;
+    layout::Plan plan_;
+};
+
+}  // namespace
+
+std::unique_ptr<Object> make_items(Shape shape) { return std::make_unique<Items>(std::move(shape)); }
+
+}  // namespace ductile::client

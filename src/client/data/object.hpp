@@ -1,0 +1,79 @@
+#pragma once
+
+#include <ductile/data.h>
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "client/data/buffer.hpp"
+#include "client/data/crew.hpp"
+#include "client/data/exchange.hpp"
+#include "client/data/shape.hpp"
+#include "layout/distribution.hpp"
+
+namespace ductile::client {
+
+/// The program's side of a tracked name. Its defaults are those of data that is only held.
+struct Binding {
+    std::unique_ptr<Buffer> data = held_buffer();
+    std::unique_ptr<Buffer> offsets = held_buffer();   ///< Of ragged rows.
+    std::function<void(const layout::Share&)> report;  ///< Tells the program what this rank has.
+    ductile_split split{};
+    ductile_packing packing{};
+    ductile_owner owner = nullptr;
+    void* owner_context = nullptr;
+};
+
+/// One name's data on this rank. Its whole state is its shape, its cuts and the bytes of its two buffers.
+///
+/// A crossing calls `check`, `prepare`, `survey`, `transfer` and `deliver`, each on all objects before the next, and
+/// on all ranks in the same order. Errors do not name the object; the caller adds that.
+class Object {
+public:
+    explicit Object(Shape shape) : shape_(std::move(shape)) {}
+    Object(const Object&) = delete;
+    Object& operator=(const Object&) = delete;
+    virtual ~Object() = default;
+
+    const Shape& shape() const { return shape_; }
+    bool is_tracked() const { return is_tracked_; }
+    const Binding& binding() const { return binding_; }
+
+    /// Where this rank has a place, what it holds goes into the program's object, unless it is there already.
+    void bind(Binding binding, Place place);
+    /// For a name that the group has no data for.
+    void bind_fresh(Binding binding);
+
+    /// How it is laid out on that many ranks, for the layouts with an index.
+    virtual std::optional<layout::Distribution> distribution(int /*size*/) const { return std::nullopt; }
+    /// The boundaries of a partition that is not even.
+    virtual layout::Cuts cuts() const { return {}; }
+    virtual void restore_cuts(const layout::Cuts& /*cuts*/) {}
+    /// Whether ductile_rebalance concerns it.
+    virtual bool is_rebalanced() const { return shape_.needs_callbacks(); }
+
+    /// Local. Gives it the contents of a fresh start.
+    virtual void start(Place /*place*/) {}
+    /// Local, on old ranks. Throws where the program's object is not as it must be.
+    virtual void check(Place /*place*/) {}
+    /// Local, on old ranks. Asks the callbacks that may refuse, and changes nothing that the program can rely on.
+    virtual void prepare(const Crew& /*crew*/) {}
+    /// Collective. Makes the plan.
+    virtual Footprint survey(Crew& crew) = 0;
+    /// Collective.
+    virtual void transfer(const Crew& crew) = 0;
+    /// Local. Brings the program up to date, if it tracks the name.
+    virtual void deliver(Place place);
+
+protected:
+    Buffer& data() const { return *binding_.data; }
+    Buffer& offsets() const { return *binding_.offsets; }
+
+private:
+    Shape shape_;
+    Binding binding_;
+    bool is_tracked_ = false;
+};
+
+}  // namespace ductile::client

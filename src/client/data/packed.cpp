@@ -1,0 +1,89 @@
+// Data that the program packs and unpacks. The object's buffer has the parcels that are on their way or have not been
+// unpacked yet, each behind its length and padded so that the next is aligned as malloc would align it.
+
+#include <cstring>
+#include <map>
+#include <utility>
+
+#include "base/error.hpp"
+#include "client/data/layouts.hpp"
+
+struct ductile_packer {  // NOLINT(readability-identifier-naming): a C name
+    int new_size = 0;
+    std::map<int, std::vector<std::byte>> parcels;  ///< By new rank.
+};
+
+namespace ductile::client {
+namespace {
+
+constexpr size_t header_bytes = alignof(std::max_align_t);
+
+size_t framed_size(size_t bytes) { return header_bytes + (bytes + header_bytes - 1) / header_bytes * header_bytes; }
+
+void require_success(int result, const std::string& callback) {
+    if (result != 0) throw Error("its " + callback + " callback returned " + std::to_string(result));
+}
+
+class Packed final : public Object {
+public:
+    using Object::Object;
+
+    // Packing may take the data out of the program's hands, so it waits until the ranks are known to agree.
+    Footprint survey(Crew& crew) override {
+        const std::vector<layout::Portion> outgoing =
+            crew.is_newcomer() ? std::vector<layout::Portion>{} : pack(crew.after().place);
+        plan_ = layout::plan_portions(outgoing, crew.announce(outgoing), crew.ranks());
+        return footprint_of(plan_, data());
+    }
+
+    void transfer(const Crew& crew) override { exchange(crew, std::exchange(plan_, {}), data()); }
+
+    void deliver(Place /*place*/) override {
+        if (!is_tracked()) return;
+        std::span<const std::byte> rest(data().data(), static_cast<size_t>(data().size()));
+        const std::shared_ptr<void> parcels = data().detach();
+        const ductile_packing& packing = binding().packing;
+        while (!rest.empty()) {
+            size_t bytes = 0;
+            std::memcpy(&bytes, rest.data(), sizeof bytes);
+            require_success(packing.unpack(packing.context, rest.data() + header_bytes, bytes), "unpack");
+            rest = rest.subspan(framed_size(bytes));
+        }
+    }
+
+private:
+    std::vector<layout::Portion> pack(Place next) {
+        ductile_packer packer{.new_size = next.size};
+        const ductile_packing& packing = binding().packing;
+        require_success(packing.pack(packing.context, &packer, next.rank, next.size), "pack");
+        std::vector<layout::Portion> outgoing;
+        for (auto& [peer, parcels] : packer.parcels) {
+            const int64_t offset = data().size();
+            data().resize(offset + std::ssize(parcels));
+            std::ranges::copy(parcels, data().data() + offset);
+            outgoing.push_back({peer, std::ssize(std::exchange(parcels, {}))});
+        }
+        return outgoing;
+    }
+
+    layout::Plan plan_;
+};
+
+}  // namespace
+
+std::unique_ptr<Object> make_packed(Shape shape) { return std::make_unique<Packed>(std::move(shape)); }
+
+void add_parcel(ductile_packer& packer, int to, std::span<const std::byte> parcel) {
+    if (to < 0 || to >= packer.new_size) {
+        throw InputError("a parcel is for rank " + std::to_string(to) + ", but the ranks are 0 to " +
+                         std::to_string(packer.new_size - 1));
+    }
+    std::vector<std::byte>& parcels = packer.parcels[to];
+    const size_t offset = parcels.size();
+    const size_t bytes = parcel.size();
+    parcels.resize(offset + framed_size(bytes));
+    std::memcpy(&parcels[offset], &bytes, sizeof bytes);
+    std::ranges::copy(parcel, parcels.data() + offset + header_bytes);
+}
+
+}  // namespace ductile::client

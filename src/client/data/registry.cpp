@@ -1,0 +1,138 @@
+#include "client/data/registry.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "client/data/layouts.hpp"
+
+namespace ductile::client {
+
+void Registry::start() {
+    for (const Named& named : objects()) {
+        concerning(named.name, [&] {
+            named.object->start(place_);
+            named.object->deliver(place_);
+        });
+    }
+}
+
+void Registry::track(const std::string& name, const Shape& shape, Binding binding) {
+    shape.validate();
+    require_unshared(name, shape, binding);
+    const bool has_place = place_.rank != layout::no_rank;
+    auto found = objects_.find(name);
+    if (found == objects_.end()) {
+        std::unique_ptr<Object> object = make_object(shape);
+        object->bind_fresh(std::move(binding));
+        if (has_place) object->start(place_);
+        found = objects_.emplace(name, std::move(object)).first;
+    } else if (const Shape& known = found->second->shape(); known == shape) {
+        found->second->bind(std::move(binding), place_);
+    } else {
+        throw InputError(std::string(found->second->is_tracked() ? "it is tracked" : "it has arrived") + " as " +
+                         known.describe() + ", and cannot become " + shape.describe() +
+                         "; to start anew, untrack it on all ranks first");
+    }
+    if (!has_place) early_.insert(name);
+    found->second->deliver(place_);
+}
+
+void Registry::untrack(const std::string& name) {
+    if (!objects_.contains(name) && retired_.contains(name)) return;
+    if (at(name).shape().is_partition() && !follower_of(name).empty()) {
+        throw InputError('"' + follower_of(name) + "\" follows \"" + name + "\"; untrack it first");
+    }
+    objects_.erase(name);
+    if (early_.contains(name)) retired_.insert(name);
+}
+
+Object& Registry::at(const std::string& name) const {
+    if (const auto found = objects_.find(name); found != objects_.end()) return *found->second;
+    std::vector<std::string> names;
+    for (const auto& entry : objects_) names.push_back('"' + entry.first + '"');
+    throw InputError('"' + name + "\" is not tracked; this rank has " +
+                     (names.empty() ? "nothing" : join(names, ", ")));
+}
+
+std::vector<Registry::Named> Registry::objects() const {
+    std::vector<Named> all;
+    all.reserve(objects_.size());
+    for (const auto& [name, object] : objects_) all.push_back({name, object.get()});
+    std::ranges::stable_partition(all, [](const Named& named) { return named.object->shape().is_partition(); });
+    return all;
+}
+
+Manifest Registry::manifest() const {
+    Manifest manifest{.retired = {retired_.begin(), retired_.end()}};
+    for (const auto& [name, object] : objects_) manifest.entries[name] = {object->shape(), object->cuts()};
+    return manifest;
+}
+
+void Registry::expect(const Manifest& manifest) {
+    retired_.insert(manifest.retired.begin(), manifest.retired.end());
+    for (const bool partitions : {false, true}) {
+        std::erase_if(objects_, [&](const auto& own) {
+            const Shape& shape = own.second->shape();
+            const auto theirs = manifest.entries.find(own.first);
+            const bool is_outdated = theirs == manifest.entries.end() || theirs->second.shape != shape;
+            return shape.is_partition() == partitions && retired_.contains(own.first) && is_outdated &&
+                   follower_of(own.first).empty();
+        });
+    }
+    for (const bool partitions : {true, false}) {
+        for (const auto& [name, entry] : manifest.entries) {
+            if (entry.shape.is_partition() != partitions) continue;
+            if (!objects_.contains(name)) objects_.emplace(name, make_object(entry.shape));
+            objects_[name]->restore_cuts(entry.cuts);
+        }
+    }
+}
+
+std::unique_ptr<Object> Registry::make_object(const Shape& shape) const {
+    const Partition* partition = nullptr;
+    if (!shape.partition.empty()) {
+        const Object& followed = at(shape.partition);
+        partition = dynamic_cast<const Partition*>(&followed);
+        if (partition == nullptr) {
+            throw InputError('"' + shape.partition + "\" is " + followed.shape().describe() + ", not a partition");
+        }
+        require_countable(partition->shape().extent, shape.item_bytes);
+        if (shape.layout == Layout::ragged) return make_ragged(shape, *partition);
+    }
+    if (shape.is_partition()) return std::make_unique<Partition>(shape);
+    switch (shape.layout) {
+        case Layout::replicated:
+        case Layout::replicated_list:
+            return make_replicated(shape);
+        case Layout::balanced_items:
+        case Layout::routed_items:
+            return make_items(shape);
+        case Layout::packed:
+            return make_packed(shape);
+        default:
+            return make_array(shape, partition);
+    }
+}
+
+// A replicated value may lie at the address of another, as a struct's first field does.
+void Registry::require_unshared(const std::string& name, const Shape& shape, const Binding& binding) const {
+    if (shape.layout == Layout::replicated) return;
+    for (const void* own : {binding.data->object(), binding.offsets->object()}) {
+        if (own == nullptr) continue;
+        for (const auto& [other_name, other] : objects_) {
+            if (other_name == name || other->shape().layout == Layout::replicated) continue;
+            if (own == other->binding().data->object() || own == other->binding().offsets->object()) {
+                throw InputError("the same object is tracked as \"" + other_name + "\" already");
+            }
+        }
+    }
+}
+
+std::string Registry::follower_of(const std::string& partition) const {
+    for (const auto& [name, object] : objects_) {
+        if (object->shape().partition == partition) return name;
+    }
+    return {};
+}
+
+}  // namespace ductile::client

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/error.hpp"
+#include "client/data/object.hpp"
+
+namespace ductile::client {
+
+/// What a rank has, without the bytes.
+struct Manifest {
+    struct Entry {
+        Shape shape;
+        layout::Cuts cuts;
+        DUCTILE_RECORD("entry", shape, cuts)
+    };
+    std::map<std::string, Entry> entries;
+    /// Names that were tracked before the first epoch and untracked since. A newcomer still starts with them.
+    std::vector<std::string> retired;
+    DUCTILE_RECORD("manifest", entries, retired)
+};
+
+/// Runs `step`, and puts the name in front of its errors.
+template <class Step>
+auto concerning(const std::string& name, Step&& step) {
+    try {
+        return step();
+    } catch (const InputError& error) {
+        throw InputError('"' + name + "\": " + error.what());
+    } catch (const std::exception& error) {
+        throw Error('"' + name + "\": " + error.what());
+    }
+}
+
+/// All that this rank tracks or holds.
+class Registry {
+public:
+    struct Named {
+        std::string name;
+        Object* object = nullptr;
+    };
+
+    /// No rank before the first epoch and after this one has left.
+    Place place() const { return place_; }
+    void set_place(Place place) { place_ = place; }
+    /// Gives all that is tracked the contents of a fresh start.
+    void start();
+
+    void track(const std::string& name, const Shape& shape, Binding binding);
+    void untrack(const std::string& name);
+    /// Throws InputError for a name that is neither tracked nor held.
+    Object& at(const std::string& name) const;
+    /// In the same order on all ranks that agree, partitions first.
+    std::vector<Named> objects() const;
+
+    Manifest manifest() const;
+    /// For a newcomer: makes room for all that the group has. What this rank tracks differently stays as it is.
+    void expect(const Manifest& manifest);
+
+private:
+    std::unique_ptr<Object> make_object(const Shape& shape) const;
+    void require_unshared(const std::string& name, const Shape& shape, const Binding& binding) const;
+    /// The name of an array that follows `partition`, or an empty one.
+    std::string follower_of(const std::string& partition) const;
+
+    std::map<std::string, std::unique_ptr<Object>> objects_;
+    std::set<std::string> early_;  ///< The names that were tracked before the first epoch.
+    std::set<std::string> retired_;
+    Place place_;
+};
+
+}  // namespace ductile::client

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/record.hpp"
+
+namespace ductile::client {
+
+/// Partitions come first, since other layouts refer to them.
+enum class Layout {
+    even_partition,
+    weighted_partition,
+    chosen_partition,
+    replicated,
+    replicated_list,
+    block,
+    ragged,
+    grid,
+    matrix,
+    balanced_items,
+    routed_items,
+    packed,
+};
+constexpr auto enum_names(Layout /*tag*/) {
+    return std::array{"an even partition",
+                      "a weighted partition",
+                      "a partition with chosen boundaries",
+                      "a replicated value",
+                      "a replicated list",
+                      "a block",
+                      "ragged rows",
+                      "a grid",
+                      "a block-cyclic matrix",
+                      "balanced items",
+                      "items with an owner callback",
+                      "packed data"};
+}
+
+/// What all ranks of a group must agree on about one name. Fields that a layout has no use for are empty.
+struct Shape {
+    Layout layout = Layout::replicated;
+    int64_t item_bytes = 0;
+    std::vector<int64_t> extent;
+    std::vector<int64_t> ghost;
+    std::vector<int64_t> block;
+    std::vector<int64_t> max_ranks;
+    bool column_major = false;
+    std::string partition;
+    DUCTILE_RECORD("shape", layout, item_bytes, extent, ghost, block, max_ranks, column_major, partition)
+
+    bool operator==(const Shape&) const = default;
+    bool is_partition() const { return layout <= Layout::chosen_partition; }
+    /// Whether it takes the program's callbacks to move it.
+    bool needs_callbacks() const;
+    /// Throws InputError for numbers that make no sense or are too large.
+    void validate() const;
+    /// "a block of 100 items of 8 bytes"
+    std::string describe() const;
+};
+
+/// Throws InputError where that many items of that size, in all dimensions together, exceed the limit for one array.
+void require_countable(const std::vector<int64_t>& extent, int64_t item_bytes);
+
+}  // namespace ductile::client

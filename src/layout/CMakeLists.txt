@@ -1,0 +1,1 @@
+ductile_folder(layout ductile_base)
