@@ -1,4 +1,5 @@
 if(DUCTILE_BUILD_COMMAND)
     add_subdirectory(unit)
+    add_subdirectory(simulator)
 endif()
 add_subdirectory(programs)

@@ -10,7 +10,7 @@
 
 namespace ductile::core {
 
-enum class Purpose { wish, drain, reclaim, offer };
+enum class Purpose { wish, drain, reclaim, offer, retreat };
 
 struct ResizePlan {
     Purpose purpose = Purpose::wish;

@@ -10,6 +10,7 @@
 #include "core/context.hpp"
 #include "core/input_relay.hpp"
 #include "core/inquiry.hpp"
+#include "core/speed.hpp"
 #include "core/wish.hpp"
 #include "model/process_messages.hpp"
 #include "model/program_messages.hpp"
@@ -17,7 +18,8 @@
 namespace ductile::core {
 
 /// A job from its submission to its end. The planner decides its sizes and places; this carries them out.
-/// job.cpp has its start and end, job_members.cpp what its processes report, and job_resizing.cpp its resizes.
+/// job.cpp has its start and end, job_members.cpp what its processes report, job_resizing.cpp its resizes, and
+/// job_speed.cpp its speeds.
 class Job {
 public:
     /// Throws InputError for a job that contradicts itself.
@@ -40,6 +42,8 @@ public:
     /// Where newcomers have failed. These nodes are used last, and are not offered.
     const NodeNames& avoided_nodes() const { return avoided_; }
     bool listens(int group) const { return listeners_.contains(group); }
+    /// Null unless the group runs, and bids automatically under `--grow if-faster`.
+    const GrowthTrial* trial(int group) const;
 
     /// These two give the seats their member ids.
     void start(Seats seats);
@@ -106,11 +110,13 @@ private:
     void receive(const std::string& node, const MemberRunning& running);
     void receive(const std::string& node, const SizesRequested& requested);
     void receive(const std::string& node, const GroupListens& listens);
-    void receive(const std::string& node, const StepsCounted& counted);
     void begin_epoch(const EpochStarted& epoch);
     void resize_failed(const std::string& cause);
     void review_resize();
     void review_wish();
+
+    void receive(const std::string& node, const StepsCounted& counted);
+    void begin_measuring(Duration pause, bool took_offer);
 
     Context& context_;
     JobId id_;
@@ -138,6 +144,9 @@ private:
     Time rest_until_{};
     Duration rest_{};
     NodeNames avoided_;
+
+    Speedometer speedometer_;
+    std::map<int, GrowthTrial> trials_;  ///< By group.
 
     bool winding_down_ = false;  ///< A rank has finished its work, so there will be no further epoch.
     std::set<MemberId> finalizing_;

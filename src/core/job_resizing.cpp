@@ -54,8 +54,6 @@ void Job::receive(const std::string& /*node*/, const GroupListens& listens) {
     context_.touch();
 }
 
-void Job::receive(const std::string& /*node*/, const StepsCounted& /*counted*/) {}
-
 void Job::refuse_wish(const std::string& cause) {
     const bool has_waiters = wish_->has_waiters();
     const std::string message = wish_->fail(cause);
@@ -107,6 +105,7 @@ void Job::receive(const std::string& /*node*/, const MemberRunning& running) {
     if (running.epoch == 0 && before_first_epoch_.erase(running.member) == 1 && before_first_epoch_.empty()) {
         context_.record(EpochStarted{.job = id_, .name = spec_.name, .size = state().size()});
         epoch_began_ = context_.now();
+        begin_measuring({}, false);
     }
     if (const auto epoch = attempt_ ? attempt_->receive(running) : std::nullopt) begin_epoch(*epoch);
 }
@@ -116,12 +115,14 @@ void Job::begin_epoch(const EpochStarted& epoch) {
         if (state().processes.contains(member)) lingering_[member] = context_.after(spec_.resize_timeout);
     }
     for (const Seat& seat : attempt_->plan().newcomers) avoided_.erase(seat.node);
+    const bool took_offer = attempt_->plan().purpose == Purpose::offer;
     attempt_.reset();
     inquiry_.reset();
     left_.clear();
     rest_ = {};
     epoch_began_ = context_.now();
     context_.record(epoch);
+    begin_measuring(epoch.pause, took_offer);
     context_.send(client_, epoch);
     input_.deliver_to(state().seats.front().node);
     if (!wish_) return;

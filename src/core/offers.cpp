@@ -23,6 +23,7 @@ int Offers::growth_of(const Job& job, int group, int spare) const {
     const int size = job.state().group_size(group);
     const SizeSet& wanted = wanted_by(job, group);
     if (size == wanted.max() || job.is_resting() || is_draining(context_.state(), job.state())) return 0;
+    if (const GrowthTrial* trial = job.trial(group)) spare = std::min(spare, trial->reach(wanted) - size);
     return wanted.at_most(size + std::min(spare, usable_slots(context_.state(), job, true))).value_or(size) - size;
 }
 
@@ -110,7 +111,11 @@ void Offers::settle_round(int spare) {
     }
     for (const auto& [id, job] : jobs_) {
         for (int group = 0; group < std::ssize(job.state().groups); ++group) {
-            if (!job.listens(group)) enter(job, group, growth_of(job, group, spare), std::nullopt);
+            const int slots = job.listens(group) ? 0 : growth_of(job, group, spare);
+            const GrowthTrial* trial = job.trial(group);
+            enter(job, group, slots, trial != nullptr ? trial->gain(slots) : std::nullopt);
+            // A job has one speed, so only one of its groups can be on trial.
+            if (trial != nullptr && slots > 0) break;
         }
     }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/text.hpp"
 #include "core/naming.hpp"
@@ -14,7 +15,7 @@ std::optional<Planner::Need> Planner::need_of(Job& job) const {
     const JobState& state = job.state();
     if (!job.is_waiting() && (!job.is_steady() || job.is_resting())) return std::nullopt;
     const bool draining = is_draining(context_.state(), state);
-    if (!draining && satisfies(state.seats, wanted_sizes(state))) return std::nullopt;
+    if (!draining && satisfies(state.seats, wanted_sizes(state))) return retreat_of(job);
 
     Need need{&job, draining ? Purpose::drain : Purpose::wish, {}, 0, context_.now()};
     if (job.wish()) need.since = job.wish()->since();
@@ -28,6 +29,18 @@ std::optional<Planner::Need> Planner::need_of(Job& job) const {
     return need;
 }
 
+std::optional<Planner::Need> Planner::retreat_of(Job& job) const {
+    Need need{&job, Purpose::retreat, {}, 0, context_.now()};
+    for (int group = 0; group < std::ssize(job.state().groups); ++group) {
+        const int size = job.state().group_size(group);
+        const GrowthTrial* trial = job.trial(group);
+        const int enough = trial != nullptr ? trial->retreat().value_or(size) : size;
+        need.sizes.push_back(job.state().groups[static_cast<size_t>(group)].wanted.at_least(enough).value_or(size));
+        need.slots += need.sizes.back() - size;
+    }
+    return need.slots < 0 ? std::optional(need) : std::nullopt;
+}
+
 bool Planner::can_meet(const Need& need) const {
     const PoolState& pool = context_.state();
     if (need.job->spec().oversubscribe) return capacity_for(pool, *need.job) > 0;
@@ -39,6 +52,7 @@ void Planner::meet(const Need& need, int spare) {
     const PoolState& pool = context_.state();
 
     // Rather than resize twice, groups that would bid for spare slots take them at once.
+    if (job.spec().growth == Growth::if_faster) spare = 0;
     spare = std::min(spare, usable_slots(pool, job, true) - std::max(need.slots, 0));
     std::vector<int> sizes = need.sizes;
     std::vector<Bid> bids;
@@ -59,6 +73,8 @@ void Planner::meet(const Need& need, int spare) {
                             .slots = static_cast<int>(plan.leavers.size()),
                             .time_left = drains_.deadline_for(job) - context_.now(),
                             .text = plan.reason});
+    } else if (need.purpose == Purpose::retreat) {
+        plan.reason = "more slots did not make it faster";
     } else {
         plan.reason = "asked for";
         if (job.wish()) plan.deadline = job.wish()->deadline();
@@ -142,6 +158,22 @@ void Planner::reclaim(const std::vector<TenantGroup>& groups, const std::vector<
     }
 }
 
+std::vector<Applicant> Planner::apply_for(const std::vector<Need>& needs) {
+    const JobId first = needs.empty() ? 0 : needs.front().job->id();
+    if (std::exchange(first_in_line_, first) != first) first_since_ = context_.now();
+    const PoolState& pool = context_.state();
+    std::vector<Applicant> applicants;
+    for (const Need& need : needs) {
+        // Free slots that make no whole tile are of no use to it.
+        const int useless = free_slots(pool) - usable_slots(pool, *need.job, false);
+        applicants.push_back({.priority = need.job->spec().priority,
+                              .needed = need.slots + useless,
+                              .outranks_only = need.purpose == Purpose::wish && !need.job->is_waiting()});
+    }
+    if (!needs.empty() && context_.due(first_since_ + patience)) applicants.front().waited = patience;
+    return applicants;
+}
+
 void Planner::review() {
     if (nodes_.awaits_first_hosts()) return;
     std::erase_if(told_to_wait_, [this](JobId id) { return !jobs_.contains(id); });
@@ -149,7 +181,6 @@ void Planner::review() {
     const int free = free_slots(pool);
 
     std::vector<Need> needs;
-    std::vector<Applicant> applicants;
     std::vector<TenantGroup> groups;
     std::vector<Tenant> tenants;
     for (auto& [id, job] : jobs_) {
@@ -162,9 +193,6 @@ void Planner::review() {
                 return meet(*need, others_wait ? 0 : free);
             }
             needs.push_back(*need);
-            // Free slots that make no whole tile are of no use to it.
-            applicants.push_back({job.spec().priority, need->slots + free - usable_slots(pool, job, false),
-                                  context_.now() - need->since, need->purpose == Purpose::wish && !job.is_waiting()});
         } else if (job.is_steady() && !job.is_resting()) {
             for (size_t group = 0; group < job.state().groups.size(); ++group) {
                 groups.push_back({&job, group});
@@ -174,7 +202,8 @@ void Planner::review() {
         }
     }
 
-    const Admission admission = admit(applicants, tenants, free, coming_slots(pool, jobs_));
+    std::ranges::stable_sort(needs, {}, &Need::since);
+    const Admission admission = admit(apply_for(needs), tenants, free, coming_slots(pool, jobs_));
     const auto admitted = static_cast<int>(std::ranges::count(admission.admitted, true));
     for (size_t i = 0; i < needs.size(); ++i) {
         if (admission.admitted[i] && can_meet(needs[i])) return meet(needs[i], admission.spare / admitted);

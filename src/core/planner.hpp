@@ -34,6 +34,8 @@ private:
     };
 
     std::optional<Need> need_of(Job& job) const;
+    std::optional<Need> retreat_of(Job& job) const;
+    std::vector<Applicant> apply_for(const std::vector<Need>& needs);
     bool can_meet(const Need& need) const;
     void meet(const Need& need, int spare);
     int obtainable_for(const Need& need) const;
@@ -47,6 +49,8 @@ private:
     Drains& drains_;
     Offers& offers_;
     std::set<JobId> told_to_wait_;
+    JobId first_in_line_ = 0;
+    Time first_since_{};
 };
 
 }  // namespace ductile::core

@@ -49,7 +49,7 @@ int reclaim(const Applicant& applicant, int lacking, std::span<const Tenant> ten
 
 /// In billionths, so that 1.2 for two slots and 1.1 for one are equals in spite of rounding.
 double gain_per_slot(const Bid& bid, int won) {
-    const double gain = bid.gain ? (*bid.gain - 1) / bid.slots : assumed_gain(bid.size + won, 1) - 1;
+    const double gain = bid.gain ? (*bid.gain - 1) / bid.slots : assumed_efficiency / (bid.size + won);
     return std::round(gain * 1e9);
 }
 
@@ -90,8 +90,6 @@ Admission admit(std::span<const Applicant> applicants, std::span<const Tenant> t
     admission.spare = keep_free ? 0 : std::max(free, 0);
     return admission;
 }
-
-double assumed_gain(int size, int slots) { return 1 + assumed_efficiency * slots / std::max(size, 1); }
 
 std::vector<int> settle(std::span<const Bid> bids, int spare) {
     std::vector<int> won(bids.size());

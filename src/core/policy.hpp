@@ -48,13 +48,10 @@ struct Bid {
     int size = 0;  ///< What the group has now.
     SizeSet sizes;
     int slots = 0;  ///< The most that it asks for. Fewer may be granted, if that gives one of `sizes`.
-    /// The speed-up that it expects from all of `slots`. Without one, each further slot counts as `assumed_gain` has
-    /// it, which evens out the sizes of such bidders.
+    /// The speed-up that it expects from all of `slots`. Without one, each further slot is thought to add half of
+    /// what perfect scaling would, which evens out the sizes of such bidders.
     std::optional<double> gain;
 };
-
-/// The gain of a bidder that knows nothing better.
-double assumed_gain(int size, int slots);
 
 /// The slots that each bid wins: by priority, then by gain per slot, with a fair share between equals.
 std::vector<int> settle(std::span<const Bid> bids, int spare);

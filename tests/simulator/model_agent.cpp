@@ -1,0 +1,127 @@
+#include "model_agent.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <csignal>
+#include <utility>
+
+namespace ductile::sim {
+
+ModelAgent::ModelAgent(Network& network, std::map<JobId, ModelProgram>& programs, const AgentHello& hello)
+    : network_(network),
+      programs_(programs),
+      node_(hello.name),
+      slots_(hello.slots),
+      link_(network.connect({hello.name, [this](const Packet& packet) { receive(packet); }, [this] { die(); }})) {
+    send(hello);
+}
+
+void ModelAgent::arrive(JobId job, MemberId member, uint64_t call) {
+    deliver(job, jobs_.at(job).gate.arrive(member, call));
+}
+
+void ModelAgent::exit(JobId job, MemberId member, int status) {
+    const auto entry = jobs_.at(job).ranks.extract(member);
+    if (!entry) return;
+    jobs_.at(job).gate.forget(member);
+    entry.mapped()->state = Rank::State::gone;
+    if (status == 0) send(MemberReached{job, member, Milestone::finalized});
+    send(MemberExited{job, member, status, status > 128 ? status - 128 : 0,
+                      status == 0 ? MpiState::finalized : MpiState::initialized});
+}
+
+void ModelAgent::receive(const Packet& packet) {
+    if (const auto accepted = packet.as<AgentAccepted>()) {
+        node_ = accepted->node;
+        send(NodePrepared{});
+    } else if (packet.is<Dismiss>()) {
+        network_.close(link_);
+        die();
+    } else if (const auto open = packet.as<OpenJob>()) {
+        require(!jobs_.contains(open->job), fmt::format("job {} is opened twice on {}", open->job, node_));
+        jobs_[open->job].oversubscribes = open->spec.oversubscribe;
+    }
+    packet.dispatch<StartMembers, KillMember, CloseJob, Hold, Limit, Commit, Release, Inspect>([&](const auto& order) {
+        if (const auto job = jobs_.find(order.job); job != jobs_.end()) handle(order, job->second);
+    });
+}
+
+void ModelAgent::handle(const StartMembers& order, Job& job) {
+    for (const Seat& seat : order.seats) {
+        if (seat.node != node_) continue;
+        job.ranks[seat.member] = &programs_.at(order.job).start(seat, *this, order.newcomers ? nullptr : &order.seats);
+        send(MemberStarted{order.job, seat.member, 1000 * order.job + seat.member});
+    }
+    // Groups of one job may hand a slot on while both its users run, so only a job's largest group is sure to count.
+    int running = 0;
+    for (const auto& [id, other] : jobs_) {
+        std::map<int, int> sizes;
+        int largest = 0;
+        for (const auto& [member, rank] : other.ranks) largest = std::max(largest, ++sizes[rank->group]);
+        running += largest;
+    }
+    require(job.oversubscribes || running <= slots_,
+            fmt::format("a slot is granted twice: {} runs {} processes in {} slots", node_, running, slots_));
+}
+
+void ModelAgent::handle(const KillMember& order, Job& /*job*/) {
+    network_.after(network_.delay(), [this, order] {
+        if (jobs_.contains(order.job)) exit(order.job, order.member, 128 + SIGKILL);
+    });
+}
+
+void ModelAgent::handle(const CloseJob& order, Job& job) {
+    while (!job.ranks.empty()) exit(order.job, job.ranks.begin()->first, 128 + SIGTERM);
+    jobs_.erase(order.job);
+    send(JobClosed{order.job});
+}
+
+void ModelAgent::handle(const Hold& order, Job& job) {
+    job.plan = order;
+    std::map<MemberId, link::Page*> pages;
+    for (const Seat& seat : order.before) {
+        if (job.ranks.contains(seat.member)) pages[seat.member] = &job.ranks.at(seat.member)->page;
+    }
+    send(Held{order.job, order.round, job.gate.hold(order.round, std::move(pages))});
+}
+
+void ModelAgent::handle(const Limit& order, Job& job) { deliver(order.job, job.gate.limit(order.round, order.calls)); }
+
+void ModelAgent::handle(const Commit& order, Job& job) {
+    require(job.gate.is_undecided(order.round), fmt::format("{} is told to commit a round that is not held", node_));
+    deliver(order.job, job.gate.commit(order.round));
+    for (const Seat& seat : job.plan.after) {
+        if (!job.ranks.contains(seat.member)) continue;
+        const Rank::State state = job.ranks.at(seat.member)->state;
+        require(state != Rank::State::starting, "a resize is committed before a newcomer is ready");
+        if (state == Rank::State::ready) programs_.at(order.job).cross(seat.member, job.plan);
+    }
+}
+
+void ModelAgent::handle(const Release& order, Job& job) { deliver(order.job, job.gate.release(order.round)); }
+
+void ModelAgent::handle(const Inspect& order, Job& job) {
+    Inspection inspection{.job = order.job};
+    for (const auto& [member, rank] : job.ranks) {
+        inspection.members.push_back(
+            {member, rank->is_stalled ? 0 : 1, rank->is_stalled ? "stopped by a signal" : "computing"});
+    }
+    send(inspection);
+}
+
+void ModelAgent::deliver(JobId id, const core::Gate::Answers& answers) {
+    for (const MemberId member : answers.pass) programs_.at(id).pass(member);
+    for (const MemberId member : answers.cross) programs_.at(id).cross(member, jobs_.at(id).plan);
+    if (answers.arrived) send(Arrived{id, jobs_.at(id).gate.round()});
+}
+
+void ModelAgent::die() {
+    is_alive_ = false;
+    for (auto& [id, job] : jobs_) {
+        for (const auto& [member, rank] : job.ranks) rank->state = Rank::State::gone;
+    }
+    jobs_.clear();
+}
+
+}  // namespace ductile::sim

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "core/gate.hpp"
+#include "model/node_messages.hpp"
+#include "model/process_messages.hpp"
+#include "model_program.hpp"
+
+namespace ductile::sim {
+
+/// An agent without processes or sockets. The agreement on a resize runs through the agent's real Gate.
+class ModelAgent {
+public:
+    ModelAgent(Network& network, std::map<JobId, ModelProgram>& programs, const AgentHello& hello);
+
+    const std::string& node() const { return node_; }
+    bool is_alive() const { return is_alive_; }
+
+    void send(const Packet& packet) { network_.send(link_, packet); }
+    void sever(Duration silence) { network_.sever(link_, silence); }
+    /// A rank has passed its limit.
+    void arrive(JobId job, MemberId member, uint64_t call);
+    /// A rank's process ends, unless it has already.
+    void exit(JobId job, MemberId member, int status);
+
+private:
+    struct Job {
+        bool oversubscribes = false;
+        core::Gate gate;
+        Hold plan;
+        std::map<MemberId, Rank*> ranks;
+    };
+
+    void receive(const Packet& packet);
+    void handle(const StartMembers& order, Job& job);
+    void handle(const KillMember& order, Job& job);
+    void handle(const CloseJob& order, Job& job);
+    void handle(const Hold& order, Job& job);
+    void handle(const Limit& order, Job& job);
+    void handle(const Commit& order, Job& job);
+    void handle(const Release& order, Job& job);
+    void handle(const Inspect& order, Job& job);
+    void deliver(JobId id, const core::Gate::Answers& answers);
+    void die();
+
+    Network& network_;
+    std::map<JobId, ModelProgram>& programs_;
+    std::string node_;
+    int slots_;
+    LinkId link_;
+    bool is_alive_ = true;
+    std::map<JobId, Job> jobs_;
+};
+
+}  // namespace ductile::sim

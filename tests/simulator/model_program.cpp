@@ -1,0 +1,137 @@
+#include "model_program.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "model/process_messages.hpp"
+#include "model/program_messages.hpp"
+#include "model/stream_messages.hpp"
+#include "model_agent.hpp"
+
+namespace ductile::sim {
+
+using namespace std::chrono_literals;
+using State = Rank::State;
+
+ModelProgram::ModelProgram(Network& network, JobId job, Behaviour behaviour)
+    : network_(network), job_(job), behaviour_(behaviour) {}
+
+Rank& ModelProgram::start(const Seat& seat, ModelAgent& agent, const Seats* first_world) {
+    require(!ranks_.contains(seat.member), fmt::format("member {} of job {} is started twice", seat.member, job_));
+    Rank& rank = ranks_[seat.member];
+    rank.member = seat.member;
+    rank.group = seat.group;
+    rank.agent = &agent;
+    if (first_world != nullptr) world_ = *first_world;
+    if (!std::exchange(is_stepping_, true)) network_.after(behaviour_.pause, [this] { step(); });
+    return rank;
+}
+
+void ModelProgram::pass(MemberId member) { ranks_.at(member).state = State::computing; }
+
+void ModelProgram::cross(MemberId member, const Hold& plan) {
+    Rank& rank = ranks_.at(member);
+    require(crossing_calls_.contains(plan.round), "a rank crosses before the commit is in the log");
+    require(plan.epoch == epoch_ + 1, fmt::format("job {} goes from epoch {} to {}", job_, epoch_, plan.epoch));
+    require(rank.state == State::ready || rank.page.calls == crossing_calls_.at(plan.round),
+            fmt::format("member {} of job {} crosses at call {}, not at {}", member, job_, rank.page.calls.load(),
+                        crossing_calls_.at(plan.round)));
+    require(!plan_ || plan_->round == plan.round, "ranks cross in different rounds");
+    rank.state = State::crossing;
+    plan_ = plan;
+}
+
+void ModelProgram::finish() {
+    uint64_t highest = 0;
+    for (const Seat& seat : world_) {
+        if (ranks_.contains(seat.member)) highest = std::max(highest, ranks_.at(seat.member).page.calls.load());
+    }
+    if (!total_steps_) total_steps_ = earlier_steps_ + highest;
+}
+
+void ModelProgram::step() {
+    for (auto& [member, rank] : ranks_) {
+        if (rank.is_stalled) continue;
+        if (rank.state == State::left) rank.agent->exit(job_, member, 0);
+        if (rank.state != State::starting) continue;
+        rank.state = State::ready;
+        const bool is_first = epoch_ < 0;
+        if (behaviour_.listens) rank.agent->send(GroupListens{job_, rank.group});
+        rank.agent->send(MemberReached{job_, member, is_first ? Milestone::entered_mpi : Milestone::ready});
+    }
+    if (epoch_ < 0) {
+        if (are_all(world_, State::ready)) enter(0, world_);
+    } else if (plan_ && are_all(plan_->before, State::crossing) && are_all(plan_->after, State::crossing)) {
+        earlier_steps_ += crossing_calls_.at(plan_->round) - 1;
+        enter(plan_->epoch, plan_->after);
+    } else if (are_all(world_, State::finished)) {
+        for (const Seat& seat : world_) ranks_.at(seat.member).agent->exit(job_, seat.member, 0);
+    } else {
+        compute();
+    }
+    is_stepping_ = std::ranges::any_of(ranks_, [](const auto& rank) { return rank.second.state != State::gone; });
+    const int useful = std::min(static_cast<int>(world_.size()), behaviour_.scales_to);
+    if (is_stepping_) network_.after(behaviour_.step / useful, [this] { step(); });
+}
+
+void ModelProgram::compute() {
+    uint64_t slowest = UINT64_MAX;
+    for (const Seat& seat : world_) slowest = std::min(slowest, ranks_.at(seat.member).page.calls.load());
+    for (const Seat& seat : world_) {
+        Rank& rank = ranks_.at(seat.member);
+        // A long delay makes this rank miss the beat, so that counters differ when they are held.
+        if (rank.state != State::computing || rank.is_stalled || rank.page.calls > slowest || network_.delay() > 50ms) {
+            continue;
+        }
+        call_should_resize(rank);
+    }
+    Rank& first = ranks_.at(world_.front().member);
+    if (first.state == State::computing && !first.is_stalled && !first.page.resize_pending() &&
+        network_.now() >= last_count_ + 250ms) {
+        last_count_ = network_.now();
+        first.agent->send(StepsCounted{job_, epoch_, first.page.calls, network_.now() - epoch_began_});
+    }
+}
+
+void ModelProgram::call_should_resize(Rank& rank) {
+    if (total_steps_ && earlier_steps_ + rank.page.calls >= *total_steps_) {
+        rank.state = State::finished;
+        for (const Milestone milestone : {Milestone::finished, Milestone::finalizing}) {
+            rank.agent->send(MemberReached{job_, rank.member, milestone});
+        }
+    } else if (++rank.page.calls > rank.page.limit) {
+        rank.state = State::waiting;
+        rank.agent->arrive(job_, rank.member, rank.page.calls);
+    }
+}
+
+bool ModelProgram::are_all(const Seats& seats, State state) const {
+    return std::ranges::all_of(seats, [&](const Seat& seat) {
+        const auto rank = ranks_.find(seat.member);
+        return rank != ranks_.end() && rank->second.state == state && !rank->second.is_stalled;
+    });
+}
+
+void ModelProgram::enter(int epoch, Seats world) {
+    epoch_ = epoch;
+    epoch_began_ = network_.now();
+    const MemberId reader = std::exchange(world_, std::move(world)).front().member;
+    plan_.reset();
+    for (const Seat& seat : world_) {
+        Rank& rank = ranks_.at(seat.member);
+        rank.state = State::computing;
+        rank.page.calls = 0;
+        rank.page.limit = link::Page::open;
+        rank.agent->send(MemberRunning{.job = job_, .member = seat.member, .epoch = epoch, .renew = behaviour_.pause});
+    }
+    for (auto& [member, rank] : ranks_) {
+        if (rank.state != State::crossing) continue;
+        rank.state = State::left;
+        if (member == reader) rank.agent->send(InputReturned{job_});
+        rank.agent->send(MemberReached{job_, member, Milestone::left});
+    }
+}
+
+}  // namespace ductile::sim

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "link/page.hpp"
+#include "model/resize_messages.hpp"
+#include "network.hpp"
+
+namespace ductile::sim {
+
+class ModelAgent;
+
+struct Rank {
+    enum class State { starting, ready, computing, waiting, crossing, finished, left, gone };
+
+    MemberId member = 0;
+    int group = 0;
+    ModelAgent* agent = nullptr;
+    link::Page page;
+    State state = State::starting;
+    bool is_stalled = false;
+};
+
+/// What a scenario or a seed may choose about a program.
+struct Behaviour {
+    Duration step = std::chrono::milliseconds(500);  ///< On one rank.
+    int scales_to = 1;                               ///< Ranks beyond these add no speed.
+    Duration pause = std::chrono::milliseconds(100);
+    bool listens = false;
+    DUCTILE_RECORD("behaviour", step, scales_to, pause, listens)
+};
+
+/// The ranks of one job, on all nodes. They run in lock step, at most one call apart, and a crossing ends only when
+/// all have joined it, as over MPI.
+class ModelProgram {
+public:
+    ModelProgram(Network& network, JobId job, Behaviour behaviour);
+
+    Rank& start(const Seat& seat, ModelAgent& agent, const Seats* first_world);
+    /// The agent answers a rank that waits at its limit, or wakes a newcomer.
+    void pass(MemberId member);
+    void cross(MemberId member, const Hold& plan);
+
+    /// Has the work end at the next call that no rank has made.
+    void finish();
+    /// For the check that ranks cross at the call that the log names.
+    void expect_crossing(int round, uint64_t call) { crossing_calls_[round] = call; }
+
+    std::map<MemberId, Rank>& ranks() { return ranks_; }
+    Behaviour& behaviour() { return behaviour_; }
+
+private:
+    void step();
+    void compute();
+    void call_should_resize(Rank& rank);
+    bool are_all(const Seats& seats, Rank::State state) const;
+    void enter(int epoch, Seats world);
+
+    Network& network_;
+    JobId job_;
+    Behaviour behaviour_;
+    std::map<MemberId, Rank> ranks_;
+    int epoch_ = -1;
+    Seats world_;
+    Time epoch_began_{};
+    Time last_count_{};
+    uint64_t earlier_steps_ = 0;
+    std::optional<uint64_t> total_steps_;
+    std::optional<Hold> plan_;
+    std::map<int, uint64_t> crossing_calls_;  ///< By round.
+    bool is_stepping_ = false;
+};
+
+}  // namespace ductile::sim

@@ -1,0 +1,265 @@
+#include "random_run.hpp"
+
+#include <algorithm>
+#include <random>
+
+#include "model/command_messages.hpp"
+#include "model/program_messages.hpp"
+#include "text_form.hpp"
+#include "world.hpp"
+
+namespace ductile::sim {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int storm_actions = 60;
+constexpr Duration resize_timeout = 8s;
+constexpr Duration queue_timeout = 30s;
+/// Enough for every deadline to pass, one after the other.
+constexpr Duration calm = 150s;
+constexpr std::array size_choices{"1", "2", "4", "6", "1..4", "2..", "2..8", "1,4,9", "3..6", "40"};
+
+int least_size(const JobState& job) {
+    int size = 0;
+    for (const GroupSummary& group : job.groups) size += group.wanted.min();
+    return size;
+}
+
+class RandomRun {
+public:
+    RandomRun(unsigned seed, bool is_traced)
+        : random_(seed),
+          is_traced_(is_traced),
+          world_(
+              {.name = "pool", .version = "1", .offer_time = 2s, .reclaim_time = 20s, .eviction_time = 20s},
+              [this] { return 1ms * below(one_in(20) ? 400 : 10); },
+              [this](const std::string& peer, bool out, const Packet& packet) { observe(peer, out, packet); }) {}
+
+    std::map<std::string, int> run() {
+        is_open_ = true;
+        for (int i = 0; i < 3; ++i) add_node();
+        for (int i = 0; i < storm_actions; ++i) {
+            act();
+            pass(1ms * below(one_in(3) ? 100 : 3000));
+        }
+        check_calm();
+        check_end();
+        return world_.referee().counts();
+    }
+
+private:
+    // Not a distribution of the standard library: those differ between its implementations.
+    int below(size_t limit) { return static_cast<int>(random_() % limit); }
+    bool one_in(int chances) { return below(chances) == 0; }
+    std::string any_node() { return {static_cast<char>('a' + below(5))}; }
+    std::string any_sizes() { return size_choices.at(below(size_choices.size())); }
+    std::string any_wish() { return one_in(4) ? fmt::format("{:+}", one_in(2) ? 2 : -2) : any_sizes(); }
+    const PoolState& state() { return world_.network().state(); }
+
+    void pass(Duration span) {
+        world_.network().run_for(span);
+        world_.referee().compare(state());
+    }
+
+    void trace(const std::string& text) {
+        if (is_traced_) fmt::print("{:8.3f} {}\n", is_open_ ? to_seconds(world_.network().now()) : 0.0, text);
+    }
+
+    void observe(const std::string& peer, bool is_outgoing, const Packet& packet) {
+        if (is_traced_ && !packet.is<StepsCounted>()) {
+            trace(fmt::format("{} {}: {}", is_outgoing ? "to" : "from", peer, to_text(packet)));
+        }
+        if (packet.is<ResizeBegun>() || packet.is<SlotsReclaimed>()) last_resize_ = world_.network().now();
+        const auto news = packet.as<News>();
+        if (!news || news->kind != NewsKind::offer) return;
+        // Listeners bid well, too much, late, twice or not at all. In the calm they only decline.
+        for (int bids = below(3); bids > 0; --bids) {
+            const int slots = is_calm_ ? 0 : below(news->slots + 2);
+            const Rank& rank = world_.rank(news->job, news->member);
+            const GroupBids bid{news->job, rank.group, news->id, slots, 1 + below(4) / 2.0};
+            world_.network().after(1ms * below(one_in(4) ? 3000 : 100), [&rank, bid] {
+                if (rank.state != Rank::State::gone) rank.agent->send(bid);
+            });
+        }
+    }
+
+    void act() {
+        std::vector<JobId> live;
+        for (const auto& [id, job] : state().jobs) {
+            if (job.phase != JobPhase::ended) live.push_back(id);
+        }
+        const int choice = below(100);
+        if (choice < 10) {
+            add_node();
+        } else if (choice < 20) {
+            take_node();
+        } else if (live.empty() || (choice < 40 && live.size() < 4)) {
+            submit();
+        } else if (const JobId job = live[below(live.size())]; choice < 72) {
+            resize(job);
+        } else if (choice < 82) {
+            end(job);
+        } else {
+            injure(job);
+        }
+    }
+
+    void add_node() {
+        const Host host{.name = any_node(), .slots = 2 + below(5)};
+        const auto has_name = [&](const ModelAgent& a) { return a.is_alive() && a.node().starts_with(host.name); };
+        if (one_in(2) && std::ranges::none_of(world_.agents(), has_name)) {
+            world_.join({.name = host.name, .slots = host.slots});
+        } else {
+            world_.request(AddNodes{{host, {.name = one_in(2) ? any_node() : one_in(2) ? "silent" : "unreachable"}}});
+        }
+    }
+
+    void take_node() {
+        if (state().nodes.empty()) return;
+        const std::string node = std::next(state().nodes.begin(), below(state().nodes.size()))->first;
+        const int way = below(8);
+        trace(fmt::format("* take {} in way {}", node, way));
+        if (way <= 1) world_.referee().condemn(node);
+        for (ModelAgent& agent : world_.agents()) {
+            if (agent.node() != node || !agent.is_alive()) continue;
+            if (way == 0) agent.send(NodeEvicted{"its time is up"});
+            if (way == 2 || way == 3) world_.sever(agent, way == 2 ? 0s : 12s);
+        }
+        if (way == 1 || way > 3) world_.request(RemoveNode{node, 1s * (1 + below(15)), way == 1});
+    }
+
+    void submit() {
+        JobSpec spec{.name = fmt::format("job{}", specs_.size()),
+                     .priority = one_in(3) ? below(3) : 0,
+                     .tile = one_in(5) ? 2 : 1,
+                     .growth = one_in(6) ? Growth::if_faster : Growth::always,
+                     .resize_timeout = resize_timeout,
+                     .queue_timeout = one_in(2) ? queue_timeout : 24h};
+        for (int group = one_in(4) ? 2 : 1; group > 0; --group) {
+            spec.groups.push_back({.name = fmt::format("g{}", group),
+                                   .command = {"program"},
+                                   .sizes = SizeSet::parse(any_sizes()),
+                                   .allowed = SizeSet::parse(one_in(6) ? "1,2,4,8" : "1..")});
+        }
+        specs_[spec.name] = spec;
+        submissions_[spec.name] = &world_.submit(spec, {.scales_to = 1 + below(2), .listens = one_in(3)});
+    }
+
+    void resize(JobId id) {
+        const JobState& job = state().jobs.at(id);
+        const std::string group = job.groups[below(job.groups.size())].name;
+        const std::string both = job.groups.size() == 2 && one_in(2) ? "g1=" + any_wish() + " g2=" + any_wish() : "";
+        auto& ranks = world_.programs().at(id).ranks();
+        if (one_in(4) && !ranks.empty() && ranks.rbegin()->second.state == Rank::State::computing) {
+            ranks.rbegin()->second.agent->send(SizesRequested{id, group, any_wish()});
+            return;
+        }
+        World::Command& command =
+            world_.request(Resize{.job = job.name,
+                                  .group = both.empty() ? group : "",
+                                  .sizes = both.empty() ? any_wish() : both,
+                                  .wait = !one_in(5),
+                                  .timeout = one_in(4) ? std::optional(1ms * below(2000)) : std::nullopt});
+        if (one_in(10)) world_.hang_up(command);
+    }
+
+    void end(JobId id) {
+        const std::string& name = state().jobs.at(id).name;
+        const int way = below(4);
+        trace(fmt::format("* end {} in way {}", name, way));
+        if (way <= 1) world_.referee().excuse(name);
+        if (way == 0) world_.request(Cancel{name});
+        if (way == 1) world_.hang_up(*submissions_.at(name));
+        if (way > 1) world_.programs().at(id).finish();
+    }
+
+    /// Mostly the newest member, since faults in the middle of a resize matter most.
+    void injure(JobId job) {
+        auto& ranks = world_.programs().at(job).ranks();
+        if (ranks.empty()) return;
+        Rank& rank = std::prev(ranks.end(), 1 + (one_in(4) ? below(ranks.size()) : 0))->second;
+        if (rank.state == Rank::State::computing && !one_in(3)) return;
+        const bool crashes = one_in(2);
+        trace(fmt::format("* {} member {} of job {}", crashes ? "crash" : "stall", rank.member, job));
+        if (crashes) return world_.crash(job, rank.member);
+        world_.stall(job, rank.member);
+        world_.network().after(1s * below(25), [&rank] { rank.is_stalled = false; });
+    }
+
+    /// Left alone, the pool answers every request, comes to rest, and wastes no slot that a job would take.
+    void check_calm() {
+        is_calm_ = true;
+        pass(calm);
+        require(world_.network().now() - last_resize_ > 20s, "the pool does not come to rest");
+        for (const World::Command& command : world_.commands()) {
+            require(command.is_done || command.has_hung_up || command.kind == "submit", command.kind + " gets no done");
+        }
+        int widest_gap = 0;
+        for (const auto& [name, node] : state().nodes) {
+            require(!node.draining, name + " drains for ever");
+            widest_gap = std::max(widest_gap, node.slots - node.used);
+        }
+        for (const auto& [id, job] : state().jobs) {
+            require(!job.resize, job.name + " resizes for ever");
+            if (job.phase == JobPhase::running) check_size(id, job, widest_gap);
+        }
+        check_line();
+    }
+
+    /// No job of the highest priority that waits could have been let in by reclaims.
+    void check_line() {
+        int obtainable = 0;
+        int top_priority = 0;
+        for (const auto& [name, node] : state().nodes) obtainable += node.slots;
+        for (const auto& [id, job] : state().jobs) {
+            if (job.phase == JobPhase::running) obtainable -= least_size(job);
+            if (job.phase == JobPhase::waiting) top_priority = std::max(top_priority, job.priority);
+        }
+        for (const auto& [id, job] : state().jobs) {
+            if (job.phase != JobPhase::waiting || job.priority < top_priority || specs_.at(job.name).tile > 1) continue;
+            require(least_size(job) > obtainable, job.name + " waits although reclaims would let it in");
+        }
+    }
+
+    void check_size(JobId id, const JobState& job, int free) {
+        require(job.processes.size() == job.seats.size(), job.name + " holds slots that it does not use");
+        const JobSpec& spec = specs_.at(job.name);
+        const bool takes_all = spec.growth == Growth::always && !world_.programs().at(id).behaviour().listens;
+        for (int index = 0; index < std::ssize(job.groups); ++index) {
+            const SizeSet sizes = job.groups[index].wanted.intersect(job.groups[index].allowed).multiples_of(spec.tile);
+            const int size = job.group_size(index);
+            require(sizes.contains(size), job.name + " rests at a size that is not wanted");
+            require(!takes_all || sizes.at_most(size + free) == size, job.name + " leaves slots idle that it wants");
+        }
+    }
+
+    void check_end() {
+        for (auto& [id, program] : world_.programs()) program.finish();
+        pass(30s);
+        for (const auto& [id, job] : state().jobs) require(job.phase == JobPhase::ended, job.name + " does not end");
+        for (const auto& [name, node] : state().nodes) require(node.used == 0, "slots stay taken on " + name);
+        world_.request(StopPool{});
+        pass(10s);
+        require(world_.has_exited(), "the pool does not stop");
+        require(std::ranges::none_of(world_.agents(), &ModelAgent::is_alive), "an agent outlives the pool");
+        for (const World::Command& command : world_.commands()) {
+            require(command.is_done || command.has_hung_up, command.kind + " gets no done");
+        }
+    }
+
+    std::mt19937 random_;
+    bool is_traced_;
+    bool is_open_ = false;  ///< The world speaks already while it is constructed.
+    bool is_calm_ = false;
+    Time last_resize_{};
+    std::map<std::string, JobSpec> specs_;
+    std::map<std::string, World::Command*> submissions_;
+    World world_;
+};
+
+}  // namespace
+
+std::map<std::string, int> run_seed(unsigned seed, bool is_traced) { return RandomRun(seed, is_traced).run(); }
+
+}  // namespace ductile::sim

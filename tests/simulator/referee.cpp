@@ -1,0 +1,101 @@
+#include "referee.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "network.hpp"
+
+namespace ductile::sim {
+
+void Referee::see(const Packet& event) {
+    ++counts_[event.kind()];
+    event.dispatch<JobStarted, ResizeBegun, ResizeDropped, OfferMade, OfferClosed, EpochStarted, JobEnded>(
+        [this](const auto& record) { check(record); });
+    state_.apply(event);
+    if (const auto joined = event.as<NodeJoined>()) lost_.erase(joined->node);
+    note_harm();
+}
+
+void Referee::compare(const PoolState& live) const {
+    require(Packet(state_).body() == Packet(live).body(), "the fold of the log differs from the live state");
+}
+
+void Referee::crashed(JobId job, MemberId member) {
+    jobs_[job].crashed.insert(member);
+    note_harm();
+}
+
+void Referee::lost(const std::string& node) {
+    lost_.insert(node);
+    note_harm();
+}
+
+void Referee::note_harm() {
+    for (const auto& [id, state] : state_.jobs) {
+        Job& job = jobs_[id];
+        const auto is_hit = [&](const Seat& seat) {
+            return job.crashed.contains(seat.member) || lost_.contains(seat.node) || condemned_.contains(seat.node);
+        };
+        const bool is_committed = state.resize && state.resize->committed;
+        job.is_harmed = job.is_harmed || std::ranges::any_of(state.seats, is_hit) ||
+                        (is_committed && std::ranges::any_of(state.resize->after, is_hit));
+    }
+}
+
+void Referee::check_seats(const Seats& seats, std::map<std::string, int> taken) const {
+    for (const Seat& seat : seats) {
+        const auto node = state_.nodes.find(seat.node);
+        require(node != state_.nodes.end() && !node->second.draining, "a slot is granted on leaving " + seat.node);
+        require(node->second.used + ++taken[seat.node] <= node->second.slots,
+                "a slot is granted twice on " + seat.node);
+    }
+}
+
+void Referee::check(const JobStarted& event) const { check_seats(event.seats, {}); }
+
+void Referee::check(const ResizeBegun& event) const {
+    require(!state_.jobs.at(event.job).resize, "a resize begins during another");
+    // A slot that one group of the job gives up may go to another.
+    std::map<std::string, int> vacated;
+    for (const MemberId member : event.leavers) --vacated[state_.jobs.at(event.job).processes.at(member).node];
+    check_seats(event.newcomers, vacated);
+}
+
+void Referee::check(const ResizeDropped& event) const {
+    const auto& resize = state_.jobs.at(event.job).resize;
+    require(resize && !resize->committed, "a resize is dropped that is not under way, or is committed");
+}
+
+void Referee::check(const OfferMade& event) { open_offers_[event.offer] = event.slots; }
+
+void Referee::check(const OfferClosed& event) {
+    const auto offer = open_offers_.extract(event.offer);
+    require(event.granted <= (offer ? offer.mapped() : 0), "more is granted than an open offer holds");
+}
+
+void Referee::check(const EpochStarted& event) {
+    jobs_[event.job].has_run = true;
+    const JobState& job = state_.jobs.at(event.job);
+    require(event.epoch == 0 || (job.resize && job.resize->committed), "an epoch starts without a commit");
+    const Seats& seats = event.epoch == 0 ? job.seats : job.resize->after;
+    for (int group = 0; group < std::ssize(job.groups); ++group) {
+        const auto size = static_cast<int>(std::ranges::count(seats, group, &Seat::group));
+        require(job.groups[group].allowed.contains(size),
+                fmt::format("{} runs at the forbidden size {}", job.name, size));
+    }
+}
+
+void Referee::check(const JobEnded& event) {
+    const JobState& state = state_.jobs.at(event.job);
+    const Job& job = jobs_[event.job];
+    require(state.phase != JobPhase::ended, state.name + " ends twice");
+    const bool missed_deadline = job.has_stalled && (!job.has_run || (state.resize && state.resize->committed) ||
+                                                     event.cause.find("MPI_Finalize") != std::string::npos);
+    require(event.status == 0 || state.phase == JobPhase::waiting || job.is_harmed || missed_deadline ||
+                excused_.contains(state.name),
+            fmt::format("{} failed although no fault touched it: {}", state.name, event.cause));
+    require(event.status == 0 || !event.cause.empty(), state.name + " failed without a cause");
+}
+
+}  // namespace ductile::sim
