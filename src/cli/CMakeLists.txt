@@ -1,6 +1,3 @@
-if(NOT TARGET ductile_agent OR NOT TARGET ductile_coordinator)
-    return()
-endif()
 find_package(CLI11 REQUIRED)
 find_package(Threads REQUIRED)
 ductile_folder(cli ductile_agent ductile_coordinator ductile_io ductile_wire CLI11::CLI11 Threads::Threads)

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
-#include <utility>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -66,7 +65,8 @@ void CommandLine::choice(std::string names, std::vector<std::string> choices, st
 }
 
 void CommandLine::Option::take(const std::string& value) {
-    if (std::exchange(given, true) && !repeats) throw InputError(name() + " is given twice");
+    if (!values.empty() && !repeats) throw InputError(name() + " is given twice");
+    values.push_back(value);
     try {
         set(value);
     } catch (const InputError& error) {
@@ -101,15 +101,19 @@ void CommandLine::refuse_if_option(const std::string& word) const {
     }
 }
 
-std::optional<std::string> CommandLine::given_under(const std::string& heading) const {
+std::vector<CommandLine::Given> CommandLine::given_under(const std::string& heading) const {
+    std::vector<Given> given;
     for (const Option& option : options_) {
-        if (option.given && option.heading == heading) return option.name();
+        if (option.heading != heading) continue;
+        for (const std::string& value : option.values) given.push_back({option.name(), value});
     }
-    return std::nullopt;
+    return given;
 }
 
 void CommandLine::reopen(const std::string& heading) {
-    for (Option& option : options_) option.given &= option.heading != heading;
+    for (Option& option : options_) {
+        if (option.heading == heading) option.values.clear();
+    }
 }
 
 void CommandLine::refuse(const std::string& cause) const {

@@ -3,7 +3,6 @@
 // A command describes its options here. Only one file sees the parsing library, which is slow to compile.
 
 #include <functional>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -57,8 +56,11 @@ public:
     /// Sets the options up to the first other word, and gives that and all that follows, untouched.
     Arguments parse_until_program(const Arguments& arguments);
 
-    /// The last name of the first option under that heading that was given.
-    std::optional<std::string> given_under(const std::string& heading) const;
+    struct Given {
+        std::string name;   ///< The option's last.
+        std::string value;  ///< Empty for a flag.
+    };
+    std::vector<Given> given_under(const std::string& heading) const;
     /// Lets the options under that heading be given again.
     void reopen(const std::string& heading);
 
@@ -73,7 +75,7 @@ private:
         std::string heading;
         Setter set;
         bool repeats = false;
-        bool given = false;
+        std::vector<std::string> values;
 
         std::string name() const { return names.substr(names.rfind(',') + 1); }
         void take(const std::string& value);

@@ -17,6 +17,7 @@ int events_command(const Arguments& arguments);
 int pool_command(const Arguments& arguments);
 int node_command(const Arguments& arguments);
 int agent_command(const Arguments& arguments);
+int doctor_command(const Arguments& arguments);
 
 struct Subcommand {
     std::string_view name;

@@ -1,5 +1,6 @@
 // The one file of the commands that compiles the JSON library.
 
+#include "cli/doctor.hpp"
 #include "cli/pool_report.hpp"
 #include "wire/record_json.hpp"
 
@@ -10,6 +11,7 @@ std::string to_json(const R& report) {
     return json::to_text(json::encode(report), 2) + '\n';
 }
 
+template std::string to_json(const Diagnosis&);
 template std::string to_json(const NodeList&);
 template std::string to_json(const JobReport&);
 template std::string to_json(const PoolList&);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/text.hpp"
 #include "cli/console.hpp"
@@ -24,6 +25,21 @@ std::vector<RankReport> report_ranks(const JobState& job) {
         ranks.push_back(std::move(rank));
     }
     return ranks;
+}
+
+NodeReport report_node(const std::string& name, const NodeState& node) {
+    return {.name = name, .state = node.draining ? "draining" : "up", .slots = node.slots, .used = node.used};
+}
+
+std::vector<NodeReport> report_nodes_of(const JobState& job, const PoolState& pool) {
+    std::vector<NodeReport> nodes;
+    std::set<std::string> seen;
+    for (const Seat& seat : job.seats) {
+        const auto node = pool.nodes.find(seat.node);
+        if (node != pool.nodes.end() && seen.insert(seat.node).second)
+            nodes.push_back(report_node(seat.node, node->second));
+    }
+    return nodes;
 }
 
 std::string pool_state_name(const PoolState& pool, Source source) {
@@ -76,10 +92,8 @@ std::string nodes_section(const std::vector<NodeReport>& nodes) {
 
 std::vector<NodeReport> report_nodes(const PoolState& pool) {
     std::vector<NodeReport> nodes;
-    for (const auto& [name, node] : pool.nodes) {
-        nodes.push_back(
-            {.name = name, .state = node.draining ? "draining" : "up", .slots = node.slots, .used = node.used});
-    }
+    nodes.reserve(pool.nodes.size());
+    for (const auto& [name, node] : pool.nodes) nodes.push_back(report_node(name, node));
     std::sort(nodes.begin(), nodes.end(), [&pool](const NodeReport& a, const NodeReport& b) {
         return pool.nodes.at(a.name).order < pool.nodes.at(b.name).order;
     });
@@ -101,7 +115,6 @@ JobReport report_job(const PoolState& pool, JobId id, Source source) {
         report.groups.push_back({group.name, group.program, size, group.wanted, group.allowed});
     }
     for (const auto& [size, speed] : job.steps_per_second) report.speeds.push_back({size, speed});
-    if (source != Source::log_of_exited) report.nodes = report_nodes(pool);
     if (job.phase == JobPhase::ended) {
         report.exit_status = job.status;
     } else if (source == Source::log_of_exited) {
@@ -109,6 +122,7 @@ JobReport report_job(const PoolState& pool, JobId id, Source source) {
         report.cause = "its coordinator exited without recording the job's end";
     } else {
         report.ranks = report_ranks(job);
+        report.nodes = report_nodes_of(job, pool);
         if (const auto& resize = job.resize) {
             report.resize = {job.size(), static_cast<int>(resize->after.size()), resize->reason, resize->committed};
         }

@@ -74,7 +74,7 @@ struct JobReport {
     std::vector<SpeedReport> speeds;
     std::optional<int> exit_status;
     std::string cause;
-    std::vector<NodeReport> nodes;  ///< All of its pool's.
+    std::vector<NodeReport> nodes;  ///< Those that it has ranks on.
     DUCTILE_RECORD("job", name, pool, id, state, priority, epoch, size, groups, ranks, resize, speeds, exit_status,
                    cause, nodes)
 };

@@ -99,11 +99,11 @@ RunOptions parse_run_options(const Arguments& arguments) {
     }
     name_groups(options.spec.groups);
     if (!options.spec.name.empty()) check_name(options.spec.name, "job");
-    if (const auto option = line.given_under(pool_heading); option && !options.pool.empty()) {
+    if (const auto given = line.given_under(pool_heading); !given.empty() && !options.pool.empty()) {
         throw InputError(
             fmt::format("{} does not go with --pool: the pool {} has its nodes and settings from "
                         "`ductile pool start` and `ductile node add`",
-                        *option, options.pool));
+                        given.front().name, options.pool));
     }
     return options;
 }

@@ -43,8 +43,8 @@ int parse_slots(std::string_view text) {
 /// Names go to ssh as arguments, where one with a leading dash would be an option.
 void check_name(std::string_view name, std::string_view what) {
     if (name.empty()) throw InputError(fmt::format("the {} name is missing", what));
-    if (name.front() == '-' ||
-        std::any_of(name.begin(), name.end(), [](char c) { return c == ' ' || is_control(c); })) {
+    if (name.front() == '-' || name.find_first_of(" []") != name.npos ||
+        std::any_of(name.begin(), name.end(), is_control)) {
         throw InputError(fmt::format("'{}' is not a {} name", shortened(name), what));
     }
 }
@@ -154,11 +154,8 @@ public:
         if (words.empty()) return;
         if (words.size() == 1 || !is_number(words[1])) return read_with_keys(words);
         // Grid Engine's queue and binding follow the count. LSF has further pairs there.
-        const bool is_grid_engine = words.size() == 3 || (words.size() == 4 && !is_number(words[3]));
-        if (is_grid_engine && words.size() == 3 && words[2].find('@') == std::string_view::npos &&
-            words[2] != "<NULL>") {
-            throw InputError(fmt::format("'{}' is not a QUEUE@HOST, and has no slot count", shortened(words[2])));
-        }
+        const bool is_grid_engine =
+            words.size() > 2 && (words[2].find('@') != std::string_view::npos || words[2] == "<NULL>");
         for (size_t i = 0; i < (is_grid_engine ? 1 : words.size()); i += 2) {
             if (i + 1 == words.size()) throw InputError(fmt::format("'{}' has no slot count", shortened(words[i])));
             add(words[i], {.slots = parse_slots(words[i + 1])});
@@ -240,15 +237,9 @@ private:
     bool in_comment_ = false;
 };
 
-/// Without a byte order mark, and with `\n` for every kind of line end. UTF-16 is read as far as it is ASCII.
+/// Without a byte order mark, and with `\n` for every kind of line end.
 std::string plain_text(std::string_view bytes) {
-    std::string text;
-    if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) {
-        const size_t low = bytes.front() == '\xff' ? 0 : 1;
-        for (size_t i = 2; i + 1 < bytes.size(); i += 2) text += bytes[i + 1 - low] == 0 ? bytes[i + low] : '\x7f';
-    } else {
-        text = bytes.substr(bytes.starts_with("\xef\xbb\xbf") ? 3 : 0);
-    }
+    std::string text(bytes.substr(bytes.starts_with("\xef\xbb\xbf") ? 3 : 0));
     for (size_t i = 0; i < text.size(); ++i) {
         if (text[i] == '\r') text[i] = text[i + 1] == '\n' ? ' ' : '\n';
         if (text[i] == '\xc2' && text[i + 1] == '\xa0') text[i] = text[i + 1] = ' ';  // Pasted from a web page.
@@ -275,6 +266,9 @@ std::vector<Host> parse_host_list(std::string_view text) {
 }
 
 std::vector<Host> parse_host_file(std::string_view text, std::string_view origin, BareHost bare) {
+    if (text.find('\0') != std::string_view::npos) {
+        throw InputError(fmt::format("the host file {} is binary or UTF-16; save it as plain UTF-8 text", origin));
+    }
     const std::string plain = plain_text(text);
     HostFile file(bare);
     size_t number = 0;

@@ -290,6 +290,9 @@ class Ductile:
         """Returns the first such event."""
         return wait_until(lambda: self.events(job, kind, **fields), f"{kind} {fields} of {job}", timeout, 0.1)[0]
 
+    def coordinator_pid(self, pool):
+        return int(re.search(r"^pid (\d+)$", (self.home / "pools" / pool / "contact").read_text(), re.MULTILINE)[1])
+
     def live_pids(self) -> list[int]:
         """All processes that descend from this test's commands, daemons and orphans too: they inherit its home."""
         mark = f"DUCTILE_HOME={self.home}".encode()
