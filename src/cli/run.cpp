@@ -40,7 +40,9 @@ int run_in_private_pool(RunOptions& options, const JobName& name) {
     add_default_hosts(options.private_pool);
     const coordinator::CoordinatorProcess process = coordinator::start_coordinator(options.private_pool);
     const int status = run_in_foreground(pool, options.spec, name, options.foreground);
-    if (!process.wait_for_exit(shutdown_timeout)) {
+    if (status == signal_status(SIGINT)) {
+        process.wait_for_exit(std::chrono::seconds(2));  // Whoever pressed Ctrl-C wants the prompt back.
+    } else if (!process.wait_for_exit(shutdown_timeout)) {
         tell(fmt::format("the pool of {} has not stopped within {}; {} may say why", name.name(),
                          format_duration(shutdown_timeout), pool.messages_path()));
     }

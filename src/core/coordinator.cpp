@@ -87,8 +87,8 @@ Job* Coordinator::Parts::job_of_client(LinkId link) {
 }
 
 Job& Coordinator::Parts::job_named(const std::string& name) {
-    for (auto& [id, job] : jobs) {
-        if (job.spec().name == name) return job;
+    for (auto job = jobs.rbegin(); job != jobs.rend(); ++job) {
+        if (job->second.spec().name == name) return job->second;
     }
     throw InputError(fmt::format("no job named '{}' runs in pool {}", name, context.state().name));
 }
@@ -103,7 +103,11 @@ void Coordinator::Parts::serve(LinkId link, const Submit& submit) {
     if (pool.is_private && last_job > 0) {
         throw InputError(fmt::format("pool {} belongs to one job; share one from `ductile pool start`", pool.name));
     }
-    if (std::ranges::any_of(jobs, [&](const auto& job) { return job.second.spec().name == submit.spec.name; })) {
+    // A job whose `ductile run` was killed may take a while to end. Its name is free meanwhile.
+    const auto holds_name = [&](const auto& job) {
+        return job.second.spec().name == submit.spec.name && !job.second.is_closing();
+    };
+    if (std::ranges::any_of(jobs, holds_name)) {
         throw InputError(fmt::format("a job named '{}' runs in pool {} already", submit.spec.name, pool.name));
     }
     ++last_job;

@@ -7,7 +7,7 @@ import shutil
 import signal
 
 import pytest
-from harness import SOURCE, wait_until, wait_until_gone
+from harness import SOURCE, is_alive, wait_until, wait_until_gone
 
 SLEEPER = ("sh", "-c", "echo up; exec sleep 1000")
 
@@ -59,19 +59,18 @@ def test_status_and_events_follow_a_job_through_its_life(ductile, openmpi):
 
 @pytest.mark.mpis("openmpi", "mpich")
 def test_heat_grows_and_shrinks_with_the_result_of_a_fixed_run(ductile, mpi):
-    heat = (mpi.example("heat"), 48, 120)
-    fixed = ductile.run("run", "-n", 1, *heat)
-    job = ductile.start("run", "--name", "heat", "-n", 4, "--hosts", "localhost:8", *heat)
-
-    def pids():
-        return [rank["pid"] for rank in ductile.status("heat")["ranks"]]
-
+    heat = (mpi.example("heat"), 48)
+    job = ductile.start("run", "--name", "heat", "-n", 4, "--hosts", "localhost:8", *heat, 10**9)
     ductile.run("resize", "heat", 8)
     first = [event["pid"] for event in sorted(ductile.events("heat", "process_started"), key=lambda e: e["member"])]
-    assert pids() == first and len(set(first)) == 8
+    assert [rank["pid"] for rank in ductile.status("heat")["ranks"]] == first and len(set(first)) == 8
     ductile.run("resize", "heat", 2)
     wait_until_gone(first[2:])
-    assert job.wait().stdout == fixed.stdout != ""
+    assert all(map(is_alive, first[:2]))
+    (ductile.cwd / "STOP").touch()
+    steps = re.search(r"\d+", job.wait().stdout)[0]
+    (ductile.cwd / "STOP").unlink()
+    assert ductile.run("run", "-n", 1, *heat, steps).stdout == job.stdout
 
 
 def test_sizes_that_cannot_be_had_are_refused_with_their_numbers(ductile, openmpi):

@@ -94,10 +94,12 @@ def test_a_second_ctrl_c_does_not_wait_even_for_the_pool(ductile):
     coordinator = ductile.coordinator_pid("job")
     os.kill(coordinator, signal.SIGSTOP)
     try:
-        wait_until(lambda: job.signal(signal.SIGINT) or job.returncode is not None, "the end", interval=0.2)
+        # Signals that come together count as one, so press until it shows.
+        wait_until(lambda: job.stderr or job.signal(signal.SIGINT), "the message", interval=0.7)
+        assert job.wait(None).returncode in (130, -signal.SIGINT)
     finally:
         os.kill(coordinator, signal.SIGCONT)
-    assert "before its pool had confirmed" in job.wait(130).stderr
+    assert "before its pool had confirmed" in job.stderr
     ductile.assert_nothing_left()
 
 
