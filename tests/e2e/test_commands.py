@@ -34,9 +34,8 @@ def test_status_and_events_follow_a_job_through_its_life(ductile, openmpi):
     assert "3 -> 2 ranks" in ductile.run("resize", "job", "-1").stdout
     ranks = job.wait_for_epoch(2)
 
-    status = wait_until(
-        lambda: any(s["size"] == 2 for s in (now := ductile.status("job"))["speeds"]) and now, "a speed"
-    )
+    wait_until(lambda: any(speed["size"] == 2 for speed in ductile.status("job")["speeds"]), "a speed")
+    status = ductile.status("job")
     assert (status["state"], status["size"], status["epoch"], status["exit_status"]) == ("running", 2, 2, None)
     assert status["ranks"] == [
         {"rank": rank.rank, "member": rank.member, "group": "worker", "node": "localhost", "pid": rank.pid}
