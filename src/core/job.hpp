@@ -39,7 +39,7 @@ public:
     bool is_steady() const;
     /// After a resize that failed, it is left alone for a while, unless it is asked for other sizes.
     bool is_resting() const { return !context_.due(rest_until_); }
-    /// Where newcomers have failed. These nodes are used last, and are not offered.
+    /// Where newcomers have failed. These nodes are used last, and are not offered, for a while.
     const NodeNames& avoided_nodes() const { return avoided_; }
     bool listens(int group) const { return listeners_.contains(group); }
     /// Null unless the group runs, and bids automatically under `--grow if-faster`.
@@ -112,6 +112,7 @@ private:
     void receive(const std::string& node, const GroupListens& listens);
     void begin_epoch(const EpochStarted& epoch);
     void resize_failed(const std::string& cause);
+    void avoid(NodeNames nodes);
     void review_resize();
     void review_wish();
 
@@ -144,6 +145,8 @@ private:
     Time rest_until_{};
     Duration rest_{};
     NodeNames avoided_;
+    Time avoid_until_{};
+    Duration avoidance_{};
 
     Speedometer speedometer_;
     std::map<int, GrowthTrial> trials_;  ///< By group.

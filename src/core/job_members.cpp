@@ -76,7 +76,7 @@ void Job::member_failed(MemberId member, int status, const std::string& cause) {
     const std::string sentence = fmt::format("{} {}", name_member(state(), member), cause);
     if (depends_on(member)) return end(status, sentence);
     if (!attempt_ || !attempt_->brings(member) || !state().processes.contains(member)) return;
-    avoided_.insert(state().processes.at(member).node);
+    avoid({state().processes.at(member).node});
     resize_failed(sentence);
 }
 

@@ -13,6 +13,9 @@ namespace {
 /// The rest after a failed resize doubles between these, so that a lasting fault costs little.
 constexpr Duration shortest_rest = std::chrono::seconds(2);
 constexpr Duration longest_rest = std::chrono::minutes(10);
+/// The same for nodes on which newcomers have failed. The fault may have been a passing one.
+constexpr Duration shortest_avoidance = std::chrono::minutes(1);
+constexpr Duration longest_avoidance = std::chrono::hours(1);
 /// `ductile resize` waits this long for leavers to exit, so that a script finds them gone and their slots free.
 constexpr Duration leavers_exit_time = std::chrono::seconds(2);
 
@@ -130,11 +133,19 @@ void Job::begin_epoch(const EpochStarted& epoch) {
     if (!satisfies(state().seats, wanted_sizes(state()))) wish_->answer_satisfied();
 }
 
+void Job::avoid(NodeNames nodes) {
+    if (nodes.empty()) return;
+    avoided_.merge(nodes);
+    avoidance_ = std::clamp(avoidance_ * 2, shortest_avoidance, longest_avoidance);
+    avoid_until_ = context_.after(avoidance_);
+}
+
 void Job::review_resize() {
+    if (!avoided_.empty() && context_.due(avoid_until_)) avoided_.clear();
     const auto cause = attempt_ && !inquiry_ && !closing_ ? attempt_->overdue() : std::nullopt;
     if (!cause) return;
     if (!attempt_->is_committed()) {
-        avoided_.merge(attempt_->unready_nodes());
+        avoid(attempt_->unready_nodes());
         return resize_failed(*cause);
     }
     std::set<MemberId> suspects = attempt_->crossing();

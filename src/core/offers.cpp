@@ -12,6 +12,8 @@ namespace ductile::core {
 namespace {
 
 constexpr Duration reoffer_time = std::chrono::seconds(30);
+/// Slots come free one by one as a job's processes exit. Waiting for the rest saves a resize for each.
+constexpr Duration gathering_time = std::chrono::milliseconds(250);
 constexpr size_t closed_offers_kept = 4096;
 
 const SizeSet& wanted_by(const Job& job, int group) { return job.state().groups[static_cast<size_t>(group)].wanted; }
@@ -65,6 +67,9 @@ void Offers::review(int spare) {
     for (auto& [group, passed] : passed_) passed.slots = std::min(passed.slots, free_slots(context_.state()));
 
     withdraw_stale(spare);
+    if (spare > std::exchange(last_spare_, spare) && !gathered_at_) gathered_at_ = context_.now() + gathering_time;
+    if (gathered_at_ && context_.due(*gathered_at_)) gathered_at_.reset();
+    if (open_.empty() && gathered_at_) return;
     if (open_.empty()) open_round(spare);
     const bool answered =
         std::all_of(open_.begin(), open_.end(), [](const auto& o) { return o.second.bid.has_value(); });

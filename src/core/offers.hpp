@@ -44,6 +44,8 @@ private:
     Context& context_;
     Jobs& jobs_;
     OfferId last_id_ = 0;
+    int last_spare_ = 0;
+    std::optional<Time> gathered_at_;  ///< No round opens before.
     Time opened_{};
     std::map<OfferId, Offer> open_;
     std::map<OfferId, std::string> closed_;  ///< Why the latest ones cannot be bid on.

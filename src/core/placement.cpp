@@ -94,20 +94,25 @@ int free_slots(const PoolState& pool) {
     return total;
 }
 
-int coming_slots(const PoolState& pool, const Jobs& jobs) {
-    std::map<std::string, int> kept;
+std::map<std::string, int> room_to_come(const PoolState& pool, const Jobs& jobs) {
+    std::map<std::string, int> room;
+    for (const auto& [name, node] : pool.nodes) {
+        if (!node.draining) room[name] = node.slots;
+    }
     for (const auto& [id, job] : jobs) {
         if (job.is_closing()) continue;
         const JobState& state = job.state();
         for (const Seat& seat : state.resize ? state.resize->after : state.seats) {
-            if (state.processes.contains(seat.member)) ++kept[seat.node];
+            if (state.processes.contains(seat.member) && room.contains(seat.node)) --room[seat.node];
         }
     }
+    return room;
+}
+
+int coming_slots(const PoolState& pool, const Jobs& jobs) {
     int total = 0;
-    for (const auto& [name, node] : pool.nodes) {
-        if (!node.draining) total += std::max(node.slots - kept[name], 0) - free_on(node);
-    }
-    return total;
+    for (const auto& [node, slots] : room_to_come(pool, jobs)) total += std::max(slots, 0);
+    return total - free_slots(pool);
 }
 
 int usable_slots(const PoolState& pool, const Job& job, bool willingly) {
@@ -154,6 +159,14 @@ ResizePlan plan_resize(const PoolState& pool, const Job& job, const std::vector<
         place(rooms, static_cast<int>(group), sizes[group] - staying[group], job.spec().tile, plan.newcomers);
     }
     return plan;
+}
+
+bool fits(const PoolState& pool, const Job& job, const ResizePlan& plan) {
+    std::map<std::string, int> change;
+    for (const MemberId leaver : plan.leavers) --change[job.state().processes.at(leaver).node];
+    return std::ranges::all_of(plan.newcomers, [&](const Seat& seat) {
+        return pool.nodes.at(seat.node).used + ++change[seat.node] <= pool.nodes.at(seat.node).slots;
+    });
 }
 
 }  // namespace ductile::core

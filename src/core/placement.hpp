@@ -2,6 +2,7 @@
 
 // Which nodes newcomers go to, and which members leave.
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -11,7 +12,10 @@ namespace ductile::core {
 
 /// Slots that can be had now.
 int free_slots(const PoolState& pool);
-/// Further slots that will be free when the resizes under way have ended and their leavers have exited.
+/// What will be free on each node that stays, when the resizes under way have ended and their leavers have exited.
+/// It is negative where the node is oversubscribed.
+std::map<std::string, int> room_to_come(const PoolState& pool, const Jobs& jobs);
+/// How many more slots that is than now.
 int coming_slots(const PoolState& pool, const Jobs& jobs);
 
 /// The free slots that the job could use: whole tiles, and with `willingly` none on the nodes that it avoids.
@@ -27,5 +31,7 @@ std::vector<int> staying_sizes(const PoolState& pool, const JobState& job);
 /// Who comes and who goes, for the job to have these sizes and no member on a draining node. A slot that one of its
 /// groups gives up can go to another. What does not fit is spread over the nodes, oversubscribing them.
 ResizePlan plan_resize(const PoolState& pool, const Job& job, const std::vector<int>& sizes);
+/// Whether the plan oversubscribes no node.
+bool fits(const PoolState& pool, const Job& job, const ResizePlan& plan);
 
 }  // namespace ductile::core

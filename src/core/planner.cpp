@@ -44,7 +44,8 @@ std::optional<Planner::Need> Planner::retreat_of(Job& job) const {
 bool Planner::can_meet(const Need& need) const {
     const PoolState& pool = context_.state();
     if (need.job->spec().oversubscribe) return capacity_for(pool, *need.job) > 0;
-    return need.slots <= usable_slots(pool, *need.job, false);
+    return need.slots <= usable_slots(pool, *need.job, false) &&
+           fits(pool, *need.job, plan_resize(pool, *need.job, need.sizes));
 }
 
 void Planner::meet(const Need& need, int spare) {
@@ -64,6 +65,7 @@ void Planner::meet(const Need& need, int spare) {
     if (spare > 0) std::ranges::transform(sizes, settle(bids, spare), sizes.begin(), std::plus());
 
     ResizePlan plan = plan_resize(pool, job, sizes);
+    if (sizes != need.sizes && !fits(pool, job, plan)) plan = plan_resize(pool, job, need.sizes);
     if (job.is_waiting()) return job.start(std::move(plan.newcomers));
     plan.purpose = need.purpose;
     plan.wanted_since = need.since;
@@ -133,42 +135,16 @@ void Planner::give_up(const Need& need, const std::string& cause) {
         job, fmt::format("{} needs {} elsewhere, but {}", job.spec().name, counted(need.slots, "slot"), cause));
 }
 
-void Planner::reclaim(const std::vector<TenantGroup>& groups, const std::vector<int>& sizes,
-                      const std::string& reason) {
-    std::map<JobId, std::vector<int>> by_job;
-    for (size_t i = 0; i < groups.size(); ++i) by_job[groups[i].job->id()].push_back(sizes[i]);
-    const Duration within = context_.settings().reclaim_time;
-    for (const auto& [id, group_sizes] : by_job) {
-        Job& job = jobs_.at(id);
-        int total = 0;
-        for (int group = 0; group < std::ssize(group_sizes); ++group) {
-            const int slots = job.state().group_size(group) - group_sizes[static_cast<size_t>(group)];
-            total += slots;
-            if (slots == 0 || !job.listens(group)) continue;
-            job.tell(group, {.kind = NewsKind::reclaim, .slots = slots, .time_left = within, .text = reason});
-        }
-        if (total == 0) continue;
-        context_.record(SlotsReclaimed{id, total, reason, within});
-        ResizePlan plan = plan_resize(context_.state(), job, group_sizes);
-        plan.purpose = Purpose::reclaim;
-        plan.reason = reason;
-        plan.wanted_since = context_.now();
-        plan.deadline = context_.after(within);
-        job.resize(std::move(plan));
-    }
-}
-
-std::vector<Applicant> Planner::apply_for(const std::vector<Need>& needs) {
+std::vector<Applicant> Planner::apply_for(const std::vector<Need>& needs, const Tenants& tenants) {
     const JobId first = needs.empty() ? 0 : needs.front().job->id();
     if (std::exchange(first_in_line_, first) != first) first_since_ = context_.now();
-    const PoolState& pool = context_.state();
     std::vector<Applicant> applicants;
     for (const Need& need : needs) {
-        // Free slots that make no whole tile are of no use to it.
-        const int useless = free_slots(pool) - usable_slots(pool, *need.job, false);
-        applicants.push_back({.priority = need.job->spec().priority,
-                              .needed = need.slots + useless,
-                              .outranks_only = need.purpose == Purpose::wish && !need.job->is_waiting()});
+        Applicant applicant{.priority = need.job->spec().priority,
+                            .needed = std::max(need.slots, 0),
+                            .outranks_only = need.purpose == Purpose::wish && !need.job->is_waiting()};
+        applicant.needed = tenants.demand_of(*need.job, applicant);
+        applicants.push_back(applicant);
     }
     if (!needs.empty() && context_.due(first_since_ + patience)) applicants.front().waited = patience;
     return applicants;
@@ -181,8 +157,7 @@ void Planner::review() {
     const int free = free_slots(pool);
 
     std::vector<Need> needs;
-    std::vector<TenantGroup> groups;
-    std::vector<Tenant> tenants;
+    Tenants tenants(context_, jobs_);
     for (auto& [id, job] : jobs_) {
         if (const auto need = need_of(job)) {
             // Whatever needs no slots, or may oversubscribe, goes ahead. That changes the pool, so start afresh.
@@ -194,24 +169,19 @@ void Planner::review() {
             }
             needs.push_back(*need);
         } else if (job.is_steady() && !job.is_resting()) {
-            for (size_t group = 0; group < job.state().groups.size(); ++group) {
-                groups.push_back({&job, group});
-                tenants.push_back({job.spec().priority, job.state().group_size(static_cast<int>(group)),
-                                   job.state().groups[group].wanted});
-            }
+            tenants.add(job);
         }
     }
 
     std::ranges::stable_sort(needs, {}, &Need::since);
-    const Admission admission = admit(apply_for(needs), tenants, free, coming_slots(pool, jobs_));
+    const Admission admission = admit(apply_for(needs, tenants), tenants.all(), free, coming_slots(pool, jobs_));
     const auto admitted = static_cast<int>(std::ranges::count(admission.admitted, true));
     for (size_t i = 0; i < needs.size(); ++i) {
         if (admission.admitted[i] && can_meet(needs[i])) return meet(needs[i], admission.spare / admitted);
     }
     std::vector<std::string> names;
-    names.reserve(needs.size());
-    for (const Need& need : needs) names.push_back(need.job->spec().name);
-    reclaim(groups, admission.sizes, "slots are needed for " + name_some(names));
+    for (const size_t i : admission.reclaimed_for) names.push_back(needs[i].job->spec().name);
+    if (!names.empty()) tenants.reclaim(admission.sizes, "slots are needed for " + name_some(names));
     for (const Need& need : needs) keep_waiting(need);
     offers_.review(admission.spare);
 }

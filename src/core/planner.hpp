@@ -7,6 +7,7 @@
 
 #include "core/drains.hpp"
 #include "core/offers.hpp"
+#include "core/tenants.hpp"
 
 namespace ductile::core {
 
@@ -28,20 +29,15 @@ private:
         int slots;  ///< Beyond those that it has on nodes that stay; may be negative.
         Time since;
     };
-    struct TenantGroup {
-        Job* job;
-        size_t group;
-    };
 
     std::optional<Need> need_of(Job& job) const;
     std::optional<Need> retreat_of(Job& job) const;
-    std::vector<Applicant> apply_for(const std::vector<Need>& needs);
+    std::vector<Applicant> apply_for(const std::vector<Need>& needs, const Tenants& tenants);
     bool can_meet(const Need& need) const;
     void meet(const Need& need, int spare);
     int obtainable_for(const Need& need) const;
     void keep_waiting(const Need& need);
     void give_up(const Need& need, const std::string& cause);
-    void reclaim(const std::vector<TenantGroup>& groups, const std::vector<int>& sizes, const std::string& reason);
 
     Context& context_;
     Jobs& jobs_;

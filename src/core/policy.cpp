@@ -20,9 +20,9 @@ int reclaim(const Applicant& applicant, int lacking, std::span<const Tenant> ten
     };
     int64_t within_reach = 0;
     for (size_t i = 0; i < tenants.size(); ++i) {
-        if (tenants[i].sizes.empty() || (applicant.outranks_only && tenants[i].priority >= applicant.priority))
-            continue;
-        within_reach += std::max(0, sizes[i] - tenants[i].sizes.min());
+        const int yield = yield_of(tenants[i], applicant);
+        if (yield == 0) continue;
+        within_reach += yield - (tenants[i].size - sizes[i]);
         enter(i);
     }
     if (within_reach < lacking) return 0;
@@ -55,6 +55,11 @@ double gain_per_slot(const Bid& bid, int won) {
 
 }  // namespace
 
+int yield_of(const Tenant& tenant, const Applicant& applicant) {
+    if (applicant.outranks_only && tenant.priority >= applicant.priority) return 0;
+    return std::max(0, tenant.size - tenant.sizes.min());
+}
+
 Admission admit(std::span<const Applicant> applicants, std::span<const Tenant> tenants, int free, int coming) {
     Admission admission{.admitted = std::vector<bool>(applicants.size())};
     for (const Tenant& tenant : tenants) admission.sizes.push_back(tenant.size);
@@ -79,6 +84,7 @@ Admission admit(std::span<const Applicant> applicants, std::span<const Tenant> t
         const int lacking = applicant.needed - free - coming;
         const int reclaimed = lacking > 0 ? reclaim(applicant, lacking, tenants, admission.sizes) : 0;
         if (reclaimed >= lacking) {
+            if (reclaimed > 0) admission.reclaimed_for.push_back(i);
             coming = reclaimed - lacking;
             free = 0;
             continue;

@@ -29,10 +29,14 @@ struct Applicant {
 };
 
 struct Admission {
-    std::vector<bool> admitted;  ///< For each applicant: it takes its slots now.
-    std::vector<int> sizes;      ///< For each tenant: its size, or the smaller one to which it is reclaimed.
-    int spare = 0;               ///< Free slots that no applicant is waiting for; they can be offered.
+    std::vector<bool> admitted;         ///< For each applicant: it takes its slots now.
+    std::vector<int> sizes;             ///< For each tenant: its size, or the smaller one to which it is reclaimed.
+    std::vector<size_t> reclaimed_for;  ///< The applicants for which they shrink.
+    int spare = 0;                      ///< Free slots that no applicant is waiting for; they can be offered.
 };
+
+/// The most slots that can be reclaimed from the one for the other.
+int yield_of(const Tenant& tenant, const Applicant& applicant);
 
 /// After so long at the head of the line an applicant outranks all others, so none is passed over for ever. Slots may
 /// then idle until it fits. Counting from its arrival instead would have them idle all the time in a long line.

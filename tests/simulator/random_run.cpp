@@ -16,8 +16,8 @@ using namespace std::chrono_literals;
 constexpr int storm_actions = 60;
 constexpr Duration resize_timeout = 8s;
 constexpr Duration queue_timeout = 30s;
-/// Enough for every deadline to pass, one after the other.
-constexpr Duration calm = 150s;
+/// Enough for every deadline to pass, one after the other, and for jobs to try again the nodes that they avoid.
+constexpr Duration calm = 5min;
 constexpr std::array size_choices{"1", "2", "4", "6", "1..4", "2..", "2..8", "1,4,9", "3..6", "40"};
 
 int least_size(const JobState& job) {
@@ -132,7 +132,7 @@ private:
     void submit() {
         JobSpec spec{.name = fmt::format("job{}", specs_.size()),
                      .priority = one_in(3) ? below(3) : 0,
-                     .tile = one_in(5) ? 2 : 1,
+                     .tile = one_in(4) ? 2 : 1,
                      .growth = one_in(6) ? Growth::if_faster : Growth::always,
                      .resize_timeout = resize_timeout,
                      .queue_timeout = one_in(2) ? queue_timeout : 24h};

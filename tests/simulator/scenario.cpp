@@ -54,8 +54,7 @@ private:
         PoolOptions options;
         parse_fields(fields, options);
         world_ = std::make_unique<World>(
-            core::PoolSettings{
-                .name = "pool", .is_private = options.is_private, .hosts = options.hosts, .version = "1"},
+            core::PoolSettings{.name = "lab", .is_private = options.is_private, .hosts = options.hosts, .version = "1"},
             [] { return Duration(); },
             [this](const std::string& peer, bool is_outgoing, const Packet& packet) {
                 note(peer, is_outgoing, packet);

@@ -60,6 +60,11 @@ std::string_view unwrap(std::string_view text) {
     return text.size() >= 2 && text.find_first_of("\"[{") == 0 ? text.substr(1, text.size() - 2) : text;
 }
 
+std::string join_lines(std::string_view text) {
+    const auto lines = split(text, '\n');
+    return join({lines.begin(), lines.end()}, "\\n");
+}
+
 std::string to_text(const Packet& packet) {
     std::string text = packet.kind();
     if (!AllEvents<Kinds>::describe(packet, text) && !Scripted::describe(packet, text)) Others::describe(packet, text);

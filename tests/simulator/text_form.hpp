@@ -24,6 +24,9 @@ Words split_fields(std::string_view text);
 /// Without the quotes or brackets around it, if it has any.
 std::string_view unwrap(std::string_view text);
 
+/// With a backslash and an n for each line break.
+std::string join_lines(std::string_view text);
+
 /// Any message or event, with its kind in front.
 std::string to_text(const Packet& packet);
 /// A message of that kind to the coordinator. Throws InputError.
@@ -41,7 +44,8 @@ std::string show_fields(const R& record) {
     size_t index = 0;
     for_each_field(record, [&](std::string_view name, const auto& field) {
         const std::string text = show(field);
-        if (text != defaults[index++] || name == "member") shown.push_back(std::string(name) + "=" + text);
+        if (text != defaults[index++] || name == "member" || name == "kind")
+            shown.push_back(std::string(name) + "=" + text);
     });
     return join(shown, " ");
 }
@@ -64,7 +68,7 @@ std::string show(const T& value) {
     } else if constexpr (std::is_integral_v<T>) {
         return std::to_string(value);
     } else if constexpr (std::is_same_v<T, std::string>) {
-        return value.find(' ') == std::string::npos ? value : '"' + value + '"';
+        return value.find(' ') == std::string::npos ? value : '"' + join_lines(value) + '"';
     } else if constexpr (std::is_same_v<T, Duration>) {
         return fmt::format("{:g}s", to_seconds(value));
     } else if constexpr (requires { value.has_value(); }) {
