@@ -15,6 +15,10 @@ set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
 # Messages are built with designated initialisers that leave defaults out on purpose.
 add_compile_options(-Wall -Wextra -Wpedantic -Wno-missing-field-initializers $<$<BOOL:${DUCTILE_WERROR}>:-Werror>)
+# With optimisation, g++ 12 sees an overlap in every "literal" + std::string (GCC bug 105329).
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+    add_compile_options($<$<CONFIG:Release,RelWithDebInfo,MinSizeRel>:-Wno-restrict>)
+endif()
 
 # ductile_folder(NAME [DEPENDENCY...]): every source below this folder becomes the static library ductile_NAME.
 function(ductile_folder name)

@@ -75,7 +75,7 @@ def test_find_package_in_a_project_of_one_language(ductile, openmpi, install, la
 
 
 def test_the_doctors_probe_finds_both_libraries(ductile, mpi, install):
-    probe = install(mpi) / "libexec/ductile/probe"
+    probe = install(mpi) / "libexec/ductile/ductile-probe"
     assert_loads_from(ductile, probe, install(mpi))
     installed, built = (
         re.findall(r"libmpi\S* => (\S+)", ductile.execute("ldd", program).stdout)
