@@ -23,6 +23,8 @@ typedef struct { /* NOLINT(modernize-use-using): this is C */
     void (*destroy)(void* detached);
     /* 1 for ordinary heap memory, whose pages Ductile may give back to the system where they lie past the size. */
     int is_heap;
+    /* NULL unless its memory is from ductile_alloc. Makes such memory its contents, without touching it. */
+    void (*adopt)(void* object, void* data, size_t bytes);
 } ductile_container;
 
 DUCTILE_API int ductile_track_block_in(const char* name, const ductile_container* data, int64_t total,

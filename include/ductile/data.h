@@ -107,8 +107,9 @@ DUCTILE_API int ductile_track_items(const char* name, ductile_list* items, size_
                                     void* context);
 
 /* Anything else. `pack` runs on each old rank, and passes to ductile_pack what is to go elsewhere; `new_rank` is -1
-   for a leaver. `unpack` gets each parcel, ordered by old rank and then as packed, at the end of the crossing or else
-   when the name is tracked. Both return 0, or anything else to fail. */
+   where this process keeps nothing: in a leaver, and in every rank at a handover. `unpack` gets each parcel, ordered by
+   old rank and then as packed, at the end of the crossing or else when the name is tracked. Both return 0, or anything
+   else to fail. */
 typedef struct ductile_packer ductile_packer;
 typedef struct {
     int (*pack)(void* context, ductile_packer* packer, int new_rank, int new_size);
@@ -118,6 +119,16 @@ typedef struct {
 DUCTILE_API int ductile_track_packed(const char* name, const ductile_packing* packing);
 /* For `pack` only. Copies one parcel for the new rank `to`. */
 DUCTILE_API int ductile_pack(ductile_packer* packer, int to, const void* data, size_t bytes);
+
+/* Zeroed memory that passes to the successor without a copy in handover mode. NULL for 0 bytes or on failure. Each
+   allocation takes a descriptor, so it is meant for a few large arrays. The program may swap any `data` for such
+   memory; later buffers of that name, on newcomers too, then come from here as well. Any thread, at any time. */
+DUCTILE_API void* ductile_alloc(size_t bytes);
+/* Frees memory from ductile_alloc or from malloc. */
+DUCTILE_API void ductile_free(void* data);
+/* Local, inside an epoch, once the contents are final. Moves the buffers of `name` into memory from ductile_alloc now,
+   so that no handover has to copy them. Their pointers change, and the program frees them with ductile_free. */
+DUCTILE_API int ductile_declare_constant(const char* name);
 
 /* Collective in the group, inside an epoch. Places partitions, items and packed data anew, as a crossing to the same
    size would. Replicated values, even blocks, grids and matrices are left alone. */

@@ -9,11 +9,11 @@
 #include <ductile/containers.h>
 
 #include <cstdint>
+#include <ductile/allocator.hpp>
 #include <ductile/common.hpp>
 #include <functional>
 #include <map>
 #include <memory>
-#include <new>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -35,7 +35,7 @@ using MatrixShape = ductile_matrix_shape;
 class Packer {
 public:
     Packer(ductile_packer* packer, int new_rank, int new_size) : packer_(packer), rank_(new_rank), size_(new_size) {}
-    /// -1 for a leaver.
+    /// -1 where this process keeps nothing.
     int new_rank() const { return rank_; }
     int new_size() const { return size_; }
     void send(int to, const void* data, size_t bytes) { detail::checked(ductile_pack(packer_, to, data, bytes)); }
@@ -66,6 +66,11 @@ ductile_container container_of(Vector& vector) {
     container.detach = [](void* object) -> void* { return new Vector(std::move(*static_cast<Vector*>(object))); };
     container.destroy = [](void* detached) { delete static_cast<Vector*>(detached); };
     container.is_heap = std::is_same_v<typename Vector::allocator_type, std::allocator<Item>>;
+    if constexpr (std::is_same_v<typename Vector::allocator_type, Allocator<Item>>) {
+        container.adopt = [](void* object, void* data, size_t bytes) {
+            *static_cast<Vector*>(object) = Allocator<Item>::template adopt<Vector>(data, bytes / sizeof(Item));
+        };
+    }
     return container;
 }
 
@@ -96,8 +101,8 @@ public:
         detail::checked(ductile_track_replicated(name.c_str(), &value, sizeof(T)));
     }
     /// Vectors and strings take the length of rank 0's.
-    template <class T, class Allocator>
-    void track_replicated(const std::string& name, std::vector<T, Allocator>& values) {
+    template <class T, class Alloc>
+    void track_replicated(const std::string& name, std::vector<T, Alloc>& values) {
         const ductile_container data = detail::container_of(values);
         detail::checked(ductile_track_replicated_list_in(name.c_str(), &data, sizeof(T)));
     }
@@ -107,8 +112,8 @@ public:
     }
 
     /// This rank's share of `total` items, each of `width` elements: the rows of a matrix, say.
-    template <class T, class Allocator>
-    void track_block(const std::string& name, std::vector<T, Allocator>& items, int64_t total, int64_t width = 1) {
+    template <class T, class Alloc>
+    void track_block(const std::string& name, std::vector<T, Alloc>& items, int64_t total, int64_t width = 1) {
         const ductile_container data = detail::container_of(items);
         detail::checked(ductile_track_block_in(name.c_str(), &data, total, detail::bytes_of<T>(width)));
     }
@@ -131,44 +136,43 @@ public:
         callbacks_[name] = kept;
     }
 
-    template <class T, class Allocator>
-    void track_block_on(const std::string& name, std::vector<T, Allocator>& items, const std::string& partition,
+    template <class T, class Alloc>
+    void track_block_on(const std::string& name, std::vector<T, Alloc>& items, const std::string& partition,
                         int64_t width = 1) {
         const ductile_container data = detail::container_of(items);
         detail::checked(ductile_track_block_on_in(name.c_str(), &data, partition.c_str(), detail::bytes_of<T>(width)));
     }
 
     /// The program may change the rows' lengths.
-    template <class T, class Allocator>
-    void track_ragged(const std::string& name, std::vector<T, Allocator>& values, std::vector<int64_t>& offsets,
+    template <class T, class Alloc>
+    void track_ragged(const std::string& name, std::vector<T, Alloc>& values, std::vector<int64_t>& offsets,
                       const std::string& partition) {
         const ductile_container data = detail::container_of(values);
         const ductile_container starts = detail::container_of(offsets);
         detail::checked(ductile_track_ragged_in(name.c_str(), &data, &starts, partition.c_str(), sizeof(T)));
     }
 
-    template <class T, class Allocator>
-    void track_grid(const std::string& name, std::vector<T, Allocator>& cells, const GridShape& shape,
-                    int64_t width = 1) {
+    template <class T, class Alloc>
+    void track_grid(const std::string& name, std::vector<T, Alloc>& cells, const GridShape& shape, int64_t width = 1) {
         const ductile_container data = detail::container_of(cells);
         detail::checked(ductile_track_grid_in(name.c_str(), &data, &shape, detail::bytes_of<T>(width)));
     }
 
-    template <class T, class Allocator>
-    void track_matrix(const std::string& name, std::vector<T, Allocator>& items, const MatrixShape& shape) {
+    template <class T, class Alloc>
+    void track_matrix(const std::string& name, std::vector<T, Alloc>& items, const MatrixShape& shape) {
         const ductile_container data = detail::container_of(items);
         detail::checked(ductile_track_matrix_in(name.c_str(), &data, &shape, sizeof(T)));
     }
 
     /// The program may change the length.
-    template <class T, class Allocator>
-    void track_items(const std::string& name, std::vector<T, Allocator>& items) {
+    template <class T, class Alloc>
+    void track_items(const std::string& name, std::vector<T, Alloc>& items) {
         const ductile_container data = detail::container_of(items);
         detail::checked(ductile_track_items_in(name.c_str(), &data, sizeof(T), nullptr, nullptr));
     }
     /// `owner(item, size)` gives the rank that is to have the item.
-    template <class T, class Allocator, class Owner>
-    void track_items(const std::string& name, std::vector<T, Allocator>& items, Owner owner) {
+    template <class T, class Alloc, class Owner>
+    void track_items(const std::string& name, std::vector<T, Alloc>& items, Owner owner) {
         auto kept = std::make_shared<Owner>(std::move(owner));
         const ductile_container data = detail::container_of(items);
         const ductile_owner ask = [](void* context, const void* item, int size) -> int {
@@ -198,6 +202,8 @@ public:
     }
 
     // NOLINTBEGIN(readability-convert-member-functions-to-static): they are valid only while the job lives
+    /// The vectors of `name` must have ductile::Allocator.
+    void declare_constant(const std::string& name) { detail::checked(ductile_declare_constant(name.c_str())); }
     void rebalance() { detail::checked(ductile_rebalance()); }
 
     /// What `rank` holds of a block, a partition or ragged rows.

@@ -11,6 +11,7 @@
 #include "base/error.hpp"
 #include "base/memory.hpp"
 #include "base/text.hpp"
+#include "client/data/shared_memory.hpp"
 
 // NOLINTBEGIN(cppcoreguidelines-no-malloc): the C API promises memory from malloc
 
@@ -38,6 +39,13 @@ void give_back_pages(std::byte* data, size_t bytes) {
     ::madvise(data + skipped, (bytes - skipped) / page_bytes() * page_bytes(), MADV_DONTNEED);
 }
 
+bool is_shared(const void* data) { return shared_memory::size_of(data) > 0; }
+
+/// As realloc, for memory from ductile_alloc.
+void* resize_shared(void* data, int64_t bytes) {
+    return data == nullptr ? shared_memory::allocate(bytes) : shared_memory::resize(data, bytes);
+}
+
 class MallocBuffer : public Buffer {
 public:
     /// `count` is the program's own record of the size, where it keeps one.
@@ -61,7 +69,8 @@ public:
     }
 
     void expect(int64_t bytes, int64_t item_bytes) override {
-        const auto usable = static_cast<int64_t>(::malloc_usable_size(data()));
+        const auto usable =
+            static_cast<int64_t>(is_shared(data()) ? shared_memory::size_of(data()) : ::malloc_usable_size(data()));
         if (usable < bytes) {
             throw InputError((usable == 0 ? "its pointer is NULL" : "its buffer has " + counted(usable, "byte")) +
                              ", but it must hold " + counted(bytes / item_bytes, "item") + " of " +
@@ -71,17 +80,21 @@ public:
     }
 
     void resize(int64_t bytes) override {
-        if (bytes == 0) return std::free(release());
-        if (bytes != size()) install(std::realloc(data(), static_cast<size_t>(bytes)), bytes);
+        if (bytes == 0) return shared_memory::free(release());
+        if (bytes == size()) return;
+        if (data() == nullptr ? prefers_allocator_ : is_shared(data()))
+            return point_to(resize_shared(data(), bytes), bytes);
+        install(std::realloc(data(), static_cast<size_t>(bytes)), bytes);
     }
 
     // realloc remaps the pages of a large buffer, and copying a small one costs little.
     bool resizes_in_place(int64_t /*bytes*/) const override { return true; }
 
-    std::shared_ptr<void> detach() override { return {release(), std::free}; }
+    std::shared_ptr<void> detach() override { return {release(), shared_memory::free}; }
 
     void assign_zeros(int64_t bytes) override {
         resize(0);
+        if (prefers_allocator_) return resize(bytes);
         if (bytes > 0) install(std::calloc(static_cast<size_t>(bytes), 1), bytes);
     }
 
@@ -89,19 +102,32 @@ public:
         auto* const alike = dynamic_cast<MallocBuffer*>(&other);
         if (alike == nullptr) return Buffer::take(other);
         const int64_t bytes = alike->size();
+        prefers_allocator_ = alike->uses_allocator();
         void* const pointer = alike->release();
-        if (pointer != data()) std::free(data());  // The program may have copied one struct to the other.
+        if (pointer != data()) shared_memory::free(data());  // The program may have copied one struct to the other.
         point_to(pointer, bytes);
     }
 
-protected:
+    bool uses_allocator() const override { return prefers_allocator_ || is_shared(data()); }
+    void prefer_allocator() override { prefers_allocator_ = true; }
+
+    void move_to_allocator() override {
+        prefers_allocator_ = true;
+        if (size() == 0 || is_shared(data())) return;
+        const int64_t bytes = size();
+        void* const copy = std::memcpy(shared_memory::allocate(bytes), data(), bytes);
+        std::free(release());
+        point_to(copy, bytes);
+    }
+
     void* release() {
         void* const pointer = MallocBuffer::data();
+        if (is_shared(pointer)) prefers_allocator_ = true;
         point_to(nullptr, 0);
         return pointer;
     }
 
-private:
+protected:
     void point_to(void* pointer, int64_t bytes) {
         std::memcpy(slot_, &pointer, sizeof pointer);
         is_adopted_ = true;
@@ -109,6 +135,7 @@ private:
         if (count_ != nullptr) *count_ = bytes / item_bytes_;
     }
 
+private:
     void install(void* pointer, int64_t bytes) {
         if (pointer == nullptr) throw_no_memory(bytes);
         point_to(pointer, bytes);
@@ -119,13 +146,14 @@ private:
     int64_t* count_;
     int64_t item_bytes_;
     bool is_adopted_;  ///< Until then the program's pointer may be uninitialised.
+    bool prefers_allocator_ = false;
     int64_t size_ = 0;
 };
 
 class HeldBuffer final : public MallocBuffer {
 public:
-    HeldBuffer() : MallocBuffer(&pointer_, nullptr, 1) {}
-    ~HeldBuffer() override { std::free(release()); }
+    HeldBuffer(void* data, int64_t bytes) : MallocBuffer(&pointer_, nullptr, 1) { point_to(data, bytes); }
+    ~HeldBuffer() override { shared_memory::free(release()); }
     const void* object() const override { return nullptr; }
 
 private:
@@ -149,6 +177,8 @@ public:
     }
 
     void resize(int64_t bytes) override {
+        if (bytes == size()) return;
+        if (uses_allocator()) return resize_allocation(bytes);
         const auto wanted = static_cast<size_t>(bytes);
         const View before = view();
         try {
@@ -163,7 +193,8 @@ public:
     }
 
     bool resizes_in_place(int64_t bytes) const override {
-        return bytes == size() || (container_.is_heap != 0 && static_cast<size_t>(bytes) <= view().capacity);
+        return bytes == size() || uses_allocator() ||
+               (container_.is_heap != 0 && static_cast<size_t>(bytes) <= view().capacity);
     }
 
     std::shared_ptr<void> detach() override {
@@ -172,7 +203,24 @@ public:
         return {detached, container_.destroy};
     }
 
+    void take(Buffer& other) override {
+        auto* const plain = dynamic_cast<MallocBuffer*>(&other);
+        if (!uses_allocator() || plain == nullptr || !is_shared(plain->data())) return Buffer::take(other);
+        const auto bytes = static_cast<size_t>(plain->size());
+        container_.adopt(container_.object, plain->release(), bytes);
+    }
+
+    bool uses_allocator() const override { return container_.adopt != nullptr; }
+
 private:
+    /// Takes the allocation from the container, and gives it back with another size.
+    void resize_allocation(int64_t bytes) {
+        void* const kept = bytes > 0 && is_shared(data()) ? data() : nullptr;
+        if (kept != nullptr) shared_memory::retain(kept);
+        detach();
+        if (bytes > 0) container_.adopt(container_.object, resize_shared(kept, bytes), static_cast<size_t>(bytes));
+    }
+
     struct View {
         std::byte* data = nullptr;
         size_t size = 0;
@@ -209,7 +257,7 @@ private:
 void Buffer::assign_zeros(int64_t bytes) {
     detach();
     resize(bytes);
-    if (bytes > 0) std::memset(data(), 0, static_cast<size_t>(bytes));
+    if (bytes > 0 && !uses_allocator()) std::memset(data(), 0, static_cast<size_t>(bytes));
 }
 
 void Buffer::take(Buffer& other) {
@@ -219,7 +267,13 @@ void Buffer::take(Buffer& other) {
     other.detach();
 }
 
-std::unique_ptr<Buffer> held_buffer() { return std::make_unique<HeldBuffer>(); }
+void Buffer::move_to_allocator() {
+    if (!uses_allocator()) throw InputError("its vector has its own allocator; declare it with ductile::Allocator");
+}
+
+std::unique_ptr<Buffer> held_buffer() { return held_buffer(nullptr, 0); }
+
+std::unique_ptr<Buffer> held_buffer(void* data, int64_t bytes) { return std::make_unique<HeldBuffer>(data, bytes); }
 
 std::unique_ptr<Buffer> malloc_buffer(void* address_of_pointer) {
     return std::make_unique<MallocBuffer>(address_of_pointer, nullptr, 1);

@@ -32,11 +32,20 @@ public:
     virtual void assign_zeros(int64_t bytes);
     /// Takes over the contents of `other`.
     virtual void take(Buffer& other);
+
+    /// Whether its memory comes from ductile_alloc.
+    virtual bool uses_allocator() const { return false; }
+    /// New memory is to come from ductile_alloc, where that is for Ductile to choose.
+    virtual void prefer_allocator() {}
+    /// The same for the present contents. Throws InputError where it is not for Ductile to choose.
+    virtual void move_to_allocator();
 };
 
 /// Owns its memory, for data that has arrived and is not tracked yet.
 std::unique_ptr<Buffer> held_buffer();
-/// Memory from malloc that a pointer of the program points to. Its value so far is ignored.
+/// The same, with contents from malloc or ductile_alloc.
+std::unique_ptr<Buffer> held_buffer(void* data, int64_t bytes);
+/// Memory from malloc or ductile_alloc that a pointer of the program points to. Its value so far is ignored.
 std::unique_ptr<Buffer> malloc_buffer(void* address_of_pointer);
 std::unique_ptr<Buffer> list_buffer(ductile_list& list, int64_t item_bytes);
 std::unique_ptr<Buffer> container_buffer(const ductile_container& container);

@@ -15,8 +15,11 @@ constexpr int64_t negligible_bytes = int64_t{8} << 20;
 
 std::vector<Registry::Named> objects_in(const Registry& registry, Scope scope) {
     std::vector<Registry::Named> objects = registry.objects();
-    if (scope == Scope::rebalance)
-        std::erase_if(objects, [](const auto& named) { return !named.object->is_rebalanced(); });
+    std::erase_if(objects, [scope](const Registry::Named& named) {
+        const Object& object = *named.object;
+        if (scope == Scope::settled) return object.is_rebalanced() && object.shape().layout != Layout::packed;
+        return scope == Scope::rebalance && !object.is_rebalanced();
+    });
     return objects;
 }
 
@@ -48,13 +51,8 @@ std::string difference(const Crew& crew, const Manifest& own, const Manifest& ro
 
 void inspect(const Registry& registry, const Crew& crew, Scope scope) {
     const std::vector<Registry::Named> objects = objects_in(registry, scope);
-    for (const auto& [name, object] : objects) {
-        if (object->shape().needs_callbacks() && !object->is_tracked()) {
-            throw InputError('"' + name +
-                             "\" has arrived but was never tracked, and cannot move on without its callbacks");
-        }
-        concerning(name, [&, object = object] { object->check(crew.before().place); });
-    }
+    for (const Registry::Named& named : objects)
+        concerning(named.name, [&] { named.object->check(crew.before().place); });
     for (const Registry::Named& named : objects) concerning(named.name, [&] { named.object->prepare(crew); });
 }
 

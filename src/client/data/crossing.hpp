@@ -5,7 +5,11 @@
 
 namespace ductile::client {
 
-enum class Scope { everything, rebalance };
+enum class Scope {
+    everything,
+    rebalance,
+    settled,  ///< Successors with the ranks of their predecessors: only parcels can be in the wrong place.
+};
 
 /// Collective. Checks that all members track the same as old rank 0, and that their objects and callbacks are sound.
 /// If not, all throw the same InputError, and the data is as it was.

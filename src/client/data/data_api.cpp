@@ -6,6 +6,7 @@
 #include "client/api_guard.hpp"
 #include "client/data/layouts.hpp"
 #include "client/data/process_data.hpp"
+#include "client/data/shared_memory.hpp"
 
 using namespace ductile;          // NOLINT(google-build-using-namespace): C names lie outside all namespaces
 using namespace ductile::client;  // NOLINT(google-build-using-namespace)
@@ -265,6 +266,20 @@ int ductile_pack(ductile_packer* packer, int to, const void* data, size_t bytes)
         if (byte_count(bytes, 0) > 0) require_argument(data, "data");
         add_parcel(given(packer, "packer"), to, {static_cast<const std::byte*>(data), bytes});
     });
+}
+
+void* ductile_alloc(size_t bytes) {
+    try {
+        return bytes == 0 ? nullptr : shared_memory::allocate(bytes);
+    } catch (const std::exception&) {
+        return nullptr;
+    }
+}
+
+void ductile_free(void* data) { shared_memory::free(data); }
+
+int ductile_declare_constant(const char* name) {
+    return guarded(__func__, [&] { declare_constant(name_from(name)); });
 }
 
 int ductile_rebalance() { return guarded(__func__, rebalance_data); }

@@ -47,6 +47,7 @@ private:
 
     /// In place, with those that stay first. It asks about an item twice rather than take memory for the answers.
     void sort_by_owner(Place next) {
+        require_callbacks();
         const int64_t item_bytes = shape().item_bytes;
         std::byte* const items = data().data();
         const int64_t all_bytes = data().size();

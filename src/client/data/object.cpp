@@ -1,5 +1,7 @@
 #include "client/data/object.hpp"
 
+#include "base/error.hpp"
+
 namespace ductile::client {
 
 void Object::bind(Binding binding, Place place) {
@@ -22,7 +24,23 @@ void Object::bind_fresh(Binding binding) {
     is_tracked_ = true;
 }
 
-void Object::deliver(Place place) {
+void Object::require_callbacks() const {
+    if (is_tracked_) return;
+    throw InputError(
+        "it has arrived but is not tracked yet, and cannot move on without its callbacks; "
+        "track it before the first epoch");
+}
+
+void Object::move_to_allocator(Place place) {
+    if (shape_.is_partition() || shape_.layout == Layout::replicated || shape_.layout == Layout::packed) {
+        throw InputError("it is " + shape_.describe() + ", which has no buffer that Ductile allocates");
+    }
+    check(place);
+    data().move_to_allocator();
+    offsets().move_to_allocator();
+}
+
+void Object::report(Place place) const {
     if (!binding_.report) return;
     binding_.report(place.rank == layout::no_rank ? layout::Share{}
                                                   : distribution(place.size).value().share(place.rank));

@@ -3,6 +3,7 @@
 #include <ductile/data.h>
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 
@@ -24,6 +25,9 @@ struct Binding {
     ductile_owner owner = nullptr;
     void* owner_context = nullptr;
 };
+
+/// The bytes of packed data for each new rank.
+using Parcels = std::map<int, int64_t>;
 
 /// One name's data on this rank. Its whole state is its shape, its cuts and the bytes of its two buffers.
 ///
@@ -64,9 +68,18 @@ public:
     /// Collective.
     virtual void transfer(const Crew& crew) = 0;
     /// Local. Brings the program up to date, if it tracks the name.
-    virtual void deliver(Place place);
+    virtual void deliver(Place place) { report(place); }
+    /// Fills in the program's struct.
+    void report(Place place) const;
+
+    /// Packed data puts all that it has into its buffer, and the next crossing sends that in place of packing.
+    virtual Parcels pack_for_successor(int /*new_size*/) { return {}; }
+    virtual void restore_parcels(const Parcels& /*parcels*/) {}
+    void move_to_allocator(Place place);
 
 protected:
+    /// Throws InputError while it is only held.
+    void require_callbacks() const;
     Buffer& data() const { return *binding_.data; }
     Buffer& offsets() const { return *binding_.offsets; }
 

@@ -28,10 +28,16 @@ class Packed final : public Object {
 public:
     using Object::Object;
 
+    void prepare(const Crew& /*crew*/) override {
+        if (!packed_) require_callbacks();
+    }
+
     // Packing may take the data out of the program's hands, so it waits until the ranks are known to agree.
     Footprint survey(Crew& crew) override {
-        const std::vector<layout::Portion> outgoing =
-            crew.is_newcomer() ? std::vector<layout::Portion>{} : pack(crew.after().place);
+        if (!packed_ && !crew.is_newcomer()) packed_ = pack(crew.after().place);
+        std::vector<layout::Portion> outgoing;
+        for (const auto& [peer, bytes] : std::exchange(packed_, {}).value_or(Parcels{}))
+            outgoing.push_back({peer, bytes});
         plan_ = layout::plan_portions(outgoing, crew.announce(outgoing), crew.ranks());
         return footprint_of(plan_, data());
     }
@@ -51,21 +57,26 @@ public:
         }
     }
 
+    Parcels pack_for_successor(int new_size) override { return pack({.size = new_size}); }
+    void restore_parcels(const Parcels& parcels) override { packed_ = parcels; }
+
 private:
-    std::vector<layout::Portion> pack(Place next) {
+    Parcels pack(Place next) {
+        require_callbacks();
         ductile_packer packer{.new_size = next.size};
         const ductile_packing& packing = binding().packing;
         require_success(packing.pack(packing.context, &packer, next.rank, next.size), "pack");
-        std::vector<layout::Portion> outgoing;
+        Parcels outgoing;
         for (auto& [peer, parcels] : packer.parcels) {
             const int64_t offset = data().size();
             data().resize(offset + std::ssize(parcels));
             std::ranges::copy(parcels, data().data() + offset);
-            outgoing.push_back({peer, std::ssize(std::exchange(parcels, {}))});
+            outgoing[peer] = std::ssize(std::exchange(parcels, {}));
         }
         return outgoing;
     }
 
+    std::optional<Parcels> packed_;
     layout::Plan plan_;
 };
 

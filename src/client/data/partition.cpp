@@ -22,6 +22,7 @@ void Partition::start(Place place) {
 }
 
 void Partition::prepare(const Crew& crew) {
+    if (shape().needs_callbacks()) require_callbacks();
     if (shape().layout == Layout::chosen_partition && crew.is_root()) chosen_ = ask_for_cuts(crew.after().place.size);
     if (shape().layout != Layout::weighted_partition) return;
     const Place place = crew.before().place;

@@ -13,6 +13,7 @@ const Registry& placed_data();
 
 void track_data(const std::string& name, const Shape& shape, Binding binding);
 void untrack_data(const std::string& name);
+void declare_constant(const std::string& name);
 void rebalance_data();
 
 }  // namespace ductile::client

@@ -64,7 +64,9 @@ std::vector<Registry::Named> Registry::objects() const {
 
 Manifest Registry::manifest() const {
     Manifest manifest{.retired = {retired_.begin(), retired_.end()}};
-    for (const auto& [name, object] : objects_) manifest.entries[name] = {object->shape(), object->cuts()};
+    for (const auto& [name, object] : objects_) {
+        manifest.entries[name] = {object->shape(), object->cuts(), object->binding().data->uses_allocator()};
+    }
     return manifest;
 }
 
@@ -84,6 +86,9 @@ void Registry::expect(const Manifest& manifest) {
             if (entry.shape.is_partition() != partitions) continue;
             if (!objects_.contains(name)) objects_.emplace(name, make_object(entry.shape));
             objects_[name]->restore_cuts(entry.cuts);
+            if (!entry.uses_allocator) continue;
+            objects_[name]->binding().data->prefer_allocator();
+            objects_[name]->binding().offsets->prefer_allocator();
         }
     }
 }

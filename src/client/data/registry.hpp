@@ -16,7 +16,8 @@ struct Manifest {
     struct Entry {
         Shape shape;
         layout::Cuts cuts;
-        DUCTILE_RECORD("entry", shape, cuts)
+        bool uses_allocator = false;
+        DUCTILE_RECORD("entry", shape, cuts, uses_allocator)
     };
     std::map<std::string, Entry> entries;
     /// Names that were tracked before the first epoch and untracked since. A newcomer still starts with them.

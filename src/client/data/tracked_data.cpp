@@ -1,7 +1,10 @@
 #include "client/data/tracked_data.hpp"
 
+#include <utility>
+
 #include "client/api_guard.hpp"
 #include "client/data/crossing.hpp"
+#include "client/data/image.hpp"
 #include "client/data/process_data.hpp"
 
 namespace ductile::client {
@@ -13,6 +16,7 @@ struct ProcessData {
     link::Member self;
     MPI_Comm (*group_comm)() = nullptr;
     bool is_busy = false;
+    bool is_imported = false;
 };
 
 // Never destroyed: a global ductile::Job may finalise after this file's statics have gone.
@@ -71,8 +75,22 @@ void move_data(MPI_Comm comm, const link::Roster& world, link::Member self, cons
     const Change data;
     const GroupComm group(comm, world, self);
     Crew crew(group.get(), world, self, before, after);
-    agree_on_data(data->registry, crew, Scope::everything);
-    move_agreed_data(data->registry, crew, Scope::everything);
+    const bool is_settled =
+        std::exchange(data->is_imported, false) && crew.before().crew_ranks == crew.after().crew_ranks;
+    const Scope scope = is_settled ? Scope::settled : Scope::everything;
+    agree_on_data(data->registry, crew, scope);
+    move_agreed_data(data->registry, crew, scope);
+}
+
+DataImage export_data(const link::Roster& after) {
+    const Change data;
+    return export_image(data->registry, place_in(after, data->self).size);
+}
+
+void import_data(DataImage image) {
+    const Change data;
+    import_image(data->registry, std::move(image));
+    data->is_imported = true;
 }
 
 void forget_data() { process_data() = {}; }
@@ -93,6 +111,13 @@ void track_data(const std::string& name, const Shape& shape, Binding binding) {
 void untrack_data(const std::string& name) {
     const Change data;
     data->registry.untrack(name);
+}
+
+void declare_constant(const std::string& name) {
+    placed_data();
+    const Change data;
+    Object& object = data->registry.at(name);
+    concerning(name, [&] { object.move_to_allocator(data->registry.place()); });
 }
 
 void rebalance_data() {

@@ -4,6 +4,10 @@
 
 #include <mpi.h>
 
+#include <string>
+#include <vector>
+
+#include "base/descriptor.hpp"
 #include "link/messages.hpp"
 
 namespace ductile::client {
@@ -18,6 +22,19 @@ void enter_data_epoch(const link::Roster& roster, link::Member self, bool is_fre
 /// the group throw the same Error, and nothing has moved. A leaver's data ends empty.
 void move_data(MPI_Comm comm, const link::Roster& world, link::Member self, const link::Roster& before,
                const link::Roster& after);
+
+/// All that a rank tracks or holds, as another process on its node can take it over.
+struct DataImage {
+    static constexpr size_t max_files = 64;
+    std::string description;
+    std::vector<Descriptor> files;  ///< Memory files; at least one.
+};
+
+/// Local, and needs no MPI. Leaves the program's objects as a leaver's. `after` is the roster of the next epoch.
+DataImage export_data(const link::Roster& after);
+/// Local, in the successor, before its first epoch. It then stands for its predecessor in a call of `move_data` in the
+/// new world, which must follow: with `after` for `before` if the data has been drained already.
+void import_data(DataImage image);
 
 /// For ductile_finalize. Drops data that is only held. The program's objects are not touched: they may be gone.
 void forget_data();

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "client/data/registry.hpp"
+#include "client/data/tracked_data.hpp"
+
+namespace ductile::client {
+
+/// See export_data and import_data.
+DataImage export_image(Registry& registry, int new_group_size);
+void import_image(Registry& registry, DataImage image);
+
+}  // namespace ductile::client
