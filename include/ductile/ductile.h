@@ -14,6 +14,7 @@
 #define DUCTILE_DUCTILE_H
 
 #include <ductile/common.h>
+#include <ductile/data.h>
 #include <mpi.h>
 #include <stdint.h> /* NOLINT(modernize-deprecated-headers): this is C */
 

@@ -9,6 +9,9 @@ namespace ductile::client {
 /// ranks waiting, whatever the error mode is.
 [[noreturn]] void end_job(const std::string& cause) noexcept;
 
+/// For a catch block.
+std::string describe_current_exception() noexcept;
+
 /// For a catch block. Ends the job with "`function`: what", or keeps that for ductile_last_error and gives the code:
 /// DUCTILE_ERR_USAGE for an InputError, else DUCTILE_ERR_FAILED.
 int report_current_exception(const char* function) noexcept;
@@ -25,6 +28,16 @@ int guarded(const char* function, Body&& body) noexcept {
         }
     } catch (...) {
         return report_current_exception(function);
+    }
+}
+
+/// For work that other ranks depend on: whatever it throws ends the job.
+template <class Body>
+auto or_end_job(Body&& body) noexcept {
+    try {
+        return body();
+    } catch (...) {
+        end_job(describe_current_exception());
     }
 }
 

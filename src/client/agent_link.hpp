@@ -1,0 +1,54 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <string>
+
+#include "link/channel.hpp"
+#include "link/messages.hpp"
+#include "link/shared_page.hpp"
+
+namespace ductile::client {
+
+/// This process's end of link/messages.hpp. Any thread may use it.
+class AgentLink {
+public:
+    /// Says hello. Null unless this process is a rank of `ductile run`.
+    static AgentLink* connect();
+    /// What `connect` gave, until this process has left the job.
+    static AgentLink* current();
+
+    const link::Welcome& welcome() const { return welcome_; }
+    link::Page& page() const { return *page_; }
+    int event_socket() const { return events_.get(); }
+
+    void tell(const Packet& message);
+    /// Throws Error when the agent has gone, or is silent for longer than any of its own deadlines.
+    link::Delivery ask(const Packet& question);
+    template <Record Answer>
+    static Answer expect(const link::Delivery& delivery) {
+        auto answer = delivery.packet.as<Answer>();
+        if (!answer) throw_unexpected(delivery.packet);
+        return *std::move(answer);
+    }
+
+    /// Reports the cause, and waits to be killed. False if the agent cannot be reached.
+    bool fail(const std::string& cause) noexcept;
+    void leave();
+
+private:
+    explicit AgentLink(Descriptor socket);
+    [[noreturn]] static void throw_unexpected(const Packet& answer);
+
+    std::mutex asking_;
+    std::mutex sending_;
+    link::Channel channel_;
+    link::Welcome welcome_{.patience = std::chrono::minutes(5)};
+    link::SharedPage page_;
+    Descriptor events_;
+};
+
+/// Shown to the user once for each job and topic.
+void warn(const std::string& topic, const std::string& text);
+
+}  // namespace ductile::client

@@ -1,0 +1,22 @@
+# Writes one line to `output` for each function of this MPI that takes or gives a handle:
+#   DUCTILE_MPI_FUNCTION(Comm_dup, "MPI_Comm comm, MPI_Comm *newcomm")
+# The compiler cannot tell us: in MPICH every handle is an int.
+function(ductile_list_mpi_functions output)
+    set(source ${CMAKE_CURRENT_BINARY_DIR}/mpi_header.cpp)
+    file(CONFIGURE OUTPUT ${source} CONTENT "#include <mpi.h>\n")
+    list(TRANSFORM MPI_C_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE includes)
+    execute_process(COMMAND ${CMAKE_CXX_COMPILER} -E -P -DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX ${includes} ${source}
+        OUTPUT_VARIABLE header COMMAND_ERROR_IS_FATAL ANY)
+
+    string(REGEX REPLACE "[ \t\r\n]+" " " header "${header}")
+    string(REGEX MATCHALL "PMPI_[A-Za-z0-9_]+ ?\\([^()]*\\)" prototypes "${header}")
+    list(FILTER prototypes INCLUDE REGEX "MPI_(Comm|Datatype|Op|Group|Request|Message|Info|Win|File|Errhandler) |keyval[,)]")
+    list(FILTER prototypes EXCLUDE REGEX "^PMPI_T_")
+    list(TRANSFORM prototypes REPLACE "^PMPI_([A-Za-z0-9_]+) ?\\((.*)\\)$" "DUCTILE_MPI_FUNCTION(\\1, \"\\2\")\n")
+    list(REMOVE_DUPLICATES prototypes)
+    list(JOIN prototypes "" lines)
+    if(NOT lines MATCHES "Comm_dup,")
+        message(FATAL_ERROR "The mpi.h of ${MPI_C_COMPILER} does not declare the PMPI_ functions, which Ductile needs")
+    endif()
+    file(CONFIGURE OUTPUT ${output} CONTENT "${lines}")
+endfunction()

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <mpi.h>
+
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <string_view>
+#include <type_traits>
+
+namespace ductile::client {
+
+enum class HandleKind : uint8_t { comm, datatype, op, group, request, message, info, window, file, errhandler, keyval };
+
+struct KindFacts {
+    std::string_view type;  ///< As mpi.h spells it.
+    std::string_view noun;
+    size_t bytes;
+};
+// NOLINTBEGIN(bugprone-sizeof-expression): handles may be pointers
+constexpr std::array<KindFacts, 11> handle_kinds{{{"MPI_Comm", "communicator", sizeof(MPI_Comm)},
+                                                  {"MPI_Datatype", "datatype", sizeof(MPI_Datatype)},
+                                                  {"MPI_Op", "op", sizeof(MPI_Op)},
+                                                  {"MPI_Group", "group", sizeof(MPI_Group)},
+                                                  {"MPI_Request", "request", sizeof(MPI_Request)},
+                                                  {"MPI_Message", "message", sizeof(MPI_Message)},
+                                                  {"MPI_Info", "info object", sizeof(MPI_Info)},
+                                                  {"MPI_Win", "window", sizeof(MPI_Win)},
+                                                  {"MPI_File", "file", sizeof(MPI_File)},
+                                                  {"MPI_Errhandler", "error handler", sizeof(MPI_Errhandler)},
+                                                  {"", "keyval", sizeof(int)}}};
+// NOLINTEND(bugprone-sizeof-expression)
+
+constexpr const KindFacts& facts_of(HandleKind kind) { return handle_kinds[static_cast<size_t>(kind)]; }
+
+/// Any argument of an MPI function: all are pointers or integers.
+using Word = uintptr_t;
+
+template <class T>
+Word to_word(T value) {
+    if constexpr (std::is_pointer_v<T>) {
+        return reinterpret_cast<Word>(value);
+    } else {
+        return static_cast<std::make_unsigned_t<T>>(value);
+    }
+}
+
+template <class T>
+T from_word(Word word) {
+    if constexpr (std::is_pointer_v<T>) {
+        return std::bit_cast<T>(word);
+    } else {
+        return static_cast<T>(word);
+    }
+}
+
+struct Handle {
+    HandleKind kind = HandleKind::comm;
+    Word value = 0;
+
+    /// Open MPI's handles, and MPICH's files, are the addresses of their objects. The rest are numbers.
+    bool is_address() const { return facts_of(kind).bytes == sizeof(void*); }
+    bool operator==(const Handle&) const = default;
+};
+
+}  // namespace ductile::client

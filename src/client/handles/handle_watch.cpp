@@ -1,0 +1,78 @@
+#include "client/handles/handle_watch.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "base/text.hpp"
+#include "client/agent_link.hpp"
+#include "client/api_guard.hpp"
+#include "client/handles/ledger.hpp"
+
+// No other thread may be in MPI between two epochs, so nothing here locks the ledger.
+
+namespace ductile::client {
+
+HandleWatch::HandleWatch(bool is_strict) : is_strict_(is_strict) { redirection_.cover_loaded_objects(); }
+
+void HandleWatch::after_init() {
+    int thread_level = MPI_THREAD_MULTIPLE;
+    PMPI_Query_thread(&thread_level);
+    ledger().set_shared(thread_level == MPI_THREAD_MULTIPLE);
+    if (ledger().has_stale()) numbers_.reserve(ledger().stale());
+}
+
+void HandleWatch::before_epoch() {
+    // A message that came early may have had one of the numbers the first time.
+    if (ledger().has_stale()) numbers_.reserve(ledger().stale());
+}
+
+void HandleWatch::before_finalize(int epoch, const std::vector<MPI_Comm>& lent) {
+    for (const std::string& library : redirection_.cover_loaded_objects()) {
+        warn("unwatched library", library + " was loaded during epoch " + std::to_string(epoch) +
+                                      ", so MPI handles that it kept from that epoch would go unnoticed; "
+                                      "load it before the first ductile_next_epoch");
+    }
+    ending_epoch_ = epoch;
+    lent_.clear();
+    for (MPI_Comm comm : lent) lent_.push_back({HandleKind::comm, to_word(comm)});
+
+    std::vector<Handle> held = lent_;
+    for (const auto& entry : ledger().live()) held.push_back(entry.handle);
+    numbers_.note(held);
+    numbers_.release();
+    addresses_.emplace(held);
+}
+
+void HandleWatch::inside_finalize() const {
+    // MPICH may abort over a window, and the user should have heard the reason by then.
+    const auto live = ledger().live();
+    if (std::ranges::any_of(live, [](const auto& entry) { return entry.handle.kind == HandleKind::window; })) {
+        report_live_handles();
+    }
+}
+
+// Libraries free their handles in attribute callbacks, so only now is it certain which are left.
+void HandleWatch::after_finalize() {
+    addresses_.reset();
+    report_live_handles();
+    for (const auto& entry : ledger().live()) ledger().retire(entry.handle, ending_epoch_);
+    for (const Handle handle : lent_) ledger().retire(handle, ending_epoch_);
+    ledger().clear_live();
+    if (ledger().has_stale()) redirection_.cover_all_functions();
+}
+
+void HandleWatch::report_live_handles() const {
+    std::map<HandleKind, int> counts;
+    for (const auto& entry : ledger().live()) counts[entry.handle.kind] += entry.number;
+    if (counts.empty()) return;
+
+    std::vector<std::string> parts;
+    parts.reserve(counts.size());
+    for (const auto& [kind, count] : counts) parts.push_back(counted(count, facts_of(kind).noun));
+    const std::string facts = "MPI handles were still alive when epoch " + std::to_string(ending_epoch_) +
+                              " ended: " + join(parts, ", ") + ". Free them before calling ductile_next_epoch";
+    if (is_strict_) end_job(facts + ", as --strict demands");
+    warn("live handles", facts + "; using one now is an error");
+}
+
+}  // namespace ductile::client

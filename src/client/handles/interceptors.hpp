@@ -1,0 +1,19 @@
+#pragma once
+
+// Stand-ins for every MPI function that takes or gives a handle. Each has the type of its function, and hands the call
+// to WatchedCall.
+
+#include <span>
+#include <string_view>
+
+namespace ductile::client {
+
+struct Interceptor {
+    std::string_view name;  ///< Without "MPI_".
+    std::string_view parameters;
+    void* address;
+};
+
+std::span<const Interceptor> interceptors();
+
+}  // namespace ductile::client

@@ -1,0 +1,63 @@
+#include "client/handles/ledger.hpp"
+
+#include <algorithm>
+
+#include "client/agent_link.hpp"
+#include "client/loaded_objects.hpp"
+
+namespace ductile::client {
+namespace {
+
+bool is_predefined(Handle handle, const std::vector<LoadedObject>& objects) {
+    if (handle.kind == HandleKind::keyval) return false;
+    if (handle.is_address()) {
+        const auto* address = from_word<const void*>(handle.value);
+        return address == nullptr || std::ranges::any_of(objects, [&](const auto& in) { return in.contains(address); });
+    }
+    // MPICH sets the top bit for what it allocates, which includes these few.
+    const std::array pairs{MPI_FLOAT_INT, MPI_DOUBLE_INT, MPI_LONG_INT, MPI_SHORT_INT, MPI_LONG_DOUBLE_INT};
+    return from_word<int>(handle.value) >= 0 ||
+           std::ranges::any_of(pairs, [handle](MPI_Datatype pair) { return to_word(pair) == handle.value; });
+}
+
+}  // namespace
+
+void Ledger::remove(Handle handle) {
+    int* held = live_.find(handle);
+    if (held != nullptr && --*held == 0) live_.erase(handle);
+}
+
+std::vector<HandleTable::Entry> Ledger::live() const {
+    std::vector<HandleTable::Entry> entries = live_.entries();
+    if (entries.empty()) return entries;
+    const std::vector<LoadedObject> objects = loaded_objects();
+    std::erase_if(entries, [&objects](const auto& entry) { return is_predefined(entry.handle, objects); });
+    return entries;
+}
+
+void Ledger::revive(Handle handle) {
+    stale_.erase(handle);
+    const std::string noun(facts_of(handle.kind).noun);
+    warn("reused " + noun, "MPI has given a new " + noun +
+                               " the handle of one from an earlier epoch, so a use of the " +
+                               "old one would go unnoticed; free every " + noun + " before its epoch ends");
+}
+
+std::optional<int> Ledger::epoch_of_stale(Handle handle) {
+    const int* epoch = stale_.find(handle);
+    return epoch == nullptr ? std::nullopt : std::optional(*epoch);
+}
+
+std::vector<Handle> Ledger::stale() const {
+    std::vector<Handle> handles;
+    for (const auto& entry : stale_.entries()) handles.push_back(entry.handle);
+    return handles;
+}
+
+Ledger& ledger() {
+    // Never destroyed, since exit handlers may still call MPI.
+    static auto* const instance = new Ledger;
+    return *instance;
+}
+
+}  // namespace ductile::client

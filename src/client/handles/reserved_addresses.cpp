@@ -1,0 +1,50 @@
+#include "client/handles/reserved_addresses.hpp"
+
+#include <malloc.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+
+#include "client/mpi_library.hpp"
+
+namespace ductile::client {
+namespace {
+
+/// Sorted. It changes only while MPI's threads are gone, or from null.
+std::atomic<const std::vector<Word>*> spared{nullptr};
+
+void free_unless_spared(void* block) {
+    const std::vector<Word>* addresses = spared.load();
+    if (addresses != nullptr && block != nullptr) {
+        // Requests are cut from larger blocks.
+        const auto first = std::ranges::lower_bound(*addresses, to_word(block));
+        if (first != addresses->end() && *first < to_word(block) + ::malloc_usable_size(block)) return;
+    }
+    std::free(block);  // NOLINT(cppcoreguidelines-no-malloc)
+}
+
+}  // namespace
+
+ReservedAddresses::ReservedAddresses(const std::vector<Handle>& handles) {
+    std::vector<Word> addresses;
+    for (const Handle handle : handles) {
+        if (handle.is_address()) addresses.push_back(handle.value);
+    }
+    if (addresses.empty()) return;
+    std::ranges::sort(addresses);
+
+    for (const LoadedObject& object : loaded_objects()) {
+        if (mpi_part(object) == MpiPart::none) continue;
+        object.for_each_import([&object](const Import& import) {
+            if (import.kind == Import::Kind::slot && std::string_view(import.symbol) == "free") {
+                object.redirect(import, reinterpret_cast<void*>(&free_unless_spared));
+            }
+        });
+    }
+    spared = new std::vector<Word>(std::move(addresses));
+}
+
+ReservedAddresses::~ReservedAddresses() { delete spared.exchange(nullptr); }
+
+}  // namespace ductile::client

@@ -1,0 +1,81 @@
+#include "client/handles/watched_call.hpp"
+
+#include <string>
+
+#include "client/api_guard.hpp"
+#include "client/handles/interceptors.hpp"
+#include "client/handles/ledger.hpp"
+
+namespace ductile::client {
+namespace {
+
+using Role = HandleParameter::Role;
+
+[[noreturn]] void refuse(std::string_view function, HandleKind kind, int epoch) {
+    const std::string noun(facts_of(kind).noun);
+    end_job("MPI_" + std::string(function) + " was given a stale " + noun + ", from epoch " + std::to_string(epoch) +
+            ". MPI handles end with their epoch: create the " + noun +
+            " inside the ductile_next_epoch loop, and free it there");
+}
+
+}  // namespace
+
+std::vector<WatchedFunction>& watched_functions() {
+    static auto* const functions = new std::vector<WatchedFunction>(interceptors().size());
+    return *functions;
+}
+
+Handle WatchedCall::handle_at(const HandleParameter& parameter, size_t item) const {
+    const Word argument = arguments_[parameter.position];
+    Handle handle{parameter.kind, argument};
+    if (parameter.extent == HandleParameter::Extent::value) return handle;
+    handle.value =
+        handle.is_address() ? to_word(from_word<void**>(argument)[item]) : to_word(from_word<int*>(argument)[item]);
+    return handle;
+}
+
+// NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): few_earlier_ is written before it is read, and this is hot
+WatchedCall::WatchedCall(size_t index, const Word* arguments)
+    : index_(index), function_(watched_functions()[index]), arguments_(arguments) {
+    Ledger& book = ledger();
+    const auto lock = book.lock();
+    const bool has_stale = book.has_stale();
+    for (const HandleParameter& parameter : function_.parameters) {
+        const bool is_updated = parameter.role == Role::updated;
+        if (!is_updated && (parameter.role == Role::created || !has_stale)) continue;
+        const size_t count = handle_count(parameter, arguments_);
+        if (is_updated && count > few_earlier_.size()) many_earlier_.resize(count);
+        for (size_t item = 0; item < count; ++item) {
+            const Handle handle = handle_at(parameter, item);
+            if (is_updated) earlier()[item] = handle.value;
+            if (!has_stale) continue;
+            if (const auto epoch = book.epoch_of_stale(handle))
+                refuse(interceptors()[index_].name, handle.kind, *epoch);
+        }
+    }
+}
+
+bool WatchedCall::finish(int result) {
+    Ledger& book = ledger();
+    const auto lock = book.lock();
+    for (const HandleParameter& parameter : function_.parameters) {
+        if (parameter.role == Role::used || (parameter.role == Role::created && result != MPI_SUCCESS)) continue;
+        const size_t count = handle_count(parameter, arguments_);
+        for (size_t item = 0; item < count; ++item) {
+            const Handle handle = handle_at(parameter, item);
+            if (parameter.role == Role::updated) {
+                if (earlier()[item] != handle.value) book.remove({handle.kind, earlier()[item]});
+                continue;
+            }
+            if (book.has_stale() && book.epoch_of_stale(handle)) {
+                // Making a keyval has no other effect, so this one can stay behind to occupy the number.
+                if (handle.kind == HandleKind::keyval) return false;
+                book.revive(handle);
+            }
+            book.add(handle);
+        }
+    }
+    return true;
+}
+
+}  // namespace ductile::client

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+
+#include "client/renewal/environment.hpp"
+
+namespace ductile::client {
+
+/// Spares Open MPI from probing, in every world, for the fabrics that this node does not have. That is most of its
+/// MPI_Init.
+///
+/// Each process learns from an unrestricted MPI_Init of its own, so a new node still brings its own transports. The
+/// user's choice of components is only ever narrowed, and when it changes the process learns again.
+class FabricMemory {
+public:
+    /// Call these around MPI_Init, with the world's launch variables in place.
+    void before_init();
+    void after_init();
+
+private:
+    Variables users_choice_;
+    std::optional<Variables> narrowed_;
+};
+
+}  // namespace ductile::client

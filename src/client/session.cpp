@@ -1,0 +1,256 @@
+#include "client/session.hpp"
+
+#include <sys/socket.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "client/api_guard.hpp"
+#include "client/data/tracked_data.hpp"
+#include "client/mpi_library.hpp"
+
+namespace ductile::client {
+namespace {
+
+/// Never destroyed: other threads and exit handlers may use it to the last.
+std::atomic<Session*> instance{nullptr};
+
+void refuse_programs_own_init() {
+    int is_initialised = 0;
+    PMPI_Initialized(&is_initialised);
+    if (is_initialised == 0) return;
+    end_job(
+        "the program has called MPI_Init itself; call ductile_init in its place, and use MPI only from the first "
+        "ductile_next_epoch on");
+}
+
+}  // namespace
+
+void Session::create(int thread_level) {
+    if (instance != nullptr) throw InputError("it has been called before; a process calls it once");
+    constexpr std::array levels{MPI_THREAD_SINGLE, MPI_THREAD_FUNNELED, MPI_THREAD_SERIALIZED, MPI_THREAD_MULTIPLE};
+    if (std::ranges::find(levels, thread_level) == levels.end()) {
+        throw InputError(std::to_string(thread_level) + " is not a thread level; pass MPI_THREAD_SINGLE or the like");
+    }
+    instance = or_end_job([thread_level] { return new Session(thread_level); });
+}
+
+Session::Session(int thread_level) : thread_level_(thread_level), agent_(AgentLink::connect()) {
+    mpi_library();
+    refuse_programs_own_init();
+    if (agent_ == nullptr) {
+        own_events_ = link::socket_pair(SOCK_SEQPACKET);
+        return;
+    }
+    self_ = agent_->welcome().self;
+    clock_origin_ = agent_->welcome().clock_origin;
+}
+
+Session& Session::get() {
+    if (instance == nullptr) throw InputError("call ductile_init first");
+    return *instance;
+}
+
+bool Session::is_mpi_up() {
+    return instance != nullptr && instance.load()->phase_ >= Phase::computing &&
+           instance.load()->phase_ <= Phase::finished;
+}
+
+void Session::set_phase(Phase phase) {
+    phase_ = phase;
+    link::Page* page = agent_ == nullptr ? &own_page_ : &agent_->page();
+    counting_page = phase == Phase::computing ? page : nullptr;
+}
+
+void Session::require_started() const {
+    if (epoch_ < 0) throw InputError("no epoch has begun; call ductile_next_epoch first");
+}
+
+void Session::require_membership() const {
+    if (phase_ == Phase::finalized) throw InputError("ductile_finalize has been called");
+    if (phase_ == Phase::left) throw InputError("this rank has left the job; see ductile_has_left");
+}
+
+void Session::require_mpi() const {
+    require_membership();
+    require_started();
+}
+
+bool Session::next_epoch() {
+    switch (phase_) {
+        case Phase::before_first_epoch:
+            refuse_programs_own_init();
+            return or_end_job([this] {
+                if (agent_ == nullptr) {
+                    begin_alone();
+                    return true;
+                }
+                crossing_.emplace(*agent_, communicators_, thread_level_);
+                if (agent_->welcome().roster.empty()) {
+                    plan_ = crossing_->rehearse_and_wait();
+                    arrived_ = monotonic_now();
+                    return cross();
+                }
+                crossing_->enter_first_world();
+                begin_epoch(agent_->welcome().roster, {});
+                return true;
+            });
+        case Phase::agreed:
+            return or_end_job([this] { return cross(); });
+        case Phase::computing:
+            set_phase(Phase::finished);
+            if (agent_ != nullptr) or_end_job([this] { agent_->tell(link::Finished{}); });
+            return false;
+        case Phase::finalized:
+            throw InputError("ductile_finalize has been called");
+        default:
+            return false;
+    }
+}
+
+void Session::begin_alone() {
+    init_mpi(thread_level_);
+    int size = 0;
+    PMPI_Comm_rank(MPI_COMM_WORLD, &self_.id);
+    PMPI_Comm_size(MPI_COMM_WORLD, &size);
+    link::Roster roster;
+    for (int rank = 0; rank < size; ++rank) roster.push_back({.id = rank});
+    communicators_.open(roster, self_);
+    begin_epoch(roster, {});
+}
+
+bool Session::cross() {
+    const link::Cross plan = *std::exchange(plan_, std::nullopt);
+    const Duration agree = monotonic_now() - arrived_;
+    link::Running times = crossing_->cross(plan);
+    times.agree = agree;
+    if (rank_in(plan.after, self_.id) == MPI_UNDEFINED) {
+        has_left_ = true;
+        set_phase(Phase::left);
+        return false;
+    }
+    epoch_ = plan.epoch - 1;
+    previous_roster_ = plan.before;
+    begin_epoch(plan.after, times);
+    return true;
+}
+
+void Session::begin_epoch(const link::Roster& roster, const link::Running& times) {
+    ++epoch_;
+    repeats_ = 0;
+    set_phase(Phase::computing);
+    enter_data_epoch(roster, self_, epoch_ == 0, [] {
+        get().require_mpi();
+        return get().communicators_.own_group();
+    });
+    if (crossing_) crossing_->hand_over(times);
+}
+
+bool Session::should_resize() {
+    require_mpi();
+    if (phase_ != Phase::computing) return repeat_agreement();
+    return or_end_job([this] { return arrive(agent_->page().calls); });
+}
+
+bool Session::sync() {
+    require_mpi();
+    if (phase_ != Phase::computing) return repeat_agreement();
+    return or_end_job([this] {
+        // This is also the barrier, after which rank 0 may speak for all.
+        MPI_Comm comm = communicators_.own_world();
+        int answer = resize_pending() ? 1 : 0;
+        check_mpi(MPI_Allreduce(MPI_IN_PLACE, &answer, 1, MPI_INT, MPI_MAX, comm), "MPI_Allreduce");
+        if (answer == 0) return false;
+
+        int rank = 0;
+        MPI_Comm_rank(comm, &rank);
+        if (rank == 0) answer = arrive(link::Arrive::in_sync) ? 1 : 0;
+        check_mpi(MPI_Bcast(&answer, 1, MPI_INT, 0, comm), "MPI_Bcast");
+        if (rank != 0 && answer != 0 && !arrive(link::Arrive::in_sync))
+            throw Error("the ranks disagree about a resize");
+        return answer != 0;
+    });
+}
+
+bool Session::arrive(uint64_t call) {
+    arrived_ = monotonic_now();
+    const link::Delivery answer = agent_->ask(link::Arrive{.call = call});
+    if (answer.packet.is<link::Pass>()) return false;
+    plan_ = AgentLink::expect<link::Cross>(answer);
+    agent_->page().stage = link::Stage::stopped;
+    set_phase(Phase::agreed);
+    return true;
+}
+
+bool Session::repeat_agreement() {
+    if (phase_ != Phase::agreed) return false;
+    // Nested loops ask once each on their way out; a program that asks this often is not listening.
+    constexpr int most_repeats = 100;
+    if (++repeats_ <= most_repeats) return true;
+    end_job(
+        "the program has been told " + std::to_string(most_repeats) +
+        " times to resize, and goes on; when ductile_should_resize or ductile_sync gives 1, leave the loop and call "
+        "ductile_next_epoch");
+}
+
+void Session::finalize() {
+    if (phase_ == Phase::finalized) throw InputError("it has been called before; a process calls it once");
+    if (phase_ == Phase::agreed) {
+        end_job(
+            "the program called ductile_finalize in the middle of a resize; when ductile_should_resize or ductile_sync "
+            "gives 1, call ductile_next_epoch");
+    }
+    if (phase_ == Phase::computing) next_epoch();
+    or_end_job([this] {
+        forget_data();
+        if (phase_ != Phase::finished) return;
+        if (crossing_) return crossing_->finish();
+        communicators_.close();
+        check_mpi(MPI_Finalize(), "MPI_Finalize");
+    });
+    set_phase(Phase::finalized);
+    // Wakes a thread that waits for events.
+    ::shutdown(event_socket(), SHUT_RD);
+}
+
+AgentLink* Session::agent() const {
+    require_membership();
+    return agent_;
+}
+
+int Session::event_socket() const { return agent_ == nullptr ? own_events_.first.get() : agent_->event_socket(); }
+
+int Session::epoch() const {
+    require_started();
+    return epoch_;
+}
+
+int Session::member_id() const {
+    // Without an agent the id is the rank, which MPI has to tell.
+    if (agent_ == nullptr) require_started();
+    return self_.id;
+}
+
+int Session::previous_rank() const {
+    require_started();
+    return rank_in(previous_roster_, self_.id);
+}
+
+MPI_Comm Session::group_comm(const char* group) {
+    require_mpi();
+    if (group == nullptr) return communicators_.lend_group();
+    const std::string unknown = "there is no group \"" + std::string(group) + "\"; ";
+    if (agent_ == nullptr) throw InputError(unknown + "groups are named by `ductile run --group`");
+    const std::vector<std::string>& groups = agent_->welcome().groups;
+    const auto found = std::ranges::find(groups, group);
+    if (found == groups.end()) throw InputError(unknown + "this job has " + join(groups, ", "));
+    return found - groups.begin() == self_.group ? communicators_.lend_group() : MPI_COMM_NULL;
+}
+
+MPI_Comm Session::newcomers_intercomm() {
+    require_mpi();
+    return or_end_job([this] { return communicators_.lend_newcomers_intercomm(previous_roster_); });
+}
+
+}  // namespace ductile::client

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <atomic>
+#include <optional>
+
+#include "client/communicators.hpp"
+#include "client/crossing.hpp"
+
+namespace ductile::client {
+
+/// This process's part in the job, from ductile_init to ductile_finalize. A call at the wrong time throws InputError
+/// and changes nothing; a failure that other ranks would wait on ends the job.
+class Session {
+public:
+    static void create(int thread_level);
+    /// Throws InputError before `create`.
+    static Session& get();
+    static bool is_mpi_up();
+
+    /// The whole of ductile_should_resize while nothing is pending: false means that `should_resize` must be asked.
+    static bool passes_freely() {
+        link::Page* page = counting_page;
+        if (page == nullptr) return false;
+        const uint64_t call = page->calls.load(std::memory_order_relaxed) + 1;
+        page->calls.store(call);
+        return call <= page->limit.load();
+    }
+    bool should_resize();
+    bool resize_pending() const { return agent_ != nullptr && !is_over() && agent_->page().resize_pending(); }
+    bool sync();
+    bool next_epoch();
+    void finalize();
+
+    /// Null without `ductile run`. Throws InputError once the rank has left or finalised.
+    AgentLink* agent() const;
+    int event_socket() const;
+    double time() const { return to_seconds(monotonic_now() - clock_origin_); }
+    bool has_left() const { return has_left_; }
+    bool is_leaving() const { return has_left_ || (plan_ && rank_in(plan_->after, self_.id) == MPI_UNDEFINED); }
+
+    /// These throw InputError before the first epoch.
+    int epoch() const;
+    int member_id() const;
+    int previous_rank() const;
+    /// And these whenever MPI is down.
+    MPI_Comm group_comm(const char* group);
+    MPI_Comm newcomers_intercomm();
+
+private:
+    enum class Phase {
+        before_first_epoch,
+        computing,
+        agreed,    ///< On a resize, which the next ductile_next_epoch carries out.
+        finished,  ///< The work has ended, and MPI is still up.
+        left,
+        finalized
+    };
+
+    explicit Session(int thread_level);
+    void set_phase(Phase phase);
+    bool is_over() const { return phase_ >= Phase::finished; }
+    void require_started() const;
+    void require_membership() const;
+    void require_mpi() const;
+    void begin_alone();
+    bool cross();
+    void begin_epoch(const link::Roster& roster, const link::Running& times);
+    bool arrive(uint64_t call);
+    bool repeat_agreement();
+
+    /// Not null exactly while the phase is `computing`.
+    static inline link::Page* counting_page = nullptr;
+
+    int thread_level_;
+    AgentLink* agent_;
+    std::atomic<Phase> phase_{Phase::before_first_epoch};
+    bool has_left_ = false;
+    Time clock_origin_ = monotonic_now();
+    link::Member self_;
+    int epoch_ = -1;
+    link::Roster previous_roster_;
+    Communicators communicators_;
+
+    std::optional<Crossing> crossing_;
+    std::optional<link::Cross> plan_;
+    Time arrived_{};
+    int repeats_ = 0;
+
+    /// What stands in for the agent's page and events when there is none.
+    link::Page own_page_;
+    std::pair<Descriptor, Descriptor> own_events_;
+};
+
+}  // namespace ductile::client
