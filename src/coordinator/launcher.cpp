@@ -9,6 +9,8 @@ namespace {
 
 /// Between SIGTERM and SIGKILL. srun and its like need it to take their remote part with them.
 constexpr Duration grace = std::chrono::seconds(2);
+/// For an agent to end its ranks and remove their files.
+constexpr Duration clean_up_time = std::chrono::seconds(5);
 
 }  // namespace
 
@@ -76,14 +78,16 @@ void Launcher::note_joined(const std::string& ticket) {
     if (const auto found = launches_.find(ticket); found != launches_.end()) found->second.joined = true;
 }
 
+void Launcher::note_left(const std::string& ticket) {
+    const auto found = launches_.find(ticket);
+    if (found == launches_.end() || found->second.timer) return;
+    found->second.timer = loop_.after(clean_up_time, [this, ticket] { abandon(ticket); });
+}
+
 void Launcher::abandon_unjoined() {
     for (const auto& [ticket, launch] : launches_) {
         if (!launch.joined) abandon(ticket);
     }
-}
-
-void Launcher::abandon_all() {
-    for (const auto& [ticket, launch] : launches_) abandon(ticket);
 }
 
 void Launcher::finish(const std::string& ticket, const io::CommandResult& result) {

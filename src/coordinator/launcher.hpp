@@ -26,8 +26,9 @@ public:
     void abandon(const std::string& ticket);
     /// Its agent has dialled in.
     void note_joined(const std::string& ticket);
+    /// Its agent's link has closed. The command gets a moment to end by itself; ssh to a dead host never would.
+    void note_left(const std::string& ticket);
     void abandon_unjoined();
-    void abandon_all();
     bool idle() const { return launches_.empty(); }
 
 private:

@@ -10,7 +10,7 @@ namespace ductile::coordinator {
 namespace {
 
 constexpr Duration first_message_timeout = std::chrono::seconds(15);
-/// For dismissed agents to clean up and exit.
+/// For a dismissed agent to take its last message.
 constexpr Duration farewell_timeout = std::chrono::seconds(5);
 /// `ductile run` may be suspended, or its output in a pager, with the job's last lines still on their way.
 constexpr Duration reader_timeout = std::chrono::hours(24);
@@ -81,8 +81,10 @@ void Server::receive(LinkId id, const Packet& packet) {
     Link& link = links_.at(id);
     if (!std::exchange(link.has_spoken, true)) {
         link.expiry.cancel();
-        link.is_agent = packet.is<AgentHello>();
-        if (link.is_agent) launcher_.note_joined(packet.as<AgentHello>()->ticket);
+        if (const auto hello = packet.as<AgentHello>()) {
+            link.ticket = hello->ticket;
+            launcher_.note_joined(hello->ticket);
+        }
         has_had_a_job_ = has_had_a_job_ || packet.is<Submit>();
     }
     carry_out(actions);
@@ -90,8 +92,13 @@ void Server::receive(LinkId id, const Packet& packet) {
 
 void Server::drop(LinkId id, const std::string& cause) {
     const bool has_spoken = links_.at(id).has_spoken;
-    links_.erase(id);
+    forget(id);
     if (has_spoken) carry_out(core_.link_closed(id, cause, monotonic_now()));
+}
+
+void Server::forget(LinkId id) {
+    if (const auto& ticket = links_.at(id).ticket) launcher_.note_left(*ticket);
+    links_.erase(id);
 }
 
 void Server::reject(LinkId id, const std::string& cause) {
@@ -150,7 +157,7 @@ void Server::write_event(const Packet& event) {
         const Notice notice{std::string(error.what()) + "; the pool goes on, but its event log is incomplete"};
         log_message(notice.text);
         for (const auto& [id, link] : links_) {
-            if (link.has_spoken && !link.is_agent) link.connection->send(notice);
+            if (link.is_command()) link.connection->send(notice);
         }
     }
 }
@@ -170,10 +177,10 @@ void Server::disconnect(LinkId id) {
     link.expiry.cancel();
     link.connection->close(
         [this, id] {
-            links_.erase(id);
+            forget(id);
             exit_when_idle();
         },
-        link.has_spoken && !link.is_agent ? reader_timeout : farewell_timeout);
+        link.is_command() ? reader_timeout : farewell_timeout);
 }
 
 void Server::follow_deadline() {
@@ -191,7 +198,6 @@ void Server::begin_exit() {
     entrance_.close();
     for (const auto& [id, link] : links_) disconnect(id);
     launcher_.abandon_unjoined();
-    stragglers_ = loop_.after(farewell_timeout, [this] { launcher_.abandon_all(); });
     exit_when_idle();
 }
 

@@ -29,14 +29,17 @@ private:
     struct Link {
         std::unique_ptr<io::Connection> connection;
         bool has_spoken = false;
-        bool is_agent = false;
+        std::optional<std::string> ticket;  ///< An agent has one, if only an empty one.
         bool closing = false;
         io::Watch expiry;  ///< Of a link that has yet to speak, or that could not be sent its message.
+
+        bool is_command() const { return has_spoken && !ticket; }
     };
 
     void admit(std::unique_ptr<io::Connection> connection);
     void receive(LinkId id, const Packet& packet);
     void drop(LinkId id, const std::string& cause);
+    void forget(LinkId id);
     void reject(LinkId id, const std::string& cause);
     void refuse(const std::string& peer, const std::string& cause);
     /// Gives the logic a message from the shell.
@@ -66,7 +69,6 @@ private:
     io::Watch tick_;
     bool has_had_a_job_ = false;
     bool exiting_ = false;
-    io::Watch stragglers_;
 };
 
 }  // namespace ductile::coordinator

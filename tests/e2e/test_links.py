@@ -202,6 +202,14 @@ def test_a_launch_that_hangs_or_cannot_start_is_ended_with_its_cause(ductile):
     ductile.assert_nothing_left()
 
 
+def test_a_launch_command_does_not_outlive_its_node(ductile):
+    ssh = write_script(ductile, "rsh", 'trap "" TERM; echo $$ >pid; sh -c "$2"; exec sleep 600')
+    ductile.run("pool", "start", "lab", "--ssh", ssh, "--hosts", "far")
+    ductile.run("node", "remove", "lab", "far")
+    wait_until_gone([int((ductile.cwd / "pid").read_text())])
+    ductile.run("node", "add", "lab", "localhost")
+
+
 def test_a_silent_agent_is_lost_and_a_silent_pool_is_left(ductile):
     ductile.run("pool", "start", "lab", "--empty", "--silence-timeout", "2s")
     pool = Pool(ductile, "lab")
