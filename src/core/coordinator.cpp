@@ -192,7 +192,11 @@ Actions Coordinator::start(Time now) {
 
 Actions Coordinator::receive(LinkId from, const Packet& packet, Time now) {
     parts_->context.set_time(now);
-    if (state().stopped) return {};
+    if (state().stopped) {
+        const bool is_request = from != shell_link && !packet.is<AgentHello>();
+        if (is_request) parts_->context.finish(from, 1, fmt::format("pool {} has stopped", state().name));
+        return parts_->context.take_actions();
+    }
     if (from == shell_link && !packet.is<StopPool>()) {
         parts_->from_shell(packet);
     } else if (from == shell_link) {

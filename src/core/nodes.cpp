@@ -33,7 +33,7 @@ void Nodes::launch(const std::vector<Host>& hosts, Request& request) {
             continue;
         }
         const std::string ticket = fmt::format("{}{}", launch_ticket, ++launched_);
-        launches_[ticket] = {host.name, context_.after(context_.settings().launch_timeout)};
+        launches_[ticket] = {host.name, context_.after(context_.settings().launch_timeout), next_order_++};
         request.tickets.insert(ticket);
         context_.send(shell_link, LaunchAgent{host, ticket});
     }
@@ -69,12 +69,13 @@ void Nodes::receive(LinkId link, const AgentHello& hello) {
         send_away(link, *objection);
         return refuse(hello.name, launches_.contains(hello.ticket) ? hello.ticket : "", *objection);
     }
-    launches_.erase(hello.ticket);
+    const auto launch = launches_.extract(hello.ticket);
     machine_ = hello.machine;
     std::string node = hello.name;
     for (int copy = 2; is_taken(node); ++copy) node = fmt::format("{}#{}", hello.name, copy);
     const PoolSettings& settings = context_.settings();
-    preparing_[link] = {node, hello, context_.after(settings.setup_timeout + answer_time)};
+    preparing_[link] = {node, hello, context_.after(settings.setup_timeout + answer_time),
+                        launch ? launch.mapped().order : next_order_++};
     context_.send(link, AgentAccepted{node, settings.setup_script, settings.setup_timeout, settings.silence_timeout});
 }
 
@@ -84,7 +85,7 @@ void Nodes::receive(LinkId link, const NodePrepared& prepared) {
     const Newcomer newcomer = std::move(preparing_.extract(link).mapped());
     joined_[link] = newcomer.node;
     context_.connect(newcomer.node, link);
-    context_.record(NodeJoined{newcomer.node, newcomer.hello.slots, newcomer.hello.ticket});
+    context_.record(NodeJoined{newcomer.node, newcomer.hello.slots, newcomer.hello.ticket, newcomer.order});
     for (auto& [id, job] : jobs_) job.node_joined(newcomer.node);
     settle(newcomer.hello.ticket, std::nullopt);
 }

@@ -44,12 +44,14 @@ private:
     struct Launch {
         std::string host;
         Time deadline;
+        int order;
         bool abandoned = false;
     };
     struct Newcomer {
         std::string node;
         AgentHello hello;
         Time deadline;
+        int order;
     };
     struct Request {
         std::vector<LinkId> links;
@@ -70,6 +72,7 @@ private:
     Context& context_;
     Jobs& jobs_;
     int launched_ = 0;
+    int next_order_ = 0;
     bool closed_ = false;
     std::string machine_;                     ///< The first node's processor type, which all must have.
     std::map<std::string, Launch> launches_;  ///< By ticket.

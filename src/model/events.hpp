@@ -28,7 +28,8 @@ struct NodeJoined {
     std::string node;
     int slots = 0;
     std::string ticket;
-    DUCTILE_RECORD("node_joined", node, slots, ticket)
+    int order = 0;  ///< Rises as nodes are named or dial in unasked, whichever then joins first.
+    DUCTILE_RECORD("node_joined", node, slots, ticket, order)
 };
 
 /// A host, agent or connection that was not let in.

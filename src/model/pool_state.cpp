@@ -22,7 +22,7 @@ void fold(PoolState& pool, const PoolStarted& event) { pool = {.name = event.poo
 void fold(PoolState& pool, const PoolStopped& /*event*/) { pool.stopped = true; }
 
 void fold(PoolState& pool, const NodeJoined& event) {
-    pool.nodes[event.node] = {.slots = event.slots, .order = pool.nodes_joined++, .ticket = event.ticket};
+    pool.nodes[event.node] = {.slots = event.slots, .order = event.order, .ticket = event.ticket};
 }
 
 void fold(PoolState& pool, const NodeDraining& event) { pool.nodes[event.node].draining = true; }

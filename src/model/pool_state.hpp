@@ -15,7 +15,7 @@ namespace ductile {
 struct NodeState {
     int slots = 0;
     int used = 0;
-    int order = 0;  ///< Rises with each node that joins. Ranks are placed in this order.
+    int order = 0;  ///< Ranks are placed in this order.
     bool draining = false;
     std::string ticket;
     DUCTILE_RECORD("node_state", slots, used, order, draining, ticket)
@@ -61,10 +61,9 @@ struct PoolState {
     std::string name;
     bool is_private = false;
     bool stopped = false;
-    int nodes_joined = 0;
     std::map<std::string, NodeState> nodes;
     std::map<JobId, JobState> jobs;
-    DUCTILE_RECORD("pool_state", name, is_private, stopped, nodes_joined, nodes, jobs)
+    DUCTILE_RECORD("pool_state", name, is_private, stopped, nodes, jobs)
 
     /// Takes one event of the log. Kinds that it does not know change nothing.
     void apply(const Packet& event);

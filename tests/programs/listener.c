@@ -1,9 +1,10 @@
 // A lock-step job whose rank 0 prints the pool's events and does what files in a folder tell it to.
 //
-//     listener FOLDER [--deaf] [--speed-up-to N]
+//     listener FOLDER [--deaf] [--best-at N]
 //
 // The files are FOLDER/0, FOLDER/1, ...; each holds `bid OFFER SLOTS GAIN`, `decline OFFER`, `stall` (no more calls of
-// ductile_should_resize), `resume` or `stop`. With --deaf it does not listen. A step takes 60 ms over min(size, N).
+// ductile_should_resize), `resume` or `stop`. With --deaf it does not listen. A step takes 60 ms, which up to N ranks
+// share.
 
 #include <ductile/ductile.h>
 #include <inttypes.h>
@@ -57,10 +58,10 @@ static Mode share(int mode) {
 }
 
 int main(int argc, char** argv) {
-    int listens = 1, useful = 1;
+    int listens = 1, best = 1;
     for (int i = 2; i < argc; ++i) {
         if (strcmp(argv[i], "--deaf") == 0) listens = 0;
-        if (strcmp(argv[i - 1], "--speed-up-to") == 0) useful = (int)strtol(argv[i], NULL, 10);
+        if (strcmp(argv[i - 1], "--best-at") == 0) best = (int)strtol(argv[i], NULL, 10);
     }
     setvbuf(stdout, NULL, _IOLBF, BUFSIZ);
     ductile_init(MPI_THREAD_SINGLE);
@@ -74,7 +75,7 @@ int main(int argc, char** argv) {
         for (Mode mode = RUN; mode == STALL || (mode == RUN && !ductile_should_resize());) {
             if (rank == 0 && listens) print_events();
             mode = share((int)(rank == 0 ? obey(argv[1], mode) : mode));
-            usleep(60000 / (size < useful ? size : useful));
+            usleep(60000 / (size <= best ? size : 1));
         }
     }
     ductile_finalize();

@@ -43,8 +43,14 @@ public:
             act();
             pass(1ms * below(one_in(3) ? 100 : 3000));
         }
-        check_calm();
-        check_end();
+        if (one_in(8)) {
+            for (const auto& [name, spec] : specs_) world_.referee().excuse(name);
+            check_stop(true);
+        } else {
+            check_calm();
+            check_end();
+            check_stop(false);
+        }
         return world_.referee().counts();
     }
 
@@ -239,8 +245,11 @@ private:
         pass(30s);
         for (const auto& [id, job] : state().jobs) require(job.phase == JobPhase::ended, job.name + " does not end");
         for (const auto& [name, node] : state().nodes) require(node.used == 0, "slots stay taken on " + name);
-        world_.request(StopPool{});
-        pass(10s);
+    }
+
+    void check_stop(bool force) {
+        world_.request(StopPool{force});
+        pass(30s);
         require(world_.has_exited(), "the pool does not stop");
         require(std::ranges::none_of(world_.agents(), &ModelAgent::is_alive), "an agent outlives the pool");
         for (const World::Command& command : world_.commands()) {

@@ -11,7 +11,7 @@
 namespace ductile::sim {
 
 /// A pool: the real coordinator amid model agents, programs, commands and a model shell.
-/// The shell cannot reach a host called `unreachable`, and the agent on `silent` never dials in.
+/// The shell cannot reach a host called `unreachable`; the agent on `slow` dials in late, the one on `silent` never.
 class World {
 public:
     struct Command {
