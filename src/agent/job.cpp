@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include <csignal>
+#include <set>
 
 #include "base/error.hpp"
 
@@ -35,7 +36,7 @@ size_t fingerprint(const JobSpec& spec) { return std::hash<std::string>()(Packet
 link::Roster roster_of(const Seats& seats) {
     link::Roster roster;
     roster.reserve(seats.size());
-    for (const Seat& seat : seats) roster.push_back({.id = seat.member, .group = seat.group});
+    for (const Seat& seat : seats) roster.push_back({.id = seat.identity(), .group = seat.group});
     return roster;
 }
 
@@ -54,33 +55,62 @@ Member* Job::find(MemberId id) {
 }
 
 void Job::handle(const StartMembers& start) {
-    std::vector<Binder::Process> processes;
+    // A process that stands for a member shares that member's core.
+    std::set<MemberId> present;
+    for (const auto& [id, member] : members_) {
+        if (!member.has_left) present.insert(member.seat.identity());
+    }
+    std::vector<MemberId> started;
+    std::vector<Binder::Process> unbound;
     for (size_t rank = 0; rank < start.seats.size(); ++rank) {
         const Seat& seat = start.seats[rank];
         if (!is_here(seat) || members_.contains(seat.member)) continue;
         Member& member = members_[seat.member];
         member.seat = seat;
+        member.role = start.role;
+        member.tuning = start.tuning;
         member.rank = static_cast<int>(rank);
-        member.is_newcomer = start.newcomers;
-        processes.emplace_back(id_, seat.member);
+        member.is_newcomer = start.role != Role::founder;
+        started.push_back(seat.member);
+        if (!present.contains(seat.identity())) unbound.emplace_back(id_, seat.identity());
     }
 
     std::shared_ptr<World> world;
-    for (const Binder::Process& process : processes) {
+    for (const MemberId id : started) {
         try {
-            if (process == processes.front()) node_.binder().add(processes, spec_.binding == Binding::core);
-            if (!start.newcomers && !world) {
-                protocol_ = named_protocol(environment_);
-                first_roster_ = roster_of(start.seats);
-                world = make_world("0", start.seats, 0);
+            if (id == started.front()) node_.binder().add(unbound, spec_.binding == Binding::core);
+            if (start.role == Role::founder && !world) protocol_ = named_protocol(environment_);
+            if (start.role != Role::newcomer && !world) {
+                const int leaving = start.role == Role::successor ? count_absent_from(start.seats) : 0;
+                world = make_world(fmt::format("from-{}", start.seats.front().member), start.seats, leaving);
             }
-            launch(members_.at(process.second), world);
+            launch(members_.at(id), world);
         } catch (const io::StartError& error) {
-            end_member(process.second, {.status = error.status, .start_error = error.what()});
+            end_member(id, {.status = error.status, .start_error = error.what()});
         } catch (const Error& error) {
-            end_member(process.second, {.status = 126, .start_error = error.what()});
+            end_member(id, {.status = 126, .start_error = error.what()});
         }
     }
+}
+
+/// How many of this node's present ranks have no place in that world.
+int Job::count_absent_from(const Seats& seats) const {
+    std::set<MemberId> absent;
+    for (const auto& [id, member] : members_) {
+        if (!member.is_newcomer && !member.has_left) absent.insert(member.seat.identity());
+    }
+    for (const Seat& seat : seats) absent.erase(seat.identity());
+    return static_cast<int>(absent.size());
+}
+
+/// The core stays taken while another process stands for the same member.
+void Job::release_core(const Seat& seat) {
+    const Binder::Process process(id_, seat.identity());
+    for (const auto& [id, other] : members_) {
+        if (id == seat.member || other.has_left || !other.process || other.seat.identity() != seat.identity()) continue;
+        return node_.binder().started(process, other.process->pid());
+    }
+    node_.binder().remove(process);
 }
 
 /// A newcomer has no world until it asks for one.
@@ -88,7 +118,7 @@ void Job::launch(Member& member, const std::shared_ptr<World>& world) {
     const MemberId id = member.seat.member;
     const GroupSpec& group = spec_.groups.at(member.seat.group);
     io::ChildSpec child{.command = group.command, .directory = group.directory};
-    child.cpus = node_.binder().cpus_of({id_, id});
+    child.cpus = node_.binder().cpus_of({id_, member.seat.identity()});
     child.ignored_signals = node_.warning_signals();
 
     World::Admission admission = world ? admit(member, world) : World::Admission();
@@ -98,7 +128,7 @@ void Job::launch(Member& member, const std::shared_ptr<World>& world) {
         variables["PMI_FD"] = std::to_string(pmi_descriptor);
     }
     Descriptor input;
-    if (world && member.rank == 0) {
+    if (member.role == Role::founder && member.rank == 0) {
         give_input_to(member);
         input = member.input->read_end();
         child.descriptors[STDIN_FILENO] = input.get();
@@ -118,7 +148,7 @@ void Job::launch(Member& member, const std::shared_ptr<World>& world) {
         [this, &member](bool is_error, std::string text) { send_output(member, is_error, std::move(text)); },
         [this, id](io::ExitStatus exit) { end_member(id, {.status = exit.status, .signal = exit.signal}); });
     member.process->pause_output(unconfirmed_output_ > max_unconfirmed_output);
-    node_.binder().started({id_, id}, member.process->pid());
+    node_.binder().started({id_, member.seat.identity()}, member.process->pid());
     node_.send(MemberStarted{.job = id_, .member = id, .pid = member.process->pid()});
 }
 
@@ -150,9 +180,10 @@ void Job::end_member(MemberId id, MemberExited exit) {
     exit.member = id;
     exit.mpi = member.mpi;
     gate_.forget(id);
+    const Seat seat = member.seat;
     members_.erase(id);
     node_.send(exit);
-    node_.binder().remove({id_, id});
+    release_core(seat);
     close_if_empty();
 }
 

@@ -1,7 +1,8 @@
 #pragma once
 
-// One job's part on a node. Its methods are in three files: job.cpp starts and ends processes and carries their
-// streams, job_resize.cpp follows the coordinator through a resize, and job_link.cpp answers the ranks' libductile.
+// One job's part on a node. Its methods are in four files: job.cpp starts and ends processes and carries their
+// streams, job_resize.cpp follows the coordinator through a resize, job_handover.cpp passes data to successors, and
+// job_link.cpp answers the ranks' libductile.
 
 #include <map>
 #include <memory>
@@ -46,6 +47,8 @@ private:
     // job.cpp
     void launch(Member& member, const std::shared_ptr<World>& world);
     void end_member(MemberId id, MemberExited exit);
+    int count_absent_from(const Seats& seats) const;
+    void release_core(const Seat& seat);
     void close_if_empty();
     void send_output(const Member& member, bool is_error, std::string text);
     void set_unconfirmed_output(uint64_t bytes);
@@ -55,12 +58,20 @@ private:
     std::shared_ptr<World> make_world(const std::string& label, Seats seats, int leaving);
     World::Admission admit(Member& member, const std::shared_ptr<World>& world) const;
     Member* find(MemberId id);
+    bool hands_over() const { return spec_.mode == Mode::handover; }
     bool is_here(const Seat& seat) const { return seat.node == node_.name(); }
 
     // job_resize.cpp
     void prepare_worlds(Round& round);
     void carry_out(const core::Gate::Answers& answers);
     void count_steps(const Member& member);
+
+    // job_handover.cpp
+    void line_up_heirs(const Hold& hold);
+    void hear(Member& member, const link::HandOver& hand_over);
+    void hear(Member& member, const link::TakeOver& take_over);
+    void pass_inheritance(Member& heir);
+    void await_finalize(Member& leaver);
 
     // job_link.cpp
     void receive(Member& member, const Packet& packet);
@@ -71,6 +82,7 @@ private:
     void hear(Member& member, const link::Running& running);
     void hear(Member& member, const link::Left& left);
     void hear(Member& member, const link::RequestSize& request);
+    void hear(Member& member, const link::RequestTuning& request);
     void return_input(Member& member);
     void report(const Member& member, Milestone milestone);
 
@@ -83,8 +95,7 @@ private:
     io::Callback on_closed_;
 
     std::optional<pmi::Protocol> protocol_;  ///< What its MPI speaks, once that is known.
-    link::Roster first_roster_;
-    int epoch_ = 0;  ///< The latest that was committed.
+    int epoch_ = 0;                          ///< The latest that was committed.
     std::map<MemberId, Member> members_;
     core::Gate gate_;
     std::optional<Round> round_;

@@ -32,7 +32,9 @@ void Job::receive(Member& member, const Packet& packet) {
     if (!member.link->is_welcomed() && !packet.is<Hello>()) throw Error("it sent \"" + packet.kind() + "\" first");
 
     const auto hear_it = [&](const auto& message) { hear(member, message); };
-    if (packet.dispatch<Arrive, Join, Running, Hello, Ready, Left, RequestSize>(hear_it)) return;
+    if (packet.dispatch<Arrive, Join, Running, Hello, Ready, Left, HandOver, TakeOver, RequestSize, RequestTuning>(
+            hear_it))
+        return;
     if (packet.is<Finished>()) return report(member, Milestone::finished);
     if (packet.is<Finalizing>()) return report(member, Milestone::finalizing);
     if (packet.is<Finalized>()) return report(member, Milestone::finalized);
@@ -62,13 +64,17 @@ void Job::hear(Member& member, const link::Hello& hello) {
             "unset DUCTILE_PMI");
     }
     protocol_ = protocol;
-    member.link->welcome({.self = {.id = member.seat.member, .group = member.seat.group},
-                          .groups = group_names(spec_),
-                          .roster = member.is_newcomer ? link::Roster() : first_roster_,
-                          .strict = spec_.strict,
-                          .clock_origin = clock_origin_,
-                          // A newcomer sleeps through the others' start and then through the agreement.
-                          .patience = 3 * spec_.resize_timeout + std::chrono::minutes(1)});
+    member.link->welcome(
+        {.self = {.id = member.seat.identity(), .group = member.seat.group},
+         .groups = group_names(spec_),
+         .roster = member.entered_worlds.empty() ? link::Roster() : roster_of(member.entered_worlds.back()->seats()),
+         .role = static_cast<link::Role>(member.role),
+         .tuning = member.tuning,
+         .hands_over = hands_over(),
+         .strict = spec_.strict,
+         .clock_origin = clock_origin_,
+         // A newcomer sleeps through the others' start and then through the agreement.
+         .patience = 3 * spec_.resize_timeout + std::chrono::minutes(1)});
 }
 
 void Job::hear(Member& member, const link::Join& /*join*/) {
@@ -82,6 +88,8 @@ void Job::hear(Member& member, const link::Join& /*join*/) {
     member.next_worlds.pop_front();
 
     link::Enter enter{.environment = std::move(admission.variables)};
+    // A rehearsal learns what the node has, which settings could hide.
+    if (!member.is_newcomer) enter.tuning = member.tuning;
     std::vector<Descriptor> descriptors;
     enter.has_pmi_socket = static_cast<bool>(admission.pmi_socket);
     if (enter.has_pmi_socket) descriptors.push_back(std::move(admission.pmi_socket));
@@ -94,7 +102,7 @@ void Job::hear(Member& member, const link::Join& /*join*/) {
 
 void Job::hear(Member& member, const link::Ready& /*ready*/) {
     member.is_ready = true;
-    member.retire_worlds(0);
+    if (member.role == Role::newcomer) member.retire_worlds(0);
     report(member, Milestone::ready);
 }
 
@@ -116,8 +124,12 @@ void Job::hear(Member& member, const link::Left& /*left*/) {
     member.has_left = true;
     return_input(member);
     report(member, Milestone::left);
-    member.retire_worlds(0);
-    node_.binder().remove({id_, member.seat.member});
+    if (hands_over()) {
+        await_finalize(member);
+    } else {
+        member.retire_worlds(0);
+    }
+    release_core(member.seat);
 }
 
 void Job::hear(Member& member, const link::RequestSize& request) {
@@ -128,6 +140,25 @@ void Job::hear(Member& member, const link::RequestSize& request) {
         const std::string& group = request.group.empty() ? spec_.groups.at(member.seat.group).name : request.group;
         node_.send(SizesRequested{.job = id_, .group = group, .sizes = request.sizes});
     } catch (const Error& error) {
+        answer.error = error.what();
+    }
+    member.link->send(answer);
+}
+
+void Job::hear(Member& member, const link::RequestTuning& request) {
+    TuningRequested requested{.job = id_};
+    for (const std::string_view word : split_words(request.settings)) {
+        if (word == "--auto") {
+            requested.automatic = true;
+        } else {
+            requested.settings.emplace_back(word);
+        }
+    }
+    link::Answer answer;
+    try {
+        parse_tuning(requested.settings, requested.automatic);
+        node_.send(requested);
+    } catch (const InputError& error) {
         answer.error = error.what();
     }
     member.link->send(answer);

@@ -57,6 +57,7 @@ void Job::prepare_worlds(Round& round) {
     const auto count_here = [this](const Seats& seats) {
         return static_cast<int>(std::ranges::count_if(seats, [this](const Seat& seat) { return is_here(seat); }));
     };
+    if (hands_over()) return;
     const Hold& hold = round.hold;
     const int in_between = count_here(hold.between);
     const int in_after = count_here(hold.after);
@@ -87,7 +88,9 @@ void Job::handle(const Commit& commit) {
                                .after = roster_of(hold.after)});
     carry_out(gate_.commit(commit.round));
 
+    if (hands_over()) line_up_heirs(hold);
     for (auto& [id, member] : members_) {
+        member.tuning = hold.tuning;
         for (const auto& world : round.worlds) {
             if (world->has(id)) member.next_worlds.push_back(world);
         }

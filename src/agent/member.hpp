@@ -13,6 +13,8 @@ namespace ductile::agent {
 /// A member of a job on this node, from the start of its process to the end.
 struct Member {
     Seat seat;
+    Role role = Role::founder;
+    Tuning tuning;             ///< Of the world that it is in or goes to.
     int rank = 0;              ///< The one that it has, last had, or will have.
     bool is_newcomer = false;  ///< Until its resize is committed.
     bool is_ready = false;     ///< A newcomer that sleeps.
@@ -27,6 +29,11 @@ struct Member {
 
     std::unique_ptr<InputPipe> input;  ///< For rank 0, and the member that was or will be that.
     bool awaits_input = false;         ///< It has yet to be given the pipe.
+
+    std::optional<MemberId> heir;  ///< In a handover, the process that gets its data.
+    std::optional<std::pair<link::HandOver, std::vector<Descriptor>>> inheritance;
+    bool awaits_inheritance = false;
+    io::Watch finalizing;
 
     std::unique_ptr<RankLink> link;
     std::unique_ptr<Process> process;

@@ -43,8 +43,9 @@ void RankLink::receive() {
     constexpr int most_at_once = 1024;
     try {
         for (int count = 0; readable_ && count < most_at_once; ++count) {
-            const std::optional<link::Delivery> delivery = channel_.receive();
+            std::optional<link::Delivery> delivery = channel_.receive();
             if (!delivery) break;
+            descriptors_ = std::move(delivery->descriptors);
             on_packet_(delivery->packet);
         }
         if (channel_.is_closed()) readable_.cancel();

@@ -30,6 +30,8 @@ public:
     void send(const Packet& packet, std::vector<Descriptor> descriptors = {});
     /// Dropped when the program has left hundreds unread.
     void send_event(const link::Event& event);
+    /// Those that came with the packet that is being handled.
+    std::vector<Descriptor> take_descriptors() { return std::move(descriptors_); }
     /// Handles all that has arrived.
     void receive();
 
@@ -41,6 +43,7 @@ private:
     Descriptor page_file_;
     link::SharedPage page_;
     Descriptor events_;
+    std::vector<Descriptor> descriptors_;
     io::Watch readable_;
     io::Watch writable_;
 };

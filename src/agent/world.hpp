@@ -44,6 +44,7 @@ public:
     /// Throws Error.
     World(Node& node, Observer& observer, Plan plan);
 
+    const Seats& seats() const { return plan_.seats; }
     bool has(MemberId member) const { return ranks_.contains(member); }
     int rank_of(MemberId member) const { return ranks_.at(member); }
     /// Throws Error.

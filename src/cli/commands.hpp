@@ -11,6 +11,7 @@ namespace ductile::cli {
 
 int run_command(const Arguments& arguments);
 int resize_command(const Arguments& arguments);
+int tune_command(const Arguments& arguments);
 int cancel_command(const Arguments& arguments);
 int status_command(const Arguments& arguments);
 int events_command(const Arguments& arguments);

@@ -4,6 +4,7 @@
 #include "cli/commands.hpp"
 #include "cli/job_names.hpp"
 #include "cli/pool_client.hpp"
+#include "model/tuning.hpp"
 
 namespace ductile::cli {
 namespace {
@@ -15,6 +16,20 @@ Examples:
   ductile resize heat 8
   ductile resize heat -2
   ductile resize climate ocean=6 air=2..4)";
+
+constexpr const char* tune_footer = R"(Settings, each of which also takes auto for the MPI library's default:
+  transport    shm, tcp
+  eager_limit  bytes, such as 4096 or 64K
+  allreduce    recursive_doubling, rabenseifner
+  bcast        binomial, scatter_allgather
+  alltoall     linear, pairwise, bruck
+Any variable that starts with OMPI_MCA_, MPIR_CVAR_, UCX_ or FI_ can be set too; an empty value takes it back.
+Settings are tried in a throw-away world first. If that fails, the job goes on as it was.
+
+Examples:
+  ductile tune heat transport=tcp eager_limit=64K
+  ductile tune --auto heat
+  ductile tune --auto heat eager_limit=16K eager_limit=64K)";
 
 }  // namespace
 
@@ -34,6 +49,20 @@ int resize_command(const Arguments& arguments) {
     request.wait = !no_wait;
     if (timeout > Duration::zero()) request.timeout = timeout;
     parse_wishes(request.sizes);  // A bad spelling is bad input, whether or not the job exists.
+    return carry_out(find_live_job(request.job), request);
+}
+
+int tune_command(const Arguments& arguments) {
+    Tune request;
+    CommandLine line("ductile tune", "[OPTIONS] JOB [KEY=VALUE...]",
+                     "Changes the transport and protocol settings of a running job's MPI.", tune_footer);
+    line.flag("--auto", "Try the given values, or a built-in list, on the job and keep the fastest", request.automatic);
+    line.duration("--window", "For how long --auto measures each", request.window);
+    const Arguments words = line.parse(arguments, 1, SIZE_MAX);
+
+    request.job = words.front();
+    request.settings = {words.begin() + 1, words.end()};
+    parse_tuning(request.settings, request.automatic);
     return carry_out(find_live_job(request.job), request);
 }
 

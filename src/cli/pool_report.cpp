@@ -18,7 +18,7 @@ using std::to_string;
 std::vector<RankReport> report_ranks(const JobState& job) {
     std::vector<RankReport> ranks;
     for (const Seat& seat : job.seats) {
-        RankReport rank{.rank = static_cast<int>(ranks.size()), .member = seat.member, .node = seat.node};
+        RankReport rank{.rank = static_cast<int>(ranks.size()), .member = seat.identity(), .node = seat.node};
         if (static_cast<size_t>(seat.group) < job.groups.size()) rank.group = job.groups[seat.group].name;
         const auto process = job.processes.find(seat.member);
         if (process != job.processes.end() && process->second.pid != 0) rank.pid = process->second.pid;

@@ -42,6 +42,7 @@ void add_job_options(CommandLine& line, RunOptions& options) {
     line.number("--priority", "Among the jobs of a pool; higher first (default 0)", spec.priority, -max_priority,
                 max_priority);
     line.choice("--grow", "Whether to keep slots that gave no speed-up (default always)", spec.growth);
+    line.choice("--mode", "How ranks cross to the next epoch (default in-place)", spec.mode);
     line.choice("--bind-to", "What each rank is bound to (default core)", spec.binding);
     line.flag("--strict", "An MPI handle that outlives its epoch is an error", spec.strict);
     line.duration("--resize-timeout", "For each step of a resize", spec.resize_timeout);

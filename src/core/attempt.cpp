@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "core/naming.hpp"
-#include "model/process_messages.hpp"
 
 namespace ductile::core {
 
@@ -13,20 +12,34 @@ Attempt::Attempt(Context& context, JobId job_id, int round, ResizePlan plan, Dur
     : context_(context), job_(job_id), round_(round), plan_(std::move(plan)), step_timeout_(step_timeout) {
     const int from = job().size();
     const int to = from + static_cast<int>(plan_.newcomers.size()) - static_cast<int>(plan_.leavers.size());
-    context_.record(ResizeBegun{job_, round_, from, to, plan_.reason, plan_.newcomers, plan_.leavers});
+    const Seats& transients = plan_.hands_over ? plan_.between : plan_.trial;
+    context_.record(ResizeBegun{job_, round_, from, to, plan_.reason, plan_.newcomers, plan_.leavers, transients,
+                                plan_.tuning.value_or(job().tuning)});
     after_ = job().resize->after;
     nodes_ = nodes_of(job().seats);
     nodes_.merge(nodes_of(plan_.newcomers));
-    for (const Seat& seat : plan_.newcomers) newcomers_.insert(seat.member);
-    unready_ = newcomers_;
     phases_.acquire = context_.now() - plan_.wanted_since;
 
     enter(Step::prepare);
-    if (unready_.empty()) {
-        hold();
-    } else {
-        context_.send(nodes_of(plan_.newcomers), StartMembers{job_, plan_.newcomers, true});
+    start(plan_.newcomers, plan_.hands_over ? Role::successor : Role::newcomer);
+    start(transients, plan_.hands_over ? Role::successor : Role::trial);
+    for (const Seat& seat : transients) {
+        if (plan_.hands_over) {
+            plan_.leavers.push_back(seat.member);
+        } else {
+            trial_.insert(seat.member);
+        }
     }
+    hold_if_prepared();
+}
+
+void Attempt::start(const Seats& seats, Role role) {
+    for (const Seat& seat : seats) {
+        processes_.push_back(seat);
+        newcomers_.insert(seat.member);
+        unready_.insert(seat.member);
+    }
+    context_.send(nodes_of(seats), StartMembers{job_, seats, role, job().resize->tuning});
 }
 
 void Attempt::enter(Step step) {
@@ -35,20 +48,23 @@ void Attempt::enter(Step step) {
 }
 
 void Attempt::newcomer_ready(MemberId member) {
-    if (unready_.erase(member) == 1 && unready_.empty()) hold();
+    if (unready_.erase(member) == 1) hold_if_prepared();
 }
 
-void Attempt::hold() {
+bool Attempt::trial_exited(MemberId member) {
+    if (unready_.contains(member) || trial_.erase(member) == 0) return false;
+    newcomers_.erase(member);
+    hold_if_prepared();
+    return true;
+}
+
+void Attempt::hold_if_prepared() {
+    if (!unready_.empty() || !trial_.empty()) return;
     phases_.prepare = context_.now() - step_began_;
-    Seats between;
-    if (!plan_.newcomers.empty() && !plan_.leavers.empty()) {
-        between = job().seats;
-        between.insert(between.end(), plan_.newcomers.begin(), plan_.newcomers.end());
-        sort_by_group(between);
-    }
     unheld_ = nodes_;
     enter(Step::hold);
-    context_.send(nodes_, Hold{job_, round_, job().epoch + 1, job().seats, std::move(between), after_});
+    context_.send(nodes_,
+                  Hold{job_, round_, job().epoch + 1, job().seats, plan_.between, after_, job().resize->tuning});
 }
 
 std::optional<std::string> Attempt::receive(const std::string& node, const Held& held) {
@@ -92,7 +108,7 @@ std::optional<std::string> Attempt::overdue() const {
     const std::string time = format_duration(deadline - (deadline == by_step ? step_began_ : plan_.wanted_since));
     if (step_ == Step::prepare) {
         std::vector<std::string> names;
-        for (const MemberId member : unready_) names.push_back(name_member(job(), member));
+        for (const MemberId member : unready_.empty() ? trial_ : unready_) names.push_back(name_member(job(), member));
         return fmt::format("{} did not get to ductile_next_epoch and through a trial MPI_Init within {}",
                            name_some(names), time);
     }
@@ -108,7 +124,7 @@ std::optional<std::string> Attempt::overdue() const {
 
 NodeNames Attempt::unready_nodes() const {
     NodeNames nodes;
-    for (const Seat& seat : plan_.newcomers) {
+    for (const Seat& seat : processes_) {
         if (unready_.contains(seat.member)) nodes.insert(seat.node);
     }
     return nodes;
@@ -122,7 +138,7 @@ void Attempt::set_deadline(std::optional<Time> deadline) {
 void Attempt::drop(const std::string& cause) {
     context_.record(ResizeDropped{job_, round_, cause});
     if (step_ != Step::prepare) context_.send(nodes_, Release{job_, round_});
-    for (const Seat& seat : plan_.newcomers) {
+    for (const Seat& seat : processes_) {
         if (job().processes.contains(seat.member)) context_.send(NodeNames{seat.node}, KillMember{job_, seat.member});
     }
 }

@@ -6,20 +6,11 @@
 #include <vector>
 
 #include "core/context.hpp"
+#include "core/resize_plan.hpp"
+#include "model/process_messages.hpp"
 #include "model/resize_messages.hpp"
 
 namespace ductile::core {
-
-enum class Purpose { wish, drain, reclaim, offer, retreat };
-
-struct ResizePlan {
-    Purpose purpose = Purpose::wish;
-    std::string reason;
-    Seats newcomers;
-    std::vector<MemberId> leavers;
-    Time wanted_since{};
-    std::optional<Time> deadline;  ///< For the commit. Without it, each step has the job's resize timeout.
-};
 
 /// One try at a resize, from the start of its newcomers to the new epoch; model/resize_messages.hpp has the protocol.
 class Attempt {
@@ -30,11 +21,14 @@ public:
     const ResizePlan& plan() const { return plan_; }
     bool is_committed() const { return step_ == Step::cross; }
     bool brings(MemberId member) const { return newcomers_.contains(member); }
+    bool is_trial(MemberId member) const { return trial_.contains(member); }
     bool involves(const std::string& node) const { return nodes_.contains(node); }
     /// Those that do not run in the new epoch yet.
     const std::set<MemberId>& crossing() const { return crossing_; }
 
     void newcomer_ready(MemberId member);
+    /// True for one of a trial world that has done its work. The hold waits for these, so that they cost no pause.
+    bool trial_exited(MemberId member);
     /// These two give the cause if the attempt has to be dropped.
     std::optional<std::string> receive(const std::string& node, const Held& held);
     std::optional<std::string> overdue() const;
@@ -54,7 +48,8 @@ private:
 
     const JobState& job() const { return context_.state().jobs.at(job_); }
     void enter(Step step);
-    void hold();
+    void start(const Seats& seats, Role role);
+    void hold_if_prepared();
 
     Context& context_;
     JobId job_;
@@ -63,7 +58,9 @@ private:
     Duration step_timeout_;
     Seats after_;
     NodeNames nodes_;
+    Seats processes_;  ///< All that it starts.
     std::set<MemberId> newcomers_;
+    std::set<MemberId> trial_;
 
     Step step_ = Step::prepare;
     Time step_began_{};

@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "core/naming.hpp"
 #include "core/planner.hpp"
+#include "core/tuner.hpp"
 #include "model/stream_messages.hpp"
 
 namespace ductile::core {
@@ -19,6 +20,7 @@ struct Coordinator::Parts {
     Drains drains{context, jobs, nodes};
     Offers offers{context, jobs};
     Planner planner{context, jobs, nodes, drains, offers};
+    Tuner tuner{context};
     JobId last_job = 0;
     bool stopping = false;
     std::vector<LinkId> stoppers;
@@ -31,6 +33,7 @@ struct Coordinator::Parts {
 
     void serve(LinkId link, const Submit& submit);
     void serve(LinkId link, const Resize& resize);
+    void serve(LinkId link, const Tune& tune) { tuner.request(job_named(tune.job), tune, link); }
     void serve(LinkId link, const Cancel& cancel) { job_named(cancel.job).cancel(link, cancel.signal); }
     void serve(LinkId link, const GetStatus& request);
     void serve(LinkId link, const AddNodes& add);
@@ -59,6 +62,7 @@ void Coordinator::Parts::from_agent(const std::string& node, const Packet& packe
     std::string_view body = packet.body();
     const auto job = jobs.find(binary::read<JobId>(body));
     if (job == jobs.end()) return;
+    if (tuner.overhear(job->second, packet)) return;
     if (const auto bid = packet.as<GroupBids>()) return offers.receive(job->second, *bid);
     if (!job->second.receive_from_agent(node, packet))
         throw Error(fmt::format("misplaced message '{}'", packet.kind()));
@@ -66,8 +70,8 @@ void Coordinator::Parts::from_agent(const std::string& node, const Packet& packe
 
 void Coordinator::Parts::from_stranger(LinkId link, const Packet& packet) {
     if (packet.dispatch<AgentHello, NodePrepared>([&](const auto& message) { nodes.receive(link, message); })) return;
-    const bool is_request =
-        packet.dispatch<Submit, Resize, Cancel, GetStatus, AddNodes, RemoveNode, StopPool>([&](const auto& request) {
+    const bool is_request = packet.dispatch<Submit, Resize, Tune, Cancel, GetStatus, AddNodes, RemoveNode, StopPool>(
+        [&](const auto& request) {
             try {
                 serve(link, request);
             } catch (const InputError& error) {
@@ -170,6 +174,7 @@ Actions Coordinator::Parts::conclude() {
     while (context.begin_review()) {
         nodes.review();
         for (auto& [id, job] : jobs) job.review();
+        tuner.review();
         std::erase_if(jobs, [](const auto& job) { return job.second.state().phase == JobPhase::ended; });
         drains.review();
         review_stopping();

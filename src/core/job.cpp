@@ -57,7 +57,7 @@ void Job::start(Seats seats) {
     open_on(seats);
     for (const Seat& seat : seats) before_first_epoch_.insert(seat.member);
     context_.record(JobStarted{id_, seats});
-    context_.send(open_nodes_, StartMembers{id_, seats, false});
+    context_.send(open_nodes_, StartMembers{id_, seats});
     input_.deliver_to(seats.front().node);
 }
 

@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <utility>
 
 #include "core/attempt.hpp"
 #include "core/context.hpp"
@@ -59,6 +60,8 @@ public:
     void refuse_wish(const std::string& cause);
     /// Gives up a resize that has not been committed, without holding it against the job.
     void abandon_resize(const std::string& cause);
+    /// Why the last change of tuning failed, once.
+    std::optional<std::string> take_tuning_refusal() { return std::exchange(tuning_refusal_, std::nullopt); }
     void stop_resting() { rest_until_ = context_.after({}); }
 
     void notify(const std::string& text);
@@ -147,6 +150,7 @@ private:
     NodeNames avoided_;
     Time avoid_until_{};
     Duration avoidance_{};
+    std::optional<std::string> tuning_refusal_;
 
     Speedometer speedometer_;
     std::map<int, GrowthTrial> trials_;  ///< By group.

@@ -76,8 +76,11 @@ void Job::member_failed(MemberId member, int status, const std::string& cause) {
     const std::string sentence = fmt::format("{} {}", name_member(state(), member), cause);
     if (depends_on(member)) return end(status, sentence);
     if (!attempt_ || !attempt_->brings(member) || !state().processes.contains(member)) return;
-    avoid({state().processes.at(member).node});
-    resize_failed(sentence);
+    const std::string& node = state().processes.at(member).node;
+    if (attempt_->plan().purpose != Purpose::tune) avoid({node});
+    if (!attempt_->is_trial(member)) return resize_failed(sentence);
+    resize_failed(
+        fmt::format("in a trial of {}, a rank on {} {}", describe_tuning(state().resize->tuning), node, cause));
 }
 
 void Job::receive(const std::string& /*node*/, const MemberExited& exited) {
@@ -90,6 +93,7 @@ void Job::receive(const std::string& /*node*/, const MemberExited& exited) {
 
 void Job::judge_exit(const MemberExited& exited) {
     const MemberId member = exited.member;
+    if (attempt_ && attempt_->trial_exited(member)) return;
     const std::string how = describe_exit(exited);
     const int failure = std::max(exited.status, 1);
     if (!depends_on(member)) {

@@ -68,6 +68,7 @@ void Job::refuse_wish(const std::string& cause) {
 
 void Job::resize(ResizePlan plan) {
     open_on(plan.newcomers);
+    cast_processes(plan, state(), spec_.mode, next_member_);
     attempt_.emplace(context_, id_, ++rounds_, std::move(plan), spec_.resize_timeout);
 }
 
@@ -80,6 +81,10 @@ void Job::resize_failed(const std::string& cause) {
     const Purpose purpose = attempt_->plan().purpose;
     const int size = static_cast<int>(state().resize->after.size());
     abandon_resize(cause);
+    if (purpose == Purpose::tune) {
+        tuning_refusal_ = cause;
+        return;
+    }
     rest_ = std::clamp(rest_ * 2, shortest_rest, longest_rest);
     // Other jobs get their turn to give slots back before this one is asked again.
     if (purpose == Purpose::reclaim) rest_ = std::max(rest_, context_.settings().reclaim_time);
@@ -145,7 +150,7 @@ void Job::review_resize() {
     const auto cause = attempt_ && !inquiry_ && !closing_ ? attempt_->overdue() : std::nullopt;
     if (!cause) return;
     if (!attempt_->is_committed()) {
-        avoid(attempt_->unready_nodes());
+        if (attempt_->plan().purpose != Purpose::tune) avoid(attempt_->unready_nodes());
         return resize_failed(*cause);
     }
     std::set<MemberId> suspects = attempt_->crossing();

@@ -22,7 +22,7 @@ struct Delivery {
 /// SIGPIPE. Not thread-safe.
 class Channel {
 public:
-    static constexpr size_t max_descriptors = 4;
+    static constexpr size_t max_descriptors = 253;  ///< The kernel's limit for one message.
 
     explicit Channel(Descriptor socket) : socket_(std::move(socket)) {}
 

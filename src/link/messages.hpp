@@ -6,6 +6,8 @@
 //   start      Hello -> Welcome;  a newcomer rehearses: Join -> Enter, and then waits: Ready -> Cross
 //   agree      Arrive -> Pass | Cross
 //   cross      Join -> Enter, once for each world that the rank enters;  then Running, or Left
+//   hand over  the old rank: HandOver, Left;  its successor, after MPI_Init: Ready -> Cross, TakeOver -> HandOver
+//   trial      after MPI_Init, a test and MPI_Finalize: Ready
 //   end        Finished, Finalizing, Finalized
 
 #include <cstdint>
@@ -32,6 +34,13 @@ struct Member {
 /// The members of a world in rank order, which is by group.
 using Roster = std::vector<Member>;
 
+/// In the order of ductile::Role.
+enum class Role { founder, newcomer, successor, trial };
+constexpr auto enum_names(Role /*tag*/) { return std::array{"founder", "newcomer", "successor", "trial"}; }
+
+/// As in model/tuning.hpp.
+using Tuning = std::map<std::string, std::string>;
+
 struct Hello {
     int version = protocol_version;
     LaunchProtocol protocol = LaunchProtocol::pmi1;  ///< What the rank's MPI speaks.
@@ -43,11 +52,14 @@ struct Welcome {
     int version = protocol_version;
     Member self;
     std::vector<std::string> groups;
-    Roster roster;  ///< Of epoch 0, whose launch variables are in the environment already. Empty for a newcomer.
+    Roster roster;  ///< Of the world whose launch variables are in the environment. Empty for a newcomer.
+    Role role = Role::founder;
+    Tuning tuning;  ///< For that world.
+    bool hands_over = false;
     bool strict = false;
     Time clock_origin{};  ///< ductile_time() is monotonic_now() less this.
     Duration patience{};  ///< How long to wait for an answer. The coordinator's deadlines all end sooner.
-    DUCTILE_RECORD("welcome", version, self, groups, roster, strict, clock_origin, patience)
+    DUCTILE_RECORD("welcome", version, self, groups, roster, role, tuning, hands_over, strict, clock_origin, patience)
 };
 
 /// Asks for the next world. The previous one has been finalised.
@@ -60,7 +72,8 @@ struct Enter {
     std::map<std::string, std::string> environment;
     bool has_pmi_socket = false;  ///< Its number goes into PMI_FD.
     bool has_input = false;       ///< The rank becomes rank 0: this replaces descriptor 0.
-    DUCTILE_RECORD("enter", environment, has_pmi_socket, has_input)
+    Tuning tuning;
+    DUCTILE_RECORD("enter", environment, tuning, has_pmi_socket, has_input)
 };
 
 /// A newcomer has passed its rehearsal and sleeps. If the resize is dropped, it is killed.
@@ -89,6 +102,21 @@ struct Cross {
     Roster between;  ///< Empty unless it is needed.
     Roster after;
     DUCTILE_RECORD("cross", epoch, before, between, after)
+};
+
+/// A rank's data on its way to the process that replaces it. The descriptors are the image's memory, and then, from
+/// the agent, standard input if any. One that replaces nobody gets an empty image.
+struct HandOver {
+    std::string image;
+    Duration agree{};
+    Duration drain{};
+    Time sent{};
+    bool has_input = false;
+    DUCTILE_RECORD("hand_over", image, agree, drain, sent, has_input)
+};
+
+struct TakeOver {
+    DUCTILE_RECORD("take_over")
 };
 
 /// The epoch begins. The times are what the crossing cost this rank; all zero in epoch 0.
@@ -140,6 +168,12 @@ struct RequestSize {
 struct Answer {
     std::string error;
     DUCTILE_RECORD("answer", error)
+};
+
+/// -> Answer, which judges only the spelling.
+struct RequestTuning {
+    std::string settings;
+    DUCTILE_RECORD("request_tuning", settings)
 };
 
 struct Listen {

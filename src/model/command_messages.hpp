@@ -27,6 +27,14 @@ struct Resize {
     DUCTILE_RECORD("resize", job, group, sizes, wait, timeout)
 };
 
+struct Tune {
+    std::string job;
+    std::vector<std::string> settings;  ///< As `parse_tuning` reads them.
+    bool automatic = false;
+    Duration window = std::chrono::seconds(2);  ///< For how long a search measures each candidate.
+    DUCTILE_RECORD("tune", job, settings, automatic, window)
+};
+
 /// `ductile run` may send it on its own connection, for Ctrl-C. The job's status is 128 + the signal.
 struct Cancel {
     std::string job;

@@ -8,6 +8,7 @@
 #include "base/duration.hpp"
 #include "model/seat.hpp"
 #include "model/size_set.hpp"
+#include "model/tuning.hpp"
 
 namespace ductile {
 
@@ -97,7 +98,9 @@ struct ResizeBegun {
     std::string reason;
     Seats newcomers;
     std::vector<MemberId> leavers;
-    DUCTILE_RECORD("resize_begun", job, round, from, to, reason, newcomers, leavers)
+    Seats transients;  ///< Processes that are in neither epoch: a trial world, or the couriers of a handover.
+    Tuning tuning;     ///< Of the next epoch.
+    DUCTILE_RECORD("resize_begun", job, round, from, to, reason, newcomers, leavers, transients, tuning)
 };
 
 struct ResizeDropped {

@@ -24,6 +24,9 @@ constexpr auto enum_names(Binding /*tag*/) { return std::array{"core", "none"}; 
 enum class Growth { always, if_faster };
 constexpr auto enum_names(Growth /*tag*/) { return std::array{"always", "if-faster"}; }
 
+enum class Mode { in_place, handover };
+constexpr auto enum_names(Mode /*tag*/) { return std::array{"in-place", "handover"}; }
+
 struct JobSpec {
     std::string name;
     std::vector<GroupSpec> groups;
@@ -32,13 +35,14 @@ struct JobSpec {
     int tile = 1;
     bool oversubscribe = false;
     bool strict = false;
+    Mode mode = Mode::in_place;
     Binding binding = Binding::core;
     Growth growth = Growth::always;
     /// For each step of a resize: the newcomers' start, the agreement, the crossing.
     Duration resize_timeout = std::chrono::minutes(2);
     /// For slots to be had, at the start or from a batch queue.
     Duration queue_timeout = std::chrono::hours(24);
-    DUCTILE_RECORD("job_spec", name, groups, environment, priority, tile, oversubscribe, strict, binding, growth,
+    DUCTILE_RECORD("job_spec", name, groups, environment, priority, tile, oversubscribe, strict, mode, binding, growth,
                    resize_timeout, queue_timeout)
 };
 

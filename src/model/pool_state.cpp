@@ -1,7 +1,6 @@
 #include "model/pool_state.hpp"
 
 #include <algorithm>
-#include <set>
 
 namespace ductile {
 namespace {
@@ -54,13 +53,12 @@ void fold(PoolState& pool, const SizesWanted& event) {
 
 void fold(PoolState& pool, const ResizeBegun& event) {
     JobState& job = pool.jobs[event.job];
-    const std::set<MemberId> leavers(event.leavers.begin(), event.leavers.end());
-    Seats after = job.seats;
-    std::erase_if(after, [&](const Seat& seat) { return leavers.contains(seat.member); });
-    after.insert(after.end(), event.newcomers.begin(), event.newcomers.end());
-    sort_by_group(after);
-    job.resize = {.round = event.round, .reason = event.reason, .after = std::move(after)};
+    job.resize = {.round = event.round,
+                  .reason = event.reason,
+                  .after = seats_after(job.seats, event.newcomers, event.leavers),
+                  .tuning = event.tuning};
     take_slots(pool, job, event.newcomers);
+    take_slots(pool, job, event.transients);
 }
 
 void fold(PoolState& pool, const ResizeDropped& event) { pool.jobs[event.job].resize.reset(); }
@@ -72,7 +70,10 @@ void fold(PoolState& pool, const ResizeCommitted& event) {
 void fold(PoolState& pool, const EpochStarted& event) {
     JobState& job = pool.jobs[event.job];
     job.epoch = event.epoch;
-    if (job.resize) job.seats = std::move(job.resize->after);
+    if (job.resize) {
+        job.seats = std::move(job.resize->after);
+        job.tuning = std::move(job.resize->tuning);
+    }
     job.resize.reset();
 }
 

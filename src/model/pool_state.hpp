@@ -31,8 +31,9 @@ struct ResizeState {
     int round = 0;
     std::string reason;
     Seats after;
+    Tuning tuning;
     bool committed = false;
-    DUCTILE_RECORD("resize_state", round, reason, after, committed)
+    DUCTILE_RECORD("resize_state", round, reason, after, tuning, committed)
 };
 
 enum class JobPhase { waiting, running, ended };
@@ -48,10 +49,11 @@ struct JobState {
     std::map<MemberId, ProcessState> processes;  ///< All that hold a slot: newcomers and leavers too.
     std::optional<ResizeState> resize;
     std::map<int, double> steps_per_second;  ///< By size.
+    Tuning tuning;
     int status = 0;
     std::string cause;
     DUCTILE_RECORD("job_state", name, priority, groups, phase, epoch, seats, processes, resize, steps_per_second,
-                   status, cause)
+                   tuning, status, cause)
 
     int size() const { return static_cast<int>(seats.size()); }
     int group_size(int group) const;

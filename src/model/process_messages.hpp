@@ -8,6 +8,7 @@
 
 #include "model/job_spec.hpp"
 #include "model/seat.hpp"
+#include "model/tuning.hpp"
 
 namespace ductile {
 
@@ -21,13 +22,22 @@ struct OpenJob {
     DUCTILE_RECORD("open_job", job, spec, clock)
 };
 
-/// The agent starts those of `seats` that are on its node: as epoch 0, whose world they then are, or as newcomers.
+enum class Role {
+    founder,    ///< The seats are the world of epoch 0.
+    newcomer,   ///< They will join the ranks that stay.
+    successor,  ///< They are a whole world, which starts now and takes over at the commit.
+    trial,      ///< They are a whole world, which tries the tuning, reports ready, and exits.
+};
+constexpr auto enum_names(Role /*tag*/) { return std::array{"founder", "newcomer", "successor", "trial"}; }
+
+/// The agent starts those of `seats` that are on its node.
 /// Each gets one MemberExited in the end, also if it could not be started.
 struct StartMembers {
     JobId job = 0;
     Seats seats;
-    bool newcomers = false;
-    DUCTILE_RECORD("start_members", job, seats, newcomers)
+    Role role = Role::founder;
+    Tuning tuning;
+    DUCTILE_RECORD("start_members", job, seats, role, tuning)
 };
 
 /// Kills a newcomer that is not needed, or a leaver that lingers.

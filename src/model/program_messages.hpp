@@ -3,6 +3,7 @@
 // What a program asks of the pool and hears from it. Agents pass these between a rank and the coordinator.
 
 #include <string>
+#include <vector>
 
 #include "base/duration.hpp"
 #include "base/record.hpp"
@@ -15,6 +16,13 @@ struct SizesRequested {
     std::string group;  ///< The one that was named, or else the caller's.
     std::string sizes;
     DUCTILE_RECORD("sizes_requested", job, group, sizes)
+};
+
+struct TuningRequested {
+    JobId job = 0;
+    std::vector<std::string> settings;
+    bool automatic = false;
+    DUCTILE_RECORD("tuning_requested", job, settings, automatic)
 };
 
 struct GroupListens {

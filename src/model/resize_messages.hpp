@@ -15,6 +15,7 @@
 
 #include "base/duration.hpp"
 #include "model/seat.hpp"
+#include "model/tuning.hpp"
 
 namespace ductile {
 
@@ -28,7 +29,8 @@ struct Hold {
     Seats before;
     Seats between;  ///< The world of all of them, where some come and others go; else empty.
     Seats after;
-    DUCTILE_RECORD("hold", job, round, epoch, before, between, after)
+    Tuning tuning;
+    DUCTILE_RECORD("hold", job, round, epoch, before, between, after, tuning)
 };
 
 struct Limit {

@@ -1,11 +1,16 @@
 #include "model/seat.hpp"
 
 #include <algorithm>
+#include <set>
 
 namespace ductile {
 
-void sort_by_group(Seats& seats) {
+Seats seats_after(Seats seats, const Seats& newcomers, const std::vector<MemberId>& leavers) {
+    const std::set<MemberId> leaving(leavers.begin(), leavers.end());
+    std::erase_if(seats, [&](const Seat& seat) { return leaving.contains(seat.member); });
+    seats.insert(seats.end(), newcomers.begin(), newcomers.end());
     std::stable_sort(seats.begin(), seats.end(), [](const Seat& a, const Seat& b) { return a.group < b.group; });
+    return seats;
 }
 
 int count_in_group(const Seats& seats, int group) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,14 +14,19 @@ struct Seat {
     MemberId member = 0;
     int group = 0;  ///< Index into the job's groups.
     std::string node;
-    DUCTILE_RECORD("seat", member, group, node)
+    /// A handover replaces processes. Each gets a number of its own, and stands for the member that the program knows.
+    std::optional<MemberId> stands_for;
+    DUCTILE_RECORD("seat", member, group, node, stands_for)
+
+    /// What ductile_member_id() answers.
+    MemberId identity() const { return stands_for.value_or(member); }
 };
 
 /// The members of a world in rank order, which is by group.
 using Seats = std::vector<Seat>;
 
-/// Puts seats into rank order. Those of one group keep theirs.
-void sort_by_group(Seats& seats);
+/// The world after a resize. Those that stay keep their order, and newcomers follow them in their group.
+Seats seats_after(Seats seats, const Seats& newcomers, const std::vector<MemberId>& leavers);
 int count_in_group(const Seats& seats, int group);
 
 }  // namespace ductile

@@ -14,6 +14,7 @@
 #include "base/narrow.hpp"
 #include "base/record.hpp"
 #include "model/size_set.hpp"
+#include "model/tuning.hpp"
 
 namespace ductile::json {
 
@@ -41,6 +42,8 @@ Value encode(const T& value) {
         return value;
     } else if constexpr (requires { value.has_value(); }) {
         return value ? encode(*value) : Value();
+    } else if constexpr (std::is_same_v<T, Tuning>) {
+        return value;
     } else {
         Value array = Value::array();
         for (const auto& item : value) array.push_back(encode(item));
@@ -89,6 +92,9 @@ void decode(const Value& json, T& value) {
         value = json.get<T>();
     } else if constexpr (requires { value.has_value(); }) {
         decode(json, value.emplace());
+    } else if constexpr (std::is_same_v<T, Tuning>) {
+        expect(json.is_object(), json, "an object");
+        for (const auto& item : json.items()) decode(item.value(), value[item.key()]);
     } else {
         expect(json.is_array(), json, "a list");
         value.clear();

@@ -50,7 +50,8 @@ void ModelAgent::receive(const Packet& packet) {
 void ModelAgent::handle(const StartMembers& order, Job& job) {
     for (const Seat& seat : order.seats) {
         if (seat.node != node_) continue;
-        job.ranks[seat.member] = &programs_.at(order.job).start(seat, *this, order.newcomers ? nullptr : &order.seats);
+        job.ranks[seat.member] =
+            &programs_.at(order.job).start(seat, *this, order.role == Role::founder ? &order.seats : nullptr);
         send(MemberStarted{order.job, seat.member, 1000 * order.job + seat.member});
     }
     // Groups of one job may hand a slot on while both its users run, so only a job's largest group is sure to count.

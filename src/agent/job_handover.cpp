@@ -1,0 +1,67 @@
+// A handover on this node: each old process passes its data, as descriptors of shared memory, to its successor.
+
+#include <csignal>
+#include <utility>
+
+#include "agent/job.hpp"
+#include "base/error.hpp"
+
+namespace ductile::agent {
+namespace {
+
+/// Nobody needs the old world's MPI_Finalize to return, and a process that is stuck there holds a slot.
+constexpr Duration finalize_time = std::chrono::seconds(10);
+
+}  // namespace
+
+void Job::line_up_heirs(const Hold& hold) {
+    std::map<MemberId, Member*> holders;  // By identity: who has the data so far.
+    for (const Seats* world : {&hold.before, &hold.between, &hold.after}) {
+        for (const Seat& seat : *world) {
+            Member* member = find(seat.member);
+            if (member == nullptr) continue;
+            member->heir.reset();
+            Member* holder = std::exchange(holders[seat.identity()], member);
+            if (world == &hold.before) continue;
+            if (holder != nullptr) {
+                holder->heir = seat.member;
+            } else {
+                member->inheritance.emplace();
+            }
+            member->is_newcomer = false;
+            member->link->send(*cross_);
+        }
+    }
+}
+
+void Job::hear(Member& member, const link::HandOver& hand_over) {
+    if (!member.heir) throw Error("it handed its data over, but has no successor");
+    // Its last lines come before its successor's first.
+    member.process->flush_output();
+    Member* heir = find(*std::exchange(member.heir, std::nullopt));
+    if (heir == nullptr) return;
+    heir->inheritance = {hand_over, member.link->take_descriptors()};
+    pass_inheritance(*heir);
+}
+
+void Job::hear(Member& member, const link::TakeOver& /*take_over*/) {
+    member.awaits_inheritance = true;
+    pass_inheritance(member);
+}
+
+void Job::pass_inheritance(Member& heir) {
+    if (!heir.awaits_inheritance || !heir.inheritance) return;
+    heir.awaits_inheritance = false;
+    auto [hand_over, descriptors] = *std::exchange(heir.inheritance, std::nullopt);
+    hand_over.has_input = std::exchange(heir.awaits_input, false);
+    if (hand_over.has_input) descriptors.push_back(heir.input->read_end());
+    heir.link->send(hand_over, std::move(descriptors));
+}
+
+void Job::await_finalize(Member& leaver) {
+    leaver.finalizing = node_.loop().after(finalize_time, [&leaver] {
+        if (leaver.link->page().stage.load() != link::Stage::done) leaver.process->signal(SIGKILL);
+    });
+}
+
+}  // namespace ductile::agent

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/job_spec.hpp"
+#include "model/pool_state.hpp"
+
+namespace ductile::core {
+
+enum class Purpose { wish, drain, reclaim, offer, retreat, tune };
+
+struct ResizePlan {
+    Purpose purpose = Purpose::wish;
+    std::string reason;
+    Seats newcomers;
+    std::vector<MemberId> leavers;
+    Time wanted_since{};
+    std::optional<Time> deadline;  ///< For the commit. Without it, each step has the job's resize timeout.
+    std::optional<Tuning> tuning;  ///< Of the next epoch, where it changes.
+
+    // What `cast_processes` adds.
+    Seats between;  ///< The world of all old and new members, where some come and others go.
+    Seats trial;    ///< A throw-away world that tries the tuning.
+    bool hands_over = false;
+};
+
+/// Works out which processes a change of members takes, and numbers the further ones from `next`.
+///
+/// In a handover every process is replaced: all old ones leave, and the newcomers are the whole next world, each
+/// standing for a member. The world between is then made of couriers, processes that only carry data across.
+void cast_processes(ResizePlan& plan, const JobState& job, Mode mode, MemberId& next);
+
+}  // namespace ductile::core

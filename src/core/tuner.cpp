@@ -1,0 +1,159 @@
+#include "core/tuner.hpp"
+
+#include <fmt/core.h>
+
+#include "base/error.hpp"
+#include "core/placement.hpp"
+
+namespace ductile::core {
+namespace {
+
+/// A setting is kept only if it wins by more than the noise of a short measurement.
+constexpr double least_gain = 1.05;
+
+}  // namespace
+
+TuneRequest::TuneRequest(Context& context, Job& job, const Tune& tune, std::optional<LinkId> waiter)
+    : context_(context), job_(job), waiter_(waiter), searches_(tune.automatic), window_(tune.window) {
+    std::vector<TuningChoice> choices = parse_tuning(tune.settings, searches_);
+    if (choices.empty() && !searches_) throw InputError("no setting is given; write KEY=VALUE or --auto");
+    if (choices.empty()) choices = default_tuning_choices();
+    Tuning tuning = job.state().tuning;
+    for (const TuningChoice& choice : choices) {
+        for (const std::string& value : choice.values) candidates_.emplace_back(choice.key, value);
+        if (!searches_) set_tuning(tuning, choice.key, choice.values.front());
+    }
+    aim_at(std::move(tuning));
+}
+
+void TuneRequest::aim_at(Tuning tuning) {
+    target_ = std::move(tuning);
+    deadline_ = context_.after(window_ + job_.spec().resize_timeout);
+    first_count_.reset();
+    rate_.reset();
+}
+
+void TuneRequest::receive(const StepsCounted& counted) {
+    if (job_.attempt() || job_.state().tuning != target_ || counted.epoch != job_.state().epoch) return;
+    // Counting from the first report leaves out the epoch's warm-up.
+    if (!first_count_ || first_count_->epoch != counted.epoch) first_count_ = counted;
+    const Duration elapsed = counted.elapsed - first_count_->elapsed;
+    if (elapsed < window_ || elapsed == Duration::zero()) return;
+    rate_ = static_cast<double>(counted.calls - first_count_->calls) / to_seconds(elapsed);
+    context_.touch();
+}
+
+bool TuneRequest::review() {
+    if (job_.is_closing()) {
+        finish(1, fmt::format("cannot tune {}: the job has ended", job_.spec().name));
+        return true;
+    }
+    if (const auto refusal = job_.take_tuning_refusal()) {
+        if (searches_ && target_ != best_) {
+            say(fmt::format("{}: refused: {}", describe_tuning(target_), *refusal));
+            return try_next();
+        }
+        finish(1, fmt::format("cannot tune {} to {}: {}", job_.spec().name, describe_tuning(target_), *refusal));
+        return true;
+    }
+    // A resize has deadlines of its own.
+    if (job_.attempt()) return false;
+    if (job_.state().tuning != target_) return apply();
+    if (searches_) return measure();
+
+    std::string message = fmt::format("{} runs with {}", job_.spec().name, describe_tuning(target_));
+    if (first_rate_ > 0)
+        message += fmt::format(": {:.4g} steps/s, {:.2f}x as many as before", best_rate_, best_rate_ / first_rate_);
+    finish(0, message);
+    return true;
+}
+
+bool TuneRequest::apply() {
+    const JobState& state = job_.state();
+    if (job_.is_steady() && satisfies(state.seats, wanted_sizes(state)) && !is_draining(context_.state(), state)) {
+        deadline_ = context_.after(window_ + 2 * job_.spec().resize_timeout);
+        job_.resize({.purpose = Purpose::tune, .reason = "tuning", .wanted_since = context_.now(), .tuning = target_});
+        return false;
+    }
+    if (!context_.due(deadline_)) return false;
+    finish(1, fmt::format("cannot tune {}: it did not compute in an epoch of libductile within {}", state.name,
+                          format_duration(job_.spec().resize_timeout)));
+    return true;
+}
+
+bool TuneRequest::measure() {
+    const JobState& state = job_.state();
+    if (!rate_) {
+        if (!context_.due(deadline_)) return false;
+        finish(1, fmt::format("cannot tune {}: its speed is unknown, as it did not call ductile_should_resize twice "
+                              "within {}; it keeps {}",
+                              state.name, format_duration(job_.spec().resize_timeout), describe_tuning(state.tuning)));
+        return true;
+    }
+    if (first_rate_ == 0) {
+        first_rate_ = *rate_;
+        measured_seats_ = state.seats;
+    }
+    if (state.seats.size() != measured_seats_.size() || nodes_of(state.seats) != nodes_of(measured_seats_)) {
+        say("the job was resized, so its speeds no longer compare; the search ends here");
+        candidates_.clear();
+        return try_next();
+    }
+    say(fmt::format("{}: {:.4g} steps/s", describe_tuning(target_), *rate_));
+    if (*rate_ > best_rate_ * least_gain) {
+        best_ = target_;
+        best_rate_ = *rate_;
+    }
+    return try_next();
+}
+
+bool TuneRequest::try_next() {
+    Tuning next = best_;
+    for (; next == best_ && !candidates_.empty(); candidates_.pop_front()) {
+        set_tuning(next, candidates_.front().first, candidates_.front().second);
+    }
+    searches_ = next != best_;
+    aim_at(std::move(next));
+    return false;
+}
+
+void TuneRequest::say(const std::string& text) {
+    if (waiter_) context_.send(*waiter_, Notice{text});
+}
+
+void TuneRequest::finish(int status, const std::string& message) {
+    if (waiter_) return context_.finish(*waiter_, status, message);
+    if (job_.is_closing()) return;
+    job_.notify(message);
+    if (status != 0) job_.tell_listeners({.kind = NewsKind::refused, .text = message});
+}
+
+void Tuner::request(Job& job, const Tune& tune, std::optional<LinkId> waiter) {
+    if (!requests_.try_emplace(job.id(), context_, job, tune, waiter).second) {
+        throw Error(fmt::format("cannot tune {}: it is being tuned already", job.spec().name));
+    }
+}
+
+bool Tuner::overhear(Job& job, const Packet& packet) {
+    if (const auto requested = packet.as<TuningRequested>()) {
+        try {
+            request(job, {.settings = requested->settings, .automatic = requested->automatic}, std::nullopt);
+        } catch (const Error& error) {
+            job.notify(error.what());
+            job.tell_listeners({.kind = NewsKind::refused, .text = error.what()});
+        }
+        return true;
+    }
+    if (const auto counted = packet.as<StepsCounted>(); counted && requests_.contains(job.id())) {
+        requests_.at(job.id()).receive(*counted);
+    }
+    return false;
+}
+
+void Tuner::review() {
+    for (auto request = requests_.begin(); request != requests_.end();) {
+        request = request->second.review() ? requests_.erase(request) : std::next(request);
+    }
+}
+
+}  // namespace ductile::core
