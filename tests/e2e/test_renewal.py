@@ -1,0 +1,119 @@
+"""In-place renewal leaves the process as it found it, however the program was linked.
+
+DUCTILE_SOAK_RESIZES=1000 makes the soak its full length.
+"""
+
+import os
+import re
+import resource
+from pathlib import Path
+
+import pytest
+from harness import SOURCE
+
+PROGRAMS = SOURCE / "tests/programs"
+SOAK_RESIZES = int(os.environ.get("DUCTILE_SOAK_RESIZES", "12"))
+
+
+def compile_program(ductile, compiler, library_of, source, *flags):
+    program = ductile.cwd / Path(source).stem
+    library = library_of.build / "lib"
+    link = (f"-L{library}", "-lductile", f"-Wl,-rpath,{library}")
+    ductile.execute(compiler, f"-I{SOURCE}/include", PROGRAMS / source, "-o", program, *link, *flags)
+    return program
+
+
+def run_two(ductile, *command, **options):
+    return ductile.run("run", "-n", 2, "--hosts", "localhost:2", *command, **options)
+
+
+def reports(job):
+    return [dict(re.findall(r"(\w+)=(\S*)", line)) for line in job.stdout.splitlines() if line.startswith("epoch=")]
+
+
+def limit_descriptors():
+    resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
+
+
+def test_soak(ductile, mpi):
+    """The program also checks its signal handlers, error handler, environment, descriptors and clock in each epoch."""
+    command = (mpi.program("habits"), SOAK_RESIZES)
+    if os.geteuid() == 0:  # A /dev/shm of its own shows what this job alone leaves there.
+        script = 'mount -t tmpfs none /dev/shm && "$@" && echo "left in /dev/shm: [$(ls -A /dev/shm)]"'
+        ductile.prefix = ["unshare", "--mount", "sh", "-c", script, "sh"]
+    job = run_two(ductile, *command, preexec_fn=limit_descriptors, timeout=90 + 3 * SOAK_RESIZES)
+
+    epochs = reports(job)
+    assert len(epochs) == SOAK_RESIZES + 1
+    # Worlds of one size, after each size has been seen.
+    first, last = epochs[4], epochs[SOAK_RESIZES // 2 * 2]
+    for count in ("descriptors", "threads", "variables"):
+        assert last[count] == first[count]
+    growth = (int(last["kib"]) - int(first["kib"])) / (int(last["epoch"]) - int(first["epoch"]))
+    print(f"{mpi.name}: {growth:.0f} KiB a resize")
+    assert growth <= 200
+    assert job.stdout.count("exits with finalized=1") == 2 + SOAK_RESIZES // 2
+    assert not ductile.prefix or "left in /dev/shm: []" in job.stdout
+    ductile.assert_nothing_left()
+
+
+@pytest.mark.parametrize(("choice", "later"), [("^tcp", r"\^tcp,.*openib.*"), ("self,vader", "self,vader")])
+def test_absent_fabrics_are_probed_once_within_the_users_choice(ductile, openmpi, choice, later):
+    if Path("/sys/class/infiniband").exists():
+        pytest.skip("this machine has a fabric")
+    job = run_two(ductile, openmpi.program("habits"), 1, env={"OMPI_MCA_btl": choice})
+    first, second = (epoch["btl"] for epoch in reports(job))
+    assert first == choice
+    assert re.fullmatch(later, second)
+
+
+@pytest.mark.mpis("openmpi", "mpich")
+def test_old_cxx_bindings_without_pie(ductile, mpi):
+    program = compile_program(ductile, mpi.mpicxx, mpi, "linking/old_bindings.cpp", "-fno-pie", "-no-pie")
+    assert run_two(ductile, "--strict", program).stdout.split() == ["size=2", "size=1"]
+
+
+@pytest.mark.mpis("openmpi", "mpich")
+def test_handles_are_watched_through_read_only_imports(ductile, mpi):
+    program = compile_program(ductile, mpi.mpicc, mpi, "kept_handles.c", "-fno-plt", "-Wl,-z,now")
+    assert "MPI_Type_size was given a stale datatype" in run_two(ductile, program, "Type_size", 1, status=1).stderr
+
+
+def test_a_fortran_handle_from_an_earlier_epoch_is_refused(ductile, mpi):
+    ductile.env["MPICH_FC"] = "gfortran"
+    program = compile_program(ductile, "mpif90".join(mpi.mpicc.rsplit("mpicc", 1)), mpi, "linking/kept_handle.f90")
+    job = run_two(ductile, program, status=1)
+    assert job.stdout == "new size=1\n"
+    assert "was given a stale communicator, from epoch 0" in job.stderr
+
+
+@pytest.fixture
+def profiler(ductile, openmpi):
+    return compile_program(ductile, openmpi.mpicc, openmpi, "linking/profiler.c", "-shared", "-fPIC")
+
+
+def test_a_profiling_tool_still_sees_calls(ductile, openmpi, profiler):
+    job = run_two(ductile, "env", f"LD_PRELOAD={profiler}", openmpi.program("kept_handles"), "Comm_size", 1, status=1)
+    assert "profiler saw MPI_Comm_dup" in job.stdout
+    assert "ended: 1 communicator, 1 datatype" in job.stderr
+    assert "MPI_Comm_size was given a stale communicator" in job.stderr
+
+
+def test_a_library_that_is_loaded_too_late_to_watch_is_named(ductile, openmpi, profiler):
+    program = compile_program(ductile, openmpi.mpicc, openmpi, "linking/late_loader.c")
+    assert run_two(ductile, program, profiler).stderr.count("profiler was loaded during epoch 0") == 1
+
+
+def test_a_statically_linked_mpi_is_refused(ductile, find_mpi):
+    mpich = find_mpi("mpich")
+    # Debian's archive needs libraries that have no development package here, but the program ends before it calls them.
+    flags = ("-l:libmpich.a", "-lm", "-Wl,--unresolved-symbols=ignore-in-object-files")
+    job = run_two(ductile, compile_program(ductile, mpich.mpicc, mpich, "misuse.c", *flags), "null", status=1)
+    assert job.stderr.count("this program has MPI linked statically") == 1
+
+
+@pytest.mark.parametrize(("programs", "librarys"), [("mpich", "openmpi"), ("openmpi", "mpich")])
+def test_a_library_for_another_mpi_is_refused(ductile, find_mpi, programs, librarys):
+    program = compile_program(ductile, find_mpi(programs).mpicc, find_mpi(librarys), "misuse.c")
+    job = run_two(ductile, program, "null", status=1)
+    assert len(re.findall(r"has loaded 2 MPI libraries, \S+ and \S+: libductile was built for", job.stderr)) == 1
