@@ -36,6 +36,7 @@ public:
     /// Returns when the agent is dismissed without a cause. Throws Error for every other end.
     void serve(const io::Contact& contact, int lifeline) {
         io::raise_descriptor_limit();
+        watches_.push_back(io::adopt_orphans(loop_));
         watch_for_the_end(lifeline);
         link_ = io::dial(loop_, contact);
         link_->start([this](const Packet& packet) { receive(packet); },
@@ -43,6 +44,9 @@ public:
         say_hello();
         loop_.run();
     }
+
+    /// Kills their processes and removes their files.
+    void drop_jobs() { jobs_.clear(); }
 
 private:
     void watch_for_the_end(int lifeline) {
@@ -147,13 +151,15 @@ private:
 /// process, and whoever sees that knows that the ranks and their files are gone.
 int serve_and_clean_up(const AgentOptions& options, const io::Contact& contact, const Scratch& scratch, int lifeline) {
     int status = 0;
+    static Agent* agent = nullptr;
     try {
-        static auto* const agent = new Agent(options, scratch);
+        agent = new Agent(options, scratch);
         agent->serve(contact, lifeline);
     } catch (const std::exception& error) {
         static_cast<void>(std::fprintf(stderr, "ductile: %s\n", error.what()));
         status = 1;
     }
+    if (agent != nullptr) agent->drop_jobs();
     kill_descendants();
     scratch.sweep();
     return status;

@@ -37,8 +37,6 @@ int wait_for_worker(int worker, const sigset_t& signals) {
 }  // namespace
 
 void kill_descendants() {
-    // While they die, their children must become ours and not init's.
-    ::prctl(PR_SET_CHILD_SUBREAPER, 1);
     const Time deadline = monotonic_now() + std::chrono::seconds(5);
     while (reap_children() && monotonic_now() < deadline) {
         for (const int pid : ProcessTable().descendants(::getpid())) ::kill(pid, SIGKILL);

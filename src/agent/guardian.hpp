@@ -1,8 +1,8 @@
 #pragma once
 
 // An agent is two processes, so that either can clean up when the other is killed. The one that was started stays
-// behind as the guardian: it passes signals on, adopts the processes that ranks abandon, and waits. Its child does the
-// work, in a process group of its own. Should both be killed at once, the kernel still kills the ranks.
+// behind as the guardian: it passes signals on and waits. Its child does the work, in a process group of its own.
+// Both adopt orphans, so no descendant gets away. Should both be killed at once, the kernel still kills the ranks.
 
 #include <functional>
 #include <vector>

@@ -32,6 +32,11 @@ World::World(Node& node, Observer& observer, Plan plan)
     }
 }
 
+World::~World() {
+    if (!pmi1_) return;
+    for (const std::string& file : pmi1_->announced_files()) ::unlink(file.c_str());
+}
+
 World::Admission World::admit(MemberId member) {
     const int rank = rank_of(member);
     Admission admission;

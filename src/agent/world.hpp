@@ -43,6 +43,7 @@ public:
 
     /// Throws Error.
     World(Node& node, Observer& observer, Plan plan);
+    ~World();
 
     const Seats& seats() const { return plan_.seats; }
     bool has(MemberId member) const { return ranks_.contains(member); }

@@ -13,6 +13,7 @@
 #include <climits>
 #include <csignal>
 #include <cstring>
+#include <set>
 
 #include "io/descriptors.hpp"
 #include "io/signal_notice.hpp"
@@ -20,10 +21,12 @@
 namespace ductile::io {
 namespace {
 
-// NOLINTBEGIN(cppcoreguidelines-avoid-non-const-global-variables): both describe the process as a whole
+// NOLINTBEGIN(cppcoreguidelines-avoid-non-const-global-variables): all describe the process as a whole
 std::optional<rlimit> limit_for_children;
 /// Killed, but not yet ended. Waiting for one would block for as long as it is stuck in the kernel.
 std::vector<int> unreaped;
+/// Those that a Child waits for.
+std::set<int> watched;
 // NOLINTEND(cppcoreguidelines-avoid-non-const-global-variables)
 
 void reap_killed() {
@@ -167,11 +170,13 @@ Child::Child(EventLoop& loop, const ChildSpec& spec, OnExit on_exit)
       child_signal_(loop.on_signal(SIGCHLD, [this] { collect(); })) {
     reap_killed();
     pid_ = start(spec);  // NOLINT(cppcoreguidelines-prefer-member-initializer): SIGCHLD must be watched by now
+    watched.insert(pid_);
 }
 
 Child::~Child() {
     if (!running_) return;
     signal(SIGKILL);
+    watched.erase(pid_);
     unreaped.push_back(pid_);
 }
 
@@ -189,12 +194,26 @@ void Child::collect() {
     if (waitid(P_PID, pid_, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid == 0) return;
     if (sweep_group_) kill(-pid_, SIGKILL);
     waitpid(pid_, nullptr, WNOHANG);
+    watched.erase(pid_);
     running_ = false;
     child_signal_.cancel();
 
     const bool exited = info.si_code == CLD_EXITED;
     const OnExit on_exit = std::move(on_exit_);
     on_exit({.status = exited ? info.si_status : 128 + info.si_status, .signal = exited ? 0 : info.si_status});
+}
+
+Watch adopt_orphans(EventLoop& loop) {
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    const auto reap_orphans = [] {
+        reap_killed();
+        for (siginfo_t info{}; waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0; info = {}) {
+            if (info.si_pid == 0 || watched.contains(info.si_pid)) return;
+            waitpid(info.si_pid, nullptr, WNOHANG);
+        }
+    };
+    // Posted, so that each Child has collected its own first: the kernel shows only one ended child at a time.
+    return loop.on_signal(SIGCHLD, [&loop, reap_orphans] { loop.post(reap_orphans); });
 }
 
 void raise_descriptor_limit() {

@@ -70,6 +70,9 @@ private:
 /// Lets this process open as many descriptors as it may. Children get the limit that it had before.
 void raise_descriptor_limit();
 
+/// Descendants whose parents end become this process's children, and are reaped while the Watch lives.
+Watch adopt_orphans(EventLoop& loop);
+
 /// This process's environment, as NAME=VALUE.
 std::vector<std::string> current_environment();
 /// The full path of the running program.

@@ -19,6 +19,17 @@ namespace {
     throw Error(fmt::format("wrote {} to its PMI socket: \"{}\"", fault, excerpt));
 }
 
+/// MPICH puts a file's path in hexadecimal. Empty for any other value.
+std::string announced_file(std::string_view value) {
+    constexpr std::string_view prefix = "/dev/shm/mpich_";
+    std::string path;
+    for (unsigned char byte = 0; value.size() >= 2; value.remove_prefix(2)) {
+        if (std::from_chars(value.data(), value.data() + 2, byte, 16).ptr != value.data() + 2 || byte == 0) break;
+        path += static_cast<char>(byte);
+    }
+    return path.starts_with(prefix) && path.find('/', prefix.size()) == std::string::npos ? path : "";
+}
+
 }  // namespace
 
 /// A line of KEY=VALUE words.
@@ -134,6 +145,7 @@ std::string Pmi1Engine::put(const Request& request) {
     if (request.field("kvsname") != layout_.name()) return "cmd=put_result rc=-1 msg=unknown_kvsname";
     if (key.size() > max_key_bytes || value.size() > max_value_bytes) return "cmd=put_result rc=-1 msg=too_long";
     values_[std::string(key)] = value;
+    if (std::string file = announced_file(value); !file.empty()) announced_files_.push_back(std::move(file));
     if (layout_.nodes().size() > 1) unshared_puts_ += fmt::format("{} {}\n", key, value);
     return "cmd=put_result rc=0 msg=success";
 }

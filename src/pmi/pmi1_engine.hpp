@@ -30,6 +30,9 @@ public:
     /// "rank 2 ...". The other ranks are not affected.
     void receive(int rank, std::string_view bytes);
 
+    /// The shared-memory files that local ranks have announced. MPICH removes one only when all ranks have opened it.
+    const std::vector<std::string>& announced_files() const { return announced_files_; }
+
 private:
     class Request;
     struct Client {
@@ -54,6 +57,7 @@ private:
     std::map<int, Client> clients_;
     std::unordered_map<std::string, std::string> values_;
     std::string unshared_puts_;  ///< A line "KEY VALUE" for each put since the last barrier.
+    std::vector<std::string> announced_files_;
     size_t ranks_in_barrier_ = 0;
     int barriers_ = 0;
 };

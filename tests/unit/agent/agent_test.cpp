@@ -1,0 +1,146 @@
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+#include <random>
+#include <set>
+
+#include "agent/core_plan.hpp"
+#include "agent/environment.hpp"
+#include "agent/input_pipe.hpp"
+#include "agent/line_buffer.hpp"
+#include "agent/topology.hpp"
+
+namespace ductile::agent {
+namespace {
+
+TEST(LineBuffer, GivesWholeLinesHoweverTheyAreCut) {
+    const std::string text("one\n\ntwo\r\nthr\0ee\nrest", 21);
+    for (size_t piece = 1; piece <= text.size(); ++piece) {
+        LineBuffer buffer;
+        std::string all;
+        for (size_t at = 0; at < text.size(); at += piece) {
+            const std::string lines = buffer.add(text.substr(at, piece));
+            EXPECT_TRUE(lines.empty() || lines.ends_with('\n'));
+            all += lines;
+        }
+        EXPECT_EQ(all, text.substr(0, 17));
+        EXPECT_EQ(buffer.take_rest(), "rest");
+    }
+}
+
+TEST(LineBuffer, GivesUpOnAnOverlongLine) {
+    LineBuffer buffer;
+    EXPECT_EQ(buffer.add(std::string(LineBuffer::max_line_bytes - 1, 'x')), "");
+    EXPECT_EQ(buffer.add("x").size(), LineBuffer::max_line_bytes);
+    EXPECT_FALSE(buffer.has_rest());
+}
+
+TEST(InputPipe, TakesBackWhatWasNotRead) {
+    io::EventLoop loop;
+    int taken = 0;
+    InputPipe pipe(loop, [&] { ++taken; });
+    const std::string too_much(3 << 20, 'x');
+    pipe.write("ab", false);
+    pipe.write(too_much, true);
+    EXPECT_EQ(taken, 1);
+    char first = 0;
+    ASSERT_EQ(::read(pipe.read_end().get(), &first, 1), 1);
+    EXPECT_TRUE(first + pipe.take_back() == "ab" + too_much);
+}
+
+std::shared_ptr<void> always(int core) { return std::make_shared<int>(core); }
+using Processes = std::vector<CorePlan::Process>;
+
+TEST(CorePlan, UnbindsAllWhileOversubscribedAndBindsThemAgain) {
+    CorePlan plan(2, always);
+    plan.add({1, 0}, true);
+    plan.add({2, 0}, true);
+    plan.settle();
+    EXPECT_EQ(plan.core_of({1, 0}), 0);
+    EXPECT_EQ(plan.core_of({2, 0}), 1);
+    EXPECT_FALSE(plan.is_crowded());
+
+    plan.add({2, 1}, true);
+    EXPECT_EQ(plan.settle(), (Processes{{1, 0}, {2, 0}}));
+    EXPECT_EQ(plan.core_of({1, 0}), std::nullopt);
+    EXPECT_TRUE(plan.is_crowded());
+    EXPECT_FALSE(plan.is_crowded(1));
+
+    plan.remove({1, 0});
+    EXPECT_EQ(plan.settle(), (Processes{{2, 0}, {2, 1}}));
+}
+
+TEST(CorePlan, KeepsOffTheCoresOfOtherAgents) {
+    CorePlan plan(2, [](int core) { return core == 0 ? nullptr : always(core); });
+    plan.add({1, 0}, true);
+    plan.settle();
+    EXPECT_EQ(plan.core_of({1, 0}), 1);
+    EXPECT_FALSE(plan.is_crowded());
+    plan.add({1, 1}, true);
+    plan.settle();
+    EXPECT_EQ(plan.core_of({1, 1}), std::nullopt);
+    EXPECT_TRUE(plan.is_crowded());
+}
+
+TEST(CorePlan, NeverSharesACoreOrMovesAProcessBetweenCores) {
+    constexpr size_t cores = 6;
+    std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): a test must repeat
+    CorePlan plan(cores, always);
+    std::map<CorePlan::Process, std::optional<int>> seen;
+    for (int step = 0; step < 2000; ++step) {
+        const CorePlan::Process toggled{random() % 3, random() % 4};
+        if (seen.erase(toggled) > 0) {
+            plan.remove(toggled);
+        } else {
+            plan.add(toggled, toggled.first != 0);
+            seen[toggled];
+        }
+        for (const auto& process : plan.settle()) {
+            ASSERT_NE(seen.at(process).has_value(), plan.core_of(process).has_value());
+            seen[process] = plan.core_of(process);
+        }
+        std::set<int> used;
+        for (const auto& [process, core] : seen) {
+            ASSERT_EQ(core, plan.core_of(process));
+            ASSERT_EQ(core.has_value(), process.first != 0 && seen.size() <= cores);
+            ASSERT_TRUE(!core || used.insert(*core).second);
+        }
+    }
+}
+
+TEST(Topology, ACoreHasAllItsHardwareThreads) {
+    ::setenv("HWLOC_SYNTHETIC", "package:2 core:2 pu:2(indexes=0,4,1,5,2,6,3,7)", 1);
+    const Topology topology = Topology::load();
+    ::unsetenv("HWLOC_SYNTHETIC");
+    EXPECT_EQ(topology.cores, (std::vector<Cpus>{{0, 4}, {1, 5}, {2, 6}, {3, 7}}));
+    EXPECT_FALSE(topology.is_real);
+}
+
+TEST(Topology, ACoreIsReservedOnce) {
+    const Cpus core{::getpid() + (1 << 22)};
+    auto first = reserve_core(core);
+    EXPECT_TRUE(first);
+    EXPECT_FALSE(reserve_core(core));
+    first.reset();
+    EXPECT_TRUE(reserve_core(core));
+}
+
+std::vector<std::string> inherited(const std::vector<std::string>& job, const std::vector<std::string>& agent) {
+    return to_entries(inherited_environment(to_variables(job), to_variables(agent)));
+}
+
+TEST(Environment, DropsAnOuterLaunchersVariablesAndKeepsSettings) {
+    EXPECT_EQ(inherited({"A=b=c", "PMI_FD=5", "PMIX_RANK=3", "PMIX_MCA_x=1", "OMPI_MCA_btl=tcp", "SLURM_STEP_ID=2",
+                         "TMPDIR=/mine", "HOSTNAME=login"},
+                        {"B=agent", "HOSTNAME=node", "TMPDIR=/other"}),
+              (std::vector<std::string>{"A=b=c", "HOSTNAME=node", "OMPI_MCA_btl=tcp", "PMIX_MCA_x=1", "TMPDIR=/mine"}));
+}
+
+TEST(Environment, DescribesTheAgentsOwnAllocation) {
+    EXPECT_EQ(inherited({"SLURM_JOB_ID=1", "SLURM_NTASKS=9", "SLURM_ARRAY_TASK_ID=4", "CUDA_VISIBLE_DEVICES=0"},
+                        {"SLURM_JOB_ID=2", "SLURM_PROCID=0", "CUDA_VISIBLE_DEVICES=3"}),
+              (std::vector<std::string>{"CUDA_VISIBLE_DEVICES=3", "SLURM_ARRAY_TASK_ID=4", "SLURM_JOB_ID=2"}));
+}
+
+}  // namespace
+}  // namespace ductile::agent
