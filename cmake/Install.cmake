@@ -4,7 +4,7 @@
 include(CMakePackageConfigHelpers)
 
 if(TARGET ductile_command)
-    install(TARGETS ductile_command COMPONENT command)
+    install(TARGETS ductile_command ductile_mpiexec COMPONENT command)
 endif()
 
 # For the examples, which name the library as its users do.

@@ -137,6 +137,7 @@ void Job::launch(Member& member, const std::shared_ptr<World>& world) {
     child.descriptors[link_descriptor] = theirs.get();
     variables[link::descriptor_variable] = std::to_string(link_descriptor);
     if (!group.directory.empty()) variables["PWD"] = group.directory;
+    variables.insert(group.environment.begin(), group.environment.end());
     variables.insert(environment_.begin(), environment_.end());
     child.environment = to_entries(variables);
 
@@ -166,8 +167,10 @@ std::shared_ptr<World> Job::make_world(const std::string& label, Seats seats, in
 World::Admission Job::admit(Member& member, const std::shared_ptr<World>& world) const {
     World::Admission admission = world->admit(member.seat.member);
     member.entered_worlds.push_back(world);
+    const Variables& own = spec_.groups.at(member.seat.group).environment;
     for (const auto& variable : admission.defaults) {
-        if (!environment_.contains(variable.first)) admission.variables.insert(variable);
+        if (!environment_.contains(variable.first) && !own.contains(variable.first))
+            admission.variables.insert(variable);
     }
     return admission;
 }

@@ -43,6 +43,9 @@ void Job::receive(Member& member, const Packet& packet) {
         return node_.send(
             GroupBids{.job = id_, .group = group, .offer = bid->offer, .slots = bid->slots, .gain = bid->gain});
     }
+    if (const auto removal = packet.as<RequestRemoval>()) {
+        return node_.send(SizesRequested{.job = id_, .leavers = removal->members});
+    }
     if (const auto warn = packet.as<Warn>()) {
         return node_.send(MemberWarned{.job = id_, .topic = warn->topic, .text = warn->text});
     }

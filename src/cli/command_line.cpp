@@ -11,6 +11,16 @@
 
 namespace ductile::cli {
 
+int parse_number(std::string_view text, int least, int most) {
+    text = trim(text);
+    int number = 0;
+    const auto [end, failure] = std::from_chars(text.begin(), text.end(), number);
+    if (failure != std::errc{} || end != text.end() || number < least || number > most) {
+        throw InputError(fmt::format("'{}' is not a whole number from {} to {}", text, least, most));
+    }
+    return number;
+}
+
 void CommandLine::option(std::string names, std::string value_name, std::string help, Setter set) {
     options_.push_back({std::move(names), std::move(value_name), std::move(help), heading_, std::move(set)});
 }
@@ -32,13 +42,8 @@ void CommandLine::text(std::string names, std::string value_name, std::string he
 }
 
 void CommandLine::number(std::string names, std::string help, int& value, int least, int most) {
-    option(std::move(names), "N", std::move(help), [&value, least, most](const std::string& text) {
-        const std::string_view digits = trim(text);
-        const auto [end, failure] = std::from_chars(digits.begin(), digits.end(), value);
-        if (failure != std::errc{} || end != digits.end() || value < least || value > most) {
-            throw InputError(fmt::format("'{}' is not a whole number from {} to {}", text, least, most));
-        }
-    });
+    option(std::move(names), "N", std::move(help),
+           [&value, least, most](const std::string& text) { value = parse_number(text, least, most); });
 }
 
 void CommandLine::duration(std::string names, const std::string& help, Duration& value) {

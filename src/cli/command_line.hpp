@@ -12,6 +12,9 @@ namespace ductile::cli {
 
 using Arguments = std::vector<std::string>;
 
+/// Throws InputError for what is not a whole number in that range.
+int parse_number(std::string_view text, int least, int most);
+
 /// Thrown by `parse` for --help.
 struct HelpRequested {
     std::string text;

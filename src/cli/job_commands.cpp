@@ -1,5 +1,7 @@
 // The commands that act on a running job.
 
+#include <climits>
+
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/job_names.hpp"
@@ -15,6 +17,7 @@ A request that fails or times out leaves the job as it was.
 Examples:
   ductile resize heat 8
   ductile resize heat -2
+  ductile resize heat --remove 0,3
   ductile resize climate ocean=6 air=2..4)";
 
 constexpr const char* tune_footer = R"(Settings, each of which also takes auto for the MPI library's default:
@@ -42,13 +45,20 @@ int resize_command(const Arguments& arguments) {
     line.text("--group", "NAME", "The group to resize, where the job has several", request.group);
     line.flag("--no-wait", "Return once the request is accepted", no_wait);
     line.duration("--timeout", "Give up unless the ranks have agreed by then (default the job's timeouts)", timeout);
-    const Arguments words = line.parse(arguments, 2, SIZE_MAX);
+    line.option("--remove", "MEMBER,...", "These members leave; without SIZES, their groups shrink by as many",
+                [&request](const std::string& text) {
+                    for (const auto member : split(text, ','))
+                        request.leavers.push_back(parse_number(member, 0, INT_MAX));
+                });
+    const Arguments words = line.parse(arguments, 1, SIZE_MAX);
+    if (words.size() == 1 && request.leavers.empty()) line.refuse("no sizes are given");
 
     request.job = words.front();
     request.sizes = join({words.begin() + 1, words.end()}, " ");
     request.wait = !no_wait;
     if (timeout > Duration::zero()) request.timeout = timeout;
-    parse_wishes(request.sizes);  // A bad spelling is bad input, whether or not the job exists.
+    // A bad spelling is bad input, whether or not the job exists.
+    if (words.size() > 1) parse_wishes(request.sizes);
     return carry_out(find_live_job(request.job), request);
 }
 

@@ -12,6 +12,8 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "io/descriptors.hpp"
+#include "model/events.hpp"
+#include "wire/event_log.hpp"
 
 namespace ductile::cli {
 namespace {
@@ -133,6 +135,13 @@ JobName JobName::claim_like(const std::string& stem, const std::string& pool) {
 
 void JobName::announce() const { set_mark(file_, Mark::announced, name_); }
 
+bool is_shared_pool(const io::PoolFolder& pool) {
+    if (!pool.is_running() || !exists(pool.events_path())) return false;
+    const auto first = EventLogReader(pool.events_path()).next();
+    const auto started = first ? first->packet.as<PoolStarted>() : std::nullopt;
+    return started && !started->is_private;
+}
+
 bool is_live_job(const std::string& name) { return has_mark(name, Mark::claimed); }
 
 io::PoolFolder find_live_job(const std::string& name) {
@@ -140,7 +149,7 @@ io::PoolFolder find_live_job(const std::string& name) {
     const bool is_live = poll_until([&] { return is_announced(name); }, unknown_name_wait);
     const auto pool = recorded_pool(name);
     if (pool && is_live) return *pool;
-    if (io::PoolFolder::named(name).is_running() && !pool) {
+    if (is_shared_pool(io::PoolFolder::named(name))) {
         throw Error(fmt::format("{0} is a pool, not a job; `ductile status {0}` lists its jobs", name));
     }
     if (pool) throw Error(fmt::format("the job {0} has ended; `ductile status {0}` says how", name));

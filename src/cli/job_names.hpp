@@ -42,6 +42,8 @@ private:
 };
 
 bool is_live_job(const std::string& name);
+/// Whether it runs, and is not one job's own.
+bool is_shared_pool(const io::PoolFolder& pool);
 
 // These wait a moment for a name that they do not know, since `ductile run ... &` may have only just been typed.
 

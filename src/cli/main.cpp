@@ -22,6 +22,7 @@ constexpr std::array commands{
     Subcommand{"node", "Add, remove or list the nodes under running jobs", node_command},
     Subcommand{"agent", "Offer this machine to a pool", agent_command},
     Subcommand{"doctor", "Try this site's MPI and hosts, and say what works", doctor_command},
+    Subcommand{"mpiexec", "Run a job under the usual flags of mpiexec, as ductile-mpiexec does", mpiexec_command},
 };
 
 constexpr std::string_view footer = R"(Example:
@@ -39,7 +40,7 @@ void fill_closed_streams() {
 
 int execute(const Arguments& arguments) {
     fill_closed_streams();
-    if (arguments == Arguments{"--version"}) {
+    if (arguments == Arguments{"--version"} || arguments == Arguments{"mpiexec", "--version"}) {
         print("ductile " DUCTILE_VERSION "\n");
         return 0;
     }

@@ -5,8 +5,6 @@
 #include "cli/pool_options.hpp"
 #include "cli/run_options.hpp"
 #include "io/child.hpp"
-#include "model/events.hpp"
-#include "wire/event_log.hpp"
 
 namespace ductile::cli {
 namespace {
@@ -14,15 +12,8 @@ namespace {
 /// For a private pool to end its ranks and agents.
 constexpr Duration shutdown_timeout = std::chrono::seconds(20);
 
-bool is_shared_pool(const io::PoolFolder& pool) {
-    const auto first = EventLogReader(pool.events_path()).next();
-    const auto started = first ? first->packet.as<PoolStarted>() : std::nullopt;
-    return started && !started->is_private;
-}
-
 /// The job's name is ours, so a private pool of that name is what a killed `ductile run` left, and is stopping.
 void wait_for_predecessor(const io::PoolFolder& pool) {
-    if (!pool.is_running()) return;
     if (is_shared_pool(pool)) {
         throw Error(fmt::format("a pool named {0} is running; choose another --name, or pass --pool {0}", pool.name()));
     }
@@ -51,8 +42,9 @@ int run_in_private_pool(RunOptions& options, const JobName& name) {
 
 }  // namespace
 
-int run_command(const Arguments& arguments) {
-    RunOptions options = parse_run_options(arguments);
+int run_command(const Arguments& arguments) { return run_job(parse_run_options(arguments)); }
+
+int run_job(RunOptions options) {
     JobSpec& spec = options.spec;
     const auto shared = options.pool.empty() ? std::nullopt : std::optional(find_running_pool(options.pool));
     const std::string stem = name_after(spec.groups.front().command.front());

@@ -81,6 +81,11 @@ void name_groups(std::vector<GroupSpec>& groups) {
 
 }  // namespace
 
+void settle_names(JobSpec& spec) {
+    name_groups(spec.groups);
+    if (!spec.name.empty()) check_name(spec.name, "job");
+}
+
 RunOptions parse_run_options(const Arguments& arguments) {
     RunOptions options;
     GroupSpec group;
@@ -98,8 +103,7 @@ RunOptions parse_run_options(const Arguments& arguments) {
         group.directory = absolute_path(group.directory);
         options.spec.groups.push_back(group);
     }
-    name_groups(options.spec.groups);
-    if (!options.spec.name.empty()) check_name(options.spec.name, "job");
+    settle_names(options.spec);
     if (const auto given = line.given_under(pool_heading); !given.empty() && !options.pool.empty()) {
         throw InputError(
             fmt::format("{} does not go with --pool: the pool {} has its nodes and settings from "

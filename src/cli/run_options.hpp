@@ -18,5 +18,10 @@ struct RunOptions {
 
 /// Throws InputError or HelpRequested.
 RunOptions parse_run_options(const Arguments& arguments);
+/// Names the groups that have no name after their programs, and checks all names. Throws InputError.
+void settle_names(JobSpec& spec);
+
+/// Runs the job to its end, and gives its status.
+int run_job(RunOptions options);
 
 }  // namespace ductile::cli

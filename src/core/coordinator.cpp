@@ -121,7 +121,7 @@ void Coordinator::Parts::serve(LinkId link, const Submit& submit) {
 
 void Coordinator::Parts::serve(LinkId link, const Resize& resize) {
     const auto waiter = resize.wait ? std::optional(link) : std::nullopt;
-    job_named(resize.job).request(resize.group, resize.sizes, "user", resize.timeout, waiter);
+    job_named(resize.job).request(resize, "user", waiter);
     if (!waiter) context.finish(link, 0);
 }
 

@@ -13,6 +13,7 @@
 #include "core/inquiry.hpp"
 #include "core/speed.hpp"
 #include "core/wish.hpp"
+#include "model/command_messages.hpp"
 #include "model/process_messages.hpp"
 #include "model/program_messages.hpp"
 
@@ -55,8 +56,7 @@ public:
     void cancel(std::optional<LinkId> link, int signal);
 
     /// Throws InputError for sizes that are not allowed, and Error when it is too late.
-    void request(const std::string& group, const std::string& sizes, const std::string& by,
-                 std::optional<Duration> timeout, std::optional<LinkId> waiter);
+    void request(const Resize& request, const std::string& by, std::optional<LinkId> waiter);
     void refuse_wish(const std::string& cause);
     /// Gives up a resize that has not been committed, without holding it against the job.
     void abandon_resize(const std::string& cause);

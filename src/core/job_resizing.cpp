@@ -26,25 +26,27 @@ bool Job::is_steady() const {
            !closing_ && !input_.is_recalling();
 }
 
-void Job::request(const std::string& group, const std::string& sizes, const std::string& by,
-                  std::optional<Duration> timeout, std::optional<LinkId> waiter) {
+void Job::request(const Resize& request, const std::string& by, std::optional<LinkId> waiter) {
     if (closing_) throw Error(fmt::format("cannot resize {}: the job is ending", spec_.name));
-    const std::vector<SizeSet> wanted = resolve_request(state(), group, sizes);
+    const std::vector<MemberId> leavers = resolve_leavers(state(), request.leavers, spec_.tile);
+    const std::string sizes = request.sizes.empty() ? shrink_request(state(), leavers) : request.sizes;
+    const auto wanted = sizes.empty() ? wanted_sizes(state()) : resolve_request(state(), request.group, sizes);
     // A program may repeat its request at every step, or from every rank.
-    if (by == "program" && wanted == wanted_sizes(state())) return;
+    if (by == "program" && wanted == wanted_sizes(state()) && std::ranges::includes(state().dismissed, leavers)) return;
     if (!wish_) wish_.emplace(context_, id_);
-    wish_->renew(wanted, by, timeout);
+    wish_->renew(wanted, leavers, by, request.timeout);
     if (waiter) wish_->add_waiter(*waiter);
     if (by != "program") stop_resting();
     if (!attempt_ || attempt_->is_committed()) return;
-    if (!satisfies(state().resize->after, wanted)) return abandon_resize("other sizes were asked for");
-    if (timeout) attempt_->set_deadline(wish_->deadline());
+    if (!is_as_wanted(state(), state().resize->after)) return abandon_resize("other sizes were asked for");
+    if (request.timeout) attempt_->set_deadline(wish_->deadline());
 }
 
 void Job::receive(const std::string& /*node*/, const SizesRequested& requested) {
     if (closing_ || winding_down_) return;
     try {
-        request(requested.group, requested.sizes, "program", std::nullopt, std::nullopt);
+        request({.group = requested.group, .sizes = requested.sizes, .leavers = requested.leavers}, "program",
+                std::nullopt);
     } catch (const InputError& error) {
         if (warned_topics_.insert(error.what()).second) notify(error.what());
         tell_listeners({.kind = NewsKind::refused, .text = error.what()});
@@ -90,7 +92,7 @@ void Job::resize_failed(const std::string& cause) {
     if (purpose == Purpose::reclaim) rest_ = std::max(rest_, context_.settings().reclaim_time);
     rest_until_ = context_.after(rest_);
 
-    if (wish_ && !satisfies(state().seats, wanted_sizes(state()))) return refuse_wish(cause);
+    if (wish_ && !is_as_wanted(state(), state().seats)) return refuse_wish(cause);
     const std::string message =
         fmt::format("{} stays at {} and does not go to {}: {}", spec_.name, state().size(), size, cause);
     notify(message);
@@ -135,7 +137,7 @@ void Job::begin_epoch(const EpochStarted& epoch) {
     input_.deliver_to(state().seats.front().node);
     if (!wish_) return;
     wish_->announce(epoch);
-    if (!satisfies(state().seats, wanted_sizes(state()))) wish_->answer_satisfied();
+    if (!is_as_wanted(state(), state().seats)) wish_->answer_satisfied();
 }
 
 void Job::avoid(NodeNames nodes) {
@@ -162,7 +164,7 @@ void Job::review_resize() {
 
 void Job::review_wish() {
     if (!wish_ || attempt_) return;
-    if (state().phase == JobPhase::running && satisfies(state().seats, wanted_sizes(state()))) {
+    if (state().phase == JobPhase::running && is_as_wanted(state(), state().seats)) {
         if (!lingering_.empty() && !context_.due(epoch_began_ + leavers_exit_time)) return;
         wish_->fulfil();
         wish_.reset();

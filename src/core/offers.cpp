@@ -21,7 +21,7 @@ const SizeSet& wanted_by(const Job& job, int group) { return job.state().groups[
 }  // namespace
 
 int Offers::growth_of(const Job& job, int group, int spare) const {
-    if (spare == 0 || !job.is_steady() || !satisfies(job.state().seats, wanted_sizes(job.state()))) return 0;
+    if (spare == 0 || !job.is_steady() || !is_as_wanted(job.state(), job.state().seats)) return 0;
     const int size = job.state().group_size(group);
     const SizeSet& wanted = wanted_by(job, group);
     if (size == wanted.max() || job.is_resting() || is_draining(context_.state(), job.state())) return 0;

@@ -14,7 +14,9 @@ struct Room {
 
 int free_on(const NodeState& node) { return node.draining ? 0 : std::max(node.slots - node.used, 0); }
 
-bool stays(const PoolState& pool, const Seat& seat) { return !pool.nodes.at(seat.node).draining; }
+bool stays(const PoolState& pool, const JobState& job, const Seat& seat) {
+    return !pool.nodes.at(seat.node).draining && !job.is_dismissed(seat.member);
+}
 
 /// The highest ranks leave, except that a node which can be emptied goes before one that cannot: only an empty node
 /// can be handed back. Rank 0's node comes last.
@@ -25,7 +27,7 @@ Seats choose_leavers(const PoolState& pool, const JobState& job, int group, int 
     int surplus = -size;
     for (auto seat = job.seats.rbegin(); seat != job.seats.rend(); ++seat) {
         if (seat->group != group) continue;
-        if (!stays(pool, *seat)) {
+        if (!stays(pool, job, *seat)) {
             leavers.push_back(*seat);
             continue;
         }
@@ -86,6 +88,21 @@ void place(std::vector<Room>& rooms, int group, int count, int tile, Seats& newc
     }
 }
 
+/// Uses only the rooms of `nodes`, and in their order, unless there are none.
+void place_among(std::vector<Room>& rooms, const std::vector<std::string>& nodes, int group, int count, int tile,
+                 Seats& newcomers) {
+    std::vector<Room*> originals;
+    std::vector<Room> chosen;
+    for (const std::string& node : nodes) {
+        const auto room = std::ranges::find(rooms, node, &Room::node);
+        if (room == rooms.end()) continue;
+        originals.push_back(&*room);
+        chosen.push_back(*room);
+    }
+    place(chosen.empty() ? rooms : chosen, group, count, tile, newcomers);
+    for (size_t i = 0; i < chosen.size(); ++i) *originals[i] = chosen[i];
+}
+
 }  // namespace
 
 int free_slots(const PoolState& pool) {
@@ -134,12 +151,12 @@ int capacity_for(const PoolState& pool, const Job& job) {
 }
 
 bool is_draining(const PoolState& pool, const JobState& job) {
-    return !std::all_of(job.seats.begin(), job.seats.end(), [&](const Seat& seat) { return stays(pool, seat); });
+    return std::ranges::any_of(job.seats, [&](const Seat& seat) { return pool.nodes.at(seat.node).draining; });
 }
 
 std::vector<int> staying_sizes(const PoolState& pool, const JobState& job) {
     std::vector<int> sizes(job.groups.size());
-    for (const Seat& seat : job.seats) sizes[static_cast<size_t>(seat.group)] += stays(pool, seat) ? 1 : 0;
+    for (const Seat& seat : job.seats) sizes[static_cast<size_t>(seat.group)] += stays(pool, job, seat) ? 1 : 0;
     return sizes;
 }
 
@@ -156,7 +173,8 @@ ResizePlan plan_resize(const PoolState& pool, const Job& job, const std::vector<
     std::vector<Room> rooms = rooms_for(pool, job, leavers);
     const std::vector<int> staying = staying_sizes(pool, job.state());
     for (size_t group = 0; group < sizes.size(); ++group) {
-        place(rooms, static_cast<int>(group), sizes[group] - staying[group], job.spec().tile, plan.newcomers);
+        place_among(rooms, job.spec().groups[group].nodes, static_cast<int>(group), sizes[group] - staying[group],
+                    job.spec().tile, plan.newcomers);
     }
     return plan;
 }

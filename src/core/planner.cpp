@@ -15,7 +15,7 @@ std::optional<Planner::Need> Planner::need_of(Job& job) const {
     const JobState& state = job.state();
     if (!job.is_waiting() && (!job.is_steady() || job.is_resting())) return std::nullopt;
     const bool draining = is_draining(context_.state(), state);
-    if (!draining && satisfies(state.seats, wanted_sizes(state))) return retreat_of(job);
+    if (!draining && is_as_wanted(state, state.seats)) return retreat_of(job);
 
     Need need{&job, draining ? Purpose::drain : Purpose::wish, {}, 0, context_.now()};
     if (job.wish()) need.since = job.wish()->since();
@@ -129,7 +129,7 @@ void Planner::keep_waiting(const Need& need) {
 
 void Planner::give_up(const Need& need, const std::string& cause) {
     Job& job = *need.job;
-    if (job.wish() && !satisfies(job.state().seats, wanted_sizes(job.state()))) return job.refuse_wish(cause);
+    if (job.wish() && !is_as_wanted(job.state(), job.state().seats)) return job.refuse_wish(cause);
     if (job.is_waiting()) return job.end(1, fmt::format("cannot start {}: {}", counted(need.slots, "rank"), cause));
     drains_.give_up_on(
         job, fmt::format("{} needs {} elsewhere, but {}", job.spec().name, counted(need.slots, "slot"), cause));

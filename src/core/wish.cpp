@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -45,6 +47,12 @@ std::string describe_request(const JobState& job, const std::vector<SizeSet>& si
     return fmt::format("{} {} to {}", verb, job.name, describe(job, sizes));
 }
 
+/// `members` are in rising order.
+bool seats_any(const Seats& seats, const std::vector<MemberId>& members) {
+    return std::ranges::any_of(seats,
+                               [&](const Seat& seat) { return std::ranges::binary_search(members, seat.member); });
+}
+
 }  // namespace
 
 std::vector<SizeSet> wanted_sizes(const JobState& job) {
@@ -72,6 +80,45 @@ std::vector<SizeSet> resolve_request(const JobState& job, const std::string& gro
     return sizes;
 }
 
+std::vector<MemberId> resolve_leavers(const JobState& job, const std::vector<MemberId>& leavers, int tile) {
+    std::set<MemberId> unknown(leavers.begin(), leavers.end());
+    std::vector<MemberId> dismissed;
+    std::map<std::pair<std::string, int>, int> by_node_and_group;
+    for (const Seat& seat : job.seats) {
+        if (unknown.erase(seat.member) == 0 && !job.is_dismissed(seat.member)) continue;
+        dismissed.push_back(seat.member);
+        ++by_node_and_group[{seat.node, seat.group}];
+    }
+    if (!unknown.empty()) {
+        throw InputError(fmt::format("cannot resize {0}: it has no member {1}; `ductile status {0}` lists its members",
+                                     job.name, *unknown.begin()));
+    }
+    for (const auto& [place, count] : by_node_and_group) {
+        if (count % tile == 0) continue;
+        throw InputError(fmt::format("cannot resize {}: {} would leave {}, and --tile takes {} at a time", job.name,
+                                     counted(count, "member"), place.first, tile));
+    }
+    std::ranges::sort(dismissed);
+    return dismissed;
+}
+
+std::string shrink_request(const JobState& job, const std::vector<MemberId>& dismissed) {
+    std::map<int, int> counts;
+    for (const Seat& seat : job.resize ? job.resize->after : job.seats) {
+        if (std::ranges::binary_search(dismissed, seat.member) && !job.is_dismissed(seat.member)) ++counts[seat.group];
+    }
+    std::vector<std::string> parts;
+    parts.reserve(counts.size());
+    for (const auto& [group, count] : counts) {
+        parts.push_back(fmt::format("{}=-{}", job.groups[static_cast<size_t>(group)].name, count));
+    }
+    return join(parts, " ");
+}
+
+bool is_as_wanted(const JobState& job, const Seats& seats) {
+    return satisfies(seats, wanted_sizes(job)) && !seats_any(seats, job.dismissed);
+}
+
 bool satisfies(const Seats& seats, const std::vector<SizeSet>& sizes) {
     for (size_t group = 0; group < sizes.size(); ++group) {
         if (!sizes[group].contains(count_in_group(seats, static_cast<int>(group)))) return false;
@@ -81,13 +128,14 @@ bool satisfies(const Seats& seats, const std::vector<SizeSet>& sizes) {
 
 Wish::Wish(Context& context, JobId job_id) : context_(context), job_(job_id), before_(wanted_sizes(job())) {}
 
-void Wish::renew(std::vector<SizeSet> sizes, const std::string& by, std::optional<Duration> timeout) {
-    context_.record(SizesWanted{job_, std::move(sizes), by});
+void Wish::renew(std::vector<SizeSet> sizes, std::vector<MemberId> leavers, const std::string& by,
+                 std::optional<Duration> timeout) {
+    context_.record(SizesWanted{job_, std::move(sizes), by, std::move(leavers)});
     since_ = context_.now();
     deadline_ = timeout ? std::optional(since_ + *timeout) : std::nullopt;
 }
 
-void Wish::add_waiter(LinkId link) { waiters_.push_back({link, wanted_sizes(job())}); }
+void Wish::add_waiter(LinkId link) { waiters_.push_back({link, wanted_sizes(job()), job().dismissed}); }
 
 void Wish::announce(const Packet& news) {
     for (const Waiter& waiter : waiters_) context_.send(waiter.link, news);
@@ -95,7 +143,7 @@ void Wish::announce(const Packet& news) {
 
 void Wish::answer_satisfied() {
     std::erase_if(waiters_, [this](const Waiter& waiter) {
-        const bool satisfied = satisfies(job().seats, waiter.sizes);
+        const bool satisfied = satisfies(job().seats, waiter.sizes) && !seats_any(job().seats, waiter.leavers);
         if (satisfied) context_.finish(waiter.link, 0);
         return satisfied;
     });

@@ -12,6 +12,13 @@ namespace ductile::core {
 /// where the text names none. Throws InputError.
 std::vector<SizeSet> resolve_request(const JobState& job, const std::string& group, const std::string& text);
 
+/// The members that are to leave after a request that adds `leavers`. Throws InputError.
+std::vector<MemberId> resolve_leavers(const JobState& job, const std::vector<MemberId>& leavers, int tile);
+/// The request that shrinks each group by those of `dismissed` that are not on their way out yet; empty for none.
+std::string shrink_request(const JobState& job, const std::vector<MemberId>& dismissed);
+
+/// Whether that world has the job's wanted sizes, and none of the members that are to leave.
+bool is_as_wanted(const JobState& job, const Seats& seats);
 /// Whether each group of that world has one of its sizes.
 bool satisfies(const Seats& seats, const std::vector<SizeSet>& sizes);
 
@@ -23,7 +30,8 @@ class Wish {
 public:
     Wish(Context& context, JobId job);
 
-    void renew(std::vector<SizeSet> sizes, const std::string& by, std::optional<Duration> timeout);
+    void renew(std::vector<SizeSet> sizes, std::vector<MemberId> leavers, const std::string& by,
+               std::optional<Duration> timeout);
     void add_waiter(LinkId link);
 
     Time since() const { return since_; }
@@ -43,6 +51,7 @@ private:
     struct Waiter {
         LinkId link;
         std::vector<SizeSet> sizes;
+        std::vector<MemberId> leavers;
     };
 
     const JobState& job() const { return context_.state().jobs.at(job_); }

@@ -176,6 +176,12 @@ struct RequestTuning {
     DUCTILE_RECORD("request_tuning", settings)
 };
 
+/// The members are to leave, and their groups to shrink by as many.
+struct RequestRemoval {
+    std::vector<int> members;
+    DUCTILE_RECORD("request_removal", members)
+};
+
 struct Listen {
     DUCTILE_RECORD("listen")
 };

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "model/host.hpp"
+#include "model/ids.hpp"
 #include "model/job_spec.hpp"
 
 namespace ductile {
@@ -24,7 +25,9 @@ struct Resize {
     std::string sizes;  ///< As `parse_wishes` reads them.
     bool wait = true;
     std::optional<Duration> timeout;  ///< Up to the commit point. The job's own timeouts hold without it.
-    DUCTILE_RECORD("resize", job, group, sizes, wait, timeout)
+    /// Members that must leave. Without `sizes`, their groups shrink by as many.
+    std::vector<MemberId> leavers;
+    DUCTILE_RECORD("resize", job, group, sizes, wait, timeout, leavers)
 };
 
 struct Tune {

@@ -84,9 +84,10 @@ struct JobStarted {
 
 struct SizesWanted {
     JobId job = 0;
-    std::vector<SizeSet> sizes;  ///< For each group.
-    std::string by;              ///< "user", "program", or "revert" after a request that failed.
-    DUCTILE_RECORD("sizes_wanted", job, sizes, by)
+    std::vector<SizeSet> sizes;     ///< For each group.
+    std::string by;                 ///< "user", "program", or "revert" after a request that failed.
+    std::vector<MemberId> leavers;  ///< All members that have been chosen to leave.
+    DUCTILE_RECORD("sizes_wanted", job, sizes, by, leavers)
 };
 
 /// Newcomers hold their slots from here on.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -15,7 +16,9 @@ struct GroupSpec {
     std::string directory;
     SizeSet sizes;
     SizeSet allowed = SizeSet::any();
-    DUCTILE_RECORD("group_spec", name, command, directory, sizes, allowed)
+    std::map<std::string, std::string> environment;  ///< Over the job's. Never log it.
+    std::vector<std::string> nodes;  ///< While the pool has any of these, the group's ranks start only there.
+    DUCTILE_RECORD("group_spec", name, command, directory, sizes, allowed, environment, nodes)
 };
 
 enum class Binding { core, none };

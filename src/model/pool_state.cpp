@@ -49,6 +49,7 @@ void fold(PoolState& pool, const JobStarted& event) {
 void fold(PoolState& pool, const SizesWanted& event) {
     auto& groups = pool.jobs[event.job].groups;
     for (size_t i = 0; i < std::min(groups.size(), event.sizes.size()); ++i) groups[i].wanted = event.sizes[i];
+    pool.jobs[event.job].dismissed = event.leavers;
 }
 
 void fold(PoolState& pool, const ResizeBegun& event) {
@@ -103,6 +104,10 @@ void fold(PoolState& pool, const JobEnded& event) {
 }  // namespace
 
 int JobState::group_size(int group) const { return count_in_group(seats, group); }
+
+bool JobState::is_dismissed(MemberId member) const {
+    return std::binary_search(dismissed.begin(), dismissed.end(), member);
+}
 
 void PoolState::apply(const Packet& event) {
     event.dispatch<PoolStarted, PoolStopped, NodeJoined, NodeDraining, NodeKept, NodeLeft, JobSubmitted, JobStarted,

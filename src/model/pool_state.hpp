@@ -48,15 +48,17 @@ struct JobState {
     Seats seats;                                 ///< Of the present epoch, or the last.
     std::map<MemberId, ProcessState> processes;  ///< All that hold a slot: newcomers and leavers too.
     std::optional<ResizeState> resize;
+    std::vector<MemberId> dismissed;         ///< Members that have been chosen to leave, in rising order.
     std::map<int, double> steps_per_second;  ///< By size.
     Tuning tuning;
     int status = 0;
     std::string cause;
-    DUCTILE_RECORD("job_state", name, priority, groups, phase, epoch, seats, processes, resize, steps_per_second,
-                   tuning, status, cause)
+    DUCTILE_RECORD("job_state", name, priority, groups, phase, epoch, seats, processes, resize, dismissed,
+                   steps_per_second, tuning, status, cause)
 
     int size() const { return static_cast<int>(seats.size()); }
     int group_size(int group) const;
+    bool is_dismissed(MemberId member) const;
 };
 
 struct PoolState {

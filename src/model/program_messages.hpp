@@ -15,7 +15,8 @@ struct SizesRequested {
     JobId job = 0;
     std::string group;  ///< The one that was named, or else the caller's.
     std::string sizes;
-    DUCTILE_RECORD("sizes_requested", job, group, sizes)
+    std::vector<MemberId> leavers;  ///< As in Resize.
+    DUCTILE_RECORD("sizes_requested", job, group, sizes, leavers)
 };
 
 struct TuningRequested {

@@ -118,7 +118,9 @@ def test_groups_resize_by_name(ductile, openmpi):
         ("run --hosts localhost:x true", "not a slot count"),
         ("run --hostfile missing true", "missing: No such file"),
         ("run --pool p --hosts localhost true", "--hosts does not go with --pool"),
-        ("resize job", "too few arguments"),
+        ("resize", "too few arguments"),
+        ("resize job", "no sizes"),
+        ("resize job --remove 1,x", "--remove: 'x'"),
         ("resize job 8..2", "8 is above 2"),
         ("resize job 2 --wait", "unknown option --wait"),
         ("status a b", "unexpected argument 'b'"),
@@ -151,6 +153,8 @@ def test_every_option_is_in_the_reference(ductile):
                 check(*command, name)
             return
         assert f"ductile {' '.join(command)}" in reference
+        if command == ("mpiexec",):
+            return  # It has a page and a test of its own.
         for option in re.findall(r"^  (?:-\w,)?(-[-\w]+)", text, re.MULTILINE):
             assert re.search(rf"`{option}[` ]", reference), f"{option} of {command}"
 

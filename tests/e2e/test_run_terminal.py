@@ -104,7 +104,7 @@ def test_a_second_ctrl_c_does_not_wait_even_for_the_pool(ductile):
 
 
 def test_nohup_is_respected(ductile):
-    script = "trap 'echo alive; exit' USR1; echo up; while :; do sleep 0.05; done"
+    script = "trap 'echo alive; exit 0' USR1; echo up; while :; do sleep 0.05; done"
     job = ductile.spawn("nohup", ductile.command, "run", "-n", 1, "sh", "-c", script)
     job.wait_for_output("up")
     job.signal(signal.SIGHUP)
