@@ -1,4 +1,5 @@
 ductile_mpi_programs(${CMAKE_CURRENT_SOURCE_DIR}/programs programs bench_)
+add_subdirectory(data)
 if(DUCTILE_BUILD_COMMAND)
     add_subdirectory(replay)
     add_subdirectory(stand_in)

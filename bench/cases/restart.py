@@ -8,11 +8,11 @@ from harness import Mpi
 from measure import Bench, Figure, Sample, reported
 
 
-def stop_and_restart(bench: Bench, mpi: Mpi, size: int) -> Sample:
+def stop_and_restart(bench: Bench, mpi: Mpi, size: int, method: str = "posix") -> Sample:
     file = bench.ductile.cwd / "checkpoint"
     program = mpi.bench_program("plain_restart")
-    saved = reported(bench.ductile.execute(*mpi.mpiexec, "-n", 1, program, "save", file, size))
-    loaded = reported(bench.ductile.execute(*mpi.mpiexec, "-n", 2, program, "load", file, size))
+    saved = reported(bench.ductile.execute(*mpi.mpiexec, "-n", 1, program, "save", file, size, method))
+    loaded = reported(bench.ductile.execute(*mpi.mpiexec, "-n", 2, program, "load", file, size, method))
     file.unlink()
     return {"pause_ms": loaded["running_ms"] - saved["stopped_ms"]}
 

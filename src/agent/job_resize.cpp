@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "agent/job.hpp"
+#include "agent/memory_forecast.hpp"
 #include "agent/process_table.hpp"
 #include "base/error.hpp"
 
@@ -42,6 +43,7 @@ void Job::handle(const Hold& hold) {
     Held held{.job = id_, .round = hold.round};
     try {
         prepare_worlds(round_.emplace(Round{.hold = hold}));
+        require_memory_for(hold, members_);
     } catch (const Error& error) {
         held.error = error.what();
     }

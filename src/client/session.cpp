@@ -7,7 +7,6 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "client/api_guard.hpp"
-#include "client/data/tracked_data.hpp"
 #include "client/mpi_library.hpp"
 
 namespace ductile::client {
@@ -43,6 +42,7 @@ Session::Session(int thread_level) : thread_level_(thread_level), agent_(AgentLi
         own_events_ = link::socket_pair(SOCK_SEQPACKET);
         return;
     }
+    publish_data_size_in(agent_->page());
     self_ = agent_->welcome().self;
     clock_origin_ = agent_->welcome().clock_origin;
 }
@@ -157,6 +157,7 @@ bool Session::sync() {
     require_mpi();
     if (phase_ != Phase::computing) return repeat_agreement();
     return or_end_job([this] {
+        measure_data();
         // This is also the barrier, after which rank 0 may speak for all.
         MPI_Comm comm = communicators_.own_world();
         int answer = resize_pending() ? 1 : 0;

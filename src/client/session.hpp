@@ -5,6 +5,7 @@
 
 #include "client/communicators.hpp"
 #include "client/crossing.hpp"
+#include "client/data/tracked_data.hpp"
 
 namespace ductile::client {
 
@@ -22,6 +23,8 @@ public:
         link::Page* page = counting_page;
         if (page == nullptr) return false;
         const uint64_t call = page->calls.load(std::memory_order_relaxed) + 1;
+        // Lists change their size unannounced. This is at powers of two, and then a dozen times in every 4096 calls.
+        if ((call & (call - 1)) % 4096 == 0) measure_data();
         page->calls.store(call);
         return call <= page->limit.load();
     }

@@ -118,6 +118,14 @@ def test_rank_0_migrates_with_its_input_and_exit_status(ductile, mpi):
     assert [event["size"] for event in ductile.events("job", "epoch_started")] == [2, 2]
 
 
+def test_every_layout_survives_a_migration(ductile, mpi):
+    program = [mpi.program("layouts"), "late", "wait"]
+    job = ductile.start("run", "--name", "job", "-n", 2, "--hosts", "node[1-3]:1", *program)
+    job.wait_for_output("checked epoch=0")
+    ductile.run("node", "remove", "job", "node1", status=None)  # The job may end before the node has gone.
+    assert job.wait().stdout == "checked epoch=0 size=2\nchecked epoch=1 size=2\n"
+
+
 def test_an_unreachable_host_is_refused_and_the_job_goes_on(ductile, stage, openmpi):
     job = ductile.start_worker(stage(openmpi), "-n", "1..", "--hosts", "node1:1")
     # The testbed has no name server and no route out of its subnet.

@@ -77,6 +77,12 @@ public:
         data().assign_zeros(0);
     }
 
+    int64_t distributed_bytes(Place place) override {
+        offsets().expect(offset_bytes_at(place), offset_bytes);
+        require_countable({row_starts().back()}, shape().item_bytes);
+        return offsets().size() + std::max<int64_t>(row_starts().back(), 0) * shape().item_bytes;
+    }
+
     void check(Place place) override {
         try {
             offsets().expect(offset_bytes_at(place), offset_bytes);

@@ -57,6 +57,9 @@ public:
     /// Whether ductile_rebalance concerns it.
     virtual bool is_rebalanced() const { return shape_.needs_callbacks(); }
 
+    /// This rank's share, as the program has it now. Quick; may throw as `check` does.
+    virtual int64_t distributed_bytes(Place /*place*/) { return data().size(); }
+
     /// Local. Gives it the contents of a fresh start.
     virtual void start(Place /*place*/) {}
     /// Local, on old ranks. Throws where the program's object is not as it must be.

@@ -62,6 +62,19 @@ std::vector<Registry::Named> Registry::objects() const {
     return all;
 }
 
+Registry::Size Registry::distributed_size() const {
+    Size size;
+    for (const auto& [name, object] : objects_) {
+        try {
+            const int64_t bytes = object->distributed_bytes(place_);
+            size = {size.all + bytes, std::max(size.largest, bytes)};
+        } catch (const InputError&) {
+            continue;  // A crossing reports it, if it is still wrong by then.
+        }
+    }
+    return size;
+}
+
 Manifest Registry::manifest() const {
     Manifest manifest{.retired = {retired_.begin(), retired_.end()}};
     for (const auto& [name, object] : objects_) {

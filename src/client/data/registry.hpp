@@ -58,6 +58,13 @@ public:
     /// In the same order on all ranks that agree, partitions first.
     std::vector<Named> objects() const;
 
+    /// In bytes, without what is replicated.
+    struct Size {
+        int64_t all = 0;
+        int64_t largest = 0;
+    };
+    Size distributed_size() const;
+
     Manifest manifest() const;
     /// For a newcomer: makes room for all that the group has. What this rank tracks differently stays as it is.
     void expect(const Manifest& manifest);

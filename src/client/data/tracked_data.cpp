@@ -15,6 +15,7 @@ struct ProcessData {
     link::Roster roster;
     link::Member self;
     MPI_Comm (*group_comm)() = nullptr;
+    link::Page* page = nullptr;
     bool is_busy = false;
     bool is_imported = false;
 };
@@ -34,7 +35,10 @@ public:
     }
     Change(const Change&) = delete;
     Change& operator=(const Change&) = delete;
-    ~Change() { process_data().is_busy = false; }
+    ~Change() {
+        process_data().is_busy = false;
+        measure_data();
+    }
 
     ProcessData* operator->() const { return &process_data(); }
 };
@@ -80,6 +84,16 @@ void move_data(MPI_Comm comm, const link::Roster& world, link::Member self, cons
     const Scope scope = is_settled ? Scope::settled : Scope::everything;
     agree_on_data(data->registry, crew, scope);
     move_agreed_data(data->registry, crew, scope);
+}
+
+void publish_data_size_in(link::Page& page) { process_data().page = &page; }
+
+void measure_data() noexcept {
+    const ProcessData& data = process_data();
+    if (data.page == nullptr || data.registry.place().rank == layout::no_rank) return;
+    const Registry::Size size = data.registry.distributed_size();
+    data.page->tracked_bytes.store(size.all, std::memory_order_relaxed);
+    data.page->largest_array_bytes.store(size.largest, std::memory_order_relaxed);
 }
 
 DataImage export_data(const link::Roster& after) {

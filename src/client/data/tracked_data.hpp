@@ -9,6 +9,7 @@
 
 #include "base/descriptor.hpp"
 #include "link/messages.hpp"
+#include "link/page.hpp"
 
 namespace ductile::client {
 
@@ -22,6 +23,11 @@ void enter_data_epoch(const link::Roster& roster, link::Member self, bool is_fre
 /// the group throw the same Error, and nothing has moved. A leaver's data ends empty.
 void move_data(MPI_Comm comm, const link::Roster& world, link::Member self, const link::Roster& before,
                const link::Roster& after);
+
+/// The agent judges by these figures whether a shrink would fit. They follow all changes that Ductile makes.
+void publish_data_size_in(link::Page& page);
+/// Brings them up to date with those that the program has made. Tracked data must be consistent.
+void measure_data() noexcept;
 
 /// All that a rank tracks or holds, as another process on its node can take it over.
 struct DataImage {

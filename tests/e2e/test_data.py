@@ -1,0 +1,130 @@
+"""Tracked data crosses real resizes and migrations. The programs check every item themselves."""
+
+import re
+
+import pytest
+
+debian_mpis = pytest.mark.mpis("openmpi", "mpich")
+ENDLESS = 10**9
+
+
+def start(ductile, mpi, size, program, *args, options=("--hosts", "localhost:6")):
+    return ductile.start("run", "--name", "job", "--strict", "-n", size, *options, mpi.program(program), *args)
+
+
+def assert_checked(job, sizes):
+    assert job.wait().stdout.splitlines() == [f"checked epoch={epoch} size={size}" for epoch, size in enumerate(sizes)]
+
+
+@debian_mpis
+@pytest.mark.parametrize("when", ["early", "late"])
+@pytest.mark.parametrize("program", [pytest.param("layouts", marks=pytest.mark.core), "layouts_c"])
+def test_every_layout_follows_the_size(ductile, mpi, program, when):
+    sizes = [2, 3, 1, 2] if when == "late" else [1, 4, 3] if mpi.name == "mpich" else [1, 4, 6, 3, 2]
+    assert_checked(start(ductile, mpi, sizes[0], program, when, *sizes[1:]), sizes)
+    ductile.assert_nothing_left()
+
+
+@debian_mpis
+def test_every_layout_under_mpiexec(ductile, mpi):
+    assert_checked(ductile.spawn(*mpi.mpiexec, "-n", 2, mpi.program("layouts"), "early"), [2])
+
+
+def test_each_group_has_its_own_data(ductile, openmpi):
+    script = ["a=2 b=1", "a=1 b=3"]
+    groups = [["--group", "a", "-n", 1, openmpi.program("layouts"), "early", *script], [":"]]
+    groups.append(["--group", "b", "-n", 2, openmpi.program("layouts"), "late", *script])
+    assert_checked(ductile.start("run", "--hosts", "localhost:6", *sum(groups, [])), [3, 3, 4])
+
+
+def test_held_data_travels_on_until_it_is_tracked(ductile, openmpi):
+    assert_checked(start(ductile, openmpi, 1, "data_cases", "held", 2, 3), [1, 2, 3])
+
+
+def test_a_newcomer_drops_what_the_others_have_untracked(ductile, openmpi):
+    assert_checked(start(ductile, openmpi, 1, "data_cases", "retired", 2, 3), [1, 2, 3])
+
+
+def test_more_items_than_an_int_counts(ductile, openmpi):
+    assert_checked(start(ductile, openmpi, 1, "data_cases", "huge", 2, 1), [1, 2, 1])
+
+
+@pytest.mark.parametrize(
+    ("mistake", "size", "error"),
+    [
+        ("size", 1, 'rank 1 tracks "u" as a block of 101 items of 4 bytes, but rank 0 tracks "u" as a block of 100 '),
+        ("name", 3, 'rank 1 does not track "step", but rank 0 tracks "step" as a replicated value of 4 bytes'),
+        ("newcomer", 3, 'new rank 2 tracks "u" as a block of 99 items of 4 bytes, but rank 0 tracks "u" as a block'),
+        ("length", 1, 'rank 1 cannot move "u": its vector holds 49 items, but it must hold 50 items of 4 bytes'),
+        ("pointer", 1, 'rank 1 cannot move "bytes": its pointer is NULL, but it must hold 50 items of 1 byte'),
+        ("boundary", 1, 'rank 1 has a boundary of "p" at item 4, but rank 0 has it at 5'),
+    ],
+)
+def test_ranks_that_disagree_get_one_error(ductile, openmpi, mistake, size, error):
+    job = start(ductile, openmpi, 2, "data_cases", mistake, size).wait(status=1)
+    assert job.stderr.count(error) == 1, job
+    assert "epoch=1" not in job.stdout
+    ductile.assert_nothing_left()
+
+
+def test_bad_calls_are_refused_and_change_nothing(ductile, openmpi):
+    output = start(ductile, openmpi, 2, "data_cases", "refusals").wait().stdout
+    for error in [
+        "it is tracked as a block of 10 items of 4 bytes, and cannot become a block of 11 items",
+        'the same object is tracked as "u" already',
+        "name is empty",
+        "the number of items is -1",
+        "exceed the limit of 2^60 bytes",
+        "an item cannot have 0 elements",
+        "not a partition",
+        "dims is 4",
+        "max_ranks is 2 x 2, but one must be 0",
+        "the block size is 0 x 1",
+        "gives 11 as the first item of rank 1 of 2, but that must be from 0 to 10",
+        '"w" is not tracked; this rank has "u"',
+        "rank is 2, but the group has the ranks 0 to 1",
+        "not a grid",
+        'item is 10, but "u" has 10',
+        "declare it with ductile::Allocator",
+        '"v" follows "p"; untrack it first',
+        'rank 1 cannot move "p": item 9 has the weight -1',
+        "gives an item to rank 2, but the ranks are 0 to 1",
+    ]:
+        assert output.count(error) == 2, error
+
+
+def test_a_shrink_that_would_not_fit_is_dropped_and_the_job_goes_on(ductile, openmpi):
+    job = start(ductile, openmpi, 2, "data_cases", "cramped", "wait")
+    job.wait_for_output("checked epoch=0")
+    error = ductile.run("resize", "job", 1, status=1).stderr
+    assert re.search(r"rank 0 would need about 400\.0 MiB more.*ulimit -v\) leaves \d+\.\d MiB", error)
+    ductile.run("resize", "job", 3)
+    assert_checked(job, [2, 3])
+
+
+def test_a_lack_of_memory_that_the_agent_cannot_foresee_is_found_before_data_moves(ductile, openmpi):
+    job = start(ductile, openmpi, 2, "data_cases", "cramped_items", 1).wait(status=1)
+    assert re.search(r"rank 0 needs 200\.0 MiB more.*ulimit -v.*no data has moved", job.stderr)
+
+
+def run_resized(ductile, *command):
+    job = ductile.start("run", "--name", "job", "-n", 2, "--hosts", "localhost:3", "--strict", *command, ENDLESS)
+    ductile.wait_for_event("job", "epoch_started")
+    for size in (3, 1, 2):
+        ductile.run("resize", "job", size)
+    (ductile.cwd / "STOP").touch()
+    job.wait()
+    (ductile.cwd / "STOP").unlink()
+    return job.stdout
+
+
+def test_conjugate_gradients_converge_through_resizes(ductile, openmpi):
+    solves, error = run_resized(ductile, openmpi.example("cg"), 500).split()[1::2]
+    assert int(solves) > 0
+    assert float(error) < 1e-7
+
+
+def test_resized_particles_end_where_those_of_one_rank_do(ductile, openmpi):
+    command = [openmpi.example("particles"), 2000]
+    result = run_resized(ductile, *command)
+    assert result == ductile.execute(*command, result.split()[1]).stdout
