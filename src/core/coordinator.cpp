@@ -198,8 +198,12 @@ Actions Coordinator::start(Time now) {
 Actions Coordinator::receive(LinkId from, const Packet& packet, Time now) {
     parts_->context.set_time(now);
     if (state().stopped) {
-        const bool is_request = from != shell_link && !packet.is<AgentHello>();
-        if (is_request) parts_->context.finish(from, 1, fmt::format("pool {} has stopped", state().name));
+        const std::string cause = fmt::format("pool {} has stopped", state().name);
+        if (packet.is<AgentHello>()) {
+            parts_->context.send(from, Dismiss{cause});
+        } else if (from != shell_link) {
+            parts_->context.finish(from, 1, cause);
+        }
         return parts_->context.take_actions();
     }
     if (from == shell_link && !packet.is<StopPool>()) {

@@ -75,7 +75,9 @@ void Job::member_failed(MemberId member, int status, const std::string& cause) {
     if (closing_) return;
     const std::string sentence = fmt::format("{} {}", name_member(state(), member), cause);
     if (depends_on(member)) return end(status, sentence);
-    if (!attempt_ || !attempt_->brings(member) || !state().processes.contains(member)) return;
+    // After the commit, this can only be a courier that has done its work.
+    if (!attempt_ || attempt_->is_committed() || !attempt_->brings(member)) return;
+    if (!state().processes.contains(member)) return;
     const std::string& node = state().processes.at(member).node;
     if (attempt_->plan().purpose != Purpose::tune) avoid({node});
     if (!attempt_->is_trial(member)) return resize_failed(sentence);

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <csignal>
-#include <utility>
+#include <set>
 
 namespace ductile::sim {
 
@@ -50,16 +50,18 @@ void ModelAgent::receive(const Packet& packet) {
 void ModelAgent::handle(const StartMembers& order, Job& job) {
     for (const Seat& seat : order.seats) {
         if (seat.node != node_) continue;
-        job.ranks[seat.member] =
-            &programs_.at(order.job).start(seat, *this, order.role == Role::founder ? &order.seats : nullptr);
+        job.ranks[seat.member] = &programs_.at(order.job).start(order, seat, *this);
         send(MemberStarted{order.job, seat.member, 1000 * order.job + seat.member});
     }
     // Groups of one job may hand a slot on while both its users run, so only a job's largest group is sure to count.
     int running = 0;
     for (const auto& [id, other] : jobs_) {
-        std::map<int, int> sizes;
+        std::map<int, std::set<MemberId>> groups;
         int largest = 0;
-        for (const auto& [member, rank] : other.ranks) largest = std::max(largest, ++sizes[rank->group]);
+        for (const auto& [member, rank] : other.ranks) {
+            if (rank->role != Role::trial) groups[rank->group].insert(rank->identity);
+            largest = std::max(largest, static_cast<int>(groups[rank->group].size()));
+        }
         running += largest;
     }
     require(job.oversubscribes || running <= slots_,
@@ -92,7 +94,9 @@ void ModelAgent::handle(const Limit& order, Job& job) { deliver(order.job, job.g
 void ModelAgent::handle(const Commit& order, Job& job) {
     require(job.gate.is_undecided(order.round), fmt::format("{} is told to commit a round that is not held", node_));
     deliver(order.job, job.gate.commit(order.round));
-    for (const Seat& seat : job.plan.after) {
+    Seats seats = job.plan.after;
+    seats.insert(seats.end(), job.plan.between.begin(), job.plan.between.end());
+    for (const Seat& seat : seats) {
         if (!job.ranks.contains(seat.member)) continue;
         const Rank::State state = job.ranks.at(seat.member)->state;
         require(state != Rank::State::starting, "a resize is committed before a newcomer is ready");

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "model/process_messages.hpp"
 #include "model/program_messages.hpp"
 #include "model/stream_messages.hpp"
 #include "model_agent.hpp"
@@ -18,13 +17,15 @@ using State = Rank::State;
 ModelProgram::ModelProgram(Network& network, JobId job, Behaviour behaviour)
     : network_(network), job_(job), behaviour_(behaviour) {}
 
-Rank& ModelProgram::start(const Seat& seat, ModelAgent& agent, const Seats* first_world) {
+Rank& ModelProgram::start(const StartMembers& order, const Seat& seat, ModelAgent& agent) {
     require(!ranks_.contains(seat.member), fmt::format("member {} of job {} is started twice", seat.member, job_));
     Rank& rank = ranks_[seat.member];
     rank.member = seat.member;
+    rank.identity = seat.identity();
     rank.group = seat.group;
+    rank.role = order.role;
     rank.agent = &agent;
-    if (first_world != nullptr) world_ = *first_world;
+    if (order.role == Role::founder) world_ = order.seats;
     if (!std::exchange(is_stepping_, true)) network_.after(behaviour_.pause, [this] { step(); });
     return rank;
 }
@@ -54,16 +55,18 @@ void ModelProgram::finish() {
 void ModelProgram::step() {
     for (auto& [member, rank] : ranks_) {
         if (rank.is_stalled) continue;
-        if (rank.state == State::left) rank.agent->exit(job_, member, 0);
+        const bool has_tried = rank.role == Role::trial && rank.state == State::ready;
+        if (rank.state == State::left || has_tried) rank.agent->exit(job_, member, 0);
         if (rank.state != State::starting) continue;
         rank.state = State::ready;
-        const bool is_first = epoch_ < 0;
+        const bool is_first = rank.role == Role::founder;
         if (behaviour_.listens) rank.agent->send(GroupListens{job_, rank.group});
         rank.agent->send(MemberReached{job_, member, is_first ? Milestone::entered_mpi : Milestone::ready});
     }
     if (epoch_ < 0) {
         if (are_all(world_, State::ready)) enter(0, world_);
-    } else if (plan_ && are_all(plan_->before, State::crossing) && are_all(plan_->after, State::crossing)) {
+    } else if (plan_ && are_all(plan_->before, State::crossing) && are_all(plan_->between, State::crossing) &&
+               are_all(plan_->after, State::crossing)) {
         earlier_steps_ += crossing_calls_.at(plan_->round) - 1;
         enter(plan_->epoch, plan_->after);
     } else if (are_all(world_, State::finished)) {

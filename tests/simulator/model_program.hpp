@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "link/page.hpp"
+#include "model/process_messages.hpp"
 #include "model/resize_messages.hpp"
 #include "network.hpp"
 
@@ -15,7 +16,9 @@ struct Rank {
     enum class State { starting, ready, computing, waiting, crossing, finished, left, gone };
 
     MemberId member = 0;
+    MemberId identity = 0;
     int group = 0;
+    Role role = Role::founder;
     ModelAgent* agent = nullptr;
     link::Page page;
     State state = State::starting;
@@ -37,7 +40,7 @@ class ModelProgram {
 public:
     ModelProgram(Network& network, JobId job, Behaviour behaviour);
 
-    Rank& start(const Seat& seat, ModelAgent& agent, const Seats* first_world);
+    Rank& start(const StartMembers& order, const Seat& seat, ModelAgent& agent);
     /// The agent answers a rank that waits at its limit, or wakes a newcomer.
     void pass(MemberId member);
     void cross(MemberId member, const Hold& plan);

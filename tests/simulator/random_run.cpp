@@ -102,8 +102,12 @@ private:
             take_node();
         } else if (live.empty() || (choice < 40 && live.size() < 4)) {
             submit();
-        } else if (const JobId job = live[below(live.size())]; choice < 72) {
+        } else if (const JobId job = live[below(live.size())]; choice < 68) {
             resize(job);
+        } else if (choice < 72) {
+            const bool searches = one_in(3);
+            world_.request(
+                Tune{state().jobs.at(job).name, {searches ? "eager_limit=4096,8192" : "eager_limit=16384"}, searches});
         } else if (choice < 82) {
             end(job);
         } else {
@@ -148,6 +152,7 @@ private:
                                    .sizes = SizeSet::parse(any_sizes()),
                                    .allowed = SizeSet::parse(one_in(6) ? "1,2,4,8" : "1..")});
         }
+        if (one_in(4)) spec.mode = Mode::handover;
         specs_[spec.name] = spec;
         submissions_[spec.name] = &world_.submit(spec, {.scales_to = 1 + below(2), .listens = one_in(3)});
     }

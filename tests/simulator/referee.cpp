@@ -39,7 +39,8 @@ void Referee::note_harm() {
         };
         const bool is_committed = state.resize && state.resize->committed;
         job.is_harmed = job.is_harmed || std::ranges::any_of(state.seats, is_hit) ||
-                        (is_committed && std::ranges::any_of(state.resize->after, is_hit));
+                        (is_committed && std::ranges::any_of(state.resize->after, is_hit)) ||
+                        (is_committed && std::ranges::any_of(job.transients, is_hit));
     }
 }
 
@@ -47,16 +48,17 @@ void Referee::check_seats(const Seats& seats, std::map<std::string, int> taken) 
     for (const Seat& seat : seats) {
         const auto node = state_.nodes.find(seat.node);
         require(node != state_.nodes.end() && !node->second.draining, "a slot is granted on leaving " + seat.node);
-        require(node->second.used + ++taken[seat.node] <= node->second.slots,
-                "a slot is granted twice on " + seat.node);
+        const int more = ++taken[seat.node];
+        require(more <= 0 || node->second.used + more <= node->second.slots, "a slot is granted twice on " + seat.node);
     }
 }
 
 void Referee::check(const JobStarted& event) const { check_seats(event.seats, {}); }
 
-void Referee::check(const ResizeBegun& event) const {
+void Referee::check(const ResizeBegun& event) {
+    jobs_[event.job].transients = event.transients;
     require(!state_.jobs.at(event.job).resize, "a resize begins during another");
-    // A slot that one group of the job gives up may go to another.
+    // A slot that one group of the job gives up may go to another, and a successor shares its member's.
     std::map<std::string, int> vacated;
     for (const MemberId member : event.leavers) --vacated[state_.jobs.at(event.job).processes.at(member).node];
     check_seats(event.newcomers, vacated);

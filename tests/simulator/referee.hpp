@@ -33,6 +33,7 @@ public:
 private:
     struct Job {
         std::set<MemberId> crashed;
+        Seats transients;  ///< Of the latest resize.
         bool has_stalled = false;
         bool has_run = false;
         bool is_harmed = false;
@@ -40,7 +41,7 @@ private:
 
     void note_harm();
     void check(const JobStarted& event) const;
-    void check(const ResizeBegun& event) const;
+    void check(const ResizeBegun& event);
     void check(const ResizeDropped& event) const;
     void check(const OfferMade& event);
     void check(const OfferClosed& event);

@@ -30,7 +30,7 @@ struct Kinds {
     }
 };
 
-using Scripted = Kinds<Resize, Cancel, SignalJob, AddNodes, RemoveNode, StopPool, NodeEvicted, MemberFailed,
+using Scripted = Kinds<Resize, Tune, Cancel, SignalJob, AddNodes, RemoveNode, StopPool, NodeEvicted, MemberFailed,
                        MemberWarned, SizesRequested, GroupListens, GroupBids, Input, InputTaken, InputReturned>;
 using Others = Kinds<Notice, Done, News, Dismiss, LaunchAgent, StartMembers, KillMember, CloseJob, MemberReached,
                      MemberExited, Hold, Held, Limit, Arrived, Commit, Release, MemberRunning>;
