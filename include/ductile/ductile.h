@@ -15,6 +15,7 @@
 
 #include <ductile/common.h>
 #include <ductile/data.h>
+#include <ductile/groups.h>
 #include <mpi.h>
 #include <stdint.h> /* NOLINT(modernize-deprecated-headers): this is C */
 

@@ -17,6 +17,7 @@
 #include <exception>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace ductile {
 
@@ -51,10 +52,7 @@ public:
     double time() const { return ductile_time(); }
     int epoch() const { return detail::checked(ductile_epoch()); }
     int member_id() const { return detail::checked(ductile_member_id()); }
-    int previous_rank() const {
-        const int rank = ductile_previous_rank();
-        return rank == MPI_UNDEFINED ? rank : detail::checked(rank);
-    }
+    int previous_rank() const { return rank_or_undefined(ductile_previous_rank()); }
 
     void request_size(const std::string& sizes) { detail::checked(ductile_request_size(nullptr, sizes.c_str())); }
     void request_size(int size) { request_size(std::to_string(size)); }
@@ -69,6 +67,24 @@ public:
         detail::checked(ductile_newcomers_intercomm(&comm));
         return comm;
     }
+    MPI_Comm group_intercomm(const std::string& other) {
+        MPI_Comm comm = MPI_COMM_NULL;
+        detail::checked(ductile_group_intercomm(other.c_str(), &comm));
+        return comm;
+    }
+
+    std::string group_name() const { return ductile_group_name(); }
+    int group_size(const std::string& group) const { return detail::checked(ductile_group_size(group.c_str())); }
+    int group_first_rank(const std::string& group) const {
+        return detail::checked(ductile_group_first_rank(group.c_str()));
+    }
+    int member_of_rank(int rank) const { return detail::checked(ductile_member_of_rank(rank)); }
+    int rank_of_member(int member) const { return rank_or_undefined(ductile_rank_of_member(member)); }
+    std::vector<int> members_joined() const { return members_from(ductile_members_joined); }
+    std::vector<int> members_left() const { return members_from(ductile_members_left); }
+    void request_removal(const std::vector<int>& members) {
+        detail::checked(ductile_request_removal(members.data(), static_cast<int>(members.size())));
+    }
 
     void listen() { detail::checked(ductile_listen()); }
     int event_fd() const { return detail::checked(ductile_event_fd()); }
@@ -82,6 +98,12 @@ public:
 
 private:
     static bool is_true(int result) { return detail::checked(result) != 0; }
+    static int rank_or_undefined(int rank) { return rank == MPI_UNDEFINED ? rank : detail::checked(rank); }
+    static std::vector<int> members_from(int (*list)(int*, int)) {
+        std::vector<int> members(static_cast<size_t>(detail::checked(list(nullptr, 0))));
+        detail::checked(list(members.data(), static_cast<int>(members.size())));
+        return members;
+    }
     static MPI_Comm comm_of_group(const char* group) {
         MPI_Comm comm = MPI_COMM_NULL;
         detail::checked(ductile_group_comm(group, &comm));

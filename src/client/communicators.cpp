@@ -12,6 +12,10 @@ int rank_in(const link::Roster& roster, int id) {
     return found == roster.end() ? MPI_UNDEFINED : static_cast<int>(found - roster.begin());
 }
 
+int first_rank_of(const link::Roster& roster, int group) {
+    return static_cast<int>(std::ranges::lower_bound(roster, group, {}, &link::Member::group) - roster.begin());
+}
+
 void Communicators::open(const link::Roster& roster, link::Member self) {
     roster_ = roster;
     self_ = self;
@@ -32,6 +36,8 @@ void Communicators::open(const link::Roster& roster, link::Member self) {
 }
 
 void Communicators::close() {
+    for (auto& [group, comm] : to_groups_) check_mpi(MPI_Comm_free(&comm), "MPI_Comm_free");
+    to_groups_.clear();
     for (MPI_Comm* comm : {&newcomers_, &group_, &own_group_, &own_world_}) {
         if (*comm != MPI_COMM_NULL) check_mpi(MPI_Comm_free(comm), "MPI_Comm_free");
     }
@@ -66,6 +72,16 @@ MPI_Comm Communicators::lend_newcomers_intercomm(const link::Roster& before) {
               "MPI_Intercomm_create");
     check_mpi(MPI_Comm_free(&side), "MPI_Comm_free");
     return lend(newcomers_);
+}
+
+MPI_Comm Communicators::lend_group_intercomm(int other_group) {
+    constexpr int tag = 1;  // The same two leaders may also meet for the newcomers' intercommunicator.
+    const auto [entry, is_new] = to_groups_.try_emplace(other_group, MPI_COMM_NULL);
+    if (is_new) {
+        check_mpi(MPI_Intercomm_create(group_, 0, own_world_, first_rank_of(roster_, other_group), tag, &entry->second),
+                  "MPI_Intercomm_create");
+    }
+    return lend(entry->second);
 }
 
 }  // namespace ductile::client

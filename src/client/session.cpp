@@ -238,15 +238,36 @@ int Session::previous_rank() const {
     return rank_in(previous_roster_, self_.id);
 }
 
-MPI_Comm Session::group_comm(const char* group) {
+const link::Roster& Session::roster() const {
     require_mpi();
-    if (group == nullptr) return communicators_.lend_group();
-    const std::string unknown = "there is no group \"" + std::string(group) + "\"; ";
+    return communicators_.roster();
+}
+
+const char* Session::group_name() const {
+    return agent_ == nullptr ? "" : agent_->welcome().groups.at(static_cast<size_t>(self_.group)).c_str();
+}
+
+int Session::find_group(const char* name) const {
+    if (name == nullptr || std::string_view(name) == group_name()) return self_.group;
+    const std::string unknown = "there is no group \"" + std::string(name) + "\"; ";
     if (agent_ == nullptr) throw InputError(unknown + "groups are named by `ductile run --group`");
     const std::vector<std::string>& groups = agent_->welcome().groups;
-    const auto found = std::ranges::find(groups, group);
+    const auto found = std::ranges::find(groups, name);
     if (found == groups.end()) throw InputError(unknown + "this job has " + join(groups, ", "));
-    return found - groups.begin() == self_.group ? communicators_.lend_group() : MPI_COMM_NULL;
+    return static_cast<int>(found - groups.begin());
+}
+
+MPI_Comm Session::group_comm(const char* group) {
+    require_mpi();
+    return find_group(group) == self_.group ? communicators_.lend_group() : MPI_COMM_NULL;
+}
+
+MPI_Comm Session::group_intercomm(const char* other) {
+    require_mpi();
+    const int group = find_group(other);
+    if (group == self_.group)
+        throw InputError("\"" + std::string(other) + "\" is the caller's own group; name another");
+    return or_end_job([&] { return communicators_.lend_group_intercomm(group); });
 }
 
 MPI_Comm Session::newcomers_intercomm() {

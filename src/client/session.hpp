@@ -48,6 +48,13 @@ public:
     /// And these whenever MPI is down.
     MPI_Comm group_comm(const char* group);
     MPI_Comm newcomers_intercomm();
+    MPI_Comm group_intercomm(const char* other);
+    const link::Roster& roster() const;
+    const link::Roster& previous_roster() const { return previous_roster_; }
+
+    const char* group_name() const;
+    /// The index of the group of that name; for null, of the caller's. Throws InputError.
+    int find_group(const char* name) const;
 
 private:
     enum class Phase {

@@ -70,7 +70,7 @@ bool TuneRequest::review() {
 
 bool TuneRequest::apply() {
     const JobState& state = job_.state();
-    if (job_.is_steady() && satisfies(state.seats, wanted_sizes(state)) && !is_draining(context_.state(), state)) {
+    if (job_.is_steady() && is_as_wanted(state, state.seats) && !is_draining(context_.state(), state)) {
         deadline_ = context_.after(window_ + 2 * job_.spec().resize_timeout);
         job_.resize({.purpose = Purpose::tune, .reason = "tuning", .wanted_since = context_.now(), .tuning = target_});
         return false;

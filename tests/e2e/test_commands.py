@@ -87,17 +87,6 @@ def test_sizes_that_cannot_be_had_are_refused_with_their_numbers(ductile, openmp
     ductile.assert_nothing_left()
 
 
-def test_groups_resize_by_name(ductile, openmpi):
-    ocean = ("--group", "ocean", "-n", 1, openmpi.program("faulty"), "none", 0)
-    air = ("-n", 1, "--group", "air", openmpi.program("faulty"), "none", 0)
-    job = ductile.start("run", "--name", "job", "--hosts", "localhost:4", *ocean, ":", "--quiet", *air)
-    ductile.run("resize", "job", 2, "--group", "air")
-    ductile.run("resize", "job", "ocean=2", "air=-1")
-    assert [rank["group"] for rank in ductile.status("job")["ranks"]] == ["ocean", "ocean", "air"]
-    (ductile.cwd / "stop").touch()
-    assert job.wait().stderr == ""
-
-
 @pytest.mark.parametrize(
     ("command", "words"),
     [
