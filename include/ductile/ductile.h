@@ -58,6 +58,9 @@ DUCTILE_API int ductile_previous_rank(void);
 
 /* Asks for other sizes without waiting: "8", "2..8", "+2", "ocean=6 air=2..4". `group` NULL means the caller's. */
 DUCTILE_API int ductile_request_size(const char* group, const char* sizes);
+/* Asks for other MPI settings without waiting, in the words of `ductile tune`: "transport=tcp eager_limit=64K", or
+   "--auto". One rank calls it. They take effect with a new epoch. */
+DUCTILE_API int ductile_tune(const char* settings);
 
 /* Ductile owns the communicators that it returns; they end with the epoch. */
 /* Local. The ranks of `group` (NULL: the caller's), or MPI_COMM_NULL outside that group. */

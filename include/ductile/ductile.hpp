@@ -59,6 +59,7 @@ public:
     void request_size(const std::string& group, const std::string& sizes) {
         detail::checked(ductile_request_size(group.c_str(), sizes.c_str()));
     }
+    void tune(const std::string& settings) { detail::checked(ductile_tune(settings.c_str())); }
 
     MPI_Comm group_comm() const { return comm_of_group(nullptr); }
     MPI_Comm group_comm(const std::string& group) const { return comm_of_group(group.c_str()); }

@@ -52,9 +52,9 @@ AgentLink::AgentLink(Descriptor socket) : channel_(std::move(socket)) {
     events_ = std::move(answer.descriptors.at(1));
 }
 
-void AgentLink::tell(const Packet& message) {
+void AgentLink::tell(const Packet& message, std::vector<Descriptor> descriptors) {
     const std::scoped_lock lock(sending_);
-    channel_.send(message);
+    channel_.send(message, std::move(descriptors));
     if (!channel_.flush_until(monotonic_now() + welcome_.patience)) {
         throw Error("the agent of this node has not taken \"" + message.kind() + "\" within " +
                     format_duration(welcome_.patience));

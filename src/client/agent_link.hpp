@@ -22,7 +22,7 @@ public:
     link::Page& page() const { return *page_; }
     int event_socket() const { return events_.get(); }
 
-    void tell(const Packet& message);
+    void tell(const Packet& message, std::vector<Descriptor> descriptors = {});
     /// Throws Error when the agent has gone, or is silent for longer than any of its own deadlines.
     link::Delivery ask(const Packet& question);
     template <Record Answer>

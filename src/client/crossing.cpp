@@ -1,12 +1,9 @@
 #include "client/crossing.hpp"
 
-#include <unistd.h>
-
-#include <cstdio>
 #include <utility>
 
-#include "base/error.hpp"
 #include "client/data/tracked_data.hpp"
+#include "client/tuning.hpp"
 
 namespace ductile::client {
 namespace {
@@ -24,13 +21,6 @@ public:
 private:
     Time last_ = monotonic_now();
 };
-
-void replace_standard_input(Descriptor input) {
-    // Where the program has closed descriptor 0, the new one may have that number already, and is close-on-exec.
-    const Descriptor spare(input.get() == STDIN_FILENO ? ::dup(input.release()) : input.release());
-    if (::dup2(spare.get(), STDIN_FILENO) < 0) throw_errno("cannot take over standard input");
-    std::clearerr(stdin);
-}
 
 std::optional<int> inherited_pmi_socket() {
     const auto number = variable("PMI_FD");
@@ -58,10 +48,10 @@ link::Cross Crossing::rehearse_and_wait() {
     return AgentLink::expect<link::Cross>(agent_.ask(link::Ready{}));
 }
 
-link::Running Crossing::cross(const link::Cross& plan) {
+std::optional<link::Running> Crossing::cross(const link::Cross& plan, Duration agree) {
     const link::Member self = agent_.welcome().self;
     const auto is_in = [self](const link::Roster& roster) { return rank_in(roster, self.id) != MPI_UNDEFINED; };
-    link::Running times;
+    link::Running times{.agree = agree};
     Stopwatch stopwatch;
     const auto move_in = [&](const link::Roster& world, Stage stage, Duration& phase) {
         page_.stage = stage;
@@ -89,14 +79,14 @@ link::Running Crossing::cross(const link::Cross& plan) {
     if (!is_in(plan.after)) {
         page_.stage = Stage::done;
         agent_.leave();
-        return times;
+        return std::nullopt;
     }
     enter(plan.after);
     if (!moves_first && !has_between) move_in(plan.after, Stage::fill, times.fill);
     return times;
 }
 
-void Crossing::hand_over(const link::Running& times) {
+void Crossing::begin_epoch(const link::Running& times) {
     mpi_.hand_over();
     page_.calls = 0;
     page_.stage = Stage::computing;
@@ -116,7 +106,8 @@ void Crossing::start_next_world() {
     link::Delivery delivery = agent_.ask(link::Join{});
     const auto enter = AgentLink::expect<link::Enter>(delivery);
     if (enter.has_input) replace_standard_input(std::move(delivery.descriptors.at(enter.has_pmi_socket ? 1 : 0)));
-    Launch launch{.environment = enter.environment};
+    Launch launch{.environment = variables_for(enter.tuning)};
+    launch.environment.insert(enter.environment.begin(), enter.environment.end());
     if (enter.has_pmi_socket) {
         launch.pmi_socket = delivery.descriptors.at(0).release();
         launch.environment["PMI_FD"] = std::to_string(*launch.pmi_socket);

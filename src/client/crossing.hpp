@@ -2,23 +2,21 @@
 
 #include "client/agent_link.hpp"
 #include "client/communicators.hpp"
+#include "client/crossing_mode.hpp"
 #include "client/renewal/renewable_mpi.hpp"
 
 namespace ductile::client {
 
-/// Takes a rank of `ductile run` from one world to the next. Whatever it throws must end the job.
-class Crossing {
+/// `--mode in-place`: ranks that stay keep their process, and MPI is renewed inside it.
+class Crossing final : public CrossingMode {
 public:
     Crossing(AgentLink& agent, Communicators& communicators, int thread_level);
 
-    void enter_first_world();
-    /// A newcomer proves that MPI starts on its node, and then sleeps until its resize is committed.
-    link::Cross rehearse_and_wait();
-    /// Drains, renews and fills, and gives the time that each took. A leaver ends with MPI down.
-    link::Running cross(const link::Cross& plan);
-    /// The program is about to get control.
-    void hand_over(const link::Running& times);
-    void finish();
+    void enter_first_world() override;
+    link::Cross rehearse_and_wait() override;
+    std::optional<link::Running> cross(const link::Cross& plan, Duration agree) override;
+    void begin_epoch(const link::Running& times) override;
+    void finish() override;
 
 private:
     void start_next_world();

@@ -15,6 +15,14 @@ int forward(const char* function, Method method) {
     return guarded(function, [method] { return (Session::get().*method)(); });
 }
 
+/// Without `ductile run` there is nobody to ask, and the job stays as it is.
+void request(const Packet& message) {
+    AgentLink* agent = Session::get().agent();
+    if (agent == nullptr) return;
+    const auto answer = AgentLink::expect<link::Answer>(agent->ask(message));
+    if (!answer.error.empty()) throw InputError(answer.error);
+}
+
 }  // namespace
 
 int ductile_init(int thread_level) {
@@ -54,11 +62,14 @@ int ductile_previous_rank() { return forward(__func__, &Session::previous_rank);
 int ductile_request_size(const char* group, const char* sizes) {
     return guarded(__func__, [&] {
         require_argument(sizes, "sizes");
-        AgentLink* agent = Session::get().agent();
-        if (agent == nullptr) return;
-        const link::RequestSize request{.group = group == nullptr ? "" : group, .sizes = sizes};
-        const auto answer = AgentLink::expect<link::Answer>(agent->ask(request));
-        if (!answer.error.empty()) throw InputError(answer.error);
+        request(link::RequestSize{.group = group == nullptr ? "" : group, .sizes = sizes});
+    });
+}
+
+int ductile_tune(const char* settings) {
+    return guarded(__func__, [settings] {
+        require_argument(settings, "settings");
+        request(link::RequestTuning{.settings = settings});
     });
 }
 

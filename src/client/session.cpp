@@ -7,7 +7,10 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "client/api_guard.hpp"
+#include "client/crossing.hpp"
+#include "client/handover.hpp"
 #include "client/mpi_library.hpp"
+#include "client/tuning.hpp"
 
 namespace ductile::client {
 namespace {
@@ -22,6 +25,11 @@ void refuse_programs_own_init() {
     end_job(
         "the program has called MPI_Init itself; call ductile_init in its place, and use MPI only from the first "
         "ductile_next_epoch on");
+}
+
+std::unique_ptr<CrossingMode> make_crossing(AgentLink& agent, Communicators& communicators, int thread_level) {
+    if (agent.welcome().hands_over) return std::make_unique<Handover>(agent, communicators, thread_level);
+    return std::make_unique<Crossing>(agent, communicators, thread_level);
 }
 
 }  // namespace
@@ -86,8 +94,9 @@ bool Session::next_epoch() {
                     begin_alone();
                     return true;
                 }
-                crossing_.emplace(*agent_, communicators_, thread_level_);
-                if (agent_->welcome().roster.empty()) {
+                if (agent_->welcome().role == link::Role::trial) run_trial(*agent_, thread_level_);
+                crossing_ = make_crossing(*agent_, communicators_, thread_level_);
+                if (agent_->welcome().role != link::Role::founder) {
                     plan_ = crossing_->rehearse_and_wait();
                     arrived_ = monotonic_now();
                     return cross();
@@ -122,17 +131,15 @@ void Session::begin_alone() {
 
 bool Session::cross() {
     const link::Cross plan = *std::exchange(plan_, std::nullopt);
-    const Duration agree = monotonic_now() - arrived_;
-    link::Running times = crossing_->cross(plan);
-    times.agree = agree;
-    if (rank_in(plan.after, self_.id) == MPI_UNDEFINED) {
+    const std::optional<link::Running> times = crossing_->cross(plan, monotonic_now() - arrived_);
+    if (!times) {
         has_left_ = true;
         set_phase(Phase::left);
         return false;
     }
     epoch_ = plan.epoch - 1;
     previous_roster_ = plan.before;
-    begin_epoch(plan.after, times);
+    begin_epoch(plan.after, *times);
     return true;
 }
 
@@ -144,7 +151,7 @@ void Session::begin_epoch(const link::Roster& roster, const link::Running& times
         get().require_mpi();
         return get().communicators_.own_group();
     });
-    if (crossing_) crossing_->hand_over(times);
+    if (crossing_) crossing_->begin_epoch(times);
 }
 
 bool Session::should_resize() {

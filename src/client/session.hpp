@@ -1,11 +1,13 @@
 #pragma once
 
 #include <atomic>
+#include <memory>
 #include <optional>
 
+#include "client/agent_link.hpp"
 #include "client/communicators.hpp"
-#include "client/crossing.hpp"
 #include "client/data/tracked_data.hpp"
+#include "client/crossing_mode.hpp"
 
 namespace ductile::client {
 
@@ -39,7 +41,10 @@ public:
     int event_socket() const;
     double time() const { return to_seconds(monotonic_now() - clock_origin_); }
     bool has_left() const { return has_left_; }
-    bool is_leaving() const { return has_left_ || (plan_ && rank_in(plan_->after, self_.id) == MPI_UNDEFINED); }
+    bool is_leaving() const {
+        return has_left_ ||
+               (plan_ && (agent_->welcome().hands_over || rank_in(plan_->after, self_.id) == MPI_UNDEFINED));
+    }
 
     /// These throw InputError before the first epoch.
     int epoch() const;
@@ -91,7 +96,7 @@ private:
     link::Roster previous_roster_;
     Communicators communicators_;
 
-    std::optional<Crossing> crossing_;
+    std::unique_ptr<CrossingMode> crossing_;
     std::optional<link::Cross> plan_;
     Time arrived_{};
     int repeats_ = 0;

@@ -104,21 +104,6 @@ struct Cross {
     DUCTILE_RECORD("cross", epoch, before, between, after)
 };
 
-/// A rank's data on its way to the process that replaces it. The descriptors are the image's memory, and then, from
-/// the agent, standard input if any. One that replaces nobody gets an empty image.
-struct HandOver {
-    std::string image;
-    Duration agree{};
-    Duration drain{};
-    Time sent{};
-    bool has_input = false;
-    DUCTILE_RECORD("hand_over", image, agree, drain, sent, has_input)
-};
-
-struct TakeOver {
-    DUCTILE_RECORD("take_over")
-};
-
 /// The epoch begins. The times are what the crossing cost this rank; all zero in epoch 0.
 struct Running {
     Duration agree{};
@@ -128,7 +113,22 @@ struct Running {
     DUCTILE_RECORD("running", agree, drain, renew, fill)
 };
 
-/// A leaver has finalised its last world. Nothing that it does from here on concerns the job.
+/// A rank's data on its way to the process that replaces it. The descriptors are the image's memory, and then, from
+/// the agent, standard input if any. One that replaces nobody gets an empty image.
+struct HandOver {
+    std::string image;
+    Running times;  ///< So far.
+    Time sent{};
+    bool has_input = false;
+    DUCTILE_RECORD("hand_over", image, times, sent, has_input)
+};
+
+struct TakeOver {
+    DUCTILE_RECORD("take_over")
+};
+
+/// A leaver has finalised its last world, or in a handover is about to. Nothing that it does from here on concerns the
+/// job.
 struct Left {
     DUCTILE_RECORD("left")
 };

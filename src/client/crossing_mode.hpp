@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+
+#include "base/descriptor.hpp"
+#include "link/messages.hpp"
+
+namespace ductile::client {
+
+/// Takes a rank of `ductile run` from one world to the next. Whatever it throws must end the job.
+class CrossingMode {
+public:
+    virtual ~CrossingMode() = default;
+
+    virtual void enter_first_world() = 0;
+    /// A new process proves that MPI starts on its node, and then sleeps until its resize is committed.
+    virtual link::Cross rehearse_and_wait() = 0;
+    /// Drains, renews and fills. Gives the time that each step took, or nothing when this process has left and its MPI
+    /// is down. `agree` is what the agreement has cost so far.
+    virtual std::optional<link::Running> cross(const link::Cross& plan, Duration agree) = 0;
+    /// The program is about to get control.
+    virtual void begin_epoch(const link::Running& times) = 0;
+    virtual void finish() = 0;
+};
+
+/// For a process that has become rank 0.
+void replace_standard_input(Descriptor input);
+
+}  // namespace ductile::client

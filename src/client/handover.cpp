@@ -1,0 +1,117 @@
+#include "client/handover.hpp"
+
+#include <cstdio>
+#include <thread>
+
+#include "client/api_guard.hpp"
+#include "client/data/tracked_data.hpp"
+#include "client/renewal/renewable_mpi.hpp"
+#include "client/tuning.hpp"
+
+namespace ductile::client {
+namespace {
+
+using link::Stage;
+
+/// On a full node, finalising at once would take the cores from the successors in the middle of the pause.
+constexpr Duration courtesy = std::chrono::milliseconds(10);
+
+}  // namespace
+
+void Handover::enter_first_world() {
+    const link::Welcome& welcome = agent_.welcome();
+    page_.stage = Stage::init;
+    for (const auto& [name, value] : variables_for(welcome.tuning)) set_variable(name, value);
+    init_mpi(thread_level_);
+    communicators_.open(welcome.roster, welcome.self);
+}
+
+link::Cross Handover::rehearse_and_wait() {
+    enter_first_world();
+    if (!agent_.welcome().tuning.empty()) check_tuning(agent_.welcome().tuning, communicators_.own_world());
+    page_.stage = Stage::stopped;
+    return AgentLink::expect<link::Cross>(agent_.ask(link::Ready{}));
+}
+
+std::optional<link::Running> Handover::cross(const link::Cross& plan, Duration agree) {
+    const bool has_couriers = !plan.between.empty();
+    if (has_computed_) {
+        link::Running times{.agree = agree};
+        page_.worlds_left = 2;
+        if (!has_couriers && plan.after.size() < plan.before.size()) {
+            move(plan.before, plan.after, Stage::drain, times.drain);
+        }
+        leave(plan, has_couriers ? plan.between : plan.after, times);
+        return std::nullopt;
+    }
+
+    const bool is_courier = agent_.welcome().roster.size() > plan.after.size();
+    page_.worlds_left = is_courier ? 1 : 0;
+    link::Running times = take_over();
+    if (is_courier) {
+        move(plan.before, plan.after, Stage::fill, times.drain);
+        leave(plan, plan.after, times);
+        return std::nullopt;
+    }
+    const bool is_drained = has_couriers || plan.after.size() < plan.before.size();
+    move(is_drained ? plan.after : plan.before, plan.after, Stage::fill, times.fill);
+    return times;
+}
+
+link::Running Handover::take_over() {
+    page_.stage = Stage::fill;
+    link::Delivery delivery = agent_.ask(link::TakeOver{});
+    auto inheritance = AgentLink::expect<link::HandOver>(delivery);
+    if (inheritance.has_input) {
+        replace_standard_input(std::move(delivery.descriptors.back()));
+        delivery.descriptors.pop_back();
+    }
+    if (inheritance.image.empty()) return {};
+    import_data({std::move(inheritance.image), std::move(delivery.descriptors)});
+    link::Running times = inheritance.times;
+    times.renew += monotonic_now() - inheritance.sent;
+    return times;
+}
+
+void Handover::move(const link::Roster& before, const link::Roster& after, Stage stage, Duration& cost) {
+    const Time began = monotonic_now();
+    page_.stage = stage;
+    move_data(communicators_.own_world(), agent_.welcome().roster, agent_.welcome().self, before, after);
+    cost += monotonic_now() - began;
+}
+
+void Handover::leave(const link::Cross& plan, const link::Roster& next_world, const link::Running& times) {
+    // Its lines come before its successor's.
+    static_cast<void>(std::fflush(nullptr));
+    if (rank_in(next_world, agent_.welcome().self.id) != MPI_UNDEFINED) {
+        const Time began = monotonic_now();
+        page_.stage = Stage::drain;
+        DataImage image = export_data(plan.after);
+        agent_.tell(link::HandOver{.image = std::move(image.description), .times = times, .sent = began},
+                    std::move(image.files));
+    }
+    agent_.leave();
+    std::this_thread::sleep_for(courtesy);
+    finalize();
+}
+
+void Handover::begin_epoch(const link::Running& times) {
+    has_computed_ = true;
+    page_.stage = Stage::computing;
+    agent_.tell(times);
+}
+
+void Handover::finish() {
+    agent_.tell(link::Finalizing{});
+    finalize();
+    agent_.tell(link::Finalized{});
+}
+
+void Handover::finalize() {
+    page_.stage = Stage::finalize;
+    communicators_.close();
+    check_mpi(MPI_Finalize(), "MPI_Finalize");
+    page_.stage = Stage::done;
+}
+
+}  // namespace ductile::client

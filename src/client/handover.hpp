@@ -1,0 +1,38 @@
+#pragma once
+
+#include "client/agent_link.hpp"
+#include "client/communicators.hpp"
+#include "client/crossing_mode.hpp"
+
+namespace ductile::client {
+
+/// `--mode handover`: a process lives in one world only, so this needs nothing beyond the MPI standard. The next world
+/// is up before this one stops, and each rank's data passes to its successor as shared memory.
+///
+/// Where some members come and others go, the data takes a detour through a world of couriers that holds them all.
+/// A courier is a successor that hands on what it took over, and never sees an epoch.
+class Handover final : public CrossingMode {
+public:
+    Handover(AgentLink& agent, Communicators& communicators, int thread_level)
+        : agent_(agent), page_(agent.page()), communicators_(communicators), thread_level_(thread_level) {}
+
+    void enter_first_world() override;
+    link::Cross rehearse_and_wait() override;
+    std::optional<link::Running> cross(const link::Cross& plan, Duration agree) override;
+    void begin_epoch(const link::Running& times) override;
+    void finish() override;
+
+private:
+    link::Running take_over();
+    void move(const link::Roster& before, const link::Roster& after, link::Stage stage, Duration& cost);
+    void leave(const link::Cross& plan, const link::Roster& next_world, const link::Running& times);
+    void finalize();
+
+    AgentLink& agent_;
+    link::Page& page_;
+    Communicators& communicators_;
+    int thread_level_;
+    bool has_computed_ = false;
+};
+
+}  // namespace ductile::client
