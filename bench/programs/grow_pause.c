@@ -15,6 +15,7 @@ int main(int argc, char** argv) {
     double stopped = 0;
     ductile_init(MPI_THREAD_SINGLE);
     ductile_track_block("data", &block, strtol(argv[1], NULL, 10), 1);
+    ductile_track_replicated("stopped", &stopped, sizeof stopped);
     while (ductile_next_epoch()) {
         if (ductile_is_fresh()) {
             memset(block.data, 1, (size_t)block.count);

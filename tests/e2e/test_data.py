@@ -26,6 +26,14 @@ def test_every_layout_follows_the_size(ductile, mpi, program, when):
 
 
 @debian_mpis
+@pytest.mark.parametrize("program", ["layouts", "layouts_c"])
+def test_every_layout_is_handed_over(ductile, mpi, program):
+    options = ("--mode", "handover", "--hosts", "localhost:3")
+    assert_checked(start(ductile, mpi, 2, program, "early", 3, 1, 2, options=options), [2, 3, 1, 2])
+    ductile.assert_nothing_left()
+
+
+@debian_mpis
 def test_every_layout_under_mpiexec(ductile, mpi):
     assert_checked(ductile.spawn(*mpi.mpiexec, "-n", 2, mpi.program("layouts"), "early"), [2])
 
@@ -93,8 +101,11 @@ def test_bad_calls_are_refused_and_change_nothing(ductile, openmpi):
         assert output.count(error) == 2, error
 
 
-def test_a_shrink_that_would_not_fit_is_dropped_and_the_job_goes_on(ductile, openmpi):
-    job = start(ductile, openmpi, 2, "data_cases", "cramped", "wait")
+@pytest.mark.parametrize("mode", ["in-place", "handover"])
+def test_a_shrink_that_would_not_fit_is_dropped_and_the_job_goes_on(ductile, openmpi, mode):
+    job = start(
+        ductile, openmpi, 2, "data_cases", "cramped", "wait", options=("--mode", mode, "--hosts", "localhost:3")
+    )
     job.wait_for_output("checked epoch=0")
     error = ductile.run("resize", "job", 1, status=1).stderr
     assert re.search(r"rank 0 would need about 400\.0 MiB more.*ulimit -v\) leaves \d+\.\d MiB", error)

@@ -16,6 +16,7 @@ NODES = ["node1", "node2", "node3", "node4"]
 
 # Debian's MPICH 4.0 hangs in MPI_Finalize across hosts, also under its own launcher.
 pytestmark = pytest.mark.mpis("openmpi", "conda-mpich")
+both_modes = pytest.mark.parametrize("mode", ["in-place", "handover"])
 
 
 @pytest.fixture(scope="module")
@@ -95,8 +96,9 @@ def test_twenty_rounds_of_random_hosts(hosts, ductile, mpi):
     assert_clean(hosts, NODES)
 
 
-def test_rank_0_migrates_with_its_input_and_exit_status(ductile, mpi):
-    command = ["run", "--name", "job", "-n", 2, "--hosts", "node[1-3]:1", mpi.program("echo_input")]
+@both_modes
+def test_rank_0_migrates_with_its_input_and_exit_status(ductile, mpi, mode):
+    command = ["run", "--name", "job", "--mode", mode, "-n", 2, "--hosts", "node[1-3]:1", mpi.program("echo_input")]
     job = ductile.start(*command, stdin=-1)
 
     def type_line(text):
@@ -118,12 +120,34 @@ def test_rank_0_migrates_with_its_input_and_exit_status(ductile, mpi):
     assert [event["size"] for event in ductile.events("job", "epoch_started")] == [2, 2]
 
 
-def test_every_layout_survives_a_migration(ductile, mpi):
-    program = [mpi.program("layouts"), "late", "wait"]
-    job = ductile.start("run", "--name", "job", "-n", 2, "--hosts", "node[1-3]:1", *program)
+@both_modes
+def test_every_layout_survives_a_migration(ductile, mpi, mode):
+    program = [mpi.program("layouts"), "late" if mode == "in-place" else "early", "wait"]
+    job = ductile.start("run", "--name", "job", "--mode", mode, "-n", 2, "--hosts", "node[1-3]:1", *program)
     job.wait_for_output("checked epoch=0")
     ductile.run("node", "remove", "job", "node1", status=None)  # The job may end before the node has gone.
     assert job.wait().stdout == "checked epoch=0 size=2\nchecked epoch=1 size=2\n"
+
+
+def test_a_handover_grows_shrinks_and_moves_a_whole_job(hosts, ductile, mpi):
+    job = ductile.start_worker(mpi, "--mode", "handover", "-n", 1, "--hosts", "node[1-3]:1")
+    ductile.run("resize", "job", 3)
+    settle(job, NODES[:3])
+    ductile.run("resize", "job", 1)
+    ductile.run("node", "remove", "job", "node1")
+    assert [rank.member for rank in settle(job, ["node2"])] == [3]
+    job.finish()
+    assert_clean(hosts, NODES)
+
+
+def test_settings_that_fail_on_a_further_host_stop_the_grow_and_not_the_job(ductile, stage, openmpi):
+    job = ductile.start_worker(stage(openmpi), "-n", 1, "--hosts", "node[1-2]:1")
+    ductile.run("tune", "job", "transport=shm")
+    assert "in a trial of transport=shm" in ductile.run("resize", "job", 2, status=1).stderr
+    ductile.run("tune", "job", "transport=tcp")
+    ductile.run("resize", "job", 2)
+    settle(job, NODES[:2])
+    job.finish()
 
 
 def test_an_unreachable_host_is_refused_and_the_job_goes_on(ductile, stage, openmpi):
