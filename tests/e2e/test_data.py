@@ -54,7 +54,7 @@ def test_a_newcomer_drops_what_the_others_have_untracked(ductile, openmpi):
 
 
 def test_more_items_than_an_int_counts(ductile, openmpi):
-    assert_checked(start(ductile, openmpi, 1, "data_cases", "huge", 2, 1), [1, 2, 1])
+    assert_checked(start(ductile, openmpi, 1, "data_cases", "huge", 2), [1, 2])
 
 
 @pytest.mark.parametrize(
@@ -97,6 +97,7 @@ def test_bad_calls_are_refused_and_change_nothing(ductile, openmpi):
         '"v" follows "p"; untrack it first',
         'rank 1 cannot move "p": item 9 has the weight -1',
         "gives an item to rank 2, but the ranks are 0 to 1",
+        'rank 1 cannot move "v": its callback threw',
     ]:
         assert output.count(error) == 2, error
 

@@ -62,7 +62,7 @@ struct Cases {
         fill_or_check(u);
     }
 
-    /// One mark every MiB and one at the end, so that few pages are touched before the move.
+    /// One mark every 16 MiB and one at the end, so that few pages are touched before the move.
     void huge() {
         const int64_t total = (int64_t{1} << 31) + 1001;
         ductile_track_block("bytes", &bytes, total, 1);
@@ -110,6 +110,8 @@ struct Cases {
         job.untrack("v");
         job.untrack("p");
         job.track_items("v", v, [](int, int size) { return size; });
+        refuse([&] { job.rebalance(); });
+        job.track_items("v", v, [rank = world_rank()](int, int) { return rank == 0 ? 0 : throw 1; });
         refuse([&] { job.rebalance(); });
         CHECK(u.size() == 5 && v.size() == 5);
     }

@@ -34,6 +34,8 @@ auto concerning(const std::string& name, Step&& step) {
         throw InputError('"' + name + "\": " + error.what());
     } catch (const std::exception& error) {
         throw Error('"' + name + "\": " + error.what());
+    } catch (...) {
+        throw Error('"' + name + "\": its callback threw something that is no std::exception");
     }
 }
 
