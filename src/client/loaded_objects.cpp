@@ -141,8 +141,7 @@ void LoadedObject::redirect(const Import& import, void* target) const {
     const bool is_sealed = lies_in({page_of(sealed.data()), page_of(sealed.data() + sealed.size())}, page);
 
     if (is_sealed && ::mprotect(page, page_size, PROT_READ | PROT_WRITE) != 0) {
-        throw_errno(std::string("cannot watch the calls of ") + import.symbol +
-                    " (DUCTILE_HANDLE_CHECKS=off does without)");
+        throw_errno(std::string("cannot redirect the calls of ") + import.symbol);
     }
     std::memcpy(import.place.data(), &target, sizeof target);
     if (is_sealed) ::mprotect(page, page_size, PROT_READ);

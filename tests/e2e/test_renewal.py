@@ -47,12 +47,13 @@ def test_soak(ductile, mpi):
     assert len(epochs) == SOAK_RESIZES + 1
     # Worlds of one size, after each size has been seen.
     first, last = epochs[4], epochs[SOAK_RESIZES // 2 * 2]
-    for count in ("descriptors", "threads", "variables"):
+    for count in ("descriptors", "threads", "keys", "variables"):
         assert last[count] == first[count]
     growth = (int(last["kib"]) - int(first["kib"])) / (int(last["epoch"]) - int(first["epoch"]))
     print(f"{mpi.name}: {growth:.0f} KiB a resize")
     assert growth <= 200
     assert job.stdout.count("exits with finalized=1") == 2 + SOAK_RESIZES // 2
+    assert [line for line in job.stderr.splitlines() if not line.startswith("ductile: habits: ")] == []
     assert not ductile.prefix or "left in /dev/shm: []" in job.stdout
     ductile.assert_nothing_left()
 
@@ -94,7 +95,7 @@ def profiler(ductile, openmpi):
 
 def test_a_profiling_tool_still_sees_calls(ductile, openmpi, profiler):
     job = run_two(ductile, "env", f"LD_PRELOAD={profiler}", openmpi.program("kept_handles"), "Comm_size", 1, status=1)
-    assert "profiler saw MPI_Comm_dup" in job.stdout
+    assert job.stdout.count("profiler saw MPI_Comm_dup") >= 2
     assert "ended: 1 communicator, 1 datatype" in job.stderr
     assert "MPI_Comm_size was given a stale communicator" in job.stderr
 
@@ -106,8 +107,8 @@ def test_a_library_that_is_loaded_too_late_to_watch_is_named(ductile, openmpi, p
 
 def test_a_statically_linked_mpi_is_refused(ductile, find_mpi):
     mpich = find_mpi("mpich")
-    # Debian's archive needs libraries that have no development package here, but the program ends before it calls them.
-    flags = ("-l:libmpich.a", "-lm", "-Wl,--unresolved-symbols=ignore-in-object-files")
+    # The archive needs libraries that have no development package here; libductile's own MPI brings them in.
+    flags = ("-l:libmpich.a", "-Wl,--copy-dt-needed-entries")
     job = run_two(ductile, compile_program(ductile, mpich.mpicc, mpich, "misuse.c", *flags), "null", status=1)
     assert job.stderr.count("this program has MPI linked statically") == 1
 

@@ -5,7 +5,8 @@
 // Member 0 prints its descriptors and memory in each epoch.
 
 #include <dirent.h>
-#include <fcntl.h>
+#include <limits.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -37,6 +38,14 @@ static int count_descriptors(void) {
     return count;
 }
 
+// glibc refuses a value for a key that does not exist.
+static int count_thread_keys(void) {
+    int count = 0;
+    for (pthread_key_t key = 0; key < PTHREAD_KEYS_MAX; ++key)
+        count += pthread_setspecific(key, pthread_getspecific(key)) == 0;
+    return count;
+}
+
 static long field_of_status(const char* name) {
     FILE* status = fopen("/proc/self/status", "r");
     EXPECT(status != NULL);
@@ -53,8 +62,9 @@ static void report(void) {
     int variables = 0;
     while (environ[variables] != NULL) ++variables;
     const char* btl = getenv("OMPI_MCA_btl");
-    printf("epoch=%d descriptors=%d kib=%ld threads=%ld variables=%d btl=%s\n", ductile_epoch(), count_descriptors(),
-           field_of_status("RssAnon:"), field_of_status("Threads:"), variables, btl == NULL ? "" : btl);
+    printf("epoch=%d descriptors=%d kib=%ld threads=%ld keys=%d variables=%d btl=%s\n", ductile_epoch(),
+           count_descriptors(), field_of_status("RssAnon:"), field_of_status("Threads:"), count_thread_keys(),
+           variables, btl == NULL ? "" : btl);
     (void)fflush(stdout);
 }
 

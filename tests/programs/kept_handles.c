@@ -47,8 +47,7 @@ static Handles create(int with_window, int with_file) {
     MPI_Info_create(&h.info);
     MPI_Comm_create_errhandler(ignore_error, &h.errhandler);
     MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, MPI_COMM_NULL_DELETE_FN, &h.keyval, NULL);
-    void* memory = NULL;
-    if (with_window) MPI_Win_allocate(8, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &memory, &h.window);
+    if (with_window) MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &h.window);
     if (with_file) MPI_File_open(MPI_COMM_WORLD, "kept", MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &h.file);
     return h;
 }

@@ -39,15 +39,20 @@ CallRedirection::Outcome CallRedirection::cover(const LoadedObject& object, cons
     const bool is_profiled = import.symbol[0] == 'P';
     constexpr std::string_view prefix = "MPI_";
     const char* name = import.symbol + (is_profiled ? 1 : 0);
-    if (std::strncmp(name, prefix.data(), prefix.size()) != 0) return Outcome::not_mpi;
+    if (std::strncmp(name, prefix.data(), prefix.size()) != 0) return Outcome::nothing_to_watch;
     const auto found = indexes_.find(name + prefix.size());
-    if (found == indexes_.end()) return Outcome::not_mpi;
+    if (found == indexes_.end()) return Outcome::nothing_to_watch;
 
     const Interceptor& interceptor = interceptors()[found->second];
     WatchedFunction& function = watched_functions()[found->second];
     if (function.target == nullptr) {
         function = {mpi_internal((std::string("P") + name).c_str()),
                     handle_parameters(interceptor.name, interceptor.parameters)};
+    }
+    if (object.contains(interceptors().data())) {
+        // libductile's own calls go straight to MPI. Through a tool's wrapper, they would count as the program's.
+        if (function.target != nullptr) object.redirect(import, function.target);
+        return Outcome::nothing_to_watch;
     }
     void* present = nullptr;
     std::memcpy(&present, import.place.data(), sizeof present);
@@ -65,13 +70,12 @@ std::vector<std::string> CallRedirection::cover_loaded_objects() {
     std::vector<std::string> newly_tracked;
     for (const LoadedObject& object : loaded_objects()) {
         const MpiPart part = mpi_part(object);
-        const bool is_ductile = object.contains(interceptors().data());
-        if (part == MpiPart::core || part == MpiPart::plugin || is_ductile) continue;
-        if (objects_without_mpi_.contains(object.path())) continue;
+        if (part == MpiPart::core || part == MpiPart::plugin) continue;
+        if (objects_to_skip_.contains(object.path())) continue;
 
-        Outcome outcome = Outcome::not_mpi;
+        Outcome outcome = Outcome::nothing_to_watch;
         object.for_each_import([&](const Import& import) { outcome = std::max(outcome, cover(object, import)); });
-        if (outcome == Outcome::not_mpi) objects_without_mpi_.insert(object.path());
+        if (outcome == Outcome::nothing_to_watch) objects_to_skip_.insert(object.path());
         if (outcome == Outcome::newly_tracked) newly_tracked.emplace_back(object.file_name());
     }
     return newly_tracked;

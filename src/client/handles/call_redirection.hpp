@@ -22,11 +22,11 @@ public:
     void cover_all_functions();
 
 private:
-    enum class Outcome { not_mpi, unchanged, newly_tracked };
+    enum class Outcome { nothing_to_watch, unchanged, newly_tracked };
     Outcome cover(const LoadedObject& object, const Import& import);
 
     std::map<std::string_view, size_t> indexes_;
-    std::set<std::string> objects_without_mpi_;
+    std::set<std::string> objects_to_skip_;
     bool covers_all_ = false;
 };
 

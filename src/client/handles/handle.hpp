@@ -33,6 +33,12 @@ constexpr std::array<KindFacts, 11> handle_kinds{{{"MPI_Comm", "communicator", s
 
 constexpr const KindFacts& facts_of(HandleKind kind) { return handle_kinds[static_cast<size_t>(kind)]; }
 
+/// Making one of these has no other effect. So when it comes out with a stale number, it stays behind to occupy that
+/// number, and the call is repeated.
+constexpr bool is_reserved_by_retrying(HandleKind kind) {
+    return kind == HandleKind::keyval || kind == HandleKind::info;
+}
+
 /// Any argument of an MPI function: all are pointers or integers.
 using Word = uintptr_t;
 

@@ -99,8 +99,6 @@ void exercise_pool(HandleKind kind) {
             return create_and_free(PMPI_Request_free, [](MPI_Request* request) {
                 return PMPI_Recv_init(nullptr, 0, MPI_INT, 0, 0, MPI_COMM_SELF, request);
             });
-        case HandleKind::info:
-            return create_and_free(PMPI_Info_free, PMPI_Info_create);
         case HandleKind::window:
             return create_and_free(PMPI_Win_free, [](MPI_Win* window) {
                 return PMPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_SELF, window);
@@ -150,7 +148,7 @@ void ReservedNumbers::reserve(const std::vector<Handle>& stale) {
     for (const Handle handle : stale) {
         const auto number = from_word<unsigned>(handle.value);
         const HandleKind kind = handle.kind == HandleKind::message ? HandleKind::request : handle.kind;
-        if (handle.is_address() || kind == HandleKind::keyval) continue;
+        if (handle.is_address() || is_reserved_by_retrying(kind)) continue;
         if (kind != HandleKind::request || blocks_for(number) <= blocks_of_first_request_pool)
             by_pool[kind].insert(number);
     }

@@ -68,8 +68,7 @@ bool WatchedCall::finish(int result) {
                 continue;
             }
             if (book.has_stale() && book.epoch_of_stale(handle)) {
-                // Making a keyval has no other effect, so this one can stay behind to occupy the number.
-                if (handle.kind == HandleKind::keyval) return false;
+                if (is_reserved_by_retrying(handle.kind)) return false;
                 book.revive(handle);
             }
             book.add(handle);

@@ -1,6 +1,7 @@
 #include "client/renewal/renewable_mpi.hpp"
 
 #include "client/api_guard.hpp"
+#include "client/renewal/registrations.hpp"
 
 namespace ductile::client {
 namespace {
@@ -35,6 +36,7 @@ void RenewableMpi::start(const Launch& launch) {
     } else {
         image_.emplace();
     }
+    capture_registrations();
     signals_.before_init();
     environment_.before_init(launch.environment);
     fabrics_.before_init();
@@ -84,6 +86,7 @@ void RenewableMpi::finalize(Ending ending) {
     ending_ = ending;
     page_.stage = link::Stage::finalize;
     check_mpi(MPI_Finalize(), "MPI_Finalize");
+    settle_registrations();
     ending_ = Ending::unexpected;
 }
 
