@@ -54,7 +54,7 @@ public:
             variables.push_back(fmt::format("DUCTILE_SECONDS={}", whole_seconds(*helper.time_limit)));
         return {
             {concat({{"env"}, variables, helper.details, run_line(setting().options.submit_command, user_arguments())}),
-             helper_script(setting(), helper, helper.agent)},
+             helper_script(setting(), helper, helper.agent), "the submit command"},
             [](const Reply& reply) {
                 const Texts lines = lines_of(output_of(reply));
                 if (lines.empty() || split_words(lines.back()).size() != 1) throw_unknown(reply.output);
@@ -64,11 +64,13 @@ public:
 
     Question<std::vector<BatchJob>> list(const Words& ids) const override {
         // Without arguments a query might list everything, or fail.
-        return {{ids.empty() ? Words{"true"} : run_line(setting().options.query_command, ids)},
+        return {{ids.empty() ? Words{"true"} : run_line(setting().options.query_command, ids), "", "the query command"},
                 [ids](const Reply& reply) { return read_jobs(reply, ids); }};
     }
 
-    Command cancel(const Words& ids) const override { return {run_line(setting().options.cancel_command, ids)}; }
+    Command cancel(const Words& ids) const override {
+        return {run_line(setting().options.cancel_command, ids), "", "the cancel command"};
+    }
 };
 
 }  // namespace

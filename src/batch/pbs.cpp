@@ -64,7 +64,8 @@ std::vector<Block> read_jobs(const Reply& reply) {
 /// `qstat -f` of the jobs that qselect finds, since it would list a whole server's if it were given none.
 Command describe_selected(const Words& selection) {
     return {concat({{"/bin/sh", "-fc", R"(ids=$(qselect "$@") || exit; test -z "$ids" || exec qstat -f $ids)", "qstat"},
-                    selection})};
+                    selection}),
+            "", "qselect or qstat"};
 }
 
 BatchPhase phase_of(std::string_view state) {

@@ -21,6 +21,7 @@ using Words = std::vector<std::string>;
 struct Command {
     Words words;
     std::string input;
+    std::string name;  ///< For messages, where the first word would mislead.
 };
 
 /// What a command gave that ended by itself.

@@ -15,6 +15,8 @@
 #include "cli/console.hpp"
 #include "cli/pool_options.hpp"
 #include "cli/pool_report.hpp"
+#include "cli/queue_options.hpp"
+#include "coordinator/batch_site.hpp"
 #include "io/command.hpp"
 
 namespace ductile::cli {
@@ -70,6 +72,9 @@ private:
 struct Site {
     std::vector<Host> hosts;
     Arguments run_options;
+    std::string scheduler;
+    Arguments queue_options;
+    bool in_allocation = false;
     int resizes = 8;
     Duration timeout = std::chrono::minutes(1);
     bool as_json = false;
@@ -87,6 +92,7 @@ public:
     }
 
     Diagnosis examine() {
+        if (!site_.scheduler.empty()) check_scheduler();
         if (!check_launch()) {
             skip({"resize", "descriptors", "memory", "files"}, "no job starts");
         } else if (check_resizes()) {
@@ -106,14 +112,33 @@ private:
             const std::string name = host.name.find(':') == std::string::npos ? host.name : "[" + host.name + "]";
             hosts.push_back(fmt::format("{}{}{}:{}", host.user, host.user.empty() ? "" : "@", name, slots_per_host));
         }
-        const std::string large = std::to_string(site_.large());
+        return run_probe({"--hosts", join(hosts, ",")}, {mode, subject, std::to_string(site_.small())}, site_.large(),
+                         resizes);
+    }
+
+    Trial run_probe(const Arguments& where, const Arguments& what, int size, int resizes) const {
+        const std::string large = std::to_string(size);
         const std::string seconds = fmt::format("{:.6f}", to_seconds(site_.timeout));
-        Arguments command{program_,           "run",        "--quiet", "-n", large, "--hosts", join(hosts, ","),
-                          "--resize-timeout", seconds + "s"};
+        Arguments command{program_,           "run",         "--quiet",         "-n",         large,
+                          "--resize-timeout", seconds + "s", "--queue-timeout", seconds + "s"};
+        command.insert(command.end(), where.begin(), where.end());
         command.insert(command.end(), site_.run_options.begin(), site_.run_options.end());
-        command.insert(command.end(), {probe_, mode, subject, std::to_string(site_.small()), large, seconds});
+        command.push_back(probe_);
+        command.insert(command.end(), what.begin(), what.end());
+        command.insert(command.end(), {large, seconds});
         return Trial(io::run_command(
             {.child = {.command = command, .death_signal = SIGTERM}, .timeout = site_.timeout * (resizes + 2)}));
+    }
+
+    /// In a batch job only one slot of that is used, so that the other has to come through the queue.
+    void check_scheduler() {
+        Arguments where = site_.queue_options;
+        if (site_.in_allocation) where.emplace_back("--hosts=localhost:1");
+        const Trial trial = run_probe(where, {"renew", "1", "1"}, 2, 1);
+        note(trial.finished()
+                 ? Check{"scheduler", Verdict::ok,
+                         fmt::format("a job got slots through {}, started on them and shrank", site_.scheduler)}
+                 : Check{"scheduler", Verdict::failed, trial.cause()});
     }
 
     bool check_launch() {
@@ -208,10 +233,17 @@ Site parse_site(const Arguments& arguments) {
     add_pool_options(line, pool);
     line.parse(arguments, 0, 0);
 
-    site.hosts = pool.settings.hosts.empty() ? std::vector<Host>{{.name = "localhost"}} : pool.settings.hosts;
+    check_queue_options(line, pool_heading, pool);
+
+    const std::vector<Host> allocated = coordinator::BatchSite(pool).allocation.hosts;
+    site.scheduler = pool.queue.scheduler;
+    site.in_allocation = !allocated.empty();
+    site.hosts = pool.settings.hosts.empty() ? allocated : pool.settings.hosts;
+    if (site.hosts.empty()) site.hosts.push_back({.name = "localhost"});
     for (const auto& [name, value] : line.given_under(pool_heading)) {
         if (name == "--hosts" || name == "--hostfile") continue;
-        site.run_options.push_back(value.empty() ? name : fmt::format("{}={}", name, value));
+        (is_queue_option(name) ? site.queue_options : site.run_options)
+            .push_back(value.empty() ? name : fmt::format("{}={}", name, value));
     }
     return site;
 }

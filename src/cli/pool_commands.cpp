@@ -11,6 +11,7 @@
 #include "cli/pool_client.hpp"
 #include "cli/pool_options.hpp"
 #include "cli/pool_report.hpp"
+#include "cli/queue_options.hpp"
 #include "model/host_list.hpp"
 #include "model/pool_state.hpp"
 
@@ -49,6 +50,7 @@ int pool_start(const Arguments& arguments) {
     line.flag("--empty", "Start without nodes (without hosts it would have this machine)", empty);
     options.settings.name = line.parse(arguments, 1, 1).front();
     check_name(options.settings.name, "pool");
+    check_queue_options(line, "Options", options);
     if (empty && !options.settings.hosts.empty()) line.refuse("--empty does not go with hosts");
     if (!empty) add_default_hosts(options);
 

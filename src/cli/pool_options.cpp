@@ -6,6 +6,8 @@
 #include <memory>
 
 #include "base/error.hpp"
+#include "cli/queue_options.hpp"
+#include "coordinator/batch_site.hpp"
 #include "model/host_list.hpp"
 
 namespace ductile::cli {
@@ -35,10 +37,13 @@ void add_pool_options(CommandLine& line, coordinator::CoordinatorOptions& option
     line.duration("--silence-timeout", "After which a silent node counts as lost", settings.silence_timeout);
     line.duration("--offer-timeout", "For a job to bid on an offer of slots", settings.offer_time);
     line.duration("--reclaim-timeout", "For a job to give back reclaimed slots", settings.reclaim_time);
+    add_queue_options(line, options);
 }
 
 void add_default_hosts(coordinator::CoordinatorOptions& options) {
-    if (options.settings.hosts.empty()) options.settings.hosts.push_back({.name = "localhost"});
+    std::vector<Host>& hosts = options.settings.hosts;
+    if (hosts.empty()) hosts = coordinator::BatchSite(options).allocation.hosts;
+    if (hosts.empty() && options.queue.scheduler.empty()) hosts.push_back({.name = "localhost"});
 }
 
 std::string absolute_path(const std::string& path) {

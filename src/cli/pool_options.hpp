@@ -14,7 +14,8 @@ namespace ductile::cli {
 void add_host_options(CommandLine& line, std::vector<Host>& hosts);
 /// Those, and how the pool reaches and treats its nodes.
 void add_pool_options(CommandLine& line, coordinator::CoordinatorOptions& options);
-/// Where no hosts were named, the pool has this machine.
+/// Where no hosts were named, the pool has those of the batch job that this process runs in. Outside one it has
+/// this machine, unless its nodes are to come from a scheduler.
 void add_default_hosts(coordinator::CoordinatorOptions& options);
 
 /// From this process's working directory.

@@ -88,6 +88,26 @@ std::string nodes_section(const std::vector<NodeReport>& nodes) {
     return nodes.empty() ? "" : "\n" + format_nodes(nodes, "  ");
 }
 
+std::vector<HelperReport> report_helpers(const PoolState& pool) {
+    std::map<std::string, std::string> nodes;
+    for (const auto& [name, node] : pool.nodes) nodes[node.ticket] = name;
+    std::vector<HelperReport> helpers;
+    for (const auto& [ticket, helper] : pool.helpers) {
+        helpers.push_back(nodes.contains(ticket) ? HelperReport{helper.id, "running", helper.slots, nodes.at(ticket)}
+                                                 : HelperReport{helper.id, "pending", helper.slots, {}, helper.reason});
+    }
+    std::ranges::sort(helpers, {}, [](const HelperReport& helper) { return std::pair(helper.id.size(), helper.id); });
+    return helpers;
+}
+
+std::string helpers_section(const std::vector<HelperReport>& helpers) {
+    Rows rows{{"HELPER JOB", "STATE", "SLOTS", "NODE", "REASON"}};
+    for (const HelperReport& helper : helpers) {
+        rows.push_back({helper.id, helper.state, to_string(helper.slots), helper.node.value_or("-"), helper.reason});
+    }
+    return section(rows);
+}
+
 }  // namespace
 
 std::vector<NodeReport> report_nodes(const PoolState& pool) {
@@ -123,6 +143,7 @@ JobReport report_job(const PoolState& pool, JobId id, Source source) {
     } else {
         report.ranks = report_ranks(job);
         report.nodes = report_nodes_of(job, pool);
+        report.helpers = report_helpers(pool);
         if (const auto& resize = job.resize) {
             report.resize = {job.size(), static_cast<int>(resize->after.size()), resize->reason, resize->committed};
         }
@@ -132,7 +153,10 @@ JobReport report_job(const PoolState& pool, JobId id, Source source) {
 
 PoolReport report_pool(const PoolState& pool, Source source) {
     PoolReport report{.name = pool.name, .state = pool_state_name(pool, source), .is_private = pool.is_private};
-    if (source != Source::log_of_exited) report.nodes = report_nodes(pool);
+    if (source != Source::log_of_exited) {
+        report.nodes = report_nodes(pool);
+        report.helpers = report_helpers(pool);
+    }
     for (const auto& [id, job] : pool.jobs) {
         if (job.phase != JobPhase::ended) report.jobs.push_back(report_job(pool, id, source));
     }
@@ -160,7 +184,8 @@ std::string format_job(const JobReport& job) {
     Rows speeds{{"SIZE", "STEPS/S"}};
     for (const SpeedReport& speed : job.speeds)
         speeds.push_back({to_string(speed.size), format_speed(speed.steps_per_second)});
-    return headline(job) + section(groups) + section(ranks) + section(speeds) + nodes_section(job.nodes);
+    return headline(job) + section(groups) + section(ranks) + section(speeds) + nodes_section(job.nodes) +
+           helpers_section(job.helpers);
 }
 
 std::string format_pools(const PoolList& list) {
@@ -174,7 +199,7 @@ std::string format_pools(const PoolList& list) {
                             wanted_sizes(job), to_string(job.epoch), to_string(job.priority), present_speed(job)});
         }
         parts.push_back(fmt::format("{} {}: {}\n{}{}", pool.is_private ? "private pool" : "pool", pool.name, pool.state,
-                                    section(jobs), nodes_section(pool.nodes)));
+                                    section(jobs), nodes_section(pool.nodes) + helpers_section(pool.helpers)));
     }
     return join(parts, "\n");
 }

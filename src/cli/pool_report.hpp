@@ -28,6 +28,15 @@ struct NodeList {
     DUCTILE_RECORD("node_list", nodes)
 };
 
+struct HelperReport {
+    std::string id;     ///< The scheduler's.
+    std::string state;  ///< "pending" until its node has joined, then "running".
+    int slots = 0;
+    std::optional<std::string> node;
+    std::string reason;  ///< Why it is pending, in the scheduler's words.
+    DUCTILE_RECORD("helper", id, state, slots, node, reason)
+};
+
 struct GroupReport {
     std::string name;
     std::string program;
@@ -74,9 +83,10 @@ struct JobReport {
     std::vector<SpeedReport> speeds;
     std::optional<int> exit_status;
     std::string cause;
-    std::vector<NodeReport> nodes;  ///< Those that it has ranks on.
+    std::vector<NodeReport> nodes;      ///< Those that it has ranks on.
+    std::vector<HelperReport> helpers;  ///< All of its pool's.
     DUCTILE_RECORD("job", name, pool, id, state, priority, epoch, size, groups, ranks, resize, speeds, exit_status,
-                   cause, nodes)
+                   cause, nodes, helpers)
 };
 
 struct PoolReport {
@@ -85,7 +95,8 @@ struct PoolReport {
     bool is_private = false;
     std::vector<NodeReport> nodes;
     std::vector<JobReport> jobs;
-    DUCTILE_RECORD("pool", name, state, is_private, nodes, jobs)
+    std::vector<HelperReport> helpers;
+    DUCTILE_RECORD("pool", name, state, is_private, nodes, jobs, helpers)
 };
 
 struct PoolList {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "cli/pool_options.hpp"
+#include "cli/queue_options.hpp"
 #include "model/host_list.hpp"
 
 namespace ductile::cli {
@@ -97,11 +98,19 @@ RunOptions parse_run_options(const Arguments& arguments) {
     add_pool_options(line, options.private_pool);
 
     for (const Arguments& section : split_sections(arguments)) {
-        group = {.directory = ".", .sizes = SizeSet::any()};
+        group = {.directory = "."};
         line.reopen(group_heading);
         group.command = line.parse_until_program(section);
         group.directory = absolute_path(group.directory);
         options.spec.groups.push_back(group);
+    }
+    for (GroupSpec& section : options.spec.groups) {
+        if (!section.sizes.empty()) continue;
+        const coordinator::CoordinatorOptions& pool = options.private_pool;
+        if (!pool.queue.scheduler.empty() && !pool.settings.queue.idle_only) {
+            line.refuse("--scheduler needs -n, or the job would ask the queue for slots without end");
+        }
+        section.sizes = SizeSet::any();
     }
     settle_names(options.spec);
     if (const auto given = line.given_under(pool_heading); !given.empty() && !options.pool.empty()) {
@@ -110,6 +119,7 @@ RunOptions parse_run_options(const Arguments& arguments) {
                         "`ductile pool start` and `ductile node add`",
                         given.front().name, options.pool));
     }
+    check_queue_options(line, pool_heading, options.private_pool);
     return options;
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/descriptor.hpp"
+#include "batch/scheduler.hpp"
 #include "core/settings.hpp"
 
 namespace ductile::coordinator {
@@ -14,10 +15,13 @@ struct CoordinatorOptions {
     /// The command that reaches other hosts, as the user typed it. Empty for $DUCTILE_SSH, or else `ssh`.
     std::string ssh;
     /// ADDRESS[:PORT] to take agents on. Empty for $DUCTILE_LISTEN, or else a free port on every interface. Unless it
-    /// is given here, a private pool opens the port only when it first needs an agent on another host.
+    /// is given here, a private pool outside a batch job opens the port only when it first needs an agent on another
+    /// host.
     std::string listen;
     /// The path of `ductile` on other hosts. Empty for the one that it has here.
     std::string remote_program;
+    batch::QueueOptions queue;
+    Duration scheduler_timeout = std::chrono::minutes(1);  ///< For each of its commands.
 };
 
 /// A coordinator that runs. It goes on when this is destroyed.

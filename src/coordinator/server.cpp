@@ -25,8 +25,9 @@ core::PoolSettings with_version(core::PoolSettings settings) {
     return settings;
 }
 
-LaunchRoutes make_routes(const CoordinatorOptions& options) {
+LaunchRoutes make_routes(const CoordinatorOptions& options, const BatchSite& site) {
     LaunchRoutes routes;
+    if (auto route = site.make_route()) routes.push_back(std::move(route));
     routes.push_back(make_ssh_route(or_variable(options.ssh, "DUCTILE_SSH")));
     return routes;
 }
@@ -35,15 +36,19 @@ LaunchRoutes make_routes(const CoordinatorOptions& options) {
 
 Server::Server(io::EventLoop& loop, const CoordinatorOptions& options)
     : loop_(loop),
-      core_(with_version(options.settings)),
+      site_(options),
+      core_(with_version(site_.complete(options.settings))),
       entrance_(loop, io::PoolFolder::named(options.settings.name), or_variable(options.listen, "DUCTILE_LISTEN"),
                 {.on_connection = [this](auto connection) { admit(std::move(connection)); },
                  .on_refused = [this](const auto& peer, const auto& cause) { refuse(peer, cause); }}),
-      launcher_(loop, entrance_, make_routes(options), options.remote_program, [this](const LaunchEnded& ended) {
-          report(ended);
-          exit_when_idle();
-      }) {
-    if (!options.settings.is_private || !options.listen.empty()) entrance_.open_port();
+      launcher_(loop, entrance_, make_routes(options, site_), options.remote_program,
+                [this](const LaunchEnded& ended) {
+                    report(ended);
+                    exit_when_idle();
+                }),
+      queue_(loop, entrance_, site_, options, [this](const Packet& answer) { report(answer); }) {
+    // A job in a batch job is resized from the login node.
+    if (!options.settings.is_private || !options.listen.empty() || site_.enclosing) entrance_.open_port();
     begin_logs(entrance_.folder());
     log_.emplace(entrance_.folder().events_path());
     carry_out(core_.start(monotonic_now()));
@@ -166,6 +171,7 @@ void Server::obey(const Packet& order) {
     if (const auto launch = order.as<LaunchAgent>()) return launcher_.launch(*launch);
     if (const auto abandon = order.as<AbandonLaunch>()) return launcher_.abandon(abandon->ticket);
     if (const auto unwanted = order.as<Disconnect>()) return disconnect(unwanted->link);
+    if (queue_.obey(order)) return;
     if (order.is<Exit>()) return begin_exit();
     throw Error("the coordinator cannot carry out " + order.kind());
 }

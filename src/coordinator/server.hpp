@@ -8,6 +8,7 @@
 #include "coordinator/coordinator.hpp"
 #include "coordinator/entrance.hpp"
 #include "coordinator/launcher.hpp"
+#include "coordinator/queue_shell.hpp"
 #include "coordinator/refusal_limit.hpp"
 #include "core/coordinator.hpp"
 #include "wire/event_log.hpp"
@@ -55,9 +56,11 @@ private:
     void exit_when_idle();
 
     io::EventLoop& loop_;
+    BatchSite site_;
     core::Coordinator core_;
     Entrance entrance_;
     Launcher launcher_;
+    QueueShell queue_;
     std::optional<EventLogWriter> log_;
     bool log_has_failed_ = false;
 

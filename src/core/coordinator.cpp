@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "core/naming.hpp"
 #include "core/planner.hpp"
+#include "core/queue.hpp"
 #include "core/tuner.hpp"
 #include "model/stream_messages.hpp"
 
@@ -20,6 +21,7 @@ struct Coordinator::Parts {
     Drains drains{context, jobs, nodes};
     Offers offers{context, jobs};
     Planner planner{context, jobs, nodes, drains, offers};
+    Queue queue{context, jobs, nodes, drains};
     Tuner tuner{context};
     JobId last_job = 0;
     bool stopping = false;
@@ -47,6 +49,7 @@ struct Coordinator::Parts {
 };
 
 void Coordinator::Parts::from_shell(const Packet& packet) {
+    if (queue.receive(packet)) return;
     if (const auto ended = packet.as<LaunchEnded>()) return nodes.receive(*ended);
     if (const auto refused = packet.as<ConnectionRefused>()) {
         return context.record(NodeRefused{refused->peer, refused->cause});
@@ -63,12 +66,17 @@ void Coordinator::Parts::from_agent(const std::string& node, const Packet& packe
     const auto job = jobs.find(binary::read<JobId>(body));
     if (job == jobs.end()) return;
     if (tuner.overhear(job->second, packet)) return;
-    if (const auto bid = packet.as<GroupBids>()) return offers.receive(job->second, *bid);
+    if (const auto bid = packet.as<GroupBids>()) {
+        return QueueOffers::is_ours(bid->offer) ? queue.receive(job->second, *bid) : offers.receive(job->second, *bid);
+    }
     if (!job->second.receive_from_agent(node, packet))
         throw Error(fmt::format("misplaced message '{}'", packet.kind()));
 }
 
 void Coordinator::Parts::from_stranger(LinkId link, const Packet& packet) {
+    if (const auto hello = packet.as<AgentHello>()) {
+        if (const auto objection = queue.screen(*hello)) return nodes.turn_away(link, *hello, *objection);
+    }
     if (packet.dispatch<AgentHello, NodePrepared>([&](const auto& message) { nodes.receive(link, message); })) return;
     const bool is_request = packet.dispatch<Submit, Resize, Tune, Cancel, GetStatus, AddNodes, RemoveNode, StopPool>(
         [&](const auto& request) {
@@ -165,6 +173,7 @@ void Coordinator::Parts::review_stopping() {
     while (!pool.nodes.empty()) nodes.dismiss(std::string(pool.nodes.begin()->first), "the pool stopped");
     nodes.review();
     drains.review();
+    if (!queue.wind_up()) return;
     context.record(PoolStopped{});
     for (const LinkId link : stoppers) context.finish(link, 0);
     context.send(shell_link, Exit{});
@@ -178,6 +187,7 @@ Actions Coordinator::Parts::conclude() {
         std::erase_if(jobs, [](const auto& job) { return job.second.state().phase == JobPhase::ended; });
         drains.review();
         review_stopping();
+        queue.review();
         planner.review();
     }
     return context.take_actions();

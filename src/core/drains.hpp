@@ -18,6 +18,10 @@ public:
     void remove(const RemoveNode& request, LinkId link);
     /// The node goes whether it is empty by then or not.
     void evict(const std::string& node, const std::string& cause, Duration within);
+    /// The node stays if it is not empty by then.
+    void ask_to_leave(const std::string& node, const std::string& cause, Duration within) {
+        begin(node, cause, within, false);
+    }
 
     /// When the first of the job's draining nodes has to be empty.
     Time deadline_for(const Job& job) const;

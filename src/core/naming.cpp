@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/text.hpp"
 
 namespace ductile::core {
@@ -42,6 +44,15 @@ std::string describe_slots(const PoolState& pool) {
     }
     if (nodes.empty()) return "no node is there to use";
     return fmt::format("{} exist{} ({})", counted(total, "slot"), total == 1 ? "s" : "", name_some(nodes));
+}
+
+std::string describe_queue(const PoolState& pool, const std::string& scheduler) {
+    std::map<std::string, HelperState> waiting = pool.helpers;
+    for (const auto& [name, node] : pool.nodes) waiting.erase(node.ticket);
+    const auto known = std::ranges::find_if(waiting, [](const auto& helper) { return !helper.second.reason.empty(); });
+    if (known == waiting.end()) return fmt::format("they are asked of {}", scheduler);
+    return fmt::format("they are asked of {}, where helper job {} waits ({})", scheduler, known->second.id,
+                       known->second.reason);
 }
 
 }  // namespace ductile::core

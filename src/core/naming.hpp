@@ -18,4 +18,7 @@ std::string name_some(std::vector<std::string> names);
 /// "8 slots exist (node1 4/4, node2 4/4)".
 std::string describe_slots(const PoolState& pool);
 
+/// "they are asked of slurm, where helper job 17 waits (Resources)".
+std::string describe_queue(const PoolState& pool, const std::string& scheduler);
+
 }  // namespace ductile::core

@@ -64,11 +64,13 @@ std::optional<std::string> Nodes::objection_to(const AgentHello& hello) const {
     return std::nullopt;
 }
 
+void Nodes::turn_away(LinkId link, const AgentHello& hello, const std::string& cause) {
+    send_away(link, cause);
+    refuse(hello.name, launches_.contains(hello.ticket) ? hello.ticket : "", cause);
+}
+
 void Nodes::receive(LinkId link, const AgentHello& hello) {
-    if (const auto objection = objection_to(hello)) {
-        send_away(link, *objection);
-        return refuse(hello.name, launches_.contains(hello.ticket) ? hello.ticket : "", *objection);
-    }
+    if (const auto objection = objection_to(hello)) return turn_away(link, hello, *objection);
     const auto launch = launches_.extract(hello.ticket);
     machine_ = hello.machine;
     std::string node = hello.name;

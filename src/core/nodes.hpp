@@ -21,6 +21,8 @@ public:
     void launch_first_hosts();
     /// Answers `link` when all have joined or failed. Without hosts, it reports on the pool's first ones.
     void add(const std::vector<Host>& hosts, LinkId link);
+    /// For hosts that were in the pool. Nobody waits for them.
+    void launch_again(const std::vector<Host>& hosts) { launch(hosts, requests_.emplace_back()); }
     bool awaits_first_hosts() const { return !first_hosts_.tickets.empty(); }
     /// What went wrong with them; empty if nothing did.
     std::string first_hosts_failure() const;
@@ -28,6 +30,7 @@ public:
     bool awaits_any() const { return !launches_.empty() || !preparing_.empty(); }
 
     void receive(LinkId link, const AgentHello& hello);
+    void turn_away(LinkId link, const AgentHello& hello, const std::string& cause);
     void receive(LinkId link, const NodePrepared& prepared);
     void receive(const LaunchEnded& ended);
     /// The node whose agent has this link, if it has joined.

@@ -20,6 +20,27 @@ const SizeSet& wanted_by(const Job& job, int group) { return job.state().groups[
 
 }  // namespace
 
+std::optional<std::string> objection_to_terms(const Job& job, const GroupBids& bid, int offered) {
+    if (bid.slots < 0 || bid.slots > offered) {
+        return fmt::format("the bid is for {}, and {} offered", counted(bid.slots, "slot"),
+                           offered == 1 ? "1 was" : fmt::format("{} were", offered));
+    }
+    if (bid.slots == 0) return std::nullopt;
+    if (!std::isfinite(bid.gain) || bid.gain <= 0) return fmt::format("a gain of {} is no speed-up factor", bid.gain);
+    const int size = job.state().group_size(bid.group);
+    const SizeSet& wanted = wanted_by(job, bid.group);
+    if (wanted.at_most(size + bid.slots) > size) return std::nullopt;
+    return fmt::format("{} more than {} reach none of the sizes {}", counted(bid.slots, "slot"), size,
+                       wanted.to_string());
+}
+
+void refuse_bid(Job& job, const GroupBids& bid, const std::string& cause) {
+    job.tell(bid.group, {.kind = NewsKind::refused,
+                         .id = bid.offer,
+                         .slots = bid.slots,
+                         .text = fmt::format("cannot bid on offer {}: {}", bid.offer, cause)});
+}
+
 int Offers::growth_of(const Job& job, int group, int spare) const {
     if (spare == 0 || !job.is_steady() || !is_as_wanted(job.state(), job.state().seats)) return 0;
     const int size = job.state().group_size(group);
@@ -36,27 +57,14 @@ std::optional<std::string> Offers::objection_to(const Job& job, const GroupBids&
         return "this group has no such offer";
     }
     if (offer->second.bid) return "it has been bid on already";
-    if (bid.slots < 0 || bid.slots > offer->second.slots) {
-        return fmt::format("the bid is for {}, and {} offered", counted(bid.slots, "slot"),
-                           offer->second.slots == 1 ? "1 was" : fmt::format("{} were", offer->second.slots));
-    }
-    if (bid.slots == 0) return std::nullopt;
-    if (!std::isfinite(bid.gain) || bid.gain <= 0) return fmt::format("a gain of {} is no speed-up factor", bid.gain);
-    const int size = job.state().group_size(bid.group);
-    const SizeSet& wanted = wanted_by(job, bid.group);
-    if (wanted.at_most(size + bid.slots) > size) return std::nullopt;
-    return fmt::format("{} more than {} reach none of the sizes {}", counted(bid.slots, "slot"), size,
-                       wanted.to_string());
+    return objection_to_terms(job, bid, offer->second.slots);
 }
 
 void Offers::receive(Job& job, const GroupBids& bid) {
     if (const auto objection = objection_to(job, bid)) {
         // Declining an offer that is gone anyway is no mistake.
         if (bid.slots == 0 && !open_.contains(bid.offer)) return;
-        return job.tell(bid.group, {.kind = NewsKind::refused,
-                                    .id = bid.offer,
-                                    .slots = bid.slots,
-                                    .text = fmt::format("cannot bid on offer {}: {}", bid.offer, *objection)});
+        return refuse_bid(job, bid, *objection);
     }
     open_.at(bid.offer).bid = bid;
     context_.touch();

@@ -10,6 +10,10 @@
 
 namespace ductile::core {
 
+/// What is wrong with a first bid on an offer of so many slots.
+std::optional<std::string> objection_to_terms(const Job& job, const GroupBids& bid, int offered);
+void refuse_bid(Job& job, const GroupBids& bid, const std::string& cause);
+
 /// Shares out spare slots in rounds. A round offers the same slots to every listening group that could use them, and
 /// ends when all have answered or its time is up. Groups that do not listen bid at that moment, for all they may have.
 /// An offer reserves nothing: slots change hands only when a round is settled, against what is spare then.

@@ -103,8 +103,11 @@ int Planner::obtainable_for(const Need& need) const {
 
 void Planner::keep_waiting(const Need& need) {
     Job& job = *need.job;
-    const std::string slots = describe_slots(context_.state());
-    if (need.slots > obtainable_for(need) && !nodes_.awaits_any()) {
+    const std::string& scheduler = context_.settings().queue.scheduler;
+    const bool has_queue = !scheduler.empty();
+    const std::string slots =
+        has_queue ? describe_queue(context_.state(), scheduler) : describe_slots(context_.state());
+    if (need.slots > obtainable_for(need) && !nodes_.awaits_any() && !has_queue) {
         const int tile = job.spec().tile;
         return give_up(need,
                        fmt::format("{}{}; add a node{}", slots,
@@ -121,7 +124,8 @@ void Planner::keep_waiting(const Need& need) {
         }
     }
     if (!job.wish()) return;
-    const Time deadline = job.wish()->deadline().value_or(job.wish()->since() + job.spec().resize_timeout);
+    const Duration timeout = has_queue ? job.spec().queue_timeout : job.spec().resize_timeout;
+    const Time deadline = job.wish()->deadline().value_or(job.wish()->since() + timeout);
     if (!context_.due(deadline)) return;
     job.refuse_wish(
         fmt::format("too few slots came free within {}; {}", format_duration(deadline - job.wish()->since()), slots));

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/duration.hpp"
+#include "core/queue_settings.hpp"
 #include "model/host.hpp"
 
 namespace ductile::core {
@@ -16,6 +17,7 @@ struct PoolSettings {
     std::vector<Host> hosts;
     std::string version;  ///< Agents must have the same.
     std::string setup_script;
+    QueueSettings queue;
 
     Duration launch_timeout = std::chrono::seconds(30);  ///< For an agent to dial in.
     Duration setup_timeout = std::chrono::minutes(5);

@@ -2,6 +2,7 @@
 
 // The entries of a pool's event log. Their names and fields are a stored format: add to them, and never rename.
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -199,10 +200,53 @@ struct JobEnded {
     DUCTILE_RECORD("job_ended", job, status, cause)
 };
 
+/// The scheduler has taken a helper job. Its node will join with this ticket.
+struct HelperSubmitted {
+    std::string ticket;
+    std::string id;
+    int slots = 0;
+    std::optional<Duration> time_limit;
+    DUCTILE_RECORD("helper_submitted", ticket, id, slots, time_limit)
+};
+
+struct HelperWaiting {
+    std::string ticket;
+    std::string reason;  ///< The scheduler's.
+    DUCTILE_RECORD("helper_waiting", ticket, reason)
+};
+
+/// It has ended, or is being cancelled.
+struct HelperEnded {
+    std::string ticket;
+    std::string id;
+    std::string cause;
+    DUCTILE_RECORD("helper_ended", ticket, id, cause)
+};
+
+/// A scheduler command or a helper job has failed. A cause that repeats is logged once.
+struct QueueFailed {
+    std::string cause;
+    DUCTILE_RECORD("queue_failed", cause)
+};
+
+/// These hosts of the coordinator's own batch job went back to the scheduler.
+struct AllocationShrunk {
+    std::vector<std::string> hosts;
+    DUCTILE_RECORD("allocation_shrunk", hosts)
+};
+
+/// These are empty, but could not go back.
+struct AllocationKept {
+    std::vector<std::string> hosts;
+    std::string cause;
+    DUCTILE_RECORD("allocation_kept", hosts, cause)
+};
+
 /// Names every event, for the code that handles them all.
 template <template <class...> class List>
 using AllEvents = List<PoolStarted, PoolStopped, NodeJoined, NodeRefused, NodeDraining, NodeKept, NodeLeft,
                        JobSubmitted, JobStarted, SizesWanted, ResizeBegun, ResizeDropped, ResizeCommitted, EpochStarted,
-                       ProcessStarted, ProcessEnded, SpeedMeasured, OfferMade, OfferClosed, SlotsReclaimed, JobEnded>;
+                       ProcessStarted, ProcessEnded, SpeedMeasured, OfferMade, OfferClosed, SlotsReclaimed, JobEnded,
+                       HelperSubmitted, HelperWaiting, HelperEnded, QueueFailed, AllocationShrunk, AllocationKept>;
 
 }  // namespace ductile

@@ -101,6 +101,12 @@ void fold(PoolState& pool, const JobEnded& event) {
     job.cause = event.cause;
 }
 
+void fold(PoolState& pool, const HelperSubmitted& event) { pool.helpers[event.ticket] = {event.id, event.slots}; }
+
+void fold(PoolState& pool, const HelperWaiting& event) { pool.helpers[event.ticket].reason = event.reason; }
+
+void fold(PoolState& pool, const HelperEnded& event) { pool.helpers.erase(event.ticket); }
+
 }  // namespace
 
 int JobState::group_size(int group) const { return count_in_group(seats, group); }
@@ -112,7 +118,8 @@ bool JobState::is_dismissed(MemberId member) const {
 void PoolState::apply(const Packet& event) {
     event.dispatch<PoolStarted, PoolStopped, NodeJoined, NodeDraining, NodeKept, NodeLeft, JobSubmitted, JobStarted,
                    SizesWanted, ResizeBegun, ResizeDropped, ResizeCommitted, EpochStarted, ProcessStarted, ProcessEnded,
-                   SpeedMeasured, JobEnded>([this](const auto& record) { fold(*this, record); });
+                   SpeedMeasured, JobEnded, HelperSubmitted, HelperWaiting, HelperEnded>(
+        [this](const auto& record) { fold(*this, record); });
 }
 
 }  // namespace ductile

@@ -61,13 +61,22 @@ struct JobState {
     bool is_dismissed(MemberId member) const;
 };
 
+/// A helper job in a batch queue. It has started if a node has its ticket.
+struct HelperState {
+    std::string id;
+    int slots = 0;
+    std::string reason;  ///< Why it waits, or last did.
+    DUCTILE_RECORD("helper_state", id, slots, reason)
+};
+
 struct PoolState {
     std::string name;
     bool is_private = false;
     bool stopped = false;
     std::map<std::string, NodeState> nodes;
     std::map<JobId, JobState> jobs;
-    DUCTILE_RECORD("pool_state", name, is_private, stopped, nodes, jobs)
+    std::map<std::string, HelperState> helpers;  ///< By ticket.
+    DUCTILE_RECORD("pool_state", name, is_private, stopped, nodes, jobs, helpers)
 
     /// Takes one event of the log. Kinds that it does not know change nothing.
     void apply(const Packet& event);

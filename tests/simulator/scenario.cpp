@@ -19,7 +19,28 @@ using namespace std::chrono_literals;
 struct PoolOptions {
     bool is_private = false;
     std::vector<Host> hosts;
-    DUCTILE_RECORD("pool", is_private, hosts)
+    std::string scheduler;
+    int helper_slots = 0;
+    std::optional<Duration> helper_time;
+    bool idle_only = false;
+    std::string allocation;  ///< Its hosts are `hosts`, and all but the first can be given back.
+    DUCTILE_RECORD("pool", is_private, hosts, scheduler, helper_slots, helper_time, idle_only, allocation)
+
+    core::PoolSettings settings() const {
+        core::QueueSettings queue{.helper_slots = helper_slots,
+                                  .helper_time = helper_time,
+                                  .idle_only = idle_only,
+                                  .scheduler = scheduler,
+                                  .nonce = "x",
+                                  .helper_log = "helpers.log",
+                                  .can_survey = true,
+                                  .allocation = allocation};
+        for (const Host& host : allocation.empty() ? std::vector<Host>() : hosts) {
+            if (!queue.allocation_hosts.empty()) queue.returnable_hosts.push_back(host.name);
+            queue.allocation_hosts.push_back(host.name);
+        }
+        return {.name = "lab", .is_private = is_private, .hosts = hosts, .version = "1", .queue = queue};
+    }
 };
 
 class Player {
@@ -54,8 +75,7 @@ private:
         PoolOptions options;
         parse_fields(fields, options);
         world_ = std::make_unique<World>(
-            core::PoolSettings{.name = "lab", .is_private = options.is_private, .hosts = options.hosts, .version = "1"},
-            [] { return Duration(); },
+            options.settings(), [] { return Duration(); },
             [this](const std::string& peer, bool is_outgoing, const Packet& packet) {
                 note(peer, is_outgoing, packet);
             });
@@ -84,6 +104,9 @@ private:
         } else if (verb == "request") {
             const std::string kind = take(words);
             world_->request(to_packet(kind, words));
+        } else if (verb == "cluster") {
+            parse_fields(words, world_->scheduler().cluster());
+            world_->scheduler().dispatch();
         } else if (verb == "run") {
             run(words);
         } else {

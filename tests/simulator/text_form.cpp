@@ -5,6 +5,7 @@
 #include "model/node_messages.hpp"
 #include "model/process_messages.hpp"
 #include "model/program_messages.hpp"
+#include "model/queue_messages.hpp"
 #include "model/resize_messages.hpp"
 #include "model/shell_messages.hpp"
 #include "model/stream_messages.hpp"
@@ -32,8 +33,9 @@ struct Kinds {
 
 using Scripted = Kinds<Resize, Tune, Cancel, SignalJob, AddNodes, RemoveNode, StopPool, NodeEvicted, MemberFailed,
                        MemberWarned, SizesRequested, GroupListens, GroupBids, Input, InputTaken, InputReturned>;
-using Others = Kinds<Notice, Done, News, Dismiss, LaunchAgent, StartMembers, KillMember, CloseJob, MemberReached,
-                     MemberExited, Hold, Held, Limit, Arrived, Commit, Release, MemberRunning>;
+using Others =
+    Kinds<Notice, Done, News, Dismiss, LaunchAgent, StartMembers, KillMember, CloseJob, MemberReached, MemberExited,
+          Hold, Held, Limit, Arrived, Commit, Release, MemberRunning, CancelHelpers, ShrinkAllocation>;
 
 }  // namespace
 

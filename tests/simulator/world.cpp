@@ -18,10 +18,10 @@ World::World(core::PoolSettings settings, std::function<Duration()> delay, Netwo
     network_.start();
 }
 
-void World::join(AgentHello hello) {
+ModelAgent& World::join(AgentHello hello) {
     if (hello.version.empty()) hello.version = version_;
     if (hello.machine.empty()) hello.machine = "x86_64";
-    agents_.emplace_back(network_, programs_, hello);
+    return agents_.emplace_back(network_, programs_, hello);
 }
 
 World::Command& World::request(const Packet& request) {
@@ -82,6 +82,7 @@ Rank& World::rank(JobId job, MemberId member) {
 }
 
 void World::act_as_shell(const Packet& packet) {
+    if (scheduler_.obey(packet)) return;
     if (const auto launch = packet.as<LaunchAgent>()) {
         if (launch->host.name == "unreachable") {
             network_.send(shell_link, LaunchEnded{launch->ticket, "ssh exited with 255: no route to host"});
@@ -93,6 +94,7 @@ void World::act_as_shell(const Packet& packet) {
         network_.send(shell_link, LaunchEnded{abandon->ticket, "ssh was ended"});
     } else if (packet.is<Exit>()) {
         has_exited_ = true;
+        require(!scheduler_.holds_jobs() || !scheduler_.cluster().failing.empty(), "a helper job outlives its pool");
     }
 }
 

@@ -6,6 +6,7 @@
 
 #include "model/job_spec.hpp"
 #include "model_agent.hpp"
+#include "model_scheduler.hpp"
 #include "referee.hpp"
 
 namespace ductile::sim {
@@ -24,7 +25,7 @@ public:
     World(core::PoolSettings settings, std::function<Duration()> delay, Network::Observer observer);
 
     /// An agent that is started by hand.
-    void join(AgentHello hello);
+    ModelAgent& join(AgentHello hello);
     Command& request(const Packet& request);
     Command& submit(const JobSpec& spec, const Behaviour& behaviour);
     void hang_up(Command& command);
@@ -39,6 +40,7 @@ public:
     Rank& rank(JobId job, MemberId member);
 
     Network& network() { return network_; }
+    ModelScheduler& scheduler() { return scheduler_; }
     Referee& referee() { return referee_; }
     std::map<JobId, ModelProgram>& programs() { return programs_; }
     std::deque<ModelAgent>& agents() { return agents_; }
@@ -52,6 +54,7 @@ private:
     std::string version_;
     Network network_;
     Referee referee_;
+    ModelScheduler scheduler_{network_, [this](const AgentHello& hello) -> ModelAgent& { return join(hello); }};
     std::map<JobId, ModelProgram> programs_;
     std::deque<ModelAgent> agents_;
     std::deque<Command> commands_;

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <memory>
+#include <string>
+
+#include "coordinator/batch_site.hpp"
+#include "coordinator/entrance.hpp"
+#include "io/command.hpp"
+#include "model/queue_messages.hpp"
+
+namespace ductile::coordinator {
+
+/// Carries out the orders of model/queue_messages.hpp by running the scheduler's commands, each with a deadline.
+class QueueShell {
+public:
+    using OnAnswer = std::function<void(const Packet&)>;
+
+    /// `on_answer` is called from the loop.
+    QueueShell(io::EventLoop& loop, Entrance& entrance, const BatchSite& site, const CoordinatorOptions& options,
+               OnAnswer on_answer);
+
+    /// False for an order that is not about the queue.
+    bool obey(const Packet& order);
+
+private:
+    /// Gets an empty error with the answer, or else the cause.
+    template <class Answer>
+    using Then = std::function<void(const Answer&, const std::string& error)>;
+
+    void carry_out(const DescribeAllocation& order);
+    void carry_out(const SubmitHelper& order);
+    void carry_out(const ListHelpers& order);
+    void carry_out(const CancelHelpers& order);
+    void carry_out(const SurveyCluster& order);
+    void carry_out(const ShrinkAllocation& order);
+
+    batch::Helper describe_helper(const SubmitHelper& order);
+    /// Has the scheduler's reason added to the first job that waits without one, and answers.
+    void explain(std::vector<BatchJob> jobs);
+    template <class Answer>
+    void ask(const batch::Question<Answer>& question, Then<Answer> then, const std::string& directory = "");
+
+    io::EventLoop& loop_;
+    Entrance& entrance_;
+    const BatchSite& site_;
+    Duration timeout_;
+    std::string program_;
+    std::string helper_log_;
+    OnAnswer on_answer_;
+    batch::Words inherited_;
+    std::list<std::unique_ptr<io::Command>> running_;
+};
+
+}  // namespace ductile::coordinator

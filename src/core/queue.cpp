@@ -1,0 +1,214 @@
+#include "core/queue.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace ductile::core {
+namespace {
+
+/// Short enough to be backfilled, and within most queues' limits.
+constexpr Duration usual_time_limit = std::chrono::hours(1);
+/// Slurm and LSF count in minutes.
+constexpr Duration shortest_time_limit = std::chrono::minutes(1);
+/// Helper jobs that may wait at a time: for more than the jobs' minimum, and in all.
+constexpr int most_hopeful_requests = 16;
+constexpr int most_requests = 1000;
+/// Without a new wish, nothing is submitted for this long after the queue has been given up on.
+constexpr Duration pause_after_defeat = std::chrono::minutes(1);
+
+const Seats& future_seats(const JobState& job) { return job.resize ? job.resize->after : job.seats; }
+
+void add(int& total, int slots) { total = std::min(total + std::max(slots, 0), SizeSet::max_size); }
+
+}  // namespace
+
+bool Queue::receive(const Packet& packet) {
+    if (const auto parent = packet.as<AllocationDescribed>()) {
+        context_.touch();
+        parent_ = parent->error.empty() ? Parent::known : Parent::unknown;
+        if (parent->time_left) parent_ends_ = context_.now() + *parent->time_left;
+        if (!parent->error.empty()) helpers_.note_failure(parent->error);
+    } else if (const auto surveyed = packet.as<ClusterSurveyed>()) {
+        survey_.receive(*surveyed);
+    } else if (const auto shrunk = packet.as<ShrinkAnswered>()) {
+        allocation_.receive(*shrunk);
+    } else {
+        return helpers_.receive(packet);
+    }
+    return true;
+}
+
+bool Queue::stays(const std::string& node) const {
+    const auto found = context_.state().nodes.find(node);
+    return found != context_.state().nodes.end() && !found->second.draining && !expiring_.contains(node);
+}
+
+int Queue::ambition_of(const Job& job, int group) const {
+    const SizeSet& wanted = job.state().groups[static_cast<size_t>(group)].wanted;
+    const int size = count_in_group(future_seats(job.state()), group);
+    // Until it runs, a job has not said whether it listens. One that rests would leave new slots idle.
+    if (job.is_waiting() || job.is_resting()) return size;
+    if (job.listens(group)) return std::max(size, offers_.goal_of(job, group));
+    if (const GrowthTrial* trial = job.trial(group)) return std::max(size, trial->reach(wanted));
+    return wanted.max();
+}
+
+void Queue::add_demand(const Job& job, Balance& balance) const {
+    const JobState& state = job.state();
+    std::vector<int> held(state.groups.size());
+    for (const Seat& seat : future_seats(state)) held[static_cast<size_t>(seat.group)] += stays(seat.node) ? 1 : 0;
+    for (size_t group = 0; group < held.size(); ++group) {
+        const SizeSet& wanted = state.groups[group].wanted;
+        int ambition = ambition_of(job, static_cast<int>(group));
+        if (settings().idle_only) {
+            const int coming = survey_.others_wait() ? 0 : balance.coming;
+            ambition = std::min(ambition, held[group] + balance.free + coming + survey_.idle_slots(balance.tile));
+            // Slots that have been given up for others are not taken again.
+            if (survey_.others_wait()) ambition = std::min(ambition, held[group]);
+        }
+        add(balance.needed, wanted.min() - held[group]);
+        add(balance.wanted, wanted.at_most(ambition).value_or(wanted.min()) - held[group]);
+    }
+}
+
+Queue::Balance Queue::take_stock() const {
+    const PoolState& pool = context_.state();
+    Balance balance;
+    std::map<std::string, int> taken;
+    for (const auto& [id, job] : jobs_) {
+        if (job.is_closing()) continue;
+        balance.tile = std::max(balance.tile, job.spec().tile);
+        for (const Seat& seat : future_seats(job.state())) ++taken[seat.node];
+    }
+    for (const auto& [name, node] : pool.nodes) {
+        if (stays(name)) add(balance.free, (node.slots - taken[name]) / balance.tile * balance.tile);
+        if (node.draining) add(balance.displaced, taken[name]);
+    }
+    for (const Helper& helper : helpers_.all()) {
+        if (helper.has_joined()) continue;
+        add(balance.coming, helper.slots / balance.tile * balance.tile);
+        ++balance.requests;
+    }
+    for (const auto& [id, job] : jobs_) {
+        if (job.is_waiting() || (elastic_.contains(id) && !job.is_closing())) add_demand(job, balance);
+    }
+    return balance;
+}
+
+bool Queue::needs_survey() const {
+    for (const auto& [id, job] : jobs_) {
+        if (!elastic_.contains(id) || job.is_closing()) continue;
+        for (int group = 0; group < std::ssize(job.state().groups); ++group) {
+            const SizeSet& wanted = job.state().groups[static_cast<size_t>(group)].wanted;
+            if (settings().idle_only && wanted.min() < wanted.max()) return true;
+            if (job.listens(group) && job.state().group_size(group) < wanted.max()) return true;
+        }
+    }
+    return false;
+}
+
+bool Queue::is_paused() const {
+    if (!gave_up_ || context_.due(*gave_up_ + pause_after_defeat)) return false;
+    return std::ranges::none_of(jobs_, [this](const auto& entry) {
+        const Job& job = entry.second;
+        return job.submitted() > *gave_up_ || (job.wish() && job.wish()->since() > *gave_up_);
+    });
+}
+
+void Queue::submit(const Balance& balance) {
+    const int tile = balance.tile;
+    const int lacking = balance.wanted - balance.free - balance.coming;
+    const bool is_needed = balance.needed > balance.free + balance.coming;
+    if (lacking <= 0 || balance.requests >= (is_needed ? most_requests : most_hopeful_requests)) return;
+    if (nodes_.awaits_first_hosts() || allocation_.is_shrinking() || is_paused() || !helpers_.can_submit()) return;
+
+    const int most = settings().helper_slots > 0 ? settings().helper_slots : settings().usual_slots;
+    int slots = std::min(std::max(most / tile, 1), (lacking + tile - 1) / tile) * tile;
+    if (settings().idle_only && !is_needed) slots = std::min(slots, survey_.largest_idle(tile));
+    if (slots == 0) return;
+
+    if (!settings().allocation.empty() && parent_ != Parent::known) {
+        if (std::exchange(parent_, Parent::asked) == Parent::unknown) context_.send(shell_link, DescribeAllocation{});
+        return;
+    }
+    std::optional<Duration> limit = settings().helper_time;
+    if (parent_ends_) {
+        const Duration left = *parent_ends_ - context_.now();
+        if (left < shortest_time_limit) {
+            return give_up(fmt::format("batch job {} has less than {} left, and a helper job may not outlast it",
+                                       settings().allocation, format_duration(shortest_time_limit)));
+        }
+        limit = std::min(limit.value_or(left), left);
+    }
+    if (!limit && settings().wants_limit) limit = usual_time_limit;
+    helpers_.submit(slots, limit);
+    survey_.note_submission(slots);
+}
+
+void Queue::give_up(const std::string& cause) {
+    gave_up_ = context_.after({});
+    offers_.refuse_all(cause);
+    const Balance stock = take_stock();
+    const bool is_news = std::exchange(last_excuse_, cause) != cause;
+    for (auto& [id, job] : jobs_) {
+        if (job.is_closing()) continue;
+        Balance own{.tile = stock.tile};
+        add_demand(job, own);
+        const bool is_stuck = own.needed > stock.free + stock.coming;
+        if (is_stuck && job.wish() && !satisfies(job.state().seats, wanted_sizes(job.state()))) {
+            job.refuse_wish(cause);
+        } else if (is_stuck && job.is_waiting()) {
+            job.end(1, fmt::format("cannot start: {}", cause));
+        } else {
+            if (is_stuck) drains_.give_up_on(job, cause);
+            if (is_news) job.notify(fmt::format("{} gets no further helper job for now: {}", job.spec().name, cause));
+        }
+    }
+}
+
+int Queue::give_back(const Balance& balance) {
+    const auto useful = [&balance](const Helper& helper) { return helper.slots / balance.tile * balance.tile; };
+    const auto is_empty = [this](const Helper& helper) { return context_.state().nodes.at(helper.node).used == 0; };
+    int surplus = balance.free + balance.coming - balance.wanted;
+    if (surplus <= 0) return 0;
+    // What waits goes before what runs, and the newest first.
+    const std::vector<Helper> helpers(helpers_.all().rbegin(), helpers_.all().rend());
+    for (const Helper& helper : helpers) {
+        if (helper.has_joined() || useful(helper) > surplus) continue;
+        surplus -= useful(helper);
+        helpers_.close(helper.ticket, "it is no longer wanted");
+    }
+    for (const Helper& helper : helpers) {
+        if (!helper.has_joined() || !stays(helper.node) || useful(helper) > surplus || !is_empty(helper)) continue;
+        surplus -= useful(helper);
+        nodes_.dismiss(helper.node, "its helper job is no longer wanted");
+    }
+    return surplus;
+}
+
+void Queue::review() {
+    if (context_.state().stopped || (settings().scheduler.empty() && settings().allocation.empty())) return;
+    std::erase_if(elastic_, [this](JobId id) { return !jobs_.contains(id); });
+    for (const auto& [id, job] : jobs_) {
+        if (job.is_steady()) elastic_.insert(id);
+    }
+    if (!settings().scheduler.empty()) {
+        helpers_.follow_nodes();
+        if (const auto cause = helpers_.take_defeat()) give_up(*cause);
+        survey_.review(settings().can_survey && needs_survey());
+        replace_expiring();
+        yield_to_others();
+        offers_.review();
+        submit(take_stock());
+    }
+    allocation_.review(give_back(take_stock()));
+    helpers_.review();
+}
+
+bool Queue::wind_up() {
+    helpers_.hurry();
+    return helpers_.is_settled();
+}
+
+}  // namespace ductile::core

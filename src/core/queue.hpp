@@ -1,0 +1,79 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+
+#include "core/drains.hpp"
+#include "core/queue_allocation.hpp"
+#include "core/queue_helpers.hpp"
+#include "core/queue_offers.hpp"
+#include "core/queue_survey.hpp"
+
+namespace ductile::core {
+
+/// Keeps the pool as large as its jobs want, with helper jobs in a batch queue. Like the planner it keeps no plan: each
+/// review compares what the jobs lack with what is free or on its way, and submits or gives back the difference.
+/// It only brings and takes nodes; the planner moves the ranks.
+class Queue {
+public:
+    Queue(Context& context, Jobs& jobs, Nodes& nodes, Drains& drains)
+        : context_(context), jobs_(jobs), nodes_(nodes), drains_(drains) {}
+
+    /// Takes an answer of the shell's. False for other messages.
+    bool receive(const Packet& packet);
+    void receive(Job& job, const GroupBids& bid) { offers_.receive(job, bid); }
+    std::optional<std::string> screen(const AgentHello& hello) { return helpers_.screen(hello); }
+
+    /// Comes before the planner's, which would otherwise share out slots that were obtained for someone.
+    void review();
+    /// For a pool that stops and has no nodes left: whether the scheduler holds no helper job, or cannot be told.
+    bool wind_up();
+
+private:
+    /// In slots. Ranks on a node that is leaving or due to be replaced count as having none.
+    struct Balance {
+        int tile = 1;
+        int needed = 0;  ///< What the jobs lack for their minimum.
+        int wanted = 0;  ///< That, and what they would take beyond it.
+        int free = 0;
+        int coming = 0;  ///< Of helper jobs that have not joined.
+        int requests = 0;
+        int displaced = 0;  ///< Ranks on nodes that are draining.
+    };
+
+    const QueueSettings& settings() const { return context_.settings().queue; }
+    Balance take_stock() const;
+    void add_demand(const Job& job, Balance& balance) const;
+    int ambition_of(const Job& job, int group) const;
+    bool stays(const std::string& node) const;
+    bool needs_survey() const;
+
+    void submit(const Balance& balance);
+    bool is_paused() const;
+    void give_up(const std::string& cause);
+    /// Gives the surplus that is left.
+    int give_back(const Balance& balance);
+
+    // queue_leaving.cpp
+    void replace_expiring();
+    void yield_to_others();
+
+    Context& context_;
+    Jobs& jobs_;
+    Nodes& nodes_;
+    Drains& drains_;
+    Helpers helpers_{context_};
+    Survey survey_{context_, helpers_};
+    QueueOffers offers_{context_, jobs_, survey_};
+    OwnAllocation allocation_{context_, jobs_, nodes_};
+
+    std::set<JobId> elastic_;  ///< Those that have shown that they can be resized.
+    NodeNames expiring_;
+    enum class Parent { unknown, asked, known } parent_ = Parent::unknown;
+    std::optional<Time> parent_ends_;
+    std::optional<Time> gave_up_;
+    std::string last_excuse_;
+};
+
+}  // namespace ductile::core

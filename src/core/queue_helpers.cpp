@@ -1,0 +1,224 @@
+#include "core/queue_helpers.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace ductile::core {
+namespace {
+
+constexpr std::string_view helper_ticket = "helper-";
+constexpr int most_tries = 3;
+/// Before the second try; twice that before the third.
+constexpr Duration retry_pause = std::chrono::seconds(1);
+/// After a change. The time between looks then doubles up to the poll interval.
+constexpr Duration first_look = std::chrono::seconds(2);
+
+}  // namespace
+
+Helper* Helpers::find(const std::string& ticket) {
+    const auto found = std::ranges::find(helpers_, ticket, &Helper::ticket);
+    return found == helpers_.end() ? nullptr : &*found;
+}
+
+void Helpers::submit(int slots, std::optional<Duration> time_limit) {
+    submitting_ = fmt::format("{}{}-{}", helper_ticket, context_.settings().queue.nonce, ++submitted_);
+    helpers_.push_back({submitting_, slots, time_limit});
+    context_.send(shell_link, SubmitHelper{submitting_, slots, time_limit});
+    look_soon();
+}
+
+void Helpers::close(const std::string& ticket, const std::string& cause) {
+    const Helper helper = *find(ticket);
+    helpers_.remove_if([&helper](const Helper& other) { return other.ticket == helper.ticket; });
+    context_.touch();
+    if (helper.id.empty()) return look_soon();
+    context_.record(HelperEnded{helper.ticket, helper.id, cause});
+    doom(helper.id);
+}
+
+void Helpers::doom(const std::string& id) {
+    doomed_.insert(id);
+    ++cancellations_[id];
+    newly_in_doubt_ = true;
+}
+
+void Helpers::fail(int& count, const std::string& cause) {
+    note_trouble(cause);
+    retry_at_ = context_.after(retry_pause * ++count);
+    if (count < most_tries) return;
+    count = 0;
+    retry_at_ = {};
+    defeat_ = cause;
+}
+
+void Helpers::note_trouble(const std::string& cause) {
+    if (std::exchange(last_trouble_, cause) != cause) context_.record(QueueFailed{cause});
+}
+
+void Helpers::look_soon() {
+    look_interval_ = std::min(first_look, context_.settings().queue.poll_interval);
+    const Time soon = context_.after(looks_left_ ? Duration{} : look_interval_);
+    look_at_ = look_at_ > context_.now() ? std::min(look_at_, soon) : soon;
+}
+
+std::optional<std::string> Helpers::screen(const AgentHello& hello) {
+    if (!hello.ticket.starts_with(helper_ticket)) return std::nullopt;
+    Helper* helper = find(hello.ticket);
+    if (helper == nullptr) return "the pool no longer wants this helper job";
+    if (std::exchange(helper->has_dialled, true)) return "this helper job's agent has dialled in before";
+    if (!helper->started) helper->started = context_.now();
+    if (helper->time_limit && !helper->expires) helper->expires = *helper->started + *helper->time_limit;
+    // The site or a --submit-arg may have given it another limit.
+    look_soon();
+    return std::nullopt;
+}
+
+bool Helpers::receive(const Packet& packet) {
+    return packet.dispatch<SubmitAnswered, HelpersListed, CancelAnswered>([this](const auto& answer) {
+        context_.touch();
+        receive(answer);
+    });
+}
+
+void Helpers::receive(const SubmitAnswered& answer) {
+    submitting_.clear();
+    look_soon();
+    Helper* helper = find(answer.ticket);
+    if (!answer.error.empty()) {
+        // It may have gone through all the same.
+        newly_in_doubt_ = true;
+        if (helper == nullptr || helper->has_dialled) return note_trouble(answer.error);
+        close(answer.ticket, answer.error);
+        return fail(rejections_, answer.error);
+    }
+    rejections_ = 0;
+    if (helper == nullptr) return doom(answer.id);
+    helper->id = answer.id;
+    context_.record(HelperSubmitted{helper->ticket, helper->id, helper->slots, helper->time_limit});
+}
+
+void Helpers::receive(const CancelAnswered& /*answer*/) {
+    // A failure often means only that a job had ended by itself. The next list tells.
+    cancelling_ = false;
+    if (newly_in_doubt_) look_soon();
+}
+
+std::optional<std::string> Helpers::update(Helper& helper, const BatchJob* listed) {
+    helper.times_missed = listed == nullptr ? helper.times_missed + 1 : 0;
+    if (listed != nullptr && listed->phase == BatchPhase::running) {
+        if (!helper.started) helper.started = context_.now();
+        if (listed->time_left) helper.expires = context_.now() + *listed->time_left;
+    }
+    if (helper.has_joined()) return std::nullopt;
+    if (listed == nullptr) return helper.times_missed < 2 ? std::nullopt : std::optional("ended");
+    const std::string reason = listed->reason.empty() ? "" : fmt::format(" ({})", listed->reason);
+    if (listed->phase == BatchPhase::ended) return "ended" + reason;
+    if (listed->phase == BatchPhase::stuck) return "was put aside" + reason;
+    if (listed->phase == BatchPhase::pending && !helper.has_dialled) {
+        helper.started.reset();
+        helper.expires.reset();
+        if (!reason.empty() && listed->reason != context_.state().helpers.at(helper.ticket).reason) {
+            context_.record(HelperWaiting{helper.ticket, listed->reason});
+        }
+    }
+    return std::nullopt;
+}
+
+void Helpers::receive(const HelpersListed& answer) {
+    const std::set<std::string> asked = std::exchange(listing_, std::nullopt).value_or(std::set<std::string>{});
+    if (looks_left_) look_at_ = context_.after(retry_pause);
+    if (!answer.error.empty()) return note_trouble(answer.error);
+
+    std::map<std::string, const BatchJob*> by_id;
+    for (const BatchJob& job : answer.jobs) by_id[job.id] = &job;
+    std::map<std::string, std::string> lost;
+    for (Helper& helper : helpers_) {
+        if (!asked.contains(helper.id)) continue;
+        if (const auto fate = update(helper, by_id[helper.id])) {
+            lost[helper.ticket] = fmt::format(
+                "helper job {} {} before its agent joined; if {} does not say why, check "
+                "that the nodes can read that folder",
+                helper.id, *fate, context_.settings().queue.helper_log);
+        }
+    }
+    sweep(answer.jobs, asked);
+    for (const auto& [ticket, cause] : lost) close(ticket, cause);
+    if (!lost.empty()) fail(duds_, lost.begin()->second);
+}
+
+void Helpers::sweep(const std::vector<BatchJob>& jobs, const std::set<std::string>& asked) {
+    std::set<std::string> wanted;
+    for (const Helper& helper : helpers_) wanted.insert(helper.id);
+    // Any job that is not known could be a helper job that had no id yet, or have that id in another spelling.
+    const bool all_known = std::ranges::includes(asked, wanted);
+    in_doubt_ = !all_known;
+    std::set<std::string> alive;
+    for (const BatchJob& job : jobs) {
+        if (job.phase == BatchPhase::ended || wanted.contains(job.id)) continue;
+        if (!all_known && !cancellations_.contains(job.id)) continue;
+        alive.insert(job.id);
+        if (newly_in_doubt_ && cancellations_.contains(job.id)) continue;
+        if (cancellations_[job.id] < most_tries) {
+            doomed_.insert(job.id);
+            in_doubt_ = true;
+        } else if (cancellations_[job.id] == most_tries) {
+            note_trouble(fmt::format("helper job {} is still listed after {} tries to cancel it", job.id, most_tries));
+        }
+        cancellations_[job.id] = std::min(cancellations_[job.id], most_tries) + 1;
+    }
+    if (!newly_in_doubt_) std::erase_if(cancellations_, [&](const auto& job) { return !alive.contains(job.first); });
+}
+
+void Helpers::follow_nodes() {
+    std::map<std::string, std::string> nodes;
+    for (const auto& [name, node] : context_.state().nodes) nodes[node.ticket] = name;
+    const Duration patience = context_.settings().launch_timeout + context_.settings().setup_timeout;
+    for (auto next = helpers_.begin(); next != helpers_.end();) {
+        Helper& helper = *next++;
+        if (nodes.contains(helper.ticket)) {
+            if (!helper.has_joined()) duds_ = 0;
+            helper.node = nodes.at(helper.ticket);
+        } else if (helper.has_joined()) {
+            close(helper.ticket, fmt::format("its node {} left the pool", helper.node));
+        } else if (helper.started && context_.due(*helper.started + patience)) {
+            const std::string cause =
+                fmt::format("helper job {} runs, but its agent has not joined within {}; see {}", helper.id,
+                            format_duration(patience), context_.settings().queue.helper_log);
+            close(helper.ticket, cause);
+            fail(duds_, cause);
+        }
+    }
+}
+
+void Helpers::review() {
+    if (!doomed_.empty() && !std::exchange(cancelling_, true)) {
+        context_.send(shell_link, CancelHelpers{{doomed_.begin(), doomed_.end()}});
+        doomed_.clear();
+    }
+    if (listing_ || cancelling_ || looks_left_ == 0) return;
+    if ((helpers_.empty() && !in_doubt_ && !newly_in_doubt_) || !context_.due(look_at_)) return;
+
+    listing_.emplace();
+    for (const Helper& helper : helpers_) listing_->insert(helper.id);
+    listing_->erase("");
+    for (const auto& [id, tries] : cancellations_) listing_->insert(id);
+    context_.send(shell_link, ListHelpers{{listing_->begin(), listing_->end()}});
+    in_doubt_ = std::exchange(newly_in_doubt_, false) || in_doubt_;
+    if (looks_left_) --*looks_left_;
+    look_interval_ = std::min(look_interval_ * 2, context_.settings().queue.poll_interval);
+    look_at_ = context_.after(look_interval_);
+}
+
+void Helpers::hurry() {
+    if (looks_left_) return;
+    looks_left_ = most_tries + 1;
+    look_soon();
+}
+
+bool Helpers::is_settled() const {
+    if (!helpers_.empty() || !submitting_.empty() || cancelling_ || !doomed_.empty() || listing_) return false;
+    return looks_left_ == 0 || (!in_doubt_ && !newly_in_doubt_);
+}
+
+}  // namespace ductile::core

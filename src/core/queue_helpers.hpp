@@ -1,0 +1,105 @@
+#pragma once
+
+#include <list>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+
+#include "core/context.hpp"
+#include "model/node_messages.hpp"
+#include "model/queue_messages.hpp"
+#include "model/shell_messages.hpp"
+
+namespace ductile::core {
+
+/// A batch job of one agent, from the order to submit it until it is no longer wanted or has gone.
+struct Helper {
+    std::string ticket;
+    int slots = 0;
+    std::optional<Duration> time_limit;
+    std::string id;  ///< Empty until the scheduler has given one, which may be after its agent has dialled in.
+    std::optional<Time> started;
+    std::optional<Time> expires;
+    bool has_dialled = false;
+    std::string node;  ///< Once it has joined.
+    int times_missed = 0;
+
+    bool has_joined() const { return !node.empty(); }
+};
+
+/// The pool's helper jobs, and all talk with the scheduler about them.
+///
+/// The scheduler is believed only as far as it must be. An agent's link decides whether a helper job that has joined
+/// is there. One that has not is given up only when the scheduler says that it ended, or leaves it out of two lists in
+/// a row. Whatever is given up is also cancelled, until a list confirms that it has gone.
+class Helpers {
+public:
+    explicit Helpers(Context& context) : context_(context) {}
+
+    /// Oldest first.
+    const std::list<Helper>& all() const { return helpers_; }
+    /// One submission is under way at a time, and there is a pause after one that failed.
+    bool can_submit() const { return submitting_.empty() && context_.due(retry_at_); }
+    void submit(int slots, std::optional<Duration> time_limit);
+    /// Its node must not be in the pool.
+    void close(const std::string& ticket, const std::string& cause);
+
+    /// Counts as a submission that failed.
+    void note_failure(const std::string& cause) { fail(rejections_, cause); }
+    /// Gives the cause, once, when several tries in a row have brought no agent.
+    std::optional<std::string> take_defeat() { return std::exchange(defeat_, std::nullopt); }
+    /// Logs a command's failure, unless it is the same as the last.
+    void note_trouble(const std::string& cause);
+
+    /// Why an agent must be sent away. Nothing for one that is welcome, or that is no helper job's.
+    std::optional<std::string> screen(const AgentHello& hello);
+    /// False for a message that is not about helper jobs.
+    bool receive(const Packet& packet);
+
+    /// Notes which have joined, left or are late.
+    void follow_nodes();
+    /// Cancels and asks what is due.
+    void review();
+    /// The pool stops: what is left to do is done quickly, and not tried for ever.
+    void hurry();
+    bool is_settled() const;
+
+private:
+    Helper* find(const std::string& ticket);
+    void fail(int& count, const std::string& cause);
+    void look_soon();
+    void doom(const std::string& id);
+    void receive(const SubmitAnswered& answer);
+    void receive(const HelpersListed& answer);
+    void receive(const CancelAnswered& answer);
+    /// Gives the cause if it is to be given up.
+    std::optional<std::string> update(Helper& helper, const BatchJob* listed);
+    void sweep(const std::vector<BatchJob>& jobs, const std::set<std::string>& asked);
+
+    Context& context_;
+    std::list<Helper> helpers_;
+    int submitted_ = 0;
+    std::string submitting_;  ///< Its ticket.
+
+    int rejections_ = 0;  ///< In a row.
+    int duds_ = 0;        ///< Lists in a row in which a job had ended without an agent.
+    Time retry_at_{};
+    std::optional<std::string> defeat_;
+    std::string last_trouble_;
+
+    std::optional<std::set<std::string>> listing_;  ///< The ids that were known when the list under way was asked for.
+    Time look_at_{};
+    Duration look_interval_{};
+    /// The scheduler may hold jobs that are not wanted: since the start of the last list, and as far as is known.
+    bool newly_in_doubt_ = false;
+    bool in_doubt_ = false;
+    std::optional<int> looks_left_;  ///< While the pool stops.
+
+    std::set<std::string> doomed_;
+    bool cancelling_ = false;
+    std::map<std::string, int> cancellations_;  ///< Tries, for each job that is not known to have gone.
+};
+
+}  // namespace ductile::core

@@ -1,0 +1,66 @@
+"""Growing and shrinking through a real Grid Engine, as an unprivileged account."""
+
+import re
+import shutil
+
+import pytest
+from cluster import GridEngine
+from testbed import running_testbed
+
+
+@pytest.fixture(scope="module")
+def hosts():
+    if not shutil.which("sge_qmaster", path="/usr/sbin"):
+        pytest.skip("Grid Engine is not installed; `tools/install-deps test` does that")
+    with running_testbed("gridengine.sh") as started:
+        yield started
+
+
+@pytest.fixture
+def gridengine(hosts, ductile, stage, openmpi):
+    cluster = GridEngine(hosts, ductile, stage, openmpi)
+    yield cluster
+    cluster.clear()
+
+
+def test_4_8_2_from_the_login_node(gridengine):
+    gridengine.resize_4_8_2(gridengine.start("-n", 4, "--helper-slots", 2), slots_left=2)
+
+
+def test_4_8_2_from_a_batch_job_says_what_it_cannot_return(gridengine, ductile, openmpi):
+    arguments = ("-l", "h_rt=900")
+    job = gridengine.start_in_batch_job(openmpi, "-n", 4, "--scheduler", "gridengine", arguments=arguments)
+    assert len({rank.host for rank in job.wait_for_epoch(0)}) == 4
+    gridengine.resize_4_8_2(job, slots_left=4)
+    assert re.search(r"cannot give back node\d.* node\d, .*takes nothing back", job.stdout)
+    limits = [event["time_limit"] for event in ductile.events("job", "helper_submitted")]
+    assert len(limits) == 4
+    assert all(600 < limit < 900 for limit in limits)
+
+
+def test_a_job_outlasts_its_helper_jobs_time_limits(gridengine, ductile):
+    job = gridengine.start("-n", 1, "--helper-time", "16s")
+    assert "h_rt=16" in gridengine.all_details()
+    assert job.wait_for_epoch(2)[0].member == 2
+    job.finish()
+
+
+def test_notify_moves_the_ranks_off(gridengine, ductile):
+    job = gridengine.start("-n", "1..2")
+    first = job.wait_for_epoch(1)[0]
+    gridengine.ask("qdel", ductile.status("job")["helpers"][0]["id"])
+    assert first.member not in [rank.member for rank in job.wait_for_epoch(2)]
+    job.finish()
+
+
+def test_idle_cycles_are_taken_and_yielded(gridengine):
+    gridengine.check_idle_cycles()
+
+
+def test_a_rejection_shows_grid_engines_words(gridengine):
+    job = gridengine.start("-n", 1, "--submit-arg=-q", "--submit-arg=nowhere", wait=False).wait(1)
+    assert 'unknown queue "nowhere"' in job.stderr
+
+
+def test_sigkill_leaves_no_helper_job(gridengine):
+    gridengine.check_sigkill()
