@@ -16,7 +16,8 @@
 namespace ductile {
 namespace {
 
-constexpr Duration step_time = std::chrono::milliseconds(20);
+/// A resize waits for the end of a step. With shorter ones, merely waking 256 ranks would take much of a processor.
+constexpr Duration step_time = std::chrono::milliseconds(50);
 constexpr size_t address_bytes = 200;
 
 int number_in(const char* variable) {

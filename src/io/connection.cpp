@@ -65,8 +65,10 @@ public:
 
     void send(std::string_view frame) {
         if (phase_ >= Phase::closing || !can_write_) return;
+        if (backlog() == 0 && phase_ != Phase::handshake) frame.remove_prefix(write(frame));
+        if (frame.empty()) return;
         output_ += frame;
-        if (!writable_ && phase_ != Phase::handshake) flush();
+        if (phase_ != Phase::handshake) wait_until_writable();
     }
 
     void keep_alive(Duration timeout) {
@@ -147,6 +149,7 @@ private:
                 consumed_ += frame_header_bytes + length;
                 return from_frame(rest.substr(frame_header_bytes, length));
             }
+            input_.reserve(consumed_ + frame_header_bytes + length);
         }
         input_.erase(0, std::exchange(consumed_, 0));
         if (input_.empty()) empty_out(input_);
@@ -186,17 +189,24 @@ private:
         }
     }
 
-    /// After a failure, what the other side said last is still to be read; the reader then meets the cause.
-    void flush() {
+    /// Gives how much is dealt with. After a failure that is all of it: what the other side said last is still to be
+    /// read, and the reader then meets the cause.
+    size_t write(std::string_view data) {
+        size_t done = 0;
         try {
-            while (backlog() > 0) {
-                const size_t count = stream_->write(std::string_view(output_).substr(written_));
-                if (count == 0) return wait_until_writable();
-                written_ += count;
+            for (size_t count = 1; count > 0 && done < data.size(); done += count) {
+                count = stream_->write(data.substr(done));
             }
         } catch (const Error&) {
             can_write_ = false;
+            return data.size();
         }
+        return done;
+    }
+
+    void flush() {
+        written_ += write(std::string_view(output_).substr(written_));
+        if (backlog() > 0) return wait_until_writable();
         written_ = 0;
         empty_out(output_);
         writable_.cancel();

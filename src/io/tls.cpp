@@ -116,7 +116,7 @@ private:
     /// False when the socket is not ready.
     template <class Operation>
     bool attempt(Operation operation) {
-        ERR_clear_error();
+        if (ERR_peek_error() != 0) ERR_clear_error();  // Clearing costs as much as a short message.
         errno = 0;
         const int result = operation();
         if (result == 1) return true;
@@ -147,8 +147,7 @@ Tls::Tls(Side side, const std::string& key) : context_(std::make_shared<Context>
         throw Error(explain(ERR_get_error()));
     }
     SSL_CTX_set_app_data(handle, context_.get());
-    SSL_CTX_set_mode(handle,
-                     SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER | SSL_MODE_RELEASE_BUFFERS);
+    SSL_CTX_set_mode(handle, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
     // Frames carry their own lengths, and no exchange is taken for complete because the connection ended.
     SSL_CTX_set_options(handle, SSL_OP_IGNORE_UNEXPECTED_EOF);
     SSL_CTX_set_session_cache_mode(handle, SSL_SESS_CACHE_OFF);

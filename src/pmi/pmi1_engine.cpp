@@ -64,9 +64,10 @@ private:
 Pmi1Engine::Pmi1Engine(const Layout& layout, Host& host, Reply reply)
     : layout_(layout), host_(host), reply_(std::move(reply)) {
     for (const int rank : layout.local_ranks()) clients_[rank];
+    values_.reserve(static_cast<size_t>(layout.size()));
     // Without the key, MPICH finds out the same by exchanging host names.
     std::string mapping = process_mapping(layout);
-    if (mapping.size() < max_value_bytes) values_["PMI_process_mapping"] = std::move(mapping);
+    if (mapping.size() < max_value_bytes) store("PMI_process_mapping " + mapping);
 }
 
 void Pmi1Engine::receive(int rank, std::string_view bytes) {
@@ -144,18 +145,27 @@ std::string Pmi1Engine::put(const Request& request) {
     const std::string_view value = request.field("value");
     if (request.field("kvsname") != layout_.name()) return "cmd=put_result rc=-1 msg=unknown_kvsname";
     if (key.size() > max_key_bytes || value.size() > max_value_bytes) return "cmd=put_result rc=-1 msg=too_long";
-    values_[std::string(key)] = value;
+    const std::string line = fmt::format("{} {}\n", key, value);
+    store(line);
     if (std::string file = announced_file(value); !file.empty()) announced_files_.push_back(std::move(file));
-    if (layout_.nodes().size() > 1) unshared_puts_ += fmt::format("{} {}\n", key, value);
+    if (layout_.nodes().size() > 1) unshared_puts_ += line;
     return "cmd=put_result rc=0 msg=success";
 }
 
 std::string Pmi1Engine::get(const Request& request) const {
-    const auto found = values_.find(std::string(request.field("key")));
+    const auto found = values_.find(request.field("key"));
     if (found == values_.end() || request.field("kvsname") != layout_.name()) {
         return "cmd=get_result rc=-1 msg=key_not_found value=unknown";
     }
-    return "cmd=get_result rc=0 msg=success value=" + found->second;
+    return "cmd=get_result rc=0 msg=success value=" + std::string(found->second);
+}
+
+void Pmi1Engine::store(std::string lines) {
+    if (lines.empty()) return;
+    for (const std::string_view line : split(stored_lines_.emplace_back(std::move(lines)), '\n')) {
+        const size_t space = line.find(' ');
+        if (space != std::string_view::npos) values_[line.substr(0, space)] = line.substr(space + 1);
+    }
 }
 
 void Pmi1Engine::enter_barrier(Client& client) {
@@ -168,10 +178,7 @@ void Pmi1Engine::enter_barrier(Client& client) {
 }
 
 void Pmi1Engine::leave_barrier(std::string_view puts) {
-    for (const std::string_view line : split(puts, '\n')) {
-        const size_t space = line.find(' ');
-        if (space != std::string_view::npos) values_[std::string(line.substr(0, space))] = line.substr(space + 1);
-    }
+    store(std::string(puts));
     ranks_in_barrier_ = 0;
     for (auto& [rank, client] : clients_) {
         client.is_in_barrier = false;

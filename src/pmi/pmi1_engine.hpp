@@ -1,7 +1,9 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <map>
+#include <memory_resource>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -48,6 +50,8 @@ private:
     std::string answer(int rank, const Request& request);
     std::string put(const Request& request);
     std::string get(const Request& request) const;
+    /// Takes lines "KEY VALUE".
+    void store(std::string lines);
     void enter_barrier(Client& client);
     void leave_barrier(std::string_view puts);
 
@@ -55,7 +59,10 @@ private:
     Host& host_;
     Reply reply_;
     std::map<int, Client> clients_;
-    std::unordered_map<std::string, std::string> values_;
+    /// Every node gets every rank's values, so an allocation for each would be a good part of a wide resize.
+    std::deque<std::string> stored_lines_;
+    std::pmr::monotonic_buffer_resource arena_;
+    std::pmr::unordered_map<std::string_view, std::string_view> values_{&arena_};
     std::string unshared_puts_;  ///< A line "KEY VALUE" for each put since the last barrier.
     std::vector<std::string> announced_files_;
     size_t ranks_in_barrier_ = 0;

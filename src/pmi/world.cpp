@@ -1,12 +1,15 @@
 #include "pmi/world.hpp"
 
-#include <map>
+#include <memory_resource>
+#include <unordered_map>
 
 namespace ductile::pmi {
 
 Layout::Layout(std::string name, const std::vector<Rank>& ranks, const std::string& this_node)
     : name_(std::move(name)) {
-    std::map<std::string, int> numbers;
+    std::pmr::monotonic_buffer_resource arena;
+    std::pmr::unordered_map<std::string_view, int> numbers(ranks.size(), &arena);
+    places_.reserve(ranks.size());
     for (const Rank& rank : ranks) {
         const auto [entry, is_new] = numbers.try_emplace(rank.node, static_cast<int>(nodes_.size()));
         if (is_new) {

@@ -3,6 +3,7 @@
 The coordinator's host has two interfaces, and what the nodes send to the first one vanishes.
 """
 
+import dataclasses
 import json
 import random
 import re
@@ -28,7 +29,9 @@ def hosts():
 @pytest.fixture
 def ductile(hosts, ductile, stage, openmpi):
     hosts.move_in(ductile, stage(openmpi).build / "bin/ductile")
-    return ductile
+    yield ductile
+    for host in ["head", *NODES]:
+        hosts.output(host, "find", "/dev/shm", "-mindepth", "1", "-delete")
 
 
 @pytest.fixture
@@ -169,25 +172,31 @@ def test_a_first_host_that_fails_ends_a_private_job(hosts, ductile):
 def test_a_node_without_the_program_or_the_directory_fails_only_the_grow(hosts, ductile, stage, openmpi):
     staged = stage(openmpi)
     stop_file = ductile.cwd / "stop"
-    install = f"cd /dev/shm && ln -s {staged.program('worker')} worker"
-    try:
-        for host, script in {"head": f"{install} && mkdir work", "node1": f"{install} && mkdir work"}.items():
-            hosts.output(host, "sh", "-c", script)
-        hosts.output("node2", "mkdir", "/dev/shm/work")
-        hosts.output("node3", "sh", "-c", install)
-        run = [ductile.command, "run", "--name", "job", "-n", 1, "--hosts", "node1:1", "/dev/shm/worker"]
-        job = ductile.spawn("env", "-C", "/dev/shm/work", *run, "--stop-file", stop_file)
-        job.wait_for_output("^epoch=0")
+    for host in ("head", "node1", "node2"):
+        hosts.output(host, "mkdir", "/dev/shm/work")
+    for host in ("head", "node1", "node3"):
+        hosts.output(host, "ln", "-s", staged.program("worker"), "/dev/shm/program")
+    where = ["--hosts", "node1:1", "--directory", "/dev/shm/work"]
+    job = ductile.start("run", "--name", "job", "-n", 1, *where, "/dev/shm/program", "--stop-file", stop_file)
+    job.wait_for_output("^epoch=0")
 
-        for host, missing in {"node2": "/dev/shm/worker", "node3": "/dev/shm/work"}.items():
-            ductile.run("node", "add", "job", f"{host}:1")
-            assert re.search(f"{host}.*{missing}: No such file", ductile.run("resize", "job", 2, status=1).stderr)
-            ductile.run("node", "remove", "job", host)
-        stop_file.touch()
-        assert "epoch=1" not in job.wait().stdout
-    finally:
-        for host in ["head", *NODES]:
-            hosts.output(host, "rm", "-rf", "/dev/shm/work", "/dev/shm/worker")
+    for host, missing in {"node2": "/dev/shm/program", "node3": "/dev/shm/work"}.items():
+        ductile.run("node", "add", "job", f"{host}:1")
+        assert re.search(f"{host}.*{missing}: No such file", ductile.run("resize", "job", 2, status=1).stderr)
+        ductile.run("node", "remove", "job", host)
+    stop_file.touch()
+    assert "epoch=1" not in job.wait().stdout
+
+
+def test_a_job_that_takes_offers_passes_over_a_node_without_its_program(hosts, ductile, stage, openmpi):
+    staged = stage(openmpi)
+    local = dataclasses.replace(staged, build=Path("/dev/shm/build"))
+    for host in ("head", "node3"):
+        hosts.output(host, "ln", "-s", staged.build, local.build)
+    job = ductile.start_worker(local, "-n", "1..", "--hosts", "head:1")
+    ductile.run("node", "add", "job", "node2:1", "node3:1")
+    settle(job, ["head", "node3"])
+    assert re.search("node2.*No such file", job.finish().stderr)
 
 
 def test_the_setup_script_prepares_or_bars_each_node(ductile):
@@ -210,18 +219,15 @@ def test_the_setup_script_prepares_or_bars_each_node(ductile):
 def test_nodes_need_no_shared_home_and_the_key_shows_in_no_process(hosts, ductile):
     ductile.home = Path("/dev/shm/home")
     ductile.env["DUCTILE_HOME"] = str(ductile.home)
-    try:
-        ductile.run("pool", "start", "lab", "--hosts", "node1:1")
-        assert ductile.run("run", "--pool", "lab", "-n", 1, "hostname").stdout == "node1\n"
-        key = hosts.output("head", "cat", ductile.home / "pools/lab/key").strip()
-        assert len(key) == 64
-        for host in ("head", "node1"):
-            visible = hosts.output(host, "sh", "-c", "cat /proc/*/cmdline /proc/*/environ 2>/dev/null; :")
-            assert "--key-file=-" in visible
-            assert key not in visible
-        ductile.run("pool", "stop", "lab")
-    finally:
-        hosts.output("head", "rm", "-rf", ductile.home)
+    ductile.run("pool", "start", "lab", "--hosts", "node1:1")
+    assert ductile.run("run", "--pool", "lab", "-n", 1, "hostname").stdout == "node1\n"
+    key = hosts.output("head", "cat", ductile.home / "pools/lab/key").strip()
+    assert len(key) == 64
+    for host in ("head", "node1"):
+        visible = hosts.output(host, "sh", "-c", "cat /proc/*/cmdline /proc/*/environ 2>/dev/null; :")
+        assert "--key-file=-" in visible
+        assert key not in visible
+    ductile.run("pool", "stop", "lab")
 
 
 def test_an_agent_started_by_hand_dials_in_and_commands_work_from_its_host(hosts, ductile):
