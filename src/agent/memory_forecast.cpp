@@ -32,7 +32,7 @@ void require_memory_for(const Hold& hold, const std::map<MemberId, Member>& memb
     std::map<int, double> old_sizes = group_sizes(hold.before);
     std::map<int, double> new_sizes = group_sizes(hold.after);
     std::set<MemberId> staying;
-    for (const Seat& seat : hold.after) staying.insert(seat.member);
+    for (const Seat& seat : hold.after) staying.insert(seat.identity());
 
     double node_growth = 0;
     double node_overlap = 0;
@@ -42,7 +42,7 @@ void require_memory_for(const Hold& hold, const std::map<MemberId, Member>& memb
         const Member& member = found->second;
         const auto share = static_cast<double>(member.link->page().tracked_bytes.load());
         const auto largest = static_cast<double>(member.link->page().largest_array_bytes.load());
-        const double factor = staying.contains(seat.member) ? old_sizes[seat.group] / new_sizes[seat.group] : 0;
+        const double factor = staying.contains(seat.identity()) ? old_sizes[seat.group] / new_sizes[seat.group] : 0;
         node_growth += share * (factor - 1);
         node_overlap += largest;
         if (factor == 0 || share == 0) continue;
