@@ -3,7 +3,7 @@
 
 include(CMakePackageConfigHelpers)
 
-if(TARGET ductile_command)
+if(DUCTILE_BUILD_COMMAND)
     install(TARGETS ductile_command ductile_mpiexec COMPONENT command)
 endif()
 
@@ -12,13 +12,13 @@ add_library(Ductile::ductile INTERFACE IMPORTED)
 target_link_libraries(Ductile::ductile INTERFACE ductile MPI::MPI_C)
 
 install(TARGETS ductile COMPONENT library)
-if(TARGET ductile_probe)
-    # The command looks for it at ../libexec/ductile from its own folder.
-    cmake_path(SET probe_folder NORMALIZE ${CMAKE_INSTALL_BINDIR}/../libexec/ductile)
-    file(RELATIVE_PATH probe_to_lib ${CMAKE_INSTALL_FULL_BINDIR}/../libexec/ductile ${CMAKE_INSTALL_FULL_LIBDIR})
-    set_target_properties(ductile_probe PROPERTIES INSTALL_RPATH $ORIGIN/${probe_to_lib})
-    install(TARGETS ductile_probe DESTINATION ${probe_folder} COMPONENT library)
-endif()
+
+# The command looks for it at ../libexec/ductile from its own folder.
+cmake_path(SET probe_folder NORMALIZE ${CMAKE_INSTALL_BINDIR}/../libexec/ductile)
+file(RELATIVE_PATH probe_to_lib ${CMAKE_INSTALL_FULL_BINDIR}/../libexec/ductile ${CMAKE_INSTALL_FULL_LIBDIR})
+set_target_properties(ductile_probe PROPERTIES INSTALL_RPATH $ORIGIN/${probe_to_lib})
+install(TARGETS ductile_probe DESTINATION ${probe_folder} COMPONENT library)
+
 install(DIRECTORY include/ductile TYPE INCLUDE COMPONENT library)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/ductile COMPONENT library)
 

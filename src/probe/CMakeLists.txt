@@ -1,6 +1,3 @@
-if(NOT TARGET ductile)
-    return()
-endif()
 # `ductile doctor` finds it from its own place, so the folder is not a setting.
 add_executable(ductile_probe probe.cpp)
 target_link_libraries(ductile_probe PRIVATE ductile MPI::MPI_C)

@@ -68,7 +68,7 @@ def test_resized_heat_is_bit_for_bit_the_plain_program(ductile, mpi, name):
     size = 301
     options = ["--name", "heat", "-n", 2, "--hosts", "localhost:3", "--strict"]
     job = ductile.start("run", *options, *heat_command(ductile, mpi, name, size, ENDLESS))
-    ductile.wait_for_event("heat", "epoch_started")
+    job.wait_for(lambda: ductile.events("heat", "epoch_started"), "the first epoch")
     for ranks in (3, 1):
         ductile.run("resize", "heat", ranks)
     (ductile.cwd / "STOP").touch()
