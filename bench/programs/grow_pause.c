@@ -9,6 +9,14 @@
 
 #include "clock.h"
 
+// The transports that libductile has named for this epoch, so that a baseline can be given the same.
+static void print_settings(void) {
+    const char* names[] = {"OMPI_MCA_pml", "OMPI_MCA_btl", "OMPI_MCA_mtl", "OMPI_MCA_osc"};
+    for (size_t i = 0; i < sizeof names / sizeof *names; ++i) {
+        if (getenv(names[i])) printf("setting %s %s\n", names[i], getenv(names[i]));
+    }
+}
+
 int main(int argc, char** argv) {
     if (argc != 2) return 2;
     ductile_block block = {0};
@@ -26,7 +34,9 @@ int main(int argc, char** argv) {
             } while (!ductile_should_resize());
         } else {
             MPI_Barrier(MPI_COMM_WORLD);
-            if (ductile_previous_rank() == 0) printf("pause_ms=%f\n", now_ms() - stopped);
+            if (ductile_previous_rank() != 0) continue;
+            printf("pause_ms=%f\n", now_ms() - stopped);
+            print_settings();
         }
     }
     free(block.data);
