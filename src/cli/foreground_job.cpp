@@ -30,7 +30,7 @@ public:
     ForegroundJob(const io::PoolFolder& pool, const JobName& name, ForegroundOptions options)
         : name_(name),
           options_(options),
-          client_(loop_, pool),
+          client_(loop_, pool, options.silence_timeout),
           output_(loop_, options.tag_output, [this](int failure) { on_output_failure(failure); }),
           input_(loop_, [this](const std::string& piece) {
               client_.send(Input{.job = job_, .data = piece, .ends = piece.empty()});
@@ -51,6 +51,8 @@ public:
         if (output_failure_ != 0) return output_failure_ == EPIPE ? closed_pipe_status : 1;
         return done.status == 0 && !output_.is_flushed() ? signal_status(interruption_) : done.status;
     }
+
+    bool is_confirmed() const { return client_.was_answered(); }
 
 private:
     void watch_signals() {
@@ -140,8 +142,11 @@ private:
 
 }  // namespace
 
-int run_in_foreground(const io::PoolFolder& pool, const JobSpec& spec, const JobName& name, ForegroundOptions options) {
-    return ForegroundJob(pool, name, options).run(spec);
+JobOutcome run_in_foreground(const io::PoolFolder& pool, const JobSpec& spec, const JobName& name,
+                             ForegroundOptions options) {
+    ForegroundJob job(pool, name, options);
+    const int status = job.run(spec);
+    return {status, job.is_confirmed()};
 }
 
 }  // namespace ductile::cli

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/job_names.hpp"
-#include "io/pool_folder.hpp"
+#include "cli/pool_client.hpp"
 #include "model/job_spec.hpp"
 
 namespace ductile::cli {
@@ -9,10 +9,17 @@ namespace ductile::cli {
 struct ForegroundOptions {
     bool tag_output = false;
     bool quiet = false;  ///< No line for each resize.
+    Duration silence_timeout = PoolClient::usual_silence_timeout;
 };
 
-/// Submits the job, stands for it towards the terminal until it ends, and gives its status. This starts threads.
+struct JobOutcome {
+    int status = 0;
+    bool is_confirmed = false;  ///< By the coordinator; else that was lost, or the user would not wait for it.
+};
+
+/// Submits the job, stands for it towards the terminal until it ends. This starts threads.
 /// Throws Error when the pool cannot be reached.
-int run_in_foreground(const io::PoolFolder& pool, const JobSpec& spec, const JobName& name, ForegroundOptions options);
+JobOutcome run_in_foreground(const io::PoolFolder& pool, const JobSpec& spec, const JobName& name,
+                             ForegroundOptions options);
 
 }  // namespace ductile::cli

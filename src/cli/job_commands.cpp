@@ -6,6 +6,7 @@
 #include "cli/commands.hpp"
 #include "cli/job_names.hpp"
 #include "cli/pool_client.hpp"
+#include "model/pool_state.hpp"
 #include "model/tuning.hpp"
 
 namespace ductile::cli {
@@ -34,6 +35,18 @@ Examples:
   ductile tune --auto heat
   ductile tune --auto heat eager_limit=16K eager_limit=64K)";
 
+/// A job that waits simply starts at its new sizes. One that waits only for its private pool's agents should not, or
+/// the result of `ductile run ... & ductile resize ...` would depend on which is quicker.
+io::PoolFolder find_started_job(const std::string& job) {
+    io::PoolFolder pool = find_live_job(job);
+    const auto has_started = [&pool] {
+        const PoolState state = ask_for_state(pool);
+        return !state.is_private || state.jobs.empty() || state.jobs.begin()->second.phase != JobPhase::waiting;
+    };
+    if (pool.name() == job) poll_until(has_started, std::chrono::seconds(5));
+    return pool;
+}
+
 }  // namespace
 
 int resize_command(const Arguments& arguments) {
@@ -59,7 +72,7 @@ int resize_command(const Arguments& arguments) {
     if (timeout > Duration::zero()) request.timeout = timeout;
     // A bad spelling is bad input, whether or not the job exists.
     if (words.size() > 1) parse_wishes(request.sizes);
-    return carry_out(find_live_job(request.job), request);
+    return carry_out(find_started_job(request.job), request);
 }
 
 int tune_command(const Arguments& arguments) {
@@ -73,7 +86,7 @@ int tune_command(const Arguments& arguments) {
     request.job = words.front();
     request.settings = {words.begin() + 1, words.end()};
     parse_tuning(request.settings, request.automatic);
-    return carry_out(find_live_job(request.job), request);
+    return carry_out(find_started_job(request.job), request);
 }
 
 int cancel_command(const Arguments& arguments) {

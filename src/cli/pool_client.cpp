@@ -14,19 +14,22 @@ using namespace std::chrono_literals;
 
 constexpr Duration dial_timeout = 10s;
 /// Silence is counted in pings and not in time, so that a command which was itself suspended blames nobody.
-constexpr Duration ping_interval = 2s;
 constexpr int max_unanswered_pings = 15;
 
 }  // namespace
 
-PoolClient::PoolClient(io::EventLoop& loop, const io::PoolFolder& pool)
-    : loop_(loop), pool_(pool), connection_(io::dial(loop, pool.contact(), dial_timeout)) {}
+PoolClient::PoolClient(io::EventLoop& loop, const io::PoolFolder& pool, Duration silence_timeout)
+    : loop_(loop),
+      pool_(pool),
+      silence_timeout_(silence_timeout),
+      connection_(io::dial(loop, pool.contact(), dial_timeout)) {}
 
 Done PoolClient::request(const Packet& request, const io::Connection::OnPacket& on_packet) {
     connection_->start(
         [this, on_packet](const Packet& packet) {
             unanswered_pings_ = 0;
             if (done_ || packet.is<Ping>()) return;
+            was_answered_ = packet.is<Done>();
             if (auto done = packet.as<Done>()) return give_up(std::move(*done));
             on_packet(packet);
         },
@@ -34,7 +37,7 @@ Done PoolClient::request(const Packet& request, const io::Connection::OnPacket& 
             if (!done_) throw_lost(cause);
         });
     send(request);
-    const io::Watch pings = loop_.every(ping_interval, [this] { ping(); });
+    const io::Watch pings = loop_.every(silence_timeout_ / max_unanswered_pings, [this] { ping(); });
     while (!done_) loop_.run();
     return *done_;
 }
@@ -47,7 +50,7 @@ void PoolClient::give_up(Done done) {
 
 void PoolClient::ping() {
     if (++unanswered_pings_ > max_unanswered_pings) {
-        throw_lost("it has not answered for " + format_duration(ping_interval * max_unanswered_pings));
+        throw_lost("it has not answered for " + format_duration(silence_timeout_));
     }
     send(Ping{});
 }

@@ -18,8 +18,10 @@ namespace ductile::cli {
 /// coordinator itself is gone or silent.
 class PoolClient {
 public:
+    static constexpr Duration usual_silence_timeout = std::chrono::seconds(30);
+
     /// Connects. Throws Error.
-    PoolClient(io::EventLoop& loop, const io::PoolFolder& pool);
+    PoolClient(io::EventLoop& loop, const io::PoolFolder& pool, Duration silence_timeout = usual_silence_timeout);
 
     /// Runs the loop until the request is done, and passes on each packet before that. Throws Error.
     Done request(const Packet& request, const io::Connection::OnPacket& on_packet);
@@ -27,6 +29,7 @@ public:
     void send(const Packet& packet) { connection_->send(packet); }
     /// Makes the request end with this, without waiting for the coordinator.
     void give_up(Done done);
+    bool was_answered() const { return was_answered_; }
 
 private:
     void ping();
@@ -34,8 +37,10 @@ private:
 
     io::EventLoop& loop_;
     io::PoolFolder pool_;
+    Duration silence_timeout_;
     std::unique_ptr<io::Connection> connection_;
     std::optional<Done> done_;
+    bool was_answered_ = false;
     int unanswered_pings_ = 0;
 };
 

@@ -30,14 +30,13 @@ int run_in_private_pool(RunOptions& options, const JobName& name) {
     options.private_pool.settings.is_private = true;
     add_default_hosts(options.private_pool);
     const coordinator::CoordinatorProcess process = coordinator::start_coordinator(options.private_pool);
-    const int status = run_in_foreground(pool, options.spec, name, options.foreground);
-    if (status == signal_status(SIGINT)) {
-        process.wait_for_exit(std::chrono::seconds(2));  // Whoever pressed Ctrl-C wants the prompt back.
-    } else if (!process.wait_for_exit(shutdown_timeout)) {
+    options.foreground.silence_timeout = options.private_pool.settings.silence_timeout;
+    const JobOutcome outcome = run_in_foreground(pool, options.spec, name, options.foreground);
+    if (outcome.is_confirmed && !process.wait_for_exit(shutdown_timeout)) {
         tell(fmt::format("the pool of {} has not stopped within {}; {} may say why", name.name(),
                          format_duration(shutdown_timeout), pool.messages_path()));
     }
-    return status;
+    return outcome.status;
 }
 
 }  // namespace
@@ -55,7 +54,8 @@ int run_job(RunOptions options) {
     }
     spec.name = name.name();
     spec.environment = io::current_environment();
-    return shared ? run_in_foreground(*shared, spec, name, options.foreground) : run_in_private_pool(options, name);
+    return shared ? run_in_foreground(*shared, spec, name, options.foreground).status
+                  : run_in_private_pool(options, name);
 }
 
 }  // namespace ductile::cli

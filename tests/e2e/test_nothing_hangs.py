@@ -87,7 +87,7 @@ def test_a_job_that_ends_with_a_resize_pending_exits_0(ductile, mpi):
     resize = ductile.start("resize", "job", 4)
     trapped.job.wait_for_output("stalled", 2)
     trapped.job.finish()
-    assert "ended" in cause_of(resize.wait(1))
+    assert "finished first" in cause_of(resize.wait(1))
     ductile.assert_nothing_left()
 
 
@@ -183,7 +183,8 @@ def test_ten_requests_at_once_end_at_the_last_ones_size(ductile, mpi):
 
 
 def test_a_stopped_coordinator_hangs_no_command(ductile):
-    job = ductile.start("run", "--name", "job", "-n", 1, "sh", "-c", "echo up; exec sleep 1000")
+    sleeper = ("sh", "-c", "echo up; exec sleep 1000")
+    job = ductile.start("run", "--name", "job", "-n", 1, "--silence-timeout", "8s", *sleeper)
     job.wait_for_output("up")
     ductile.wait_for_event("job", "process_started")
     coordinator = ductile.coordinator_pid("job")
@@ -196,7 +197,7 @@ def test_a_stopped_coordinator_hangs_no_command(ductile):
             assert "10 s" in process.wait(1).stderr
         assert "job: running" in processes[0].stdout
         assert "unreachable" in processes[1].stdout
-        assert "has not answered" in job.wait(1).stderr
+        assert "has not answered for 8 s" in job.wait(1).stderr
     finally:
         os.kill(coordinator, signal.SIGCONT)
     ductile.assert_nothing_left()
