@@ -3,6 +3,7 @@
 Rates count all of the array, whether it changes owner or not. Ductile's time is the drain and the fill of a real resize.
 """
 
+import mmap
 from collections.abc import Iterator
 from functools import partial
 
@@ -11,14 +12,22 @@ from measure import Bench, Figure, Sample, reported
 
 GIB = 1 << 30
 SIZES = {"1 GiB": GIB, "0.1 GiB": GIB // 10}
-ROUNDS = 5
+ROUNDS = 3
 
 
 def rate(size: int, milliseconds: float) -> dict[str, float]:
     return {"rate": size / GIB / milliseconds * 1e3}
 
 
+def warm_memory(size: int) -> None:
+    """A virtual machine may give idle memory back to its host, and then the first touch costs ten times the move."""
+    with mmap.mmap(-1, 3 * size, flags=mmap.MAP_PRIVATE) as memory:
+        memory.madvise(mmap.MADV_HUGEPAGE)
+        memory[:: mmap.PAGESIZE] = bytes(len(range(0, len(memory), mmap.PAGESIZE)))
+
+
 def resize(bench: Bench, mpi: Mpi, layout: str, size: int, old: int, new: int) -> Sample:
+    warm_memory(size)
     options = ["--name", "move", "-n", old, "--hosts", f"localhost:{max(old, new)}"]
     peaks = reported(bench.ductile.run("run", *options, mpi.bench_program("move_data"), layout, size, new))
     phases = bench.ductile.events("move", "epoch_started")[-1]["phases"]
@@ -27,6 +36,7 @@ def resize(bench: Bench, mpi: Mpi, layout: str, size: int, old: int, new: int) -
 
 def by_hand(bench: Bench, mpi: Mpi, program: str, size: int, old: int, new: int, *args: object) -> Sample:
     """Under Ductile's launcher, so that the ranks are bound to cores in the same way."""
+    warm_memory(size)
     ranks = max(old, new)
     job = bench.ductile.run(
         "run", "-n", ranks, "--hosts", f"localhost:{ranks}", mpi.bench_program(program), *args, old, new

@@ -14,7 +14,8 @@ int main(int argc, char** argv) {
     const double start = now_ms();
     memcpy(target, source, bytes);
     printf("move_ms=%f\n", now_ms() - start);
+    const int is_wrong = target[bytes / 2] != 1;
     free(source);
     free(target);
-    return 0;
+    return is_wrong;
 }
