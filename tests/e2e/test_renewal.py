@@ -107,8 +107,8 @@ def test_a_library_that_is_loaded_too_late_to_watch_is_named(ductile, openmpi, p
 
 def test_a_statically_linked_mpi_is_refused(ductile, find_mpi):
     mpich = find_mpi("mpich")
-    # The archive needs libraries that have no development package here; libductile's own MPI brings them in.
-    flags = ("-l:libmpich.a", "-Wl,--copy-dt-needed-entries")
+    # What the archive needs. Their development packages may be missing, so they go by their run-time names.
+    flags = ("-l:libmpich.a", "-l:libhwloc.so.15", "-l:libucp.so.0", "-l:libucs.so.0", "-lm")
     job = run_two(ductile, compile_program(ductile, mpich.mpicc, mpich, "misuse.c", *flags), "null", status=1)
     assert job.stderr.count("this program has MPI linked statically") == 1
 

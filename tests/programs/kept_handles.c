@@ -19,7 +19,7 @@ typedef struct {
     MPI_Info info;
     MPI_Errhandler errhandler;
     int keyval;
-    // MPICH may abort in MPI_Finalize over these, so they are kept only to be used.
+    // These are collective and slow, so they are made only where they are needed.
     MPI_Win window;
     MPI_File file;
 } Handles;
@@ -47,7 +47,14 @@ static Handles create(int with_window, int with_file) {
     MPI_Info_create(&h.info);
     MPI_Comm_create_errhandler(ignore_error, &h.errhandler);
     MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, MPI_COMM_NULL_DELETE_FN, &h.keyval, NULL);
+#ifdef OPEN_MPI
+    // Debian's has no dynamic windows in a world of one rank.
+    void* memory = NULL;
+    if (with_window) MPI_Win_allocate(8, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &memory, &h.window);
+#else
+    // MPICH aborts in MPI_Finalize over a window that has memory.
     if (with_window) MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &h.window);
+#endif
     if (with_file) MPI_File_open(MPI_COMM_WORLD, "kept", MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &h.file);
     return h;
 }
