@@ -1,12 +1,18 @@
 """The real schedulers on the test hosts, and what is asked of each: four nodes of two slots, and a login node."""
 
+import contextlib
+import os
 import re
 import shlex
+import shutil
 import signal
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from harness import SOURCE, Worker, wait_until
+from testbed import running_testbed
 
 # The pool's folder is named in every helper job's script.
 AWKWARD = "a b'\"$(c)%j#$;`d`"
@@ -24,6 +30,8 @@ def pending_reasons(ductile, name="job"):
 
 class Cluster:
     name: str
+    daemon: str
+    cancel: str
     submit: tuple  # Takes a script's path.
     four_nodes: tuple  # Its arguments for one slot on each node.
 
@@ -36,6 +44,24 @@ class Cluster:
         ductile.env |= dict(entry.split("=", 1) for entry in variables.split("\0") if entry)
         ductile.home = ductile.root / AWKWARD
         ductile.env["DUCTILE_HOME"] = str(ductile.home)
+
+    @classmethod
+    def testbed(cls):
+        if not shutil.which(cls.daemon, path="/usr/sbin"):
+            pytest.skip(f"{cls.daemon} is not installed; `tools/install-deps test` does that")
+        return running_testbed(f"{cls.name}.sh")
+
+    def kill(self, *names):
+        """Sends SIGKILL to this test's `ductile run` ("ductile") or its coordinator ("ductile-pool")."""
+        for pid in self.ductile.live_pids():
+            with contextlib.suppress(OSError):
+                is_run = Path(f"/proc/{pid}/cmdline").read_bytes().split(b"\0")[1:2] == [b"run"]
+                if is_run and Path(f"/proc/{pid}/comm").read_text().strip() in names:
+                    os.kill(pid, signal.SIGKILL)
+
+    def helper_of_rank_0(self):
+        status = self.ductile.status("job")
+        return next(helper["id"] for helper in status["helpers"] if helper["node"] == status["ranks"][0]["node"])
 
     def ask(self, *command, **options):
         process = self.ductile.execute(*command, **options)
@@ -88,18 +114,19 @@ class Cluster:
         self.wait_for_jobs()
 
     def check_nothing_outlives(self, ending):
-        """One helper job runs and one waits, beside a job of the same user, when `ending(job)` is called."""
+        """One helper job runs and one waits, beside a job of the same user, when `ending()` is called."""
         others = self.occupy(3)
         job = self.start("-n", 2, "--helper-slots", 2)
         self.ductile.run("resize", "job", 4, "--no-wait")
         reasons = wait_until(lambda: list(filter(None, pending_reasons(self.ductile))), "a reason", interval=0.2)
         assert reasons[0] in self.ductile.run("status", "job").stdout
-        ending(job)
+        ending()
+        job.wait(None)
         self.wait_for_jobs(*others)
         assert self.busy_slots() == 6
 
     def check_sigkill(self):
-        self.check_nothing_outlives(lambda job: job.signal(signal.SIGKILL))
+        self.check_nothing_outlives(lambda: self.kill("ductile"))
 
     def check_idle_cycles(self):
         self.occupy(2)
@@ -120,6 +147,7 @@ class Cluster:
         return ids
 
     def clear(self):
+        self.ductile.run("cancel", "job", status=None)
         if jobs := self.jobs():
             self.ask(self.cancel, *jobs, status=None)
         self.wait_for_jobs()
@@ -127,7 +155,7 @@ class Cluster:
 
 
 class Slurm(Cluster):
-    name, cancel = "slurm", "scancel"
+    name, daemon, cancel = "slurm", "slurmctld", "scancel"
     submit, four_nodes = ("sbatch", "--output=/dev/null"), ("--nodes=4", "--ntasks-per-node=1")
 
     def busy_slots(self):
@@ -145,7 +173,7 @@ class Slurm(Cluster):
 
 
 class GridEngine(Cluster):
-    name, cancel = "gridengine", "qdel"
+    name, daemon, cancel = "gridengine", "sge_qmaster", "qdel"
     submit, four_nodes = ("qsub", "-V", "-cwd", "-j", "y", "-o", "/dev/null"), ("-pe", "mpi", "4")
 
     def busy_slots(self):
@@ -164,10 +192,13 @@ class GridEngine(Cluster):
 class HtCondor(Cluster):
     name, cancel = "htcondor", "condor_rm"
 
-    @staticmethod
-    def unpacked():
+    @classmethod
+    def testbed(cls):
         command = [SOURCE / "tools/install-deps", "--prefix-of", "htcondor"]
-        return Path(subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip())
+        prefix = Path(subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip())
+        if not (prefix / "ready").exists():
+            pytest.skip("HTCondor is not unpacked; `tools/install-deps test` does that, as root")
+        return running_testbed("htcondor.sh", TESTBED_CONDOR=prefix)
 
     def busy_slots(self):
         return sum(map(int, self.ask("condor_status", "-constraint", 'State != "Unclaimed"', "-af", "Cpus").split()))

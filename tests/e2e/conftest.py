@@ -1,7 +1,6 @@
 """Fixtures and options of the end-to-end tests. CONTRIBUTING.md shows how to use them."""
 
-import dataclasses
-import os
+import functools
 import shutil
 from pathlib import Path
 
@@ -9,7 +8,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import MPIS, SOURCE, Ductile, Mpi, public_folder  # noqa: E402
+from harness import MPIS, SOURCE, Ductile, Mpi, copy_for_all, public_folder  # noqa: E402
 
 
 def pytest_addoption(parser):
@@ -98,17 +97,5 @@ def stage():
     """
     root = public_folder()
 
-    def copy(mpi):
-        target = root / mpi.name
-        if not target.exists():
-            for folder in ("bin", "lib", "libexec", "libexec/ductile", "tests/programs", "examples"):
-                (target / folder).mkdir(parents=True)
-                for file in (mpi.build / folder).glob("*"):
-                    if file.is_file() and os.access(file, os.X_OK):
-                        shutil.copy(file, target / folder)
-            for path in (target, *target.rglob("*")):
-                path.chmod(0o755)
-        return dataclasses.replace(mpi, build=target)
-
-    yield copy
+    yield functools.partial(copy_for_all, root)
     shutil.rmtree(root)

@@ -21,7 +21,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -91,6 +91,20 @@ class Mpi:
 
     def bench_program(self, name: str) -> Path:
         return self.build / "bench" / name
+
+
+def copy_for_all(root, mpi):
+    """The same Mpi, with its binaries copied to below `root` for every account to run."""
+    target = root / mpi.name
+    if not target.exists():
+        for folder in ("bin", "lib", "libexec", "libexec/ductile", "tests/programs", "examples"):
+            (target / folder).mkdir(parents=True)
+            for file in (mpi.build / folder).glob("*"):
+                if file.is_file() and os.access(file, os.X_OK):
+                    shutil.copy(file, target / folder)
+        for path in (target, *target.rglob("*")):
+            path.chmod(0o755)
+    return replace(mpi, build=target)
 
 
 class Process:

@@ -15,7 +15,22 @@ import sys
 import time
 from pathlib import Path
 
-COMMANDS = "qsub qselect qstat qdel pbsnodes pbsdsh bsub bjobs bkill bhosts blaunch vm-up vm-ask vm-down".split()
+COMMANDS = [
+    "qsub",
+    "qselect",
+    "qstat",
+    "qdel",
+    "pbsnodes",
+    "pbsdsh",
+    "bsub",
+    "bjobs",
+    "bkill",
+    "bhosts",
+    "blaunch",
+    "vm-up",
+    "vm-ask",
+    "vm-down",
+]
 
 
 def is_running(pid):

@@ -1,18 +1,15 @@
 """Growing and shrinking through a real Grid Engine, as an unprivileged account."""
 
 import re
-import shutil
 
 import pytest
+
 from cluster import GridEngine
-from testbed import running_testbed
 
 
 @pytest.fixture(scope="module")
 def hosts():
-    if not shutil.which("sge_qmaster", path="/usr/sbin"):
-        pytest.skip("Grid Engine is not installed; `tools/install-deps test` does that")
-    with running_testbed("gridengine.sh") as started:
+    with GridEngine.testbed() as started:
         yield started
 
 
@@ -38,17 +35,17 @@ def test_4_8_2_from_a_batch_job_says_what_it_cannot_return(gridengine, ductile, 
     assert all(600 < limit < 900 for limit in limits)
 
 
-def test_a_job_outlasts_its_helper_jobs_time_limits(gridengine, ductile):
+def test_a_job_outlasts_its_helper_jobs_time_limits(gridengine):
     job = gridengine.start("-n", 1, "--helper-time", "16s")
     assert "h_rt=16" in gridengine.all_details()
     assert job.wait_for_epoch(2)[0].member == 2
     job.finish()
 
 
-def test_notify_moves_the_ranks_off(gridengine, ductile):
+def test_notify_moves_the_ranks_off(gridengine):
     job = gridengine.start("-n", "1..2")
     first = job.wait_for_epoch(1)[0]
-    gridengine.ask("qdel", ductile.status("job")["helpers"][0]["id"])
+    gridengine.ask("qdel", gridengine.helper_of_rank_0())
     assert first.member not in [rank.member for rank in job.wait_for_epoch(2)]
     job.finish()
 

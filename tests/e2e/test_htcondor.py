@@ -1,15 +1,13 @@
 """Growing and shrinking through a real HTCondor, as an unprivileged account."""
 
 import pytest
+
 from cluster import HtCondor
-from testbed import running_testbed
 
 
 @pytest.fixture(scope="module")
 def hosts():
-    if not (HtCondor.unpacked() / "ready").exists():
-        pytest.skip("HTCondor is not unpacked; `tools/install-deps test` does that, as root")
-    with running_testbed("htcondor.sh", TESTBED_CONDOR=HtCondor.unpacked()) as started:
+    with HtCondor.testbed() as started:
         yield started
 
 
@@ -24,15 +22,10 @@ def test_4_8_2_from_the_login_node(htcondor):
     htcondor.resize_4_8_2(htcondor.start("-n", 4, "--helper-slots", 2), slots_left=2)
 
 
-def test_a_vacate_moves_the_ranks_off_and_the_helper_job_does_not_return(htcondor, ductile):
+def test_a_vacate_moves_the_ranks_off_and_the_helper_job_does_not_return(htcondor):
     job = htcondor.start("-n", "1..2", "--helper-time", "1h")
     first = job.wait_for_epoch(1)[0]
-    [vacated] = [
-        helper["id"]
-        for status in [ductile.status("job")]
-        for helper in status["helpers"]
-        if helper["node"] == status["ranks"][0]["node"]
-    ]
+    vacated = htcondor.helper_of_rank_0()
     htcondor.ask("condor_vacate_job", vacated)
     assert first.member not in [rank.member for rank in job.wait_for_epoch(2)]
     job.wait_for(lambda: vacated not in htcondor.jobs(), "the vacated job's removal", interval=0.2)

@@ -4,6 +4,7 @@ import re
 import signal
 
 import pytest
+
 from cluster import pending_reasons, wait_for_size
 from harness import wait_until
 from stand_in_scheduler import StandIn

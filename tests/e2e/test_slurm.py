@@ -1,23 +1,16 @@
 """Growing and shrinking through a real Slurm, as an unprivileged account."""
 
-import contextlib
-import os
 import re
-import shutil
-import signal
-from pathlib import Path
 
 import pytest
+
 from cluster import Slurm, pending_reasons, wait_for_size
 from harness import wait_until
-from testbed import running_testbed
 
 
 @pytest.fixture(scope="module")
 def hosts():
-    if not shutil.which("slurmctld", path="/usr/sbin"):
-        pytest.skip("Slurm is not installed; `tools/install-deps test` does that")
-    with running_testbed("slurm.sh") as started:
+    with Slurm.testbed() as started:
         yield started
 
 
@@ -86,9 +79,9 @@ def test_a_preemption_loses_no_work(slurm, ductile):
     job.finish()
 
 
-def test_a_signal_moves_the_ranks_to_a_new_helper_job(slurm, ductile):
+def test_a_signal_moves_the_ranks_to_a_new_helper_job(slurm):
     job = slurm.start("-n", 2)
-    slurm.ask("scancel", "--signal=USR1", ductile.status("job")["helpers"][0]["id"])
+    slurm.ask("scancel", "--signal=USR1", slurm.helper_of_rank_0())
     assert [rank.member for rank in job.wait_for_epoch(1)] == [1, 2]
     slurm.wait_for_busy(2)
     job.finish()
@@ -108,18 +101,15 @@ def test_sigkill_leaves_no_helper_job(slurm):
 
 
 def test_cancel_leaves_no_helper_job(slurm, ductile):
-    slurm.check_nothing_outlives(lambda job: ductile.run("cancel", "job"))
+    slurm.check_nothing_outlives(lambda: ductile.run("cancel", "job"))
 
 
-def test_helper_jobs_end_by_themselves_when_the_coordinator_is_killed_too(slurm, ductile):
-    def kill_both(job):
-        for pid in ductile.live_pids():
-            with contextlib.suppress(OSError):
-                if Path(f"/proc/{pid}/comm").read_text() == "ductile-pool\n":
-                    os.kill(pid, signal.SIGKILL)
-        job.wait(None)
+def test_helper_jobs_end_by_themselves_when_the_coordinator_is_killed(slurm, ductile):
+    slurm.check_nothing_outlives(lambda: slurm.kill("ductile-pool"))
 
-    slurm.check_nothing_outlives(kill_both)
+    # Nobody cancelled the one that waited: it started when the other had ended, and found no pool.
+    assert len(ductile.events("job", "helper_submitted")) == 2
+    assert not ductile.events("job", "helper_ended")
 
 
 def test_doctor_tries_the_queue(slurm, ductile):
