@@ -47,7 +47,7 @@ int Offers::growth_of(const Job& job, int group, int spare) const {
     const SizeSet& wanted = wanted_by(job, group);
     if (size == wanted.max() || job.is_resting() || is_draining(context_.state(), job.state())) return 0;
     if (const GrowthTrial* trial = job.trial(group)) spare = std::min(spare, trial->reach(wanted) - size);
-    return wanted.at_most(size + std::min(spare, usable_slots(context_.state(), job, true))).value_or(size) - size;
+    return wanted.at_most(size + std::min(spare, offerable_slots(context_.state(), job, group))).value_or(size) - size;
 }
 
 std::optional<std::string> Offers::objection_to(const Job& job, const GroupBids& bid) const {
@@ -152,15 +152,20 @@ std::map<Offers::GroupKey, int> Offers::grant(const std::vector<GroupKey>& bidde
     for (auto& [id, job] : jobs_) {
         // The policy counts slots; whether they make whole tiles shows only as one job after another takes its own.
         int room = usable_slots(context_.state(), job, true);
-        std::vector<int> sizes;
+        std::vector<int> sizes(job.state().groups.size());
+        for (const Seat& seat : job.state().seats) ++sizes[static_cast<size_t>(seat.group)];
         bool grows = false;
         for (int group = 0; group < std::ssize(job.state().groups); ++group) {
             const int size = job.state().group_size(group);
             int& slots = granted[{id, group}];
-            if (slots > 0) slots = wanted_by(job, group).at_most(size + std::min(slots, room)).value_or(size) - size;
+            if (slots == 0) continue;
+            int& next = sizes[static_cast<size_t>(group)];
+            next = wanted_by(job, group).at_most(size + std::min(slots, room)).value_or(size);
+            // Another may just have taken the nodes to which this group is confined.
+            if (!fits(context_.state(), job, plan_resize(context_.state(), job, sizes))) next = size;
+            slots = next - size;
             room -= slots;
             grows = grows || slots > 0;
-            sizes.push_back(size + slots);
         }
         if (!grows) continue;
         ResizePlan plan = plan_resize(context_.state(), job, sizes);

@@ -15,7 +15,7 @@ struct Room {
 int free_on(const NodeState& node) { return node.draining ? 0 : std::max(node.slots - node.used, 0); }
 
 bool stays(const PoolState& pool, const JobState& job, const Seat& seat) {
-    return !pool.nodes.at(seat.node).draining && !job.is_dismissed(seat.member);
+    return !pool.nodes.at(seat.node).draining && !job.is_dismissed(seat.identity());
 }
 
 /// The highest ranks leave, except that a node which can be emptied goes before one that cannot: only an empty node
@@ -139,6 +139,18 @@ int usable_slots(const PoolState& pool, const Job& job, bool willingly) {
         if (!willingly || !job.avoided_nodes().contains(name)) total += free_on(node) / tile * tile;
     }
     return total;
+}
+
+int offerable_slots(const PoolState& pool, const Job& job, int group) {
+    const std::vector<std::string>& named = job.spec().groups[static_cast<size_t>(group)].nodes;
+    std::optional<int> total;
+    for (const std::string& name : NodeNames(named.begin(), named.end())) {
+        const auto node = pool.nodes.find(name);
+        if (node == pool.nodes.end() || node->second.draining) continue;
+        const int free = job.avoided_nodes().contains(name) ? 0 : free_on(node->second);
+        total = total.value_or(0) + free / job.spec().tile * job.spec().tile;
+    }
+    return total ? *total : usable_slots(pool, job, true);
 }
 
 int capacity_for(const PoolState& pool, const Job& job) {

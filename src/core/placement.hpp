@@ -20,7 +20,9 @@ int coming_slots(const PoolState& pool, const Jobs& jobs);
 
 /// The free slots that the job could use: whole tiles, and with `willingly` none on the nodes that it avoids.
 int usable_slots(const PoolState& pool, const Job& job, bool willingly);
-/// The same for all slots, were they free.
+/// Those of them that the job would willingly use and that this group may: it can be confined to some nodes.
+int offerable_slots(const PoolState& pool, const Job& job, int group);
+/// The job's usable slots, were all free.
 int capacity_for(const PoolState& pool, const Job& job);
 
 /// Whether the job has a member on a node that is being emptied.

@@ -50,7 +50,7 @@ std::string describe_request(const JobState& job, const std::vector<SizeSet>& si
 /// `members` are in rising order.
 bool seats_any(const Seats& seats, const std::vector<MemberId>& members) {
     return std::ranges::any_of(seats,
-                               [&](const Seat& seat) { return std::ranges::binary_search(members, seat.member); });
+                               [&](const Seat& seat) { return std::ranges::binary_search(members, seat.identity()); });
 }
 
 }  // namespace
@@ -85,8 +85,8 @@ std::vector<MemberId> resolve_leavers(const JobState& job, const std::vector<Mem
     std::vector<MemberId> dismissed;
     std::map<std::pair<std::string, int>, int> by_node_and_group;
     for (const Seat& seat : job.seats) {
-        if (unknown.erase(seat.member) == 0 && !job.is_dismissed(seat.member)) continue;
-        dismissed.push_back(seat.member);
+        if (unknown.erase(seat.identity()) == 0 && !job.is_dismissed(seat.identity())) continue;
+        dismissed.push_back(seat.identity());
         ++by_node_and_group[{seat.node, seat.group}];
     }
     if (!unknown.empty()) {
@@ -105,7 +105,8 @@ std::vector<MemberId> resolve_leavers(const JobState& job, const std::vector<Mem
 std::string shrink_request(const JobState& job, const std::vector<MemberId>& dismissed) {
     std::map<int, int> counts;
     for (const Seat& seat : job.resize ? job.resize->after : job.seats) {
-        if (std::ranges::binary_search(dismissed, seat.member) && !job.is_dismissed(seat.member)) ++counts[seat.group];
+        if (std::ranges::binary_search(dismissed, seat.identity()) && !job.is_dismissed(seat.identity()))
+            ++counts[seat.group];
     }
     std::vector<std::string> parts;
     parts.reserve(counts.size());

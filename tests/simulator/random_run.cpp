@@ -152,6 +152,7 @@ private:
                                    .sizes = SizeSet::parse(any_sizes()),
                                    .allowed = SizeSet::parse(one_in(6) ? "1,2,4,8" : "1..")});
         }
+        if (one_in(8)) spec.groups.back().nodes = {any_node(), any_node()};
         if (one_in(4)) spec.mode = Mode::handover;
         specs_[spec.name] = spec;
         submissions_[spec.name] = &world_.submit(spec, {.scales_to = 1 + below(2), .listens = one_in(3)});
@@ -164,6 +165,12 @@ private:
         auto& ranks = world_.programs().at(id).ranks();
         if (one_in(4) && !ranks.empty() && ranks.rbegin()->second.state == Rank::State::computing) {
             ranks.rbegin()->second.agent->send(SizesRequested{id, group, any_wish()});
+            return;
+        }
+        if (one_in(6) && !job.seats.empty()) {
+            const MemberId leaver = job.seats[below(job.seats.size())].identity();
+            world_.request(
+                Resize{.job = job.name, .group = group, .sizes = one_in(2) ? any_wish() : "", .leavers = {leaver}});
             return;
         }
         World::Command& command =
@@ -228,7 +235,8 @@ private:
             if (job.phase == JobPhase::waiting) top_priority = std::max(top_priority, job.priority);
         }
         for (const auto& [id, job] : state().jobs) {
-            if (job.phase != JobPhase::waiting || job.priority < top_priority || specs_.at(job.name).tile > 1) continue;
+            if (job.phase != JobPhase::waiting || job.priority < top_priority) continue;
+            if (specs_.at(job.name).tile > 1 || !specs_.at(job.name).groups.back().nodes.empty()) continue;
             require(least_size(job) > obtainable, job.name + " waits although reclaims would let it in");
         }
     }
@@ -241,7 +249,8 @@ private:
             const SizeSet sizes = job.groups[index].wanted.intersect(job.groups[index].allowed).multiples_of(spec.tile);
             const int size = job.group_size(index);
             require(sizes.contains(size), job.name + " rests at a size that is not wanted");
-            require(!takes_all || sizes.at_most(size + free) == size, job.name + " leaves slots idle that it wants");
+            require(!takes_all || !spec.groups[index].nodes.empty() || sizes.at_most(size + free) == size,
+                    job.name + " leaves slots idle that it wants");
         }
     }
 

@@ -120,6 +120,10 @@ void parse(std::string_view text, T& value) {
         value = parse_duration(text);
     } else if constexpr (requires { value.has_value(); }) {
         parse(text, value.emplace());
+    } else if constexpr (requires { typename T::mapped_type; }) {
+        for (const std::string& item : split_fields(text)) {
+            parse(unwrap(std::string_view(item).substr(item.find(':') + 1)), value[item.substr(0, item.find(':'))]);
+        }
     } else {
         value.clear();
         for (const std::string& item : split_fields(text)) parse(unwrap(item), value.emplace_back());
