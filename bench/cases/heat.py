@@ -26,7 +26,7 @@ def run(bench: Bench) -> Iterator[Figure]:
             "ductile": partial(sample, bench, bench.ductile.command, "run", "-n", 2, mpi.example("heat")),
             "plain": partial(sample, bench, *mpi.mpiexec, "--bind-to", "core", "-n", 2, mpi.example("plain_heat")),
         }
-        ours, plain = bench.interleave(variants, rounds=15).values()
+        ours, plain = bench.interleave(variants, rounds=9).values()
         what = f"Heat on 2 ranks against plain MPI, {name}"
         yield Figure(f"{what}: whole command", "ms", ours["whole_ms"], plain["whole_ms"], at_most=1.01)
         yield Figure(f"{what}: one step", "us", ours["step_us"], plain["step_us"], at_most=1.01)

@@ -34,7 +34,7 @@ def run(bench: Bench) -> Iterator[Figure]:
         variants = {"grow": partial(grow, bench, mpi), "bare": partial(finalize_and_init, bench, mpi, settings)}
         if name == "openmpi":  # Debian's MPICH cannot spawn.
             variants["spawn"] = partial(spawn_and_merge, bench, mpi)
-        pause = {variant: result["pause_ms"] for variant, result in bench.interleave(variants, rounds=11).items()}
+        pause = {variant: result["pause_ms"] for variant, result in bench.interleave(variants, rounds=21).items()}
         what = f"Pause for 1 to 2 ranks, {name}, against"
         if "spawn" in pause:
             yield Figure(f"{what} `MPI_Comm_spawn` + merge", "ms", pause["grow"], pause["spawn"], at_most=0.5)

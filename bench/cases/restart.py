@@ -22,6 +22,6 @@ def run(bench: Bench) -> Iterator[Figure]:
         for mib in (1, 256):
             size = mib << 20
             variants = {"grow": partial(grow, bench, mpi, size), "restart": partial(stop_and_restart, bench, mpi, size)}
-            ours, theirs = bench.interleave(variants, rounds=7).values()
+            ours, theirs = bench.interleave(variants, rounds=5).values()
             what = f"Pause for 1 to 2 ranks with {mib} MiB, {name}, against stop and restart through a file"
             yield Figure(what, "ms", ours["pause_ms"], theirs["pause_ms"])

@@ -14,7 +14,7 @@ def sample(bench: Bench, mpi: Mpi, first_size: int) -> Sample:
 def run(bench: Bench) -> Iterator[Figure]:
     for name, mpi in bench.mpis.items():
         variants = {"grown": partial(sample, bench, mpi, 1), "started": partial(sample, bench, mpi, 2)}
-        grown, started = bench.interleave(variants, rounds=21).values()
+        grown, started = bench.interleave(variants, rounds=41).values()
         what = f"after a grow against a job started at that size, {name}"
         yield Figure(f"8-byte latency {what}", "us", grown["latency_us"], started["latency_us"], at_most=1.05)
         yield Figure(

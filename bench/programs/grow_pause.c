@@ -11,7 +11,7 @@
 
 // The transports that libductile has named for this epoch, so that a baseline can be given the same.
 static void print_settings(void) {
-    const char* names[] = {"OMPI_MCA_pml", "OMPI_MCA_btl", "OMPI_MCA_mtl", "OMPI_MCA_osc"};
+    const char* names[] = {"OMPI_MCA_pml", "OMPI_MCA_btl", "OMPI_MCA_mtl"};
     for (size_t i = 0; i < sizeof names / sizeof *names; ++i) {
         if (getenv(names[i])) printf("setting %s %s\n", names[i], getenv(names[i]));
     }
