@@ -23,7 +23,8 @@ public:
     Footprint survey(Crew& crew) override {
         if (is_routed()) {
             std::vector<layout::Portion> incoming = crew.announce(outgoing_);
-            std::ranges::stable_partition(incoming, [&](auto portion) { return portion.peer == crew.ranks().before; });
+            std::stable_partition(incoming.begin(), incoming.end(),
+                                  [&](auto portion) { return portion.peer == crew.ranks().before; });
             plan_ = layout::plan_portions(std::exchange(outgoing_, {}), incoming, crew.ranks());
         } else {
             const std::vector<int64_t> counts = crew.gather(data().size() / shape().item_bytes);

@@ -58,7 +58,8 @@ std::vector<Registry::Named> Registry::objects() const {
     std::vector<Named> all;
     all.reserve(objects_.size());
     for (const auto& [name, object] : objects_) all.push_back({name, object.get()});
-    std::ranges::stable_partition(all, [](const Named& named) { return named.object->shape().is_partition(); });
+    std::stable_partition(all.begin(), all.end(),
+                          [](const Named& named) { return named.object->shape().is_partition(); });
     return all;
 }
 
