@@ -6,8 +6,8 @@
 
 #include "client/agent_link.hpp"
 #include "client/communicators.hpp"
-#include "client/data/tracked_data.hpp"
 #include "client/crossing_mode.hpp"
+#include "client/data/tracked_data.hpp"
 
 namespace ductile::client {
 

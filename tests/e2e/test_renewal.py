@@ -9,6 +9,7 @@ import resource
 from pathlib import Path
 
 import pytest
+
 from harness import SOURCE
 
 PROGRAMS = SOURCE / "tests/programs"
