@@ -1,6 +1,6 @@
 """Moving blocks, against MPI_Alltoallv by hand, and the memory that it takes.
 
-Rates count all of the array, whether it changes owner or not. Ductile's time is the drain and the fill of a real resize.
+Rates count all of the array, whether it changes owner or not. Ductile's time is the drain and the fill of a resize.
 """
 
 import mmap

@@ -69,7 +69,9 @@ std::string complaint_of(Registry& registry, const Crew& crew, const Manifest& r
 
 std::string lack_of_memory(const Crew& crew, int64_t needed) {
     if (needed < negligible_bytes) return {};
-    const Headroom headroom = std::ranges::min({process_headroom(::getpid()), node_headroom()}, {}, &Headroom::bytes);
+    const Headroom own = process_headroom(::getpid());
+    const Headroom node = node_headroom();
+    const Headroom& headroom = own.bytes < node.bytes ? own : node;
     if (needed <= headroom.bytes) return {};
     return crew.own_name() + " needs " + format_bytes(needed) + " more for its share of the tracked data, but " +
            headroom.limit + " leaves " + format_bytes(headroom.bytes) + "; no data has moved; use more ranks or memory";
