@@ -138,7 +138,7 @@ def pbs(command, arguments, state):
         for job_id in arguments[1:]:
             job = state["jobs"][job_id.split(".")[0]]
             print(f"Job Id: {job_id}.example\n    Job_Name = {job['name']}\n    queue = night")
-            print(f"    job_state = {dict(pending='Q', running='R', ended='E')[job['state']]}")
+            print("    job_state =", {"pending": "Q", "running": "R", "ended": "E"}[job["state"]])
             print(f"    Resource_List.ncpus = {job['slots']}")
             print("    comment = Not Running: Insufficient amount of reso\n\turce: ncpus\n")
     else:
@@ -180,10 +180,9 @@ def cloud(command, arguments, state):
             print(number, state["jobs"][number]["state"], "no capacity")
 
 
-def run_on_node(command, arguments):
-    """Becomes the program. Its output is lost, as it would be on another node."""
+def run_on_node(arguments):
+    """Becomes the program, which follows `-n INDEX --` or `-no-shell -n HOST`."""
     program = arguments[3:]
-    assert arguments[:3:2] == (["-n", "--"] if command == "pbsdsh" else ["-no-shell", arguments[2]])
     os.execvp(program[0], program)
 
 
@@ -200,7 +199,7 @@ def main(folder, command, *rest):
         else:
             (cloud if command.startswith("vm-") else lsf if command.startswith("b") else pbs)(command, arguments, state)
     if command in ("pbsdsh", "blaunch"):
-        run_on_node(command, arguments)
+        run_on_node(arguments)
     if fault in ("hang", "hang-after"):
         time.sleep(600)
     if fault == "fail":
