@@ -93,7 +93,7 @@ class Mpi:
         return self.build / "bench" / name
 
 
-def copy_for_all(root, mpi):
+def copy_for_all(root: Path, mpi: Mpi) -> Mpi:
     """The same Mpi, with its binaries copied to below `root` for every account to run."""
     target = root / mpi.name
     if not target.exists():
@@ -304,8 +304,8 @@ class Ductile:
         """Returns the first such event."""
         return wait_until(lambda: self.events(job, kind, **fields), f"{kind} {fields} of {job}", timeout, 0.1)[0]
 
-    def coordinator_pid(self, pool):
-        return int(re.search(r"^pid (\d+)$", (self.home / "pools" / pool / "contact").read_text(), re.MULTILINE)[1])
+    def coordinator_pid(self, pool: str) -> int:
+        return int(re.findall(r"^pid (\d+)$", (self.home / "pools" / pool / "contact").read_text(), re.MULTILINE)[0])
 
     def live_pids(self) -> list[int]:
         """All processes that descend from this test's commands, daemons and orphans too: they inherit its home."""
