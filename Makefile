@@ -8,7 +8,8 @@ PYTEST_ARGS ?=
 BENCH_ARGS ?=
 
 # Debian's Python, because that is the one that sees Debian's pytest.
-pytest = /usr/bin/python3 -m pytest --numprocesses 2 --dist loadfile $(PYTEST_ARGS)
+# It finds the options of conftest.py only when the folder is named.
+pytest = /usr/bin/python3 -m pytest tests/e2e --numprocesses 2 --dist loadfile $(PYTEST_ARGS)
 ctest = ctest --output-on-failure --no-tests=error --parallel 2 --timeout 600
 
 # These let checkouts in different folders share ccache's results.
