@@ -77,7 +77,9 @@ typedef enum {
     DUCTILE_REFUSED,         /* a bid or a request for sizes failed; `text` says why */
     DUCTILE_RECLAIM,         /* the job must give up `slots`, by reaching a resize within `seconds` */
     DUCTILE_NODE_ADDED,      /* `text` is the node's name */
-    DUCTILE_NODE_REMOVED
+    DUCTILE_NODE_REMOVED,
+    DUCTILE_RESERVED,          /* reservation `id` holds its `slots` */
+    DUCTILE_RESERVATION_FAILED /* reservation `id` did not get its slots, or has lost them; `text` says why */
 } ductile_event_kind;
 
 typedef struct {
@@ -100,6 +102,13 @@ DUCTILE_API int ductile_next_event(ductile_event* event, double timeout_s);
 /* `gain` is the expected speed-up, 1.0 for none. DUCTILE_GRANTED or DUCTILE_REFUSED follows. */
 DUCTILE_API int ductile_bid(int64_t offer, int slots, double gain);
 DUCTILE_API int ductile_decline(int64_t offer);
+
+/* Asks, without waiting, that `slots` be held for this job's later calls of MPI_Comm_spawn, which use them up. Returns
+   a number above 0. DUCTILE_RESERVED or DUCTILE_RESERVATION_FAILED follows, to this process, with that `id`.
+   Local; any thread may call it, and need not have called ductile_listen. */
+DUCTILE_API int ductile_reserve(int slots);
+/* Gives up what is left of one of this process's reservations, granted or not. They also end with the process. */
+DUCTILE_API int ductile_unreserve(int reservation);
 
 #ifdef __cplusplus
 }

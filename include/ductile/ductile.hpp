@@ -96,6 +96,8 @@ public:
     }
     void bid(int64_t offer, int slots, double gain = 1) { detail::checked(ductile_bid(offer, slots, gain)); }
     void decline(int64_t offer) { detail::checked(ductile_decline(offer)); }
+    int reserve(int slots) { return detail::checked(ductile_reserve(slots)); }
+    void unreserve(int reservation) { detail::checked(ductile_unreserve(reservation)); }
 
 private:
     static bool is_true(int result) { return detail::checked(result) != 0; }

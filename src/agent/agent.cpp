@@ -90,8 +90,10 @@ private:
         };
         const auto for_node = [this](const auto& message) { handle(message); };
         if (packet.dispatch<AgentAccepted, Dismiss, OpenJob, CloseJob>(for_node) ||
+            packet.dispatch<CallAnswered, RankSought, ForgetWorld>(
+                [this](const auto& message) { node_.handle(message); }) ||
             packet.dispatch<FenceOut, OutputWritten, Input, Hold, Limit, Commit, Release, Inspect, News, StartMembers,
-                            KillMember, SignalJob>(for_job)) {
+                            KillMember, SignalJob, JobSpawned>(for_job)) {
             return;
         }
         throw Error("the coordinator sent the unknown message \"" + packet.kind() + "\"");

@@ -120,6 +120,17 @@ bool is_under_scheduler(const Variables& variables) {
                                [&](std::string_view mark) { return variables.contains(std::string(mark)); });
 }
 
+Variables passed_to_children(Variables asked) {
+    std::erase_if(asked, [](const auto& variable) {
+        const std::string& name = variable.first;
+        // Omni-Path lets only processes with the same key talk to each other.
+        if (name == "OMPI_MCA_orte_precondition_transports") return false;
+        return is_among(name, launch_names) || name.ends_with("_backing_directory") ||
+               name == "OMPI_MCA_mpi_yield_when_idle";
+    });
+    return asked;
+}
+
 Variables inherited_environment(const Variables& job, const Variables& agent) {
     const bool has_own_allocation = is_under_scheduler(agent);
     const auto is_local = [has_own_allocation](std::string_view name) {

@@ -16,6 +16,9 @@ std::vector<std::string> to_entries(const Variables& variables);
 /// own ranks, and with the agent's in place of those that describe a host or an allocation.
 Variables inherited_environment(const Variables& job, const Variables& agent);
 
+/// Open MPI asks that children get all its variables. These are the ones that do not belong to the parent's world.
+Variables passed_to_children(Variables asked);
+
 /// Whether these are the variables of a batch job.
 bool is_under_scheduler(const Variables& variables);
 

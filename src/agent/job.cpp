@@ -28,9 +28,6 @@ std::optional<pmi::Protocol> named_protocol(const Variables& environment) {
     throw Error(fmt::format("DUCTILE_PMI is \"{}\"; set it to pmi1 or pmix, or unset it", entry->second));
 }
 
-/// MPIs derive keys and file names from a world's name. It must agree among nodes, and differ between pools.
-size_t fingerprint(const JobSpec& spec) { return std::hash<std::string>()(Packet(spec).body()); }
-
 }  // namespace
 
 link::Roster roster_of(const Seats& seats) {
@@ -45,8 +42,9 @@ Job::Job(Node& node, OpenJob opening, io::Callback on_closed)
       id_(opening.job),
       spec_(std::move(opening.spec)),
       environment_(inherited_environment(to_variables(spec_.environment), to_variables(io::current_environment()))),
-      world_prefix_(fmt::format("ductile-{:x}-{}-", fingerprint(spec_), id_)),
+      world_prefix_(world_prefix(id_, spec_)),
       clock_origin_(monotonic_now() - opening.clock),
+      universe_(opening.universe),
       on_closed_(std::move(on_closed)) {}
 
 Member* Job::find(MemberId id) {
@@ -79,7 +77,10 @@ void Job::handle(const StartMembers& start) {
     for (const MemberId id : started) {
         try {
             if (id == started.front()) node_.binder().add(unbound, spec_.binding == Binding::core);
-            if (start.role == Role::founder && !world) protocol_ = named_protocol(environment_);
+            if (start.role == Role::founder && !world) {
+                protocol_ = named_protocol(environment_);
+                if (birth_) protocol_ = birth_->uses_pmix ? pmi::Protocol::pmix : pmi::Protocol::pmi1;
+            }
             if (start.role != Role::newcomer && !world) {
                 const int leaving = start.role == Role::successor ? count_absent_from(start.seats) : 0;
                 world = make_world(fmt::format("from-{}", start.seats.front().member), start.seats, leaving);
@@ -128,7 +129,7 @@ void Job::launch(Member& member, const std::shared_ptr<World>& world) {
         variables["PMI_FD"] = std::to_string(pmi_descriptor);
     }
     Descriptor input;
-    if (member.role == Role::founder && member.rank == 0) {
+    if (member.role == Role::founder && member.rank == 0 && !birth_) {
         give_input_to(member);
         input = member.input->read_end();
         child.descriptors[STDIN_FILENO] = input.get();
@@ -139,6 +140,10 @@ void Job::launch(Member& member, const std::shared_ptr<World>& world) {
     if (!group.directory.empty()) variables["PWD"] = group.directory;
     variables.insert(group.environment.begin(), group.environment.end());
     variables.insert(environment_.begin(), environment_.end());
+    if (!admission.preload.empty()) {
+        std::string& libraries = variables["LD_PRELOAD"];
+        libraries += (libraries.empty() ? "" : ":") + admission.preload;
+    }
     child.environment = to_entries(variables);
 
     member.link = std::make_unique<RankLink>(
@@ -161,7 +166,9 @@ std::shared_ptr<World> Job::make_world(const std::string& label, Seats seats, in
                                                .name = world_prefix_ + label,
                                                .seats = std::move(seats),
                                                .protocol = protocol_,
-                                               .is_crowded = node_.binder().is_crowded(leaving)});
+                                               .is_crowded = node_.binder().is_crowded(leaving),
+                                               .universe = universe_,
+                                               .birth = birth_});
 }
 
 World::Admission Job::admit(Member& member, const std::shared_ptr<World>& world) const {

@@ -9,6 +9,7 @@
 #include <optional>
 
 #include "agent/member.hpp"
+#include "agent/outreach.hpp"
 #include "core/gate.hpp"
 #include "model/program_messages.hpp"
 #include "model/resize_messages.hpp"
@@ -21,6 +22,7 @@ public:
     /// `on_closed` is called from the loop when nothing of the job is left, and may destroy it.
     Job(Node& node, OpenJob opening, io::Callback on_closed);
 
+    void handle(const JobSpawned& birth) { birth_ = birth; }
     void handle(const StartMembers& start);
     void handle(const KillMember& kill);
     void handle(const SignalJob& signal);
@@ -55,6 +57,7 @@ private:
     void give_input_to(Member& member);
     void mpi_state_changed(MemberId id, MpiState state) override;
     void member_failed(MemberId id, int status, const std::string& cause) override;
+    pmi::Outside& outside() override { return outreach_; }
     std::shared_ptr<World> make_world(const std::string& label, Seats seats, int leaving);
     World::Admission admit(Member& member, const std::shared_ptr<World>& world) const;
     Member* find(MemberId id);
@@ -92,7 +95,10 @@ private:
     Variables environment_;
     std::string world_prefix_;
     Time clock_origin_;
+    int universe_;
     io::Callback on_closed_;
+    Outreach outreach_{node_, id_, spec_};
+    std::optional<JobSpawned> birth_;
 
     std::optional<pmi::Protocol> protocol_;  ///< What its MPI speaks, once that is known.
     int epoch_ = 0;                          ///< The latest that was committed.

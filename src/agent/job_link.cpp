@@ -46,6 +46,10 @@ void Job::receive(Member& member, const Packet& packet) {
     if (const auto removal = packet.as<RequestRemoval>()) {
         return node_.send(SizesRequested{.job = id_, .leavers = removal->members});
     }
+    if (const auto reserve = packet.as<Reserve>()) {
+        return node_.send(
+            SlotsReserved{.job = id_, .member = id, .reservation = reserve->reservation, .slots = reserve->slots});
+    }
     if (const auto warn = packet.as<Warn>()) {
         return node_.send(MemberWarned{.job = id_, .topic = warn->topic, .text = warn->text});
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -9,6 +10,7 @@
 #include "agent/scratch.hpp"
 #include "base/packet.hpp"
 #include "io/event_loop.hpp"
+#include "model/spawn_messages.hpp"
 #include "pmi/pmix_server.hpp"
 
 namespace ductile::agent {
@@ -32,17 +34,20 @@ public:
     /// To the coordinator.
     void send(const Packet& packet) const { send_(packet); }
 
+    /// Gives the number for a question to the coordinator.
+    CallId expect_answer(std::function<void(const CallAnswered&)> on_answer);
+    void handle(const CallAnswered& answer);
+    void handle(const RankSought& sought);
+    void handle(const ForgetWorld& forget);
+
     /// These throw Error.
-    Binder& binder() {
-        if (!binder_) binder_.emplace(Topology::load());
-        return *binder_;
-    }
-    pmi::PmixServer& pmix() {
-        if (!pmix_) pmix_.emplace(name_, Scratch::parent, [this] { loop_.post([this] { pmix_->deliver(); }); });
-        return *pmix_;
-    }
+    Binder& binder();
+    pmi::PmixServer& pmix();
+    pmi::Layout layout_of(const std::string& world, const Seats& seats, int universe) const;
 
 private:
+    void fetch(const pmi::Outside::Participant& target, pmi::PmixServer::OnFetched done);
+
     io::EventLoop& loop_;
     const Scratch& scratch_;
     std::vector<int> warning_signals_;
@@ -50,6 +55,8 @@ private:
     std::string name_;
     std::optional<Binder> binder_;
     std::optional<pmi::PmixServer> pmix_;
+    CallId last_call_ = 0;
+    std::map<CallId, std::function<void(const CallAnswered&)>> calls_;
 };
 
 }  // namespace ductile::agent

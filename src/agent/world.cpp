@@ -4,27 +4,35 @@
 #include <sys/socket.h>
 
 #include "base/error.hpp"
+#include "io/child.hpp"
 #include "io/descriptors.hpp"
 #include "link/channel.hpp"
 
 namespace ductile::agent {
 namespace {
 
-pmi::Layout layout_of(const World::Plan& plan, const std::string& this_node) {
-    std::vector<pmi::Layout::Rank> ranks;
-    ranks.reserve(plan.seats.size());
-    for (const Seat& seat : plan.seats) ranks.push_back({.node = seat.node, .app = seat.group});
-    return {plan.name, ranks, this_node};
+/// The library that tells of MPI_Comm_disconnect. Without it, children count as connected for as long as they run.
+std::optional<std::string> disconnect_watcher() {
+    const std::string program = io::current_executable();
+    const std::string path = program.substr(0, program.rfind('/')) + "/../libexec/ductile/ductile-spawned.so";
+    // LD_PRELOAD has no way to quote its separators.
+    if (path.find_first_of(": ") != std::string::npos || ::access(path.c_str(), R_OK) != 0) return std::nullopt;
+    return path;
 }
 
 }  // namespace
 
 World::World(Node& node, Observer& observer, Plan plan)
-    : node_(node), observer_(observer), plan_(std::move(plan)), layout_(layout_of(plan_, node.name())) {
+    : node_(node),
+      observer_(observer),
+      plan_(std::move(plan)),
+      layout_(node.layout_of(plan_.name, plan_.seats, plan_.universe)) {
     for (const int rank : layout_.local_ranks()) ranks_[member_at(rank)] = rank;
     pmi::Host& host = *this;
     if (plan_.protocol != pmi::Protocol::pmix) {
-        pmi1_.emplace(layout_, host, [this](int rank, const std::string& line) { write_pmi(rank, line); });
+        pmi1_.emplace(
+            layout_, host, [this](int rank, const std::string& line) { write_pmi(rank, line); },
+            plan_.birth ? plan_.birth->values : Variables());
     }
     if (plan_.protocol != pmi::Protocol::pmi1) {
         folder_.emplace(node.scratch());
@@ -58,6 +66,9 @@ void World::admit_to_pmi1(int rank, Admission& admission) {
         {"MPI_LOCALRANKID", std::to_string(layout_.local_rank_of(rank))},
         {"MPI_LOCALNRANKS", std::to_string(layout_.local_ranks().size())},
     });
+    if (!plan_.birth) return;
+    admission.variables["PMI_SPAWNED"] = "1";
+    if (const auto watcher = disconnect_watcher()) admission.preload = *watcher;
 }
 
 void World::admit_to_pmix(int rank, Admission& admission) const {
@@ -71,6 +82,7 @@ void World::admit_to_pmix(int rank, Admission& admission) const {
         // Addresses travel with the fence; they cannot be fetched from another node later.
         {"OMPI_MCA_pmix_base_async_modex", "0"},
         {"OMPI_MCA_pmix_base_collect_data", "1"},
+        {"OMPI_UNIVERSE_SIZE", std::to_string(layout_.universe())},
         // Wrapper scripts read these.
         {"OMPI_COMM_WORLD_RANK", std::to_string(rank)},
         {"OMPI_COMM_WORLD_SIZE", std::to_string(layout_.size())},

@@ -21,6 +21,7 @@ public:
         virtual void mpi_state_changed(MemberId member, MpiState state) = 0;
         /// `cause` continues the sentence "rank 2 on node1 ...".
         virtual void member_failed(MemberId member, int status, const std::string& cause) = 0;
+        virtual pmi::Outside& outside() = 0;
 
     protected:
         ~Observer() = default;
@@ -32,6 +33,8 @@ public:
         Seats seats;
         std::optional<pmi::Protocol> protocol;  ///< Both are offered when it is not known.
         bool is_crowded = false;                ///< Ranks share cores, and should yield while they wait.
+        int universe = 0;
+        std::optional<JobSpawned> birth;
     };
 
     /// What a member needs to call MPI_Init.
@@ -39,6 +42,7 @@ public:
         Variables variables;
         Variables defaults;  ///< These give way to the user's.
         Descriptor pmi_socket;
+        std::string preload;  ///< A library for LD_PRELOAD; may be empty.
     };
 
     /// Throws Error.
@@ -65,6 +69,7 @@ private:
     void rank_finalized(int rank) override;
     void rank_aborted(int rank, int code) override;
     void exchange(const std::string& tag, int parties, std::string part, OnExchanged done) override;
+    pmi::Outside& outside() override { return observer_.outside(); }
 
     void admit_to_pmi1(int rank, Admission& admission);
     void admit_to_pmix(int rank, Admission& admission) const;

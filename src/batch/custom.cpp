@@ -52,14 +52,16 @@ public:
                            fmt::format("DUCTILE_SLOTS={}", helper.slots)};
         if (helper.time_limit)
             variables.push_back(fmt::format("DUCTILE_SECONDS={}", whole_seconds(*helper.time_limit)));
-        return {
-            {concat({{"env"}, variables, helper.details, run_line(setting().options.submit_command, user_arguments())}),
-             helper_script(setting(), helper, helper.agent), "the submit command"},
-            [](const Reply& reply) {
-                const Texts lines = lines_of(output_of(reply));
-                if (lines.empty() || split_words(lines.back()).size() != 1) throw_unknown(reply.output);
-                return std::string(lines.back());
-            }};
+        return {{concat({{"env"},
+                         variables,
+                         helper.details,
+                         run_line(setting().options.submit_command, user_arguments(helper))}),
+                 helper_script(setting(), helper, helper.agent), "the submit command"},
+                [](const Reply& reply) {
+                    const Texts lines = lines_of(output_of(reply));
+                    if (lines.empty() || split_words(lines.back()).size() != 1) throw_unknown(reply.output);
+                    return std::string(lines.back());
+                }};
     }
 
     Question<std::vector<BatchJob>> list(const Words& ids) const override {

@@ -67,13 +67,14 @@ public:
             fixed = concat({fixed, {"-pe", setting().options.parallel_environment, std::to_string(helper.slots)}});
             program = concat({{"/bin/sh", "-c", one_host_only, "sh"}, program});
         }
-        return {{concat({{"qsub"}, defaults, user_arguments(), fixed}), helper_script(setting(), helper, program)},
-                [](const Reply& reply) {
-                    for (const std::string_view line : lines_of(output_of(reply))) {
-                        if (to_number(line)) return std::string(line);
-                    }
-                    throw_unknown(reply.output);
-                }};
+        return {
+            {concat({{"qsub"}, defaults, user_arguments(helper), fixed}), helper_script(setting(), helper, program)},
+            [](const Reply& reply) {
+                for (const std::string_view line : lines_of(output_of(reply))) {
+                    if (to_number(line)) return std::string(line);
+                }
+                throw_unknown(reply.output);
+            }};
     }
 
     Question<std::vector<BatchJob>> list(const Words& /*ids*/) const override {

@@ -48,7 +48,7 @@ public:
             description += fmt::format("periodic_remove = JobStatus == 2 && time() - EnteredCurrentStatus > {}\n",
                                        whole_seconds(*helper.time_limit));
         }
-        return {{concat({{"condor_submit", "-terse"}, user_arguments(), {"-"}}), description + "queue\n"},
+        return {{concat({{"condor_submit", "-terse"}, user_arguments(helper), {"-"}}), description + "queue\n"},
                 [](const Reply& reply) {
                     for (const std::string_view line : lines_of(output_of(reply))) {
                         const std::string_view id = line.substr(0, line.find(".0 - "));

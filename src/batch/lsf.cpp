@@ -66,7 +66,8 @@ public:
         const Words fixed = {"-J",       setting().helper_name, "-n",  std::to_string(helper.slots),
                              "-R",       "span[hosts=1]",       "-rn", "-o",
                              "/dev/null"};
-        return {{concat({{"bsub"}, defaults, user_arguments(), fixed}), helper_script(setting(), helper, helper.agent)},
+        return {{concat({{"bsub"}, defaults, user_arguments(helper), fixed}),
+                 helper_script(setting(), helper, helper.agent)},
                 [](const Reply& reply) {
                     for (const std::string_view line : lines_of(output_of(reply))) {
                         if (!line.starts_with("Job <")) continue;

@@ -138,7 +138,8 @@ public:
         }
         const Words fixed = {"-N",       setting().helper_name, "-S", "/bin/sh", "-r", "n", "-m", "n", "-j", "oe", "-o",
                              "/dev/null"};
-        return {{concat({{"qsub"}, defaults, user_arguments(), fixed}), helper_script(setting(), helper, helper.agent)},
+        return {{concat({{"qsub"}, defaults, user_arguments(helper), fixed}),
+                 helper_script(setting(), helper, helper.agent)},
                 [](const Reply& reply) {
                     // The id keeps its server: `654321.admin01`.
                     for (const std::string_view line : lines_of(output_of(reply))) {

@@ -48,6 +48,12 @@ Words Scheduler::outside_environment() const {
     return environment;
 }
 
+Words Scheduler::user_arguments(const Helper& helper) const {
+    Words words = user_arguments();
+    words.insert(words.end(), helper.arguments.begin(), helper.arguments.end());
+    return words;
+}
+
 Words Scheduler::launch(const Host& host, const Words& /*program*/) const {
     throw Error(fmt::format("{} cannot start a program on {}", traits().name, host.name));
 }

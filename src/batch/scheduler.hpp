@@ -81,6 +81,7 @@ struct Helper {
     Words inherited;
     Words agent;         ///< Its command.
     std::string output;  ///< The file for what it prints.
+    Words arguments;     ///< For this one alone, after those of --submit-arg.
     Words details;       ///< NAME=VALUE, for a submit command that starts the agent in a way of its own.
 };
 
@@ -137,6 +138,7 @@ public:
 
 protected:
     const Setting& setting() const { return setting_; }
+    Words user_arguments(const Helper& helper) const;
     const Words& user_arguments() const { return setting_.options.submit_arguments; }
 
 private:

@@ -97,7 +97,7 @@ public:
         const Words fixed = {"--parsable",   "--job-name=" + setting().helper_name,    "--nodes=1",
                              "--no-requeue", fmt::format("--ntasks={}", helper.slots), "--output=/dev/null"};
         // The agent is a step, because only steps are told when a preemption's grace time begins.
-        return {{concat({{"sbatch"}, defaults, user_arguments(), fixed}),
+        return {{concat({{"sbatch"}, defaults, user_arguments(helper), fixed}),
                  helper_script(setting(), helper, concat({one_step(), helper.agent}))},
                 [](const Reply& reply) {
                     for (const std::string_view line : lines_of(output_of(reply))) {

@@ -94,10 +94,13 @@ public:
     Diagnosis examine() {
         if (!site_.scheduler.empty()) check_scheduler();
         if (!check_launch()) {
-            skip({"resize", "descriptors", "memory", "files"}, "no job starts");
-        } else if (check_resizes()) {
-            for (const char* kind : stale_kinds) check_stale(kind);
-            return diagnosis_;
+            skip({"spawn", "resize", "descriptors", "memory", "files"}, "no job starts");
+        } else {
+            check_spawn();
+            if (check_resizes()) {
+                for (const char* kind : stale_kinds) check_stale(kind);
+                return diagnosis_;
+            }
         }
         for (const char* kind : stale_kinds) skip({fmt::format("stale_{}", kind)}, "it needs a resize");
         return diagnosis_;
@@ -112,8 +115,9 @@ private:
             const std::string name = host.name.find(':') == std::string::npos ? host.name : "[" + host.name + "]";
             hosts.push_back(fmt::format("{}{}{}:{}", host.user, host.user.empty() ? "" : "@", name, slots_per_host));
         }
-        return run_probe({"--hosts", join(hosts, ",")}, {mode, subject, std::to_string(site_.small())}, site_.large(),
-                         resizes);
+        // A spawn needs a free slot.
+        const int size = mode == "spawn" ? site_.small() : site_.large();
+        return run_probe({"--hosts", join(hosts, ",")}, {mode, subject, std::to_string(site_.small())}, size, resizes);
     }
 
     Trial run_probe(const Arguments& where, const Arguments& what, int size, int resizes) const {
@@ -148,6 +152,16 @@ private:
         return note({"launch", Verdict::ok,
                      fmt::format("{} ran {} on {}", diagnosis_.mpi, counted(site_.large(), "rank"),
                                  counted(static_cast<int>(trial.numbers("hosts").at(0)), "host"))});
+    }
+
+    /// Resizing does not need these calls, so their absence is no failure.
+    void check_spawn() {
+        const Trial trial = run_probe("spawn", "parent", 0);
+        const char* hint = diagnosis_.mpi.starts_with("MPICH") ? "; MPICH needs MPIR_CVAR_CH4_NETMOD=ofi for them" : "";
+        note(trial.finished() ? Check{"spawn", Verdict::ok, "MPI_Comm_spawn, published names and MPI_Comm_connect work"}
+                              : Check{"spawn", Verdict::warning,
+                                      fmt::format("MPI_Comm_spawn and MPI_Comm_connect do not work here{}: {}", hint,
+                                                  trial.cause())});
     }
 
     bool check_resizes() {

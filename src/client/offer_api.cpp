@@ -15,7 +15,7 @@ using namespace ductile::client;
 
 namespace {
 
-static_assert(DUCTILE_NODE_REMOVED - DUCTILE_OFFER == static_cast<int>(link::EventKind::node_removed),
+static_assert(DUCTILE_RESERVATION_FAILED - DUCTILE_OFFER == static_cast<int>(link::EventKind::reservation_failed),
               "the public kinds follow the order of the link's");
 
 Time deadline_after(double seconds) {

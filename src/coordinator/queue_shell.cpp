@@ -84,6 +84,7 @@ batch::Helper QueueShell::describe_helper(const SubmitHelper& order) {
         .agent = {program_, "agent", "--pool-folder=" + entrance_.folder().path(), "--ticket=" + order.ticket,
                   "--slots=" + std::to_string(order.slots)},
         .output = helper_log_,
+        .arguments = order.arguments,
         .details = {"DUCTILE_TICKET=" + order.ticket, "DUCTILE_KEY_FILE=" + entrance_.folder().key_path(),
                     "DUCTILE_ADDRESSES=" + join(contact.addresses, " ")}};
     for (const std::string& signal : site_.queue->traits().warning_signals) {

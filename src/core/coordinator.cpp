@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "core/kin.hpp"
 #include "core/naming.hpp"
 #include "core/planner.hpp"
 #include "core/queue.hpp"
@@ -24,6 +25,7 @@ struct Coordinator::Parts {
     Queue queue{context, jobs, nodes, drains};
     Tuner tuner{context};
     JobId last_job = 0;
+    Kin kin{context, jobs, last_job, nodes};
     bool stopping = false;
     std::vector<LinkId> stoppers;
 
@@ -61,6 +63,7 @@ void Coordinator::Parts::from_agent(const std::string& node, const Packet& packe
     if (const auto evicted = packet.as<NodeEvicted>()) {
         return drains.evict(node, evicted->cause, context.settings().eviction_time);
     }
+    if (kin.receive(node, packet)) return;
     // All other messages of an agent begin with the id of a job, which may have ended meanwhile.
     std::string_view body = packet.body();
     const auto job = jobs.find(binary::read<JobId>(body));
@@ -184,6 +187,7 @@ Actions Coordinator::Parts::conclude() {
         nodes.review();
         for (auto& [id, job] : jobs) job.review();
         tuner.review();
+        kin.review();
         std::erase_if(jobs, [](const auto& job) { return job.second.state().phase == JobPhase::ended; });
         drains.review();
         review_stopping();
@@ -233,7 +237,9 @@ Actions Coordinator::receive(LinkId from, const Packet& packet, Time now) {
 Actions Coordinator::link_closed(LinkId link, const std::string& cause, Time now) {
     parts_->context.set_time(now);
     parts_->nodes.link_closed(link, cause);
-    if (Job* job = parts_->job_of_client(link)) job->end(128 + SIGHUP, "its `ductile run` has gone");
+    for (auto& [id, job] : parts_->jobs) {
+        if (job.client() == link) job.end(128 + SIGHUP, "its `ductile run` has gone");
+    }
     return parts_->conclude();
 }
 

@@ -6,7 +6,9 @@
 
 #include "base/error.hpp"
 #include "core/naming.hpp"
+#include "core/placement.hpp"
 #include "model/command_messages.hpp"
+#include "model/spawn_messages.hpp"
 
 namespace ductile::core {
 namespace {
@@ -27,33 +29,44 @@ GroupSummary summarise(const GroupSpec& group, const JobSpec& job) {
 
 }  // namespace
 
-Job::Job(Context& context, JobId id, JobSpec spec, LinkId client)
+Job::Job(Context& context, JobId id, JobSpec spec, LinkId client, std::optional<Descent> descent)
     : context_(context),
       id_(id),
       spec_(std::move(spec)),
       client_(client),
       submitted_(context.now()),
-      input_(context, id, client) {
+      input_(context, id, client),
+      descent_(std::move(descent)) {
     if (spec_.groups.empty() || spec_.tile < 1) {
         throw InputError(fmt::format("cannot start {}: it needs a program, and a tile of at least 1", spec_.name));
     }
     JobSubmitted event{id_, spec_.name, spec_.priority};
     for (const GroupSpec& group : spec_.groups) event.groups.push_back(summarise(group, spec_));
+    if (descent_) event.parent = descent_->parent;
     context_.record(event);
-    context_.send(client_, event);
+    if (!descent_) context_.send(client_, event);
 }
 
 void Job::open_on(Seats& seats) {
     NodeNames fresh;
     for (Seat& seat : seats) {
         seat.member = next_member_++;
+        if (descent_ && descent_->is_reservation) continue;
         if (open_nodes_.insert(seat.node).second) fresh.insert(seat.node);
     }
-    context_.send(fresh, OpenJob{id_, spec_, context_.now() - started_});
+    context_.send(fresh, OpenJob{id_, spec_, context_.now() - started_, universe_});
+    if (descent_) context_.send(fresh, JobSpawned{id_, descent_->uses_pmix, descent_->values});
 }
 
 void Job::start(Seats seats) {
     started_ = context_.now();
+    // The slots that its family has, and those that are free.
+    universe_ = free_slots(context_.state());
+    for (JobId above = state().parent; context_.state().jobs.contains(above);) {
+        const JobState& ancestor = context_.state().jobs.at(above);
+        universe_ += static_cast<int>(ancestor.processes.size());
+        above = ancestor.parent;
+    }
     open_on(seats);
     for (const Seat& seat : seats) before_first_epoch_.insert(seat.member);
     context_.record(JobStarted{id_, seats});
@@ -73,10 +86,14 @@ void Job::end(int status, std::string cause, int signal) {
 void Job::cancel(std::optional<LinkId> link, int signal) {
     if (link) cancellers_.push_back(*link);
     if (closing_ && signal == SIGKILL) context_.send(open_nodes_, CloseJob{id_, signal});
-    end(128 + signal, signal == SIGINT ? "interrupted" : "cancelled", signal);
+    cancel_signal_ = signal;
+    context_.touch();
+    const char* cause = signal == SIGINT ? "interrupted" : "cancelled";
+    has_offspring_ ? fail(128 + signal, cause, signal) : end(128 + signal, cause, signal);
 }
 
 void Job::review_closing() {
+    if (has_offspring_) return;
     if (!open_nodes_.empty()) {
         if (!context_.due(closing_->deadline)) return;
         notify(fmt::format("{} did not confirm the end of {} within {}",
@@ -84,7 +101,9 @@ void Job::review_closing() {
                            format_duration(closing_time)));
     }
     context_.record(JobEnded{id_, closing_->status, closing_->cause});
-    context_.finish(client_, closing_->status, closing_->cause.empty() ? "" : spec_.name + ": " + closing_->cause);
+    if (!descent_) {
+        context_.finish(client_, closing_->status, closing_->cause.empty() ? "" : spec_.name + ": " + closing_->cause);
+    }
     for (const LinkId link : cancellers_) context_.finish(link, 0);
 }
 
@@ -126,7 +145,7 @@ bool Job::receive_from_client(const Packet& packet) {
     if (const auto input = packet.as<Input>()) {
         input_.receive(*input);
     } else if (const auto written = packet.as<OutputWritten>()) {
-        context_.send(NodeNames{written->node}, OutputWritten{id_, written->node, written->bytes});
+        context_.send(NodeNames{written->node}, *written);
     } else if (const auto signal = packet.as<SignalJob>()) {
         context_.send(nodes_of(state().seats), SignalJob{id_, signal->signal});
     } else if (const auto request = packet.as<Cancel>()) {

@@ -9,6 +9,7 @@
 
 #include "core/attempt.hpp"
 #include "core/context.hpp"
+#include "core/descent.hpp"
 #include "core/input_relay.hpp"
 #include "core/inquiry.hpp"
 #include "core/speed.hpp"
@@ -20,12 +21,12 @@
 namespace ductile::core {
 
 /// A job from its submission to its end. The planner decides its sizes and places; this carries them out.
-/// job.cpp has its start and end, job_members.cpp what its processes report, job_resizing.cpp its resizes, and
-/// job_speed.cpp its speeds.
+/// job.cpp has its start and end, job_members.cpp what its processes report, job_resizing.cpp its resizes,
+/// job_speed.cpp its speeds, and job_kin.cpp its dealings with other jobs.
 class Job {
 public:
     /// Throws InputError for a job that contradicts itself.
-    Job(Context& context, JobId id, JobSpec spec, LinkId client);
+    Job(Context& context, JobId id, JobSpec spec, LinkId client, std::optional<Descent> descent = std::nullopt);
 
     JobId id() const { return id_; }
     const JobSpec& spec() const { return spec_; }
@@ -63,6 +64,25 @@ public:
     /// Why the last change of tuning failed, once.
     std::optional<std::string> take_tuning_refusal() { return std::exchange(tuning_refusal_, std::nullopt); }
     void stop_resting() { rest_until_ = context_.after({}); }
+
+    struct Failure {
+        int status;
+        std::string cause;
+    };
+    const std::optional<Descent>& descent() const { return descent_; }
+    int members_in_mpi() const { return members_in_mpi_; }
+    /// Why it is ending, unless it has simply finished.
+    std::optional<Failure> failure() const;
+    /// The last with which it was cancelled, or 0.
+    int cancel_signal() const { return cancel_signal_; }
+    /// Like `end`, but it also counts for a job that has finished and still waits for its offspring.
+    void fail(int status, const std::string& cause, int signal = SIGTERM);
+    /// Ends a reservation, and frees its slots at once.
+    void vacate();
+    /// While there is a reason, such as "it has an MPI connection to X", no resize is committed.
+    void set_tie(std::string reason);
+    /// Its client is kept until they have ended too.
+    void set_has_offspring(bool has_offspring);
 
     void notify(const std::string& text);
     /// Sends an event to the group's rank 0, or to that of every group that listens.
@@ -118,6 +138,7 @@ private:
     void avoid(NodeNames nodes);
     void review_resize();
     void review_wish();
+    void review_tied_wish();
 
     void receive(const std::string& node, const StepsCounted& counted);
     void begin_measuring(Duration pause, bool took_offer);
@@ -136,7 +157,7 @@ private:
     MemberId next_member_ = 0;
 
     std::set<MemberId> before_first_epoch_;
-    bool uses_mpi_ = false;
+    int members_in_mpi_ = 0;
     std::string exited_without_mpi_;
     std::set<MemberId> left_;
     std::map<MemberId, Time> lingering_;  ///< Leavers, and when they will be killed.
@@ -164,6 +185,12 @@ private:
     std::optional<Inquiry> inquiry_;
     std::optional<Closing> closing_;
     std::vector<LinkId> cancellers_;
+    int cancel_signal_ = 0;
+
+    std::optional<Descent> descent_;
+    int universe_ = 0;
+    std::string tie_;
+    bool has_offspring_ = false;
 };
 
 using Jobs = std::map<JobId, Job>;

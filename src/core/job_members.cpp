@@ -42,7 +42,8 @@ void Job::receive(const std::string& /*node*/, const MemberReached& reached) {
     if (reached.milestone == Milestone::ready && attempt_) return attempt_->newcomer_ready(member);
     if (!depends_on(member)) return;
     if (reached.milestone == Milestone::entered_mpi) {
-        uses_mpi_ = true;
+        ++members_in_mpi_;
+        if (descent_) context_.touch();
         return check_all_use_mpi();
     }
     if (reached.milestone == Milestone::left) {
@@ -125,7 +126,7 @@ void Job::judge_exit(const MemberExited& exited) {
 }
 
 void Job::check_all_use_mpi() {
-    if (!uses_mpi_ || exited_without_mpi_.empty()) return;
+    if (members_in_mpi_ == 0 || exited_without_mpi_.empty()) return;
     end(1, exited_without_mpi_ + " exited without initialising MPI, and the other ranks would wait for it for ever");
 }
 

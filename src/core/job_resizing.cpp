@@ -23,11 +23,12 @@ constexpr Duration leavers_exit_time = std::chrono::seconds(2);
 
 bool Job::is_steady() const {
     return state().phase == JobPhase::running && before_first_epoch_.empty() && !attempt_ && !winding_down_ &&
-           !closing_ && !input_.is_recalling();
+           !closing_ && !input_.is_recalling() && !descent_ && tie_.empty();
 }
 
 void Job::request(const Resize& request, const std::string& by, std::optional<LinkId> waiter) {
     if (closing_) throw Error(fmt::format("cannot resize {}: the job is ending", spec_.name));
+    if (descent_) throw InputError(fmt::format("cannot resize {}: a spawned job keeps its size", spec_.name));
     const std::vector<MemberId> leavers = resolve_leavers(state(), request.leavers, spec_.tile);
     const std::string sizes = request.sizes.empty() ? shrink_request(state(), leavers) : request.sizes;
     const auto wanted = sizes.empty() ? wanted_sizes(state()) : resolve_request(state(), request.group, sizes);
@@ -105,6 +106,7 @@ void Job::receive(const std::string& node, const Held& held) {
 
 void Job::receive(const std::string& /*node*/, const Arrived& arrived) {
     if (!attempt_ || attempt_->is_committed()) return;
+    if (!tie_.empty()) return abandon_resize(tie_);
     attempt_->receive(arrived);
     const MemberId reader = state().seats.front().member;
     if (attempt_->is_committed() && state().resize->after.front().member != reader) input_.recall_from(reader);
@@ -172,6 +174,8 @@ void Job::review_wish() {
         return;
     }
     if (winding_down_) return refuse_wish("the program finished first");
+
+    if (!tie_.empty() && before_first_epoch_.empty()) return review_tied_wish();
 
     // Waiting for slots is the planner's business.
     if (is_waiting() || before_first_epoch_.empty()) return;

@@ -24,6 +24,11 @@ void Nodes::add(const std::vector<Host>& hosts, LinkId link) {
     context_.touch();
 }
 
+void Nodes::add(const std::vector<Host>& hosts, std::function<void(const std::string& failures)> on_done) {
+    launch(hosts, requests_.emplace_back(Request{.on_done = std::move(on_done)}));
+    context_.touch();
+}
+
 void Nodes::launch(const std::vector<Host>& hosts, Request& request) {
     for (const Host& host : hosts) {
         const bool on_its_way = std::any_of(launches_.begin(), launches_.end(),
@@ -130,6 +135,7 @@ bool Nodes::answer(Request& request) {
     for (const LinkId link : request.links) {
         context_.finish(link, request.failures.empty() ? 0 : 1, join(request.failures, "\n"));
     }
+    if (request.on_done) request.on_done(join(request.failures, "\n"));
     request.links.clear();
     return true;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <list>
 #include <map>
 #include <optional>
@@ -23,6 +24,8 @@ public:
     void add(const std::vector<Host>& hosts, LinkId link);
     /// For hosts that were in the pool. Nobody waits for them.
     void launch_again(const std::vector<Host>& hosts) { launch(hosts, requests_.emplace_back()); }
+    /// The same for a caller within the coordinator, who is told what failed.
+    void add(const std::vector<Host>& hosts, std::function<void(const std::string& failures)> on_done);
     bool awaits_first_hosts() const { return !first_hosts_.tickets.empty(); }
     /// What went wrong with them; empty if nothing did.
     std::string first_hosts_failure() const;
@@ -60,6 +63,7 @@ private:
         std::vector<LinkId> links;
         std::set<std::string> tickets;
         std::vector<std::string> failures;
+        std::function<void(const std::string& failures)> on_done;
     };
 
     void launch(const std::vector<Host>& hosts, Request& request);

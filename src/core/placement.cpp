@@ -88,9 +88,9 @@ void place(std::vector<Room>& rooms, int group, int count, int tile, Seats& newc
     }
 }
 
-/// Uses only the rooms of `nodes`, and in their order, unless there are none.
-void place_among(std::vector<Room>& rooms, const std::vector<std::string>& nodes, int group, int count, int tile,
-                 Seats& newcomers) {
+/// Uses only the rooms of the group's nodes, and in their order, unless there are none.
+void place_among(std::vector<Room>& rooms, const Job& job, size_t group, int count, Seats& newcomers) {
+    const std::vector<std::string>& nodes = job.spec().groups[group].nodes;
     std::vector<Room*> originals;
     std::vector<Room> chosen;
     for (const std::string& node : nodes) {
@@ -98,9 +98,12 @@ void place_among(std::vector<Room>& rooms, const std::vector<std::string>& nodes
         if (room == rooms.end()) continue;
         originals.push_back(&*room);
         chosen.push_back(*room);
+        if (job.descent() && job.descent()->limits.at(group).contains(node)) {
+            chosen.back().slots = std::min(room->slots, room->used + job.descent()->limits[group].at(node));
+        }
     }
-    place(chosen.empty() ? rooms : chosen, group, count, tile, newcomers);
-    for (size_t i = 0; i < chosen.size(); ++i) *originals[i] = chosen[i];
+    place(chosen.empty() ? rooms : chosen, static_cast<int>(group), count, job.spec().tile, newcomers);
+    for (size_t i = 0; i < chosen.size(); ++i) originals[i]->used = chosen[i].used;
 }
 
 }  // namespace
@@ -185,8 +188,7 @@ ResizePlan plan_resize(const PoolState& pool, const Job& job, const std::vector<
     std::vector<Room> rooms = rooms_for(pool, job, leavers);
     const std::vector<int> staying = staying_sizes(pool, job.state());
     for (size_t group = 0; group < sizes.size(); ++group) {
-        place_among(rooms, job.spec().groups[group].nodes, static_cast<int>(group), sizes[group] - staying[group],
-                    job.spec().tile, plan.newcomers);
+        place_among(rooms, job, group, sizes[group] - staying[group], plan.newcomers);
     }
     return plan;
 }

@@ -115,7 +115,7 @@ void Planner::keep_waiting(const Need& need) {
                                    need.purpose == Purpose::drain ? " first" : " or pass --oversubscribe to run"));
     }
     if (job.is_waiting()) {
-        if (told_to_wait_.insert(job.id()).second) {
+        if (!job.descent() && told_to_wait_.insert(job.id()).second) {
             job.notify(fmt::format("{} waits for {}: {}", job.spec().name, counted(need.slots, "slot"), slots));
         }
         if (context_.due(job.submitted() + job.spec().queue_timeout)) {

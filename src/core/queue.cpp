@@ -142,7 +142,10 @@ void Queue::submit(const Balance& balance) {
         limit = std::min(limit.value_or(left), left);
     }
     if (!limit && settings().wants_limit) limit = usual_time_limit;
-    helpers_.submit(slots, limit);
+    const auto first = std::ranges::find_if(jobs_, [](const auto& job) { return job.second.is_waiting(); });
+    const bool is_for_spawn = first != jobs_.end() && first->second.descent();
+    helpers_.submit(slots, limit,
+                    is_for_spawn ? first->second.descent()->submit_arguments : std::vector<std::string>());
     survey_.note_submission(slots);
 }
 

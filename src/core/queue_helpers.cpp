@@ -21,10 +21,10 @@ Helper* Helpers::find(const std::string& ticket) {
     return found == helpers_.end() ? nullptr : &*found;
 }
 
-void Helpers::submit(int slots, std::optional<Duration> time_limit) {
+void Helpers::submit(int slots, std::optional<Duration> time_limit, const std::vector<std::string>& arguments) {
     submitting_ = fmt::format("{}{}-{}", helper_ticket, context_.settings().queue.nonce, ++submitted_);
     helpers_.push_back({submitting_, slots, time_limit});
-    context_.send(shell_link, SubmitHelper{submitting_, slots, time_limit});
+    context_.send(shell_link, SubmitHelper{submitting_, slots, time_limit, arguments});
     look_soon();
 }
 

@@ -42,7 +42,7 @@ public:
     const std::list<Helper>& all() const { return helpers_; }
     /// One submission is under way at a time, and there is a pause after one that failed.
     bool can_submit() const { return submitting_.empty() && context_.due(retry_at_); }
-    void submit(int slots, std::optional<Duration> time_limit);
+    void submit(int slots, std::optional<Duration> time_limit, const std::vector<std::string>& arguments);
     /// Its node must not be in the pool.
     void close(const std::string& ticket, const std::string& cause);
 

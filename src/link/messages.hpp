@@ -182,6 +182,13 @@ struct RequestRemoval {
     DUCTILE_RECORD("request_removal", members)
 };
 
+/// -> an Event. No slots means that the reservation is given up.
+struct Reserve {
+    int reservation = 0;
+    int slots = 0;
+    DUCTILE_RECORD("reserve", reservation, slots)
+};
+
 struct Listen {
     DUCTILE_RECORD("listen")
 };
@@ -194,9 +201,20 @@ struct Bid {
     DUCTILE_RECORD("bid", offer, slots, gain)
 };
 
-enum class EventKind { offer, offer_withdrawn, granted, refused, reclaim, node_added, node_removed };
+enum class EventKind {
+    offer,
+    offer_withdrawn,
+    granted,
+    refused,
+    reclaim,
+    node_added,
+    node_removed,
+    reserved,
+    reservation_failed
+};
 constexpr auto enum_names(EventKind /*tag*/) {
-    return std::array{"offer", "offer_withdrawn", "granted", "refused", "reclaim", "node_added", "node_removed"};
+    return std::array{"offer",      "offer_withdrawn", "granted",  "refused",           "reclaim",
+                      "node_added", "node_removed",    "reserved", "reservation_failed"};
 }
 
 struct Event {

@@ -73,7 +73,8 @@ struct JobSubmitted {
     std::string name;
     int priority = 0;
     std::vector<GroupSummary> groups;
-    DUCTILE_RECORD("job_submitted", job, name, priority, groups)
+    JobId parent = 0;  ///< The job that spawned it, or that it reserves slots for; else 0.
+    DUCTILE_RECORD("job_submitted", job, name, priority, groups, parent)
 };
 
 /// The job has its first slots, and its processes are being started.

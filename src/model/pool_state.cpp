@@ -36,7 +36,11 @@ void fold(PoolState& pool, const NodeLeft& event) {
 }
 
 void fold(PoolState& pool, const JobSubmitted& event) {
-    pool.jobs[event.job] = {.name = event.name, .priority = event.priority, .groups = event.groups};
+    // A program may spawn without end, so its children are remembered only by the log.
+    std::erase_if(pool.jobs,
+                  [](const auto& job) { return job.second.parent != 0 && job.second.phase == JobPhase::ended; });
+    pool.jobs[event.job] = {
+        .name = event.name, .priority = event.priority, .groups = event.groups, .parent = event.parent};
 }
 
 void fold(PoolState& pool, const JobStarted& event) {

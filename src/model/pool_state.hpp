@@ -53,7 +53,8 @@ struct JobState {
     Tuning tuning;
     int status = 0;
     std::string cause;
-    DUCTILE_RECORD("job_state", name, priority, groups, phase, epoch, seats, processes, resize, dismissed,
+    JobId parent = 0;
+    DUCTILE_RECORD("job_state", name, parent, priority, groups, phase, epoch, seats, processes, resize, dismissed,
                    steps_per_second, tuning, status, cause)
 
     int size() const { return static_cast<int>(seats.size()); }

@@ -19,7 +19,8 @@ struct OpenJob {
     JobId job = 0;
     JobSpec spec;
     Duration clock{};  ///< What ductile_time() reads now.
-    DUCTILE_RECORD("open_job", job, spec, clock)
+    int universe = 0;  ///< MPI_UNIVERSE_SIZE, unless a world is larger.
+    DUCTILE_RECORD("open_job", job, spec, clock, universe)
 };
 
 enum class Role {

@@ -43,9 +43,20 @@ struct GroupBids {
 };
 
 /// In the order of link::EventKind.
-enum class NewsKind { offer, offer_withdrawn, granted, refused, reclaim, node_added, node_removed };
+enum class NewsKind {
+    offer,
+    offer_withdrawn,
+    granted,
+    refused,
+    reclaim,
+    node_added,
+    node_removed,
+    reserved,
+    reservation_failed
+};
 constexpr auto enum_names(NewsKind /*tag*/) {
-    return std::array{"offer", "offer_withdrawn", "granted", "refused", "reclaim", "node_added", "node_removed"};
+    return std::array{"offer",      "offer_withdrawn", "granted",  "refused",           "reclaim",
+                      "node_added", "node_removed",    "reserved", "reservation_failed"};
 }
 
 /// Becomes a `ductile_event` of that member.

@@ -27,7 +27,8 @@ struct SubmitHelper {
     std::string ticket;
     int slots = 0;
     std::optional<Duration> time_limit;
-    DUCTILE_RECORD("submit_helper", ticket, slots, time_limit)
+    std::vector<std::string> arguments;  ///< From the info key ductile_submit_args.
+    DUCTILE_RECORD("submit_helper", ticket, slots, time_limit, arguments)
 };
 
 struct SubmitAnswered {

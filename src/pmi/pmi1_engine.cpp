@@ -61,10 +61,11 @@ private:
     std::string_view line_;
 };
 
-Pmi1Engine::Pmi1Engine(const Layout& layout, Host& host, Reply reply)
-    : layout_(layout), host_(host), reply_(std::move(reply)) {
+Pmi1Engine::Pmi1Engine(const Layout& layout, Host& host, Reply reply, const std::map<std::string, std::string>& values)
+    : layout_(layout), host_(host), reply_(std::make_shared<Reply>(std::move(reply))) {
     for (const int rank : layout.local_ranks()) clients_[rank];
     values_.reserve(static_cast<size_t>(layout.size()));
+    for (const auto& [key, value] : values) store(fmt::format("{} {}", key, value));
     // Without the key, MPICH finds out the same by exchanging host names.
     std::string mapping = process_mapping(layout);
     if (mapping.size() < max_value_bytes) store("PMI_process_mapping " + mapping);
@@ -85,10 +86,15 @@ void Pmi1Engine::receive(int rank, std::string_view bytes) {
 }
 
 void Pmi1Engine::take_line(int rank, Client& client, std::string_view line) {
-    if (client.spawn || trim(line) == "mcmd=spawn") return take_spawn_line(rank, client, line);
+    if (client.spawn.wants(line)) {
+        if (auto request = client.spawn.take(line)) spawn(rank, *std::move(request));
+        return;
+    }
     const Request request(line);
     const std::string_view command = request.field("cmd");
     if (command == "abort") return host_.rank_aborted(rank, request.number("exitcode"));
+    // Not a part of PMI: src/spawned sends it.
+    if (command == "ductile_parent_left") return host_.outside().leave_parent();
     if (client.is_in_barrier) reject("a request from within a barrier", line);
     if (command == "init") return initialize(rank, client, request);
     if (!client.is_initialized) reject("a request before \"init\"", line);
@@ -96,30 +102,50 @@ void Pmi1Engine::take_line(int rank, Client& client, std::string_view line) {
     if (command == "finalize") {
         client.is_initialized = false;
         host_.rank_finalized(rank);
-        return reply_(rank, "cmd=finalize_ack\n");
+        return (*reply_)(rank, "cmd=finalize_ack\n");
     }
-    reply_(rank, answer(rank, request) + '\n');
+    if (!serve_name(rank, request)) (*reply_)(rank, answer(rank, request) + '\n');
 }
 
-// A spawn is one block of lines for each program, and has one answer after the last.
-void Pmi1Engine::take_spawn_line(int rank, Client& client, std::string_view line) {
-    if (!client.spawn) client.spawn.emplace();
-    auto& fields = *client.spawn;
-    if (trim(line) != "endcmd") {
-        const size_t equals = line.find('=');
-        if (equals != std::string_view::npos) fields[std::string(line.substr(0, equals))] = line.substr(equals + 1);
-        return;
+Outside::Done Pmi1Engine::answering(int rank, std::function<std::string(const Outside::Answer&)> line_for) const {
+    return [weak = std::weak_ptr(reply_), rank, line_for = std::move(line_for)](const Outside::Answer& answer) {
+        if (const auto reply = weak.lock()) (*reply)(rank, line_for(answer) + '\n');
+    };
+}
+
+void Pmi1Engine::spawn(int rank, Spawn request) {
+    request.group = layout_.app_of(rank);
+    host_.outside().spawn(request,
+                          answering(rank, [request](const auto& answer) { return spawn_result(request, answer); }));
+}
+
+bool Pmi1Engine::serve_name(int rank, const Request& request) {
+    const std::string_view command = request.field("cmd");
+    if (command != "publish_name" && command != "unpublish_name" && command != "lookup_name") return false;
+    const std::string verb(command.substr(0, command.find('_')));
+    Outside::Done done = answering(rank, [verb](const Outside::Answer& answer) {
+        if (!answer.succeeded) return fmt::format("cmd={}_result rc=-1 msg=refused", verb);
+        return fmt::format("cmd={}_result{} rc=0", verb, verb == "lookup" ? " port=" + answer.text : "");
+    });
+    // A name may have spaces.
+    std::string_view name =
+        request.line().substr(static_cast<size_t>(request.field("service").data() - request.line().data()));
+    if (verb == "publish") {
+        const std::string port(request.field("port"));
+        host_.outside().publish(std::string(trim(name.substr(0, name.rfind(" port=")))), port, std::move(done));
+    } else if (verb == "unpublish") {
+        host_.outside().unpublish(std::string(trim(name)), std::move(done));
+    } else {
+        host_.outside().look_up(std::string(trim(name)), std::move(done));
     }
-    const bool is_last = fields["spawnssofar"] == fields["totspawns"];
-    client.spawn.reset();
-    if (is_last) reply_(rank, "cmd=spawn_result rc=-1 msg=ductile_does_not_support_MPI_Comm_spawn\n");
+    return true;
 }
 
 void Pmi1Engine::initialize(int rank, Client& client, const Request& request) {
     client.is_initialized = request.number("pmi_version") == 1;
     if (client.is_initialized) host_.rank_began(rank, Protocol::pmi1);
-    reply_(rank,
-           fmt::format("cmd=response_to_init pmi_version=1 pmi_subversion=1 rc={}\n", client.is_initialized ? 0 : -1));
+    (*reply_)(rank, fmt::format("cmd=response_to_init pmi_version=1 pmi_subversion=1 rc={}\n",
+                                client.is_initialized ? 0 : -1));
 }
 
 std::string Pmi1Engine::answer(int rank, const Request& request) {
@@ -131,12 +157,8 @@ std::string Pmi1Engine::answer(int rank, const Request& request) {
                            max_value_bytes);
     }
     if (command == "get_appnum") return fmt::format("cmd=appnum rc=0 appnum={}", layout_.app_of(rank));
-    if (command == "get_universe_size") return fmt::format("cmd=universe_size rc=0 size={}", layout_.size());
+    if (command == "get_universe_size") return fmt::format("cmd=universe_size rc=0 size={}", layout_.universe());
     if (command == "get_my_kvsname") return fmt::format("cmd=my_kvsname rc=0 kvsname={}", layout_.name());
-    if (command == "publish_name" || command == "unpublish_name" || command == "lookup_name") {
-        return fmt::format("cmd={}_result rc=-1 msg=ductile_does_not_support_published_names",
-                           command.substr(0, command.find('_')));
-    }
     reject("an unknown request", request.line());
 }
 
@@ -182,7 +204,7 @@ void Pmi1Engine::leave_barrier(std::string_view puts) {
     ranks_in_barrier_ = 0;
     for (auto& [rank, client] : clients_) {
         client.is_in_barrier = false;
-        reply_(rank, "cmd=barrier_out\n");
+        (*reply_)(rank, "cmd=barrier_out\n");
     }
 }
 

@@ -3,12 +3,13 @@
 #include <deque>
 #include <functional>
 #include <map>
+#include <memory>
 #include <memory_resource>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
 
+#include "pmi/pmi1_spawn.hpp"
 #include "pmi/world.hpp"
 
 namespace ductile::pmi {
@@ -25,8 +26,9 @@ public:
     static constexpr size_t max_value_bytes = 1024;
     static constexpr size_t max_line_bytes = size_t{64} << 10;
 
-    /// `layout` and `host` must outlive the engine, and the engine the host's answers.
-    Pmi1Engine(const Layout& layout, Host& host, Reply reply);
+    /// `layout` and `host` must outlive the engine, and the engine the host's exchanges. Ranks can get
+    /// `values` from the start.
+    Pmi1Engine(const Layout& layout, Host& host, Reply reply, const std::map<std::string, std::string>& values = {});
 
     /// Takes any piece of what a local rank has written. Throws Error when that is not the protocol; the text continues
     /// "rank 2 ...". The other ranks are not affected.
@@ -41,11 +43,13 @@ private:
         std::string unfinished_line;
         bool is_initialized = false;
         bool is_in_barrier = false;
-        std::optional<std::map<std::string, std::string, std::less<>>> spawn;  ///< The fields so far.
+        SpawnReader spawn;
     };
 
     void take_line(int rank, Client& client, std::string_view line);
-    void take_spawn_line(int rank, Client& client, std::string_view line);
+    void spawn(int rank, Spawn request);
+    bool serve_name(int rank, const Request& request);
+    Outside::Done answering(int rank, std::function<std::string(const Outside::Answer&)> line_for) const;
     void initialize(int rank, Client& client, const Request& request);
     std::string answer(int rank, const Request& request);
     std::string put(const Request& request);
@@ -57,7 +61,7 @@ private:
 
     const Layout& layout_;
     Host& host_;
-    Reply reply_;
+    std::shared_ptr<Reply> reply_;  ///< Answers from outside find by this whether the engine is still there.
     std::map<int, Client> clients_;
     /// Every node gets every rank's values, so an allocation for each would be a good part of a wide resize.
     std::deque<std::string> stored_lines_;

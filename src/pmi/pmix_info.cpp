@@ -89,7 +89,8 @@ pmix_data_array_t& InfoList::array() {
 void describe_world(InfoList& info, const Layout& layout, const std::string& folder) {
     const int nodes = static_cast<int>(layout.nodes().size());
     info.add_text(PMIX_JOBID, layout.name());
-    for (const char* key : {PMIX_UNIV_SIZE, PMIX_JOB_SIZE, PMIX_MAX_PROCS}) info.add_uint32(key, layout.size());
+    info.add_uint32(PMIX_JOB_SIZE, layout.size());
+    for (const char* key : {PMIX_UNIV_SIZE, PMIX_MAX_PROCS}) info.add_uint32(key, layout.universe());
     info.add_uint32(PMIX_NUM_NODES, nodes);
 
     std::vector<std::string> ranks_by_node;
@@ -99,12 +100,14 @@ void describe_world(InfoList& info, const Layout& layout, const std::string& fol
     add_map(info, PMIX_PROC_MAP, PMIx_generate_ppn, join(ranks_by_node, ";"));
 
     info.add_uint32(PMIX_LOCAL_SIZE, static_cast<int>(layout.local_ranks().size()));
-    info.add_text(PMIX_LOCAL_PEERS, comma_list(layout.local_ranks()));
-    info.add_rank(PMIX_LOCALLDR, layout.local_ranks().front());
+    if (!layout.local_ranks().empty()) {
+        info.add_text(PMIX_LOCAL_PEERS, comma_list(layout.local_ranks()));
+        info.add_rank(PMIX_LOCALLDR, layout.local_ranks().front());
 
-    info.add_text(PMIX_TMPDIR, folder);
-    info.add_text(PMIX_NSDIR, folder);
-    info.add_flag(PMIX_TDIR_RMCLEAN, true);
+        info.add_text(PMIX_TMPDIR, folder);
+        info.add_text(PMIX_NSDIR, folder);
+        info.add_flag(PMIX_TDIR_RMCLEAN, true);
+    }
 
     describe_apps(info, layout);
     for (int rank = 0; rank < layout.size(); ++rank) describe_rank(info, layout, rank);

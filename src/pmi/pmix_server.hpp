@@ -2,12 +2,14 @@
 
 #include <functional>
 #include <map>
-#include <memory>
+#include <optional>
 #include <string>
 
 #include "pmi/world.hpp"
 
 namespace ductile::pmi {
+
+struct PmixState;
 
 /// Serves PMIx, which Open MPI speaks, through libpmix. That library has global state and threads of its own, so a
 /// process can make only one server, and it serves until the process exits. All methods are for one thread.
@@ -16,11 +18,21 @@ public:
     /// Called from any thread when there is work for `deliver`.
     using Wake = std::function<void()>;
 
+    /// Gets the layout of a world that has no rank here, and what `export_rank` gives for one of its ranks, if named.
+    using OnFetched = std::function<void(const std::optional<Layout>& layout, const std::string& data)>;
+    using Fetch = std::function<void(const Outside::Participant& target, OnFetched done)>;
+    using OnExported = std::function<void(const std::optional<std::string>& data)>;
+
     /// Throws Error.
-    PmixServer(const std::string& node, const std::string& temporary_folder, Wake wake);
+    PmixServer(const std::string& node, const std::string& temporary_folder, Wake wake, Fetch fetch);
 
     /// Passes what ranks have said on to their worlds' hosts. All that a rank said before it exited is among it.
     void deliver();
+
+    /// Gives what a local rank has put for the ranks of other nodes.
+    void export_rank(const std::string& world, int rank, const OnExported& done);
+    /// Drops what has been fetched of a world.
+    void forget_remote(const std::string& world);
 
     /// One world: a PMIx namespace. Its host hears nothing after it is destroyed.
     class Namespace {
@@ -40,8 +52,7 @@ public:
     };
 
 private:
-    struct State;
-    State& state_;
+    PmixState& state_;
 };
 
 }  // namespace ductile::pmi

@@ -1,12 +1,13 @@
 #include "pmi/world.hpp"
 
+#include <algorithm>
 #include <memory_resource>
 #include <unordered_map>
 
 namespace ductile::pmi {
 
-Layout::Layout(std::string name, const std::vector<Rank>& ranks, const std::string& this_node)
-    : name_(std::move(name)) {
+Layout::Layout(std::string name, const std::vector<Rank>& ranks, const std::string& this_node, int universe)
+    : name_(std::move(name)), universe_(std::max(universe, static_cast<int>(ranks.size()))) {
     std::pmr::monotonic_buffer_resource arena;
     std::pmr::unordered_map<std::string_view, int> numbers(ranks.size(), &arena);
     places_.reserve(ranks.size());
@@ -21,7 +22,7 @@ Layout::Layout(std::string name, const std::vector<Rank>& ranks, const std::stri
         neighbours.push_back(size());
         places_.push_back(place);
     }
-    this_node_ = numbers.at(this_node);
+    if (numbers.contains(this_node)) local_ranks_ = ranks_on(numbers.at(this_node));
 }
 
 }  // namespace ductile::pmi

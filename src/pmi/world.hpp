@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "pmi/outside.hpp"
+
 namespace ductile::pmi {
 
 /// One MPI_COMM_WORLD, as one of its nodes sees it.
@@ -16,15 +18,16 @@ public:
         int app = 0;  ///< MPI_APPNUM.
     };
 
-    /// `name` and `ranks` are the same on all nodes. `this_node` has at least one of the ranks.
-    Layout(std::string name, const std::vector<Rank>& ranks, const std::string& this_node);
+    /// `name` and `ranks` are the same on all nodes. `this_node` may have none of the ranks.
+    Layout(std::string name, const std::vector<Rank>& ranks, const std::string& this_node, int universe = 0);
 
     const std::string& name() const { return name_; }
     int size() const { return static_cast<int>(places_.size()); }
+    int universe() const { return universe_; }
     /// Nodes are numbered in the order of their first ranks.
     const std::vector<std::string>& nodes() const { return nodes_; }
     const std::vector<int>& ranks_on(int node) const { return ranks_by_node_.at(node); }
-    const std::vector<int>& local_ranks() const { return ranks_on(this_node_); }
+    const std::vector<int>& local_ranks() const { return local_ranks_; }
 
     int node_of(int rank) const { return places_.at(rank).node; }
     int app_of(int rank) const { return places_.at(rank).app; }
@@ -42,13 +45,13 @@ private:
     std::vector<Place> places_;
     std::vector<std::string> nodes_;
     std::vector<std::vector<int>> ranks_by_node_;
-    int this_node_ = 0;
+    std::vector<int> local_ranks_;
+    int universe_;
 };
 
 enum class Protocol { pmi1, pmix };
 
-/// The process manager's side of a world. Requests that reach beyond the world, such as spawning and publishing names,
-/// would be further methods here; both protocols refuse them.
+/// The process manager's side of a world.
 class Host {
 public:
     using OnExchanged = std::function<void(const std::string& all_parts)>;
@@ -58,6 +61,7 @@ public:
     virtual void rank_aborted(int rank, int code) = 0;
     /// Gives this node's part of a fence among `parties` nodes, more than one. Each of them uses the same tag.
     virtual void exchange(const std::string& tag, int parties, std::string part, OnExchanged done) = 0;
+    virtual Outside& outside() = 0;
 
 protected:
     ~Host() = default;

@@ -2,6 +2,7 @@
 //
 //     ductile-probe renew RESIZES SMALL LARGE SECONDS   goes back and forth between two sizes, starting at LARGE
 //     ductile-probe stale KIND SMALL LARGE SECONDS      uses a communicator, datatype or op after its epoch
+//     ductile-probe spawn parent SMALL LARGE SECONDS    spawns a child, which connects to it once more by name
 //
 // SECONDS is how long it waits for each resize.
 
@@ -172,6 +173,31 @@ void use_stale_handle(const std::string& kind, const Plan& plan) {
     }
 }
 
+void spawn_and_connect(char** argv) {
+    while (ductile_next_epoch() == 1) {
+        std::array<char, MPI_MAX_PORT_NAME> port{};
+        MPI_Comm family = MPI_COMM_NULL;
+        MPI_Comm connection = MPI_COMM_NULL;
+        MPI_Comm_get_parent(&family);
+        const bool is_child = family != MPI_COMM_NULL;
+        if (is_child) {
+            MPI_Lookup_name("probe", MPI_INFO_NULL, port.data());
+            MPI_Comm_connect(port.data(), MPI_INFO_NULL, 0, MPI_COMM_WORLD, &connection);
+        } else {
+            if (world_rank() == 0) {
+                MPI_Open_port(MPI_INFO_NULL, port.data());
+                MPI_Publish_name("probe", MPI_INFO_NULL, port.data());
+            }
+            MPI_Comm_spawn(argv[0], argv + 1, 1, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &family, MPI_ERRCODES_IGNORE);
+            MPI_Comm_accept(port.data(), MPI_INFO_NULL, 0, MPI_COMM_WORLD, &connection);
+        }
+        MPI_Barrier(connection);
+        MPI_Comm_disconnect(&connection);
+        MPI_Comm_disconnect(&family);
+        if (!is_child) report("finished", "spawn");
+    }
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -182,7 +208,9 @@ int main(int argc, char** argv) {
     }
     const Plan plan{words[2], words[3], std::strtod(words[4].c_str(), nullptr)};
     ductile_init(MPI_THREAD_SINGLE);
-    if (words[0] == "stale") {
+    if (words[0] == "spawn") {
+        spawn_and_connect(argv);
+    } else if (words[0] == "stale") {
         use_stale_handle(words[1], plan);
     } else {
         renew(static_cast<int>(std::strtol(words[1].c_str(), nullptr, 10)), plan);

@@ -252,7 +252,8 @@ def test_doctor_passes_each_mpi_from_a_moved_prefix(ductile, mpi, stage):
     report = json.loads(ductile.execute(command, "doctor", "--json", "--resizes", 4).stdout)
     assert report["ok"] and ("Open MPI" if mpi.name == "openmpi" else "MPICH") in report["mpi"]
     names = "launch resize descriptors memory files stale_communicator stale_datatype stale_op".split()
-    assert {check["name"]: check["result"] for check in report["checks"]} == dict.fromkeys(names, "ok"), report
+    expected = dict.fromkeys(names, "ok") | {"spawn": "ok" if mpi.name == "openmpi" else "warning"}
+    assert {check["name"]: check["result"] for check in report["checks"]} == expected, report
     ductile.assert_nothing_left()
 
 

@@ -8,7 +8,9 @@
 #include "agent/environment.hpp"
 #include "agent/input_pipe.hpp"
 #include "agent/line_buffer.hpp"
+#include "agent/spawn_keys.hpp"
 #include "agent/topology.hpp"
+#include "base/error.hpp"
 
 namespace ductile::agent {
 namespace {
@@ -140,6 +142,27 @@ TEST(Environment, DescribesTheAgentsOwnAllocation) {
     EXPECT_EQ(inherited({"SLURM_JOB_ID=1", "SLURM_NTASKS=9", "SLURM_ARRAY_TASK_ID=4", "CUDA_VISIBLE_DEVICES=0"},
                         {"SLURM_JOB_ID=2", "SLURM_PROCID=0", "CUDA_VISIBLE_DEVICES=3"}),
               (std::vector<std::string>{"CUDA_VISIBLE_DEVICES=3", "SLURM_ARRAY_TASK_ID=4", "SLURM_JOB_ID=2"}));
+}
+
+TEST(SpawnKeys, SoftReadsAsTheStandardHasIt) {
+    EXPECT_EQ(soft_sizes("2:10:2,7", 9), SizeSet::parse("2,4,6,7,8"));
+    EXPECT_EQ(soft_sizes("0:4", 3), SizeSet::parse("1..3"));
+    EXPECT_EQ(soft_sizes(" 9 : -5 : -4 ", 100), SizeSet::parse("1,5,9"));
+    for (const char* bad : {"x", "1:", "1:5:0", "1:2:3:4", "5:1", "8"}) EXPECT_THROW(soft_sizes(bad, 7), Error) << bad;
+}
+
+TEST(SpawnKeys, ChildrenGetNothingOfTheParentsWorld) {
+    const pmi::Spawn spawn{.programs = {{.command = {"sh"},
+                                         .count = 2,
+                                         .info = {{"wdir", "bin"}, {"ductile_submit_args", "-p 'a b'"}},
+                                         .environment = {"OMPI_PARENT_PORT=new", "OMPI_MCA_orte_ess_num_procs=1",
+                                                         "OMPI_MCA_btl_vader_backing_directory=/x"}}}};
+    const SpawnRequested request =
+        read_spawn_keys(spawn, {.directory = "/usr", .environment = {{"OMPI_PARENT_PORT", "old"}, {"A", "b"}}});
+    const GroupSpec& group = request.programs.at(0).group;
+    EXPECT_EQ(group.directory, "/usr/bin");
+    EXPECT_EQ(to_entries(group.environment), (std::vector<std::string>{"A=b", "OMPI_PARENT_PORT=new"}));
+    EXPECT_EQ(request.submit_arguments, (std::vector<std::string>{"-p", "a b"}));
 }
 
 }  // namespace

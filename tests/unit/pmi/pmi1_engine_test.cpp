@@ -20,7 +20,7 @@ Layout layout_of(std::string_view nodes, const std::string& here) {
     return {"world", ranks, here};
 }
 
-struct Server final : Host {
+struct Server final : Host, Outside {
     Server(std::string_view nodes, const std::string& here) : layout(layout_of(nodes, here)) {}
 
     void rank_began(int rank, Protocol /*protocol*/) override { log += "began " + std::to_string(rank) + ';'; }
@@ -29,6 +29,24 @@ struct Server final : Host {
     void exchange(const std::string& tag, int parties, std::string part, OnExchanged done) override {
         fence = {tag, parties, std::move(part), std::move(done)};
     }
+
+    Outside& outside() override { return *this; }
+    void spawn(const Spawn& asked, Done done) override {
+        spawned = asked;
+        pending = std::move(done);
+    }
+    void publish(const std::string& name, const std::string& port, Done done) override {
+        done({.succeeded = names.emplace(name, port).second});
+    }
+    void unpublish(const std::string& name, Done done) override { done({.succeeded = names.erase(name) > 0}); }
+    void look_up(const std::string& name, Done done) override {
+        done(names.contains(name) ? Answer{true, names[name]} : Answer());
+    }
+    void leave_parent() override { log += "left;"; }
+    void trade(const std::string& /*given*/, const std::string& /*value*/, const std::string& /*wanted*/,
+               Duration /*patience*/, Done /*done*/) override {}
+    void meet(const std::vector<Participant>& /*participants*/, bool /*disconnects*/, const std::string& /*data*/,
+              Done /*done*/) override {}
 
     std::string ask(int rank, const std::string& line) {
         engine.receive(rank, line + '\n');
@@ -41,6 +59,9 @@ struct Server final : Host {
 
     Layout layout;
     std::string log;
+    Spawn spawned;
+    Done pending;
+    std::map<std::string, std::string> names;
     std::map<int, std::string> replies;
     struct {
         std::string tag;
@@ -99,13 +120,55 @@ TEST(Pmi1Engine, CarriesPutsAcrossNodesOnce) {
     EXPECT_EQ(a.fence.part, "");
 }
 
-TEST(Pmi1Engine, RefusesWhatItDoesNotServe) {
+const std::string one_program = "mcmd=spawn\nnprocs=1\nexecname=c\ntotspawns=1\nspawnssofar=1\nargcnt=0\nendcmd";
+
+TEST(Pmi1Engine, PassesOnASpawnOfSeveralPrograms) {
+    Server server("aa", "a");
+    server.initialize();
+    server.ask(1,
+               "mcmd=spawn\nnprocs=3\nexecname=a b\ntotspawns=2\nspawnssofar=1\nargcnt=2\narg1= x=y \narg2=\n"
+               "preput_num=1\npreput_key_0=PORT\npreput_val_0=p\ninfo_num=1\ninfo_key_0=soft\ninfo_val_0=1:3\nendcmd");
+    EXPECT_FALSE(server.pending);
+    server.ask(1, "mcmd=spawn\nnprocs=1\nexecname=c\ntotspawns=2\nspawnssofar=2\nargcnt=0\nendcmd");
+    ASSERT_EQ(server.spawned.programs.size(), 2U);
+    EXPECT_EQ(server.spawned.programs[0].command, (std::vector<std::string>{"a b", " x=y ", ""}));
+    EXPECT_EQ(server.spawned.programs[0].info.at("soft"), "1:3");
+    EXPECT_EQ(server.spawned.values.at("PORT"), "p");
+    EXPECT_EQ(server.spawned.group, 1);
+    server.pending({.succeeded = true, .started = {2, 1}});
+    EXPECT_EQ(server.heard(1), "cmd=spawn_result rc=0 errcodes=0,0,42,0\n");
+
+    server.ask(0, one_program);
+    server.pending({});
+    EXPECT_TRUE(server.heard(0).starts_with("cmd=spawn_result rc=-1"));
+    EXPECT_THROW(server.ask(0, "mcmd=spawn\nnprocs=1\nendcmd"), Error);
+}
+
+TEST(Pmi1Engine, DropsAnAnswerThatComesAfterItsEnd) {
+    Server server("a", "a");
+    int replies = 0;
+    Pmi1Engine(server.layout, server, [&](int /*rank*/, const std::string& /*line*/) {
+        ++replies;
+    }).receive(0, one_program + '\n');
+    server.pending({});
+    EXPECT_EQ(replies, 0);
+}
+
+TEST(Pmi1Engine, ServesNames) {
     Server server("a", "a");
     server.initialize();
-    EXPECT_EQ(server.ask(0, "mcmd=spawn\nnprocs=1\nexecname=a b\ntotspawns=2\nspawnssofar=1\nendcmd"), "");
-    EXPECT_TRUE(server.ask(0, "mcmd=spawn\ntotspawns=2\nspawnssofar=2\nendcmd").starts_with("cmd=spawn_result rc=-1"));
-    EXPECT_TRUE(server.ask(0, "cmd=publish_name service=s port=p").starts_with("cmd=publish_result rc=-1"));
-    EXPECT_TRUE(server.ask(0, "cmd=lookup_name service=s").starts_with("cmd=lookup_result rc=-1"));
+    EXPECT_EQ(server.ask(0, "cmd=publish_name service=my name port=p#1"), "cmd=publish_result rc=0\n");
+    EXPECT_EQ(server.ask(0, "cmd=lookup_name service=my name"), "cmd=lookup_result port=p#1 rc=0\n");
+    EXPECT_EQ(server.ask(0, "cmd=unpublish_name service=my name"), "cmd=unpublish_result rc=0\n");
+    EXPECT_EQ(server.ask(0, "cmd=lookup_name service=my name"), "cmd=lookup_result rc=-1 msg=refused\n");
+}
+
+TEST(Pmi1Engine, KnowsOnlyMpichsOwnFilesAndValuesThatFit) {
+    Server server("a", "a");
+    server.initialize();
+    const std::string prefix = "2F6465762F73686D2F6D706963685F";  // /dev/shm/mpich_
+    for (const char* rest : {"7800", "2F7800"}) server.ask(0, "cmd=put kvsname=world key=k value=" + prefix + rest);
+    EXPECT_EQ(server.engine.announced_files(), std::vector<std::string>{"/dev/shm/mpich_x"});
     EXPECT_EQ(server.ask(0, "cmd=put kvsname=world key=k value=" + std::string(1025, 'v')),
               "cmd=put_result rc=-1 msg=too_long\n");
 }

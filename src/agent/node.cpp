@@ -1,0 +1,53 @@
+#include "agent/node.hpp"
+
+namespace ductile::agent {
+
+Binder& Node::binder() {
+    if (!binder_) binder_.emplace(Topology::load());
+    return *binder_;
+}
+
+pmi::PmixServer& Node::pmix() {
+    if (!pmix_) {
+        pmix_.emplace(
+            name_, Scratch::parent, [this] { loop_.post([this] { pmix().deliver(); }); },
+            [this](const auto& target, auto done) { fetch(target, std::move(done)); });
+    }
+    return *pmix_;
+}
+
+pmi::Layout Node::layout_of(const std::string& world, const Seats& seats, int universe) const {
+    std::vector<pmi::Layout::Rank> ranks;
+    ranks.reserve(seats.size());
+    for (const Seat& seat : seats) ranks.push_back({.node = seat.node, .app = seat.group});
+    return {world, ranks, name_, universe};
+}
+
+CallId Node::expect_answer(std::function<void(const CallAnswered&)> on_answer) {
+    calls_[++last_call_] = std::move(on_answer);
+    return last_call_;
+}
+
+void Node::handle(const CallAnswered& answer) {
+    if (const auto call = calls_.extract(answer.call)) call.mapped()(answer);
+}
+
+void Node::fetch(const pmi::Outside::Participant& target, pmi::PmixServer::OnFetched done) {
+    const CallId call = expect_answer([this, world = target.world, done = std::move(done)](const CallAnswered& answer) {
+        done(answer.succeeded ? std::optional(layout_of(world, answer.seats, 0)) : std::nullopt, answer.text);
+    });
+    send(RankSought{.job = job_of_world(target.world), .call = call, .world = target.world, .rank = target.rank});
+}
+
+void Node::handle(const RankSought& sought) {
+    const auto answer = [this, job = sought.job, call = sought.call](const std::optional<std::string>& data) {
+        send(RankExported{.job = job, .call = call, .data = data});
+    };
+    pmix_ ? pmix_->export_rank(sought.world, sought.rank.value_or(0), answer) : answer(std::nullopt);
+}
+
+void Node::handle(const ForgetWorld& forget) {
+    if (pmix_) pmix_->forget_remote(forget.world);
+}
+
+}  // namespace ductile::agent

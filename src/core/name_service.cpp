@@ -1,0 +1,102 @@
+#include "core/name_service.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace ductile::core {
+namespace {
+
+/// So that a client may be started a little before its server.
+constexpr Duration usual_patience = std::chrono::seconds(30);
+
+}  // namespace
+
+// MPI's error has no room for a cause, so the user is told.
+void NameService::refuse(const Caller& caller, const std::string& cause) {
+    if (Job* job = live_job(jobs_, caller.job)) job->notify(fmt::format("{}: {}", job->spec().name, cause));
+    caller.refuse(context_);
+}
+
+void NameService::serve(const Caller& caller, const NamePublished& published) {
+    const auto [entry, is_new] = names_.try_emplace(published.name, Entry{caller.job, published.port});
+    if (!is_new) {
+        return refuse(caller, fmt::format("cannot publish '{}': job {} has published it", published.name,
+                                          jobs_.at(entry->second.job).spec().name));
+    }
+    withdrawn_.erase({caller.job, published.name});
+    caller.grant(context_);
+}
+
+void NameService::serve(const Caller& caller, const NameWithdrawn& withdrawn) {
+    const auto entry = names_.find(withdrawn.name);
+    if (entry == names_.end() || entry->second.job != caller.job) return caller.refuse(context_);
+    names_.erase(entry);
+    withdrawn_.emplace(caller.job, withdrawn.name);
+    caller.grant(context_);
+}
+
+void NameService::serve(const Caller& caller, const NameSought& sought) {
+    const bool may_come = !context_.state().is_private && !withdrawn_.contains({caller.job, sought.name});
+    const Duration patience = sought.patience.value_or(may_come ? usual_patience : Duration::zero());
+    lookups_.push_back({caller, sought.name, patience, context_.after(patience)});
+}
+
+void NameService::serve(const Caller& caller, const Trade& trade) {
+    const auto partner = std::ranges::find_if(trades_, [&trade](const OpenTrade& open) {
+        return open.trade.given == trade.wanted && open.trade.wanted == trade.given;
+    });
+    if (partner == trades_.end()) return trades_.push_back({caller, trade, context_.after(trade.patience)});
+    // The trades that follow this one only agree on the new communicator's number.
+    if (trade.given.ends_with(":accept") || trade.wanted.ends_with(":accept")) {
+        connections_.connect(caller.job, partner->caller.job, 1);
+    }
+    caller.grant(context_, partner->trade.value);
+    partner->caller.grant(context_, trade.value);
+    trades_.erase(partner);
+}
+
+const std::string* NameService::name_of(JobId job) const {
+    const auto found = std::ranges::find_if(names_, [job](const auto& entry) { return entry.second.job == job; });
+    return found == names_.end() ? nullptr : &found->first;
+}
+
+bool NameService::settle(const Lookup& lookup) {
+    if (const auto entry = names_.find(lookup.name); entry != names_.end()) {
+        lookup.caller.grant(context_, entry->second.port);
+        return true;
+    }
+    if (live_job(jobs_, lookup.caller.job) != nullptr && !context_.due(lookup.deadline)) return false;
+    if (lookup.patience == Duration::zero()) {
+        lookup.caller.refuse(context_);
+    } else {
+        refuse(lookup.caller, fmt::format("no job of pool {} published '{}' within {} (DUCTILE_LOOKUP_TIMEOUT)",
+                                          context_.state().name, lookup.name, format_duration(lookup.patience)));
+    }
+    return true;
+}
+
+bool NameService::settle(const OpenTrade& open, const std::map<std::string, std::string>& dead_ports) {
+    const std::string port = open.trade.given.substr(0, open.trade.given.rfind(':'));
+    if (const auto dead = dead_ports.find(port); dead != dead_ports.end()) {
+        refuse(open.caller, fmt::format("cannot connect to '{}': the job that published it has ended", dead->second));
+        return true;
+    }
+    if (live_job(jobs_, open.caller.job) != nullptr && !context_.due(open.deadline)) return false;
+    refuse(open.caller, fmt::format("nobody came to port {} within {}", port, format_duration(open.trade.patience)));
+    return true;
+}
+
+void NameService::review() {
+    std::map<std::string, std::string> dead_ports;
+    std::erase_if(names_, [&](const auto& entry) {
+        if (live_job(jobs_, entry.second.job) != nullptr) return false;
+        dead_ports[entry.second.port] = entry.first;
+        return true;
+    });
+    std::erase_if(withdrawn_, [this](const auto& entry) { return live_job(jobs_, entry.first) == nullptr; });
+    lookups_.remove_if([this](const Lookup& lookup) { return settle(lookup); });
+    trades_.remove_if([&](const OpenTrade& open) { return settle(open, dead_ports); });
+}
+
+}  // namespace ductile::core

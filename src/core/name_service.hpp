@@ -1,0 +1,58 @@
+#pragma once
+
+#include <list>
+#include <map>
+#include <set>
+#include <string>
+
+#include "core/connections.hpp"
+
+namespace ductile::core {
+
+/// The names that a pool's jobs have published, and the trades by which Open MPI's roots find each other.
+class NameService {
+public:
+    NameService(Context& context, Jobs& jobs, Connections& connections)
+        : context_(context), jobs_(jobs), connections_(connections) {}
+
+    /// The caller's job is live.
+    void serve(const Caller& caller, const NamePublished& published);
+    void serve(const Caller& caller, const NameWithdrawn& withdrawn);
+    void serve(const Caller& caller, const NameSought& sought);
+    void serve(const Caller& caller, const Trade& trade);
+
+    /// One that the job has published, if any.
+    const std::string* name_of(JobId job) const;
+    void review();
+
+private:
+    struct Entry {
+        JobId job;
+        std::string port;
+    };
+    struct Lookup {
+        Caller caller;
+        std::string name;
+        Duration patience;
+        Time deadline;
+    };
+    struct OpenTrade {
+        Caller caller;
+        Trade trade;
+        Time deadline;
+    };
+
+    void refuse(const Caller& caller, const std::string& cause);
+    bool settle(const Lookup& lookup);
+    bool settle(const OpenTrade& open, const std::map<std::string, std::string>& dead_ports);
+
+    Context& context_;
+    Jobs& jobs_;
+    Connections& connections_;
+    std::map<std::string, Entry> names_;
+    std::set<std::pair<JobId, std::string>> withdrawn_;
+    std::list<Lookup> lookups_;
+    std::list<OpenTrade> trades_;
+};
+
+}  // namespace ductile::core

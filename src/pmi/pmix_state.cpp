@@ -1,0 +1,83 @@
+#include "pmi/pmix_state.hpp"
+
+#include <utility>
+
+namespace ductile::pmi {
+namespace {
+
+// The library has no call for this, but withdrawing no resources does nothing else.
+void run_on_library_thread(std::function<void()> work) {
+    const pmix_op_cbfunc_t run = [](pmix_status_t /*status*/, void* context) {
+        const std::unique_ptr<std::function<void()>> owned(static_cast<std::function<void()>*>(context));
+        (*owned)();
+    };
+    PMIx_server_deregister_resources(nullptr, 0, run, new std::function<void()>(std::move(work)));
+}
+
+}  // namespace
+
+void Reply::give(pmix_status_t status, const std::string& text) {
+    if (send_) run_on_library_thread([send = std::exchange(send_, nullptr), status, text] { send(status, text); });
+}
+
+std::shared_ptr<Reply> Reply::with_status(pmix_op_cbfunc_t callback, void* context) {
+    return std::make_shared<Reply>(
+        [callback, context](pmix_status_t status, const std::string& /*text*/) { callback(status, context); });
+}
+
+std::shared_ptr<Reply> Reply::with_data(pmix_modex_cbfunc_t callback, void* context) {
+    return std::make_shared<Reply>([callback, context](pmix_status_t status, const std::string& data) {
+        give_data(callback, context, status, data);
+    });
+}
+
+void give_data(pmix_modex_cbfunc_t callback, void* context, pmix_status_t status, const std::string& data) {
+    if (data.empty()) return callback(status, nullptr, 0, context, nullptr, nullptr);
+    auto* kept = new std::string(data);
+    const pmix_release_cbfunc_t release = [](void* released) { delete static_cast<std::string*>(released); };
+    callback(status, kept->data(), kept->size(), context, release, kept);
+}
+
+PmixState& PmixState::instance() {
+    static auto* state = new PmixState;
+    return *state;
+}
+
+void PmixState::post(std::function<void()> call) {
+    {
+        const std::lock_guard lock(mutex);
+        mailbox.push_back(std::move(call));
+    }
+    wake();
+}
+
+void PmixState::post(const std::string& world, std::function<void(ServedWorld&)> call) {
+    post([this, world, call = std::move(call)] {
+        const auto served = worlds.find(world);
+        if (served != worlds.end()) call(served->second);
+    });
+}
+
+pmix_proc_t process_of(const std::string& world, int rank) {
+    pmix_proc_t process{};
+    world.copy(process.nspace, PMIX_MAX_NSLEN);
+    process.rank = static_cast<pmix_rank_t>(rank);
+    return process;
+}
+
+void register_world(const Layout& layout, const std::string& folder) {
+    InfoList info;
+    describe_world(info, layout, folder);
+    check(
+        PMIx_server_register_nspace(process_of(layout.name(), 0).nspace, static_cast<int>(layout.local_ranks().size()),
+                                    info.data(), info.size(), nullptr, nullptr),
+        "register a world");
+}
+
+void deregister_world(const std::string& name) {
+    // With a callback this does not wait for the library's thread.
+    const pmix_op_cbfunc_t ignore = [](pmix_status_t /*status*/, void* /*context*/) {};
+    PMIx_server_deregister_nspace(process_of(name, 0).nspace, ignore, nullptr);
+}
+
+}  // namespace ductile::pmi

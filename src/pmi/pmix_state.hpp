@@ -1,0 +1,80 @@
+#pragma once
+
+// What the files of the PMIx adapter share.
+//
+// libpmix calls the functions of its module on its own thread. They copy their arguments into a mailbox and return;
+// `PmixServer::deliver` does the rest on the owner's thread. A function that is left out is answered "not supported".
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <string>
+
+#include "pmi/pmix_info.hpp"
+#include "pmi/pmix_server.hpp"
+
+namespace ductile::pmi {
+
+/// The answer that libpmix is owed for one call. It hears of a failure if this is dropped unanswered.
+class Reply {
+public:
+    using Send = std::function<void(pmix_status_t status, const std::string& text)>;
+
+    /// `send` runs on the library's thread, since some of its callbacks touch their state without a lock.
+    explicit Reply(Send send) : send_(std::move(send)) {}
+    Reply(const Reply&) = delete;
+    Reply& operator=(const Reply&) = delete;
+    ~Reply() { give(PMIX_ERR_UNREACH); }
+
+    /// Only the first call counts.
+    void give(pmix_status_t status, const std::string& text = "");
+
+    static std::shared_ptr<Reply> with_status(pmix_op_cbfunc_t callback, void* context);
+    static std::shared_ptr<Reply> with_data(pmix_modex_cbfunc_t callback, void* context);
+
+private:
+    Send send_;
+};
+
+struct ServedWorld {
+    const Layout& layout;
+    Host& host;
+    std::map<std::string, int> fences;  ///< How many there have been among each set of ranks.
+    /// By rank, the keys and values that wait for the lookup with which they make a trade.
+    std::multimap<pmix_rank_t, std::pair<std::string, std::string>> offers;
+    std::set<std::string> childless_ports;  ///< Of spawns that failed, though their callers were told otherwise.
+};
+
+struct PmixState {
+    /// Never destroyed: the library's threads run until the process is gone.
+    static PmixState& instance();
+
+    /// These two are for any thread. The second drops the call when that world has gone.
+    void post(std::function<void()> call);
+    void post(const std::string& world, std::function<void(ServedWorld&)> call);
+
+    pmix_server_module_t module{};
+    PmixServer::Wake wake;
+    PmixServer::Fetch fetch;
+    std::mutex mutex;
+    std::deque<std::function<void()>> mailbox;
+    std::map<std::string, ServedWorld> worlds;
+    std::set<std::string> remote_worlds;  ///< Known to libpmix, and without a rank here.
+    std::set<void*> open_fetches;         ///< For the library's thread alone.
+};
+
+void give_data(pmix_modex_cbfunc_t callback, void* context, pmix_status_t status, const std::string& data);
+pmix_proc_t process_of(const std::string& world, int rank);
+/// Throws Error.
+void register_world(const Layout& layout, const std::string& folder);
+void deregister_world(const std::string& name);
+
+/// Fills in the functions for spawning, publishing and connecting.
+void add_dynamic_functions(pmix_server_module_t& module);
+/// For the library's thread: a barrier among processes of several worlds.
+void post_meeting(const pmix_proc_t* processes, size_t count, bool disconnects, const std::string& data,
+                  const std::shared_ptr<Reply>& reply);
+
+}  // namespace ductile::pmi
