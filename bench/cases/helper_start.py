@@ -46,7 +46,8 @@ def measure(bench: Bench, cluster: Cluster) -> Figure:
 def run(bench: Bench) -> Iterator[Figure]:
     if "openmpi" not in bench.mpis:
         return
-    for kind in (Slurm, GridEngine, HtCondor):
+    kinds: list[type[Cluster]] = [Slurm, GridEngine, HtCondor]
+    for kind in kinds:
         try:
             with kind.testbed() as hosts, contextlib.closing(Ductile(bench.ductile.command)) as ductile:
                 yield measure(bench, kind(hosts, ductile, partial(copy_for_all, ductile.root), bench.mpis["openmpi"]))

@@ -4,11 +4,13 @@ import contextlib
 import os
 import shutil
 import subprocess
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from harness import DEADLINE, SOURCE, public_folder
+
+from harness import DEADLINE, SOURCE, Ductile, public_folder
 
 TESTER_UID = 61000
 
@@ -19,14 +21,15 @@ class Hosts:
 
     folder: Path
 
-    def on(self, host):
+    def on(self, host: str) -> list[object]:
         """What goes before a command to run it there, as the unprivileged account."""
         return [self.folder / "bin/on", "-u", "tester", host]
 
-    def output(self, host, *command):
-        return subprocess.run([*self.on(host), *command], cwd="/", text=True, check=True, stdout=subprocess.PIPE).stdout
+    def output(self, host: str, *command: object) -> str:
+        words = [str(word) for word in (*self.on(host), *command)]
+        return subprocess.run(words, cwd="/", text=True, check=True, stdout=subprocess.PIPE).stdout
 
-    def move_in(self, ductile, command):
+    def move_in(self, ductile: Ductile, command: Path) -> None:
         """From now on the sandbox runs `command` for ductile, on head."""
         ductile.command = command
         ductile.prefix = self.on("head")
@@ -35,7 +38,7 @@ class Hosts:
 
 
 @contextlib.contextmanager
-def running_testbed(script, **settings):
+def running_testbed(script: str, **settings: object) -> Iterator[Hosts]:
     """Starts tests/testbeds/SCRIPT with these variables, or skips the test."""
     if os.geteuid() != 0:
         pytest.skip(f"the test hosts of tests/testbeds/{script} need root")
