@@ -1,5 +1,6 @@
 """Resizes across 16 to 256 real agents, each with its own TLS link over loopback and one stand-in rank."""
 
+import json
 import re
 import time
 from collections.abc import Iterator
@@ -37,22 +38,24 @@ class Pool:
         return int(re.findall(r"VmHWM:\s*(\d+)", (self.coordinator / "status").read_text())[0]) / 1024
 
     def resize(self, size: int) -> Sample:
-        """Times the whole command, from its start to its exit."""
+        """Ductile's own time is that of the whole command, less the wait for the ranks to end their step."""
         processor, begin = self.processor_ms(), time.perf_counter()
         command = self.ductile.start("resize", self.name, size)
         command.popen.wait()
-        sample = {"ms": (time.perf_counter() - begin) * 1e3, "processor_ms": self.processor_ms() - processor}
+        whole, processor = (time.perf_counter() - begin) * 1e3, self.processor_ms() - processor
         command.wait()
         wait_until(lambda: self.processes() == size, "the leavers' exit")
-        return sample
+        epoch = json.loads([line for line in self.log().splitlines() if '"epoch_started"' in line][-1])
+        own = whole - epoch["phases"]["wait"] * 1e3
+        return {"whole": whole, "own": own, "pause": epoch["pause"] * 1e3, "processor": processor}
 
     def processes(self) -> int:
         log = self.log()
         return log.count('"process_started"') - log.count('"process_ended"')
 
     def down_and_up(self, low: int, high: int) -> Sample:
-        shrink, grow = self.resize(low), self.resize(high)
-        return {"shrink_ms": shrink["ms"], "grow_ms": grow["ms"], "processor_ms": grow["processor_ms"]}
+        shrink = self.resize(low)
+        return {"shrink": shrink["own"], "whole_shrink": shrink["whole"], **self.resize(high)}
 
     def stop(self) -> None:
         self.ductile.run("cancel", self.name)
@@ -69,7 +72,11 @@ def run(bench: Bench) -> Iterator[Figure]:
 
         what = f"{agents} agents:"
         for low in lows:
-            yield Figure(f"{what} grow from {low}", "ms", results[str(low)]["grow_ms"], at_most=250)
-            yield Figure(f"{what} shrink to {low}", "ms", results[str(low)]["shrink_ms"], at_most=250)
-        yield Figure(f"{what} coordinator's processor time, grow by 1", "ms", results[str(lows[0])]["processor_ms"])
+            result = results[str(low)]
+            yield Figure(f"{what} shrink to {low}, own time", "ms", result["shrink"], at_most=250)
+            yield Figure(f"{what} shrink to {low}, whole command", "ms", result["whole_shrink"])
+            yield Figure(f"{what} grow from {low}, own time", "ms", result["own"], at_most=250)
+            yield Figure(f"{what} grow from {low}, whole command", "ms", result["whole"])
+            yield Figure(f"{what} grow from {low}, pause", "ms", result["pause"])
+            yield Figure(f"{what} grow from {low}, coordinator's processor time", "ms", result["processor"])
         yield Figure(f"{what} coordinator's peak resident memory", "MiB", Median.of([peak]), at_most=100)
