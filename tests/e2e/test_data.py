@@ -38,6 +38,12 @@ def test_every_layout_under_mpiexec(ductile, mpi):
     assert_checked(ductile.spawn(*mpi.mpiexec, "-n", 2, mpi.program("layouts"), "early"), [2])
 
 
+@pytest.mark.parametrize("program", ["layouts", "layouts_c"])
+def test_every_layout_passes_to_a_successor(ductile, openmpi, program):
+    options = ("--hosts", "localhost:3", "--mode", "handover")
+    assert_checked(start(ductile, openmpi, 2, program, "early", 3, 2, options=options), [2, 3, 2])
+
+
 def test_each_group_has_its_own_data(ductile, openmpi):
     script = ["a=2 b=1", "a=1 b=3"]
     groups = [["--group", "a", "-n", 1, openmpi.program("layouts"), "early", *script], [":"]]
