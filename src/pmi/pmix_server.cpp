@@ -137,11 +137,8 @@ PmixServer::Namespace::Namespace(PmixServer& server, const Layout& layout, Host&
 
 PmixServer::Namespace::~Namespace() {
     server_.state_.worlds.erase(layout_.name());
-    const pmix_op_cbfunc_t ignore = [](pmix_status_t /*status*/, void* /*context*/) {};
-    for (const int rank : layout_.local_ranks()) {
-        const pmix_proc_t process = process_of(layout_.name(), rank);
-        PMIx_server_deregister_client(&process, ignore, nullptr);
-    }
+    // Its clients are not deregistered one by one. If libpmix 4.2 had yet to see a client's socket end, it would close
+    // it while still watching it, and then be deaf to the next connection that gets the same descriptor.
     deregister_world(layout_.name());
 }
 

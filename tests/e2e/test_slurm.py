@@ -116,3 +116,23 @@ def test_doctor_tries_the_queue(slurm, ductile):
     doctor = ductile.start("doctor", "--scheduler", "slurm", "--resizes", 4)
     doctor.wait_for_output(r"^ok +scheduler +a job got slots through slurm")
     slurm.wait_for_jobs()
+
+
+@pytest.mark.mpis("openmpi", "conda-mpich")
+def test_a_spawn_gets_its_slots_from_the_queue_and_gives_them_back(slurm, ductile, stage, mpi):
+    spawner = stage(mpi).program("spawner")
+    # The parent's shell stays, so that only the children's end can give the slots back.
+    parent = ("sh", "-c", '"$@"; echo idle; until [ -e stop ]; do sleep 0.1; done', "sh", spawner)
+    job = ductile.start(
+        *("run", "--name=job", "--scheduler=slurm", "--poll-interval=1s", "--helper-slots=2", "-n", 1),
+        *(*parent, "try", spawner, 2, "ductile_submit_args=--account 'a spawn'"),
+        env={"MPIR_CVAR_CH4_NETMOD": "ofi"},
+    )
+    job.wait_for_output("idle")
+    assert "started 2" in job.stdout
+    slurm.wait_for_busy(1)
+    if mpi.name != "openmpi":  # It does not pass unknown keys on.
+        assert "a spawn" in slurm.ask("squeue", "-h", "--states=all", "-o", "%a")
+    (ductile.cwd / "stop").touch()
+    job.wait()
+    slurm.wait_for_jobs()
