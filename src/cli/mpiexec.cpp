@@ -40,7 +40,7 @@ std::string locate(const MpiexecSection& section, const std::string& directory) 
 }
 
 SizeSet sizes_of(const MpiexecSection& section) {
-    const SizeSet sizes = section.sizes.value_or(SizeSet::any());
+    SizeSet sizes = section.sizes.value_or(SizeSet::any());
     if (!section.soft) return sizes;
     SizeSet soft = section.soft->intersect(SizeSet::between(1, sizes.max()));
     if (soft.empty()) throw InputError(fmt::format("-soft {} has no size up to -n", section.soft->to_string()));

@@ -38,12 +38,10 @@ Value encode(const T& value) {
         return object;
     } else if constexpr (std::is_enum_v<T>) {
         return std::string(name_of(value));
-    } else if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string>) {
+    } else if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string> || std::is_same_v<T, Tuning>) {
         return value;
     } else if constexpr (requires { value.has_value(); }) {
         return value ? encode(*value) : Value();
-    } else if constexpr (std::is_same_v<T, Tuning>) {
-        return value;
     } else {
         Value array = Value::array();
         for (const auto& item : value) array.push_back(encode(item));

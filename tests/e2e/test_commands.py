@@ -7,6 +7,7 @@ import shutil
 import signal
 
 import pytest
+
 from harness import SOURCE, is_alive, wait_until, wait_until_gone
 
 SLEEPER = ("sh", "-c", "echo up; exec sleep 1000")
@@ -251,7 +252,7 @@ def test_doctor_passes_each_mpi_from_a_moved_prefix(ductile, mpi, stage):
         shutil.copy(ductile.command, command)
     report = json.loads(ductile.execute(command, "doctor", "--json", "--resizes", 4).stdout)
     assert report["ok"] and ("Open MPI" if mpi.name == "openmpi" else "MPICH") in report["mpi"]
-    names = "launch resize descriptors memory files stale_communicator stale_datatype stale_op".split()
+    names = ["launch", "resize", "descriptors", "memory", "files", "stale_communicator", "stale_datatype", "stale_op"]
     expected = dict.fromkeys(names, "ok") | {"spawn": "ok" if mpi.name == "openmpi" else "warning"}
     assert {check["name"]: check["result"] for check in report["checks"]} == expected, report
     ductile.assert_nothing_left()

@@ -4,6 +4,7 @@ import json
 import re
 
 import pytest
+
 from harness import wait_until, wait_until_gone
 
 both_families = pytest.mark.mpis("openmpi", "mpich")

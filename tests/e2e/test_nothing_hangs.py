@@ -5,6 +5,7 @@ import re
 import signal
 
 import pytest
+
 from harness import Worker, wait_until, wait_until_gone
 
 both_families = pytest.mark.mpis("openmpi", "mpich")

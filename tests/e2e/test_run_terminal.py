@@ -8,6 +8,7 @@ import signal
 import termios
 
 import pytest
+
 from harness import process_stat, wait_until
 
 
