@@ -10,6 +10,7 @@ import re
 from pathlib import Path
 
 import pytest
+
 from harness import wait_until
 from testbed import running_testbed
 
@@ -56,7 +57,9 @@ def settle(job, wanted):
 
 def processes_of_tester(hosts, host):
     """Names, without that of the shell which looks."""
-    script = 'for p in /proc/[0-9]*; do [ -O "$p" ] && [ "$p" != /proc/$$ ] && read -r name <"$p/comm" && echo "$name"; done; :'
+    script = """for p in /proc/[0-9]*; do
+        [ -O "$p" ] && [ "$p" != /proc/$$ ] && read -r name <"$p/comm" && echo "$name"
+    done; :"""
     return hosts.output(host, "sh", "-c", script).split()
 
 

@@ -11,6 +11,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+
 from harness import DEADLINE, wait_until, wait_until_gone
 
 

@@ -65,62 +65,62 @@ void ignore(Connection& connection) {
 
 class Link : public testing::TestWithParam<bool> {
 protected:
-    void SetUp() override { pool_.connect(); }
-    Pool pool_{GetParam()};
+    void SetUp() override { pool.connect(); }
+    Pool pool{GetParam()};
 };
 INSTANTIATE_TEST_SUITE_P(Transports, Link, testing::Bool(),
                          [](const auto& info) { return info.param ? "tls" : "unix"; });
 
 TEST_P(Link, DeliversAllThatWasSentBeforeItClosed) {
     const std::vector<std::string> bodies{"", "small", std::string(9 << 20, '\xff'), "last"};
-    for (const std::string& body : bodies) pool_.dialled->send({"data", body});
-    EXPECT_GT(pool_.dialled->backlog(), 0);
-    pool_.accepted->send({"data", "never read"});
-    pool_.dialled->close([&] { pool_.dialled.reset(); }, patience);
-    pool_.record();
-    EXPECT_EQ(pool_.await(pool_.cause), closed_by_peer);
-    EXPECT_TRUE(pool_.received == bodies);
-    EXPECT_TRUE(pool_.wait([&] { return !pool_.dialled; }));
+    for (const std::string& body : bodies) pool.dialled->send({"data", body});
+    EXPECT_GT(pool.dialled->backlog(), 0);
+    pool.accepted->send({"data", "never read"});
+    pool.dialled->close([&] { pool.dialled.reset(); }, patience);
+    pool.record();
+    EXPECT_EQ(pool.await(pool.cause), closed_by_peer);
+    EXPECT_TRUE(pool.received == bodies);
+    EXPECT_TRUE(pool.wait([&] { return !pool.dialled; }));
 }
 
 TEST_P(Link, LastWordsAreReadEvenAfterWritingHasFailed) {
-    pool_.dialled->send({"data", "goodbye"});
-    pool_.dialled.reset();
-    for (int i = 0; i < 3; ++i) pool_.accepted->send({"data", "too late"});
-    pool_.record();
-    pool_.await(pool_.cause);
-    EXPECT_EQ(pool_.received, std::vector<std::string>{"goodbye"});
+    pool.dialled->send({"data", "goodbye"});
+    pool.dialled.reset();
+    for (int i = 0; i < 3; ++i) pool.accepted->send({"data", "too late"});
+    pool.record();
+    pool.await(pool.cause);
+    EXPECT_EQ(pool.received, std::vector<std::string>{"goodbye"});
 }
 
 TEST_P(Link, MayBeDestroyedByItsOwnCallback) {
     int calls = 0;
-    pool_.accepted->start(
+    pool.accepted->start(
         [&](const Packet& /*packet*/) {
-            pool_.accepted.reset();
+            pool.accepted.reset();
             ++calls;
         },
         [&](const std::string& /*cause*/) { ++calls; });
-    for (int i = 0; i < 3; ++i) pool_.dialled->send({"data", ""});
-    pool_.dialled->start([](const Packet& /*packet*/) {}, [&](const std::string& cause) { pool_.cause = cause; });
-    pool_.await(pool_.cause);
+    for (int i = 0; i < 3; ++i) pool.dialled->send({"data", ""});
+    pool.dialled->start([](const Packet& /*packet*/) {}, [&](const std::string& cause) { pool.cause = cause; });
+    pool.await(pool.cause);
     EXPECT_EQ(calls, 1);
 }
 
 TEST_P(Link, RefusesAnOversizedMessageByItsHeader) {
-    pool_.record();
-    pool_.dialled->send_frame("\xff\xff\xff\x7f");
-    EXPECT_HAS(pool_.await(pool_.cause), "oversized message: 2147483647 bytes");
+    pool.record();
+    pool.dialled->send_frame("\xff\xff\xff\x7f");
+    EXPECT_HAS(pool.await(pool.cause), "oversized message: 2147483647 bytes");
 }
 
 TEST_P(Link, HeartbeatsKeepItOpenAndSilenceClosesIt) {
-    pool_.record();
-    ignore(*pool_.dialled);
-    pool_.accepted->keep_alive(100ms);
-    pool_.dialled->keep_alive(100ms);
-    EXPECT_FALSE(pool_.loop.run_until([&] { return !pool_.cause.empty(); }, 300ms));
-    pool_.dialled->keep_alive(1h);
-    EXPECT_EQ(pool_.await(pool_.cause), "nothing was heard from it for 100 ms");
-    EXPECT_TRUE(pool_.received.empty());
+    pool.record();
+    ignore(*pool.dialled);
+    pool.accepted->keep_alive(100ms);
+    pool.dialled->keep_alive(100ms);
+    EXPECT_FALSE(pool.loop.run_until([&] { return !pool.cause.empty(); }, 300ms));
+    pool.dialled->keep_alive(1h);
+    EXPECT_EQ(pool.await(pool.cause), "nothing was heard from it for 100 ms");
+    EXPECT_TRUE(pool.received.empty());
 }
 
 TEST(Dial, GetsThroughOnTheOneAddressThatWorks) {
