@@ -9,6 +9,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+
 from harness import is_alive, process_stat, wait_until
 
 NOBODY = 65534

@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+
 from harness import wait_until, wait_until_gone
 
 # Debian's MPICH has none of these calls.
