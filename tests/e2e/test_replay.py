@@ -17,7 +17,7 @@ QUEUE = "; MaxProcs: 4\n" + row(0, 100, 2) + row(20, 40, 4) + row(40, 30, 1) + r
 def replay(ductile, openmpi):
     def run(content, *options, status=0):
         (ductile.cwd / "trace").write_bytes(content if isinstance(content, bytes) else content.encode())
-        return ductile.execute(openmpi.build / "bench/replay", *options, "trace", status=status)
+        return ductile.execute(openmpi.build / "bench/replay/replay", *options, "trace", status=status)
 
     return run
 
