@@ -144,16 +144,23 @@ int usable_slots(const PoolState& pool, const Job& job, bool willingly) {
     return total;
 }
 
-int offerable_slots(const PoolState& pool, const Job& job, int group) {
-    const std::vector<std::string>& named = job.spec().groups[static_cast<size_t>(group)].nodes;
-    std::optional<int> total;
-    for (const std::string& name : NodeNames(named.begin(), named.end())) {
-        const auto node = pool.nodes.find(name);
-        if (node == pool.nodes.end() || node->second.draining) continue;
-        const int free = job.avoided_nodes().contains(name) ? 0 : free_on(node->second);
-        total = total.value_or(0) + free / job.spec().tile * job.spec().tile;
+NodeNames confinement_of(const PoolState& pool, const Job& job, int group) {
+    NodeNames nodes;
+    for (const std::string& name : job.spec().groups[static_cast<size_t>(group)].nodes) {
+        if (pool.nodes.contains(name) && !pool.nodes.at(name).draining) nodes.insert(name);
     }
-    return total ? *total : usable_slots(pool, job, true);
+    return nodes;
+}
+
+int offerable_slots(const PoolState& pool, const Job& job, int group) {
+    const NodeNames nodes = confinement_of(pool, job, group);
+    if (nodes.empty()) return usable_slots(pool, job, true);
+    const int tile = job.spec().tile;
+    int total = 0;
+    for (const std::string& name : nodes) {
+        if (!job.avoided_nodes().contains(name)) total += free_on(pool.nodes.at(name)) / tile * tile;
+    }
+    return total;
 }
 
 int capacity_for(const PoolState& pool, const Job& job) {
@@ -187,9 +194,14 @@ ResizePlan plan_resize(const PoolState& pool, const Job& job, const std::vector<
 
     std::vector<Room> rooms = rooms_for(pool, job, leavers);
     const std::vector<int> staying = staying_sizes(pool, job.state());
-    for (size_t group = 0; group < sizes.size(); ++group) {
-        place_among(rooms, job, group, sizes[group] - staying[group], plan.newcomers);
+    // Confined groups go first, or the others might take their nodes.
+    for (const bool is_confined : {true, false}) {
+        for (size_t group = 0; group < sizes.size(); ++group) {
+            if (job.spec().groups[group].nodes.empty() == is_confined) continue;
+            place_among(rooms, job, group, sizes[group] - staying[group], plan.newcomers);
+        }
     }
+    std::ranges::stable_sort(plan.newcomers, {}, &Seat::group);
     return plan;
 }
 

@@ -18,6 +18,9 @@ std::map<std::string, int> room_to_come(const PoolState& pool, const Jobs& jobs)
 /// How many more slots that is than now.
 int coming_slots(const PoolState& pool, const Jobs& jobs);
 
+/// The only nodes on which the group's ranks may start now; empty if any will do.
+NodeNames confinement_of(const PoolState& pool, const Job& job, int group);
+
 /// The free slots that the job could use: whole tiles, and with `willingly` none on the nodes that it avoids.
 int usable_slots(const PoolState& pool, const Job& job, bool willingly);
 /// Those of them that the job would willingly use and that this group may: it can be confined to some nodes.

@@ -101,8 +101,25 @@ int Planner::obtainable_for(const Need& need) const {
     return slots;
 }
 
+/// Says so if a group needs more slots than the nodes have to which it is confined.
+std::optional<std::string> Planner::too_confined(const Need& need) const {
+    const PoolState& pool = context_.state();
+    const JobSpec& spec = need.job->spec();
+    const std::vector<int> staying = staying_sizes(pool, need.job->state());
+    for (size_t group = 0; group < staying.size(); ++group) {
+        const NodeNames nodes = confinement_of(pool, *need.job, static_cast<int>(group));
+        int slots = 0;
+        for (const std::string& node : nodes) slots += pool.nodes.at(node).slots / spec.tile * spec.tile;
+        if (nodes.empty() || need.sizes[group] - staying[group] <= slots) continue;
+        return fmt::format("group {} may only use {}, with {}", spec.groups[group].name,
+                           name_some({nodes.begin(), nodes.end()}), counted(slots, "slot"));
+    }
+    return std::nullopt;
+}
+
 void Planner::keep_waiting(const Need& need) {
     Job& job = *need.job;
+    if (const auto cause = too_confined(need); cause && !nodes_.awaits_any()) return give_up(need, *cause);
     const std::string& scheduler = context_.settings().queue.scheduler;
     const bool has_queue = !scheduler.empty();
     const std::string slots =

@@ -36,6 +36,7 @@ private:
     bool can_meet(const Need& need) const;
     void meet(const Need& need, int spare);
     int obtainable_for(const Need& need) const;
+    std::optional<std::string> too_confined(const Need& need) const;
     void keep_waiting(const Need& need);
     void give_up(const Need& need, const std::string& cause);
 

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <csignal>
 #include <set>
 
@@ -53,16 +52,13 @@ void ModelAgent::handle(const StartMembers& order, Job& job) {
         job.ranks[seat.member] = &programs_.at(order.job).start(order, seat, *this);
         send(MemberStarted{order.job, seat.member, 1000 * order.job + seat.member});
     }
-    // Groups of one job may hand a slot on while both its users run, so only a job's largest group is sure to count.
     int running = 0;
     for (const auto& [id, other] : jobs_) {
-        std::map<int, std::set<MemberId>> groups;
-        int largest = 0;
+        std::set<MemberId> identities;
         for (const auto& [member, rank] : other.ranks) {
-            if (rank->role != Role::trial) groups[rank->group].insert(rank->identity);
-            largest = std::max(largest, static_cast<int>(groups[rank->group].size()));
+            if (!programs_.at(id).slot_sharers().contains(member)) identities.insert(rank->identity);
         }
-        running += largest;
+        running += static_cast<int>(identities.size());
     }
     require(job.oversubscribes || running <= slots_,
             fmt::format("a slot is granted twice: {} runs {} processes in {} slots", node_, running, slots_));

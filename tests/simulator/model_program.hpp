@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 
 #include "link/page.hpp"
 #include "model/process_messages.hpp"
@@ -51,6 +52,8 @@ public:
     void expect_crossing(int round, uint64_t call) { crossing_calls_[round] = call; }
 
     std::map<MemberId, Rank>& ranks() { return ranks_; }
+    /// Leavers, couriers and trial ranks, which may share a slot with another process of their job.
+    std::set<MemberId>& slot_sharers() { return slot_sharers_; }
     Behaviour& behaviour() { return behaviour_; }
 
 private:
@@ -64,6 +67,7 @@ private:
     JobId job_;
     Behaviour behaviour_;
     std::map<MemberId, Rank> ranks_;
+    std::set<MemberId> slot_sharers_;
     int epoch_ = -1;
     Seats world_;
     Time epoch_began_{};

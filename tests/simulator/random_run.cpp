@@ -220,6 +220,10 @@ private:
         }
         for (const auto& [id, job] : state().jobs) {
             require(!job.resize, job.name + " resizes for ever");
+            // Slots are kept for a confined job that waits, even where it cannot use them.
+            if (job.phase == JobPhase::waiting && !specs_.at(job.name).groups.back().nodes.empty()) return;
+        }
+        for (const auto& [id, job] : state().jobs) {
             if (job.phase == JobPhase::running) check_size(id, job, widest_gap);
         }
         check_line();

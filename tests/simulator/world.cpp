@@ -101,6 +101,10 @@ void World::act_as_shell(const Packet& packet) {
 void World::log(const Packet& event) {
     if (const auto submitted = event.as<JobSubmitted>()) {
         programs_.try_emplace(submitted->job, network_, submitted->job, behaviours_[submitted->name]);
+    } else if (const auto begun = event.as<ResizeBegun>()) {
+        std::set<MemberId>& sharers = programs_.at(begun->job).slot_sharers();
+        sharers.insert(begun->leavers.begin(), begun->leavers.end());
+        for (const Seat& seat : begun->transients) sharers.insert(seat.member);
     } else if (const auto commit = event.as<ResizeCommitted>()) {
         programs_.at(commit->job).expect_crossing(commit->round, commit->call);
     }
