@@ -55,8 +55,10 @@ void run(std::vector<std::string> arguments) {
     set_offered_load(trace, load);
     fmt::print("{} on {}, {} skipped; offered load {:.2f}, scaled to {}\n\n", counted(std::ssize(trace.jobs), "job"),
                counted(trace.slots, "slot"), counted(trace.skipped, "row"), recorded_load, load);
-    fmt::print("| Scheduler               | Mean turnaround |   Change |   Mean wait | Longest wait | Resizes a job |\n");
-    fmt::print("|-------------------------|----------------:|---------:|------------:|-------------:|--------------:|\n");
+    fmt::print(
+        "| Scheduler               | Mean turnaround |   Change |   Mean wait | Longest wait | Resizes a job |\n");
+    fmt::print(
+        "|-------------------------|----------------:|---------:|------------:|-------------:|--------------:|\n");
     const std::vector<Outcome> rigid = run_easy(trace);
     const double baseline = mean_turnaround(trace, rigid);
     print_row("EASY, rigid", trace, rigid, baseline);

@@ -3,6 +3,7 @@
 import itertools
 
 import pytest
+
 from harness import wait_until
 
 # A second name for this machine, and so a second node.
