@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/error.hpp"
 #include "core/placement.hpp"
 
@@ -10,6 +12,10 @@ namespace {
 
 /// A setting is kept only if it wins by more than the noise of a short measurement.
 constexpr double least_gain = 1.05;
+/// Steps are counted four times a second, so a count is off by up to one step, or a quarter of a second if that is
+/// less. With either of these that is 2%, and cannot pass for a gain.
+constexpr uint64_t enough_steps = 50;
+constexpr Duration enough_time = std::chrono::milliseconds(12'500);
 
 }  // namespace
 
@@ -28,7 +34,7 @@ TuneRequest::TuneRequest(Context& context, Job& job, const Tune& tune, std::opti
 
 void TuneRequest::aim_at(Tuning tuning) {
     target_ = std::move(tuning);
-    deadline_ = context_.after(window_ + job_.spec().resize_timeout);
+    deadline_ = context_.after(std::max(window_, enough_time) + job_.spec().resize_timeout);
     first_count_.reset();
     rate_.reset();
 }
@@ -38,8 +44,9 @@ void TuneRequest::receive(const StepsCounted& counted) {
     // Counting from the first report leaves out the epoch's warm-up.
     if (!first_count_ || first_count_->epoch != counted.epoch) first_count_ = counted;
     const Duration elapsed = counted.elapsed - first_count_->elapsed;
-    if (elapsed < window_ || elapsed == Duration::zero()) return;
-    rate_ = static_cast<double>(counted.calls - first_count_->calls) / to_seconds(elapsed);
+    const uint64_t steps = counted.calls - first_count_->calls;
+    if (elapsed < window_ || elapsed == Duration::zero() || (steps < enough_steps && elapsed < enough_time)) return;
+    rate_ = static_cast<double>(steps) / to_seconds(elapsed);
     context_.touch();
 }
 
@@ -71,13 +78,15 @@ bool TuneRequest::review() {
 bool TuneRequest::apply() {
     const JobState& state = job_.state();
     if (job_.is_steady() && is_as_wanted(state, state.seats) && !is_draining(context_.state(), state)) {
-        deadline_ = context_.after(window_ + 2 * job_.spec().resize_timeout);
+        deadline_ = context_.after(std::max(window_, enough_time) + 2 * job_.spec().resize_timeout);
         job_.resize({.purpose = Purpose::tune, .reason = "tuning", .wanted_since = context_.now(), .tuning = target_});
         return false;
     }
     if (!context_.due(deadline_)) return false;
-    finish(1, fmt::format("cannot tune {}: it did not compute in an epoch of libductile within {}", state.name,
-                          format_duration(job_.spec().resize_timeout)));
+    const char* obstacle = job_.is_steady() ? "a resize that waits for slots has not ended"
+                                            : "it did not compute in an epoch of libductile";
+    finish(1, fmt::format("cannot tune {}: {} within {}; it keeps {}", state.name, obstacle,
+                          format_duration(job_.spec().resize_timeout), describe_tuning(state.tuning)));
     return true;
 }
 
@@ -85,6 +94,11 @@ bool TuneRequest::measure() {
     const JobState& state = job_.state();
     if (!rate_) {
         if (!context_.due(deadline_)) return false;
+        if (first_rate_ > 0 && target_ != best_) {
+            say(fmt::format("{}: too slow to measure; the search ends here", describe_tuning(target_)));
+            candidates_.clear();
+            return try_next();
+        }
         finish(1, fmt::format("cannot tune {}: its speed is unknown, as it did not call ductile_should_resize twice "
                               "within {}; it keeps {}",
                               state.name, format_duration(job_.spec().resize_timeout), describe_tuning(state.tuning)));
