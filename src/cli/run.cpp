@@ -5,6 +5,8 @@
 #include "cli/pool_options.hpp"
 #include "cli/run_options.hpp"
 #include "io/child.hpp"
+#include "model/events.hpp"
+#include "wire/event_log.hpp"
 
 namespace ductile::cli {
 namespace {
@@ -23,6 +25,20 @@ void wait_for_predecessor(const io::PoolFolder& pool) {
     }
 }
 
+/// Helper jobs are cancelled after the job has ended, so only the log can tell that this failed.
+void tell_of_leftovers(const io::PoolFolder& pool) {
+    std::optional<QueueFailed> last;
+    try {
+        EventLogReader log(pool.events_path());
+        while (const auto event = log.next()) {
+            if (!event->packet.is<PoolStopped>()) last = event->packet.as<QueueFailed>();
+        }
+    } catch (const Error& error) {
+        return tell(fmt::format("cannot tell whether all helper jobs have ended: {}", error.what()));
+    }
+    if (last) tell(last->cause);
+}
+
 int run_in_private_pool(RunOptions& options, const JobName& name) {
     const io::PoolFolder pool = io::PoolFolder::named(name.name());
     wait_for_predecessor(pool);
@@ -35,6 +51,8 @@ int run_in_private_pool(RunOptions& options, const JobName& name) {
     if (outcome.is_confirmed && !process.wait_for_exit(shutdown_timeout)) {
         tell(fmt::format("the pool of {} has not stopped within {}; {} may say why", name.name(),
                          format_duration(shutdown_timeout), pool.messages_path()));
+    } else if (outcome.is_confirmed && !options.private_pool.queue.scheduler.empty()) {
+        tell_of_leftovers(pool);
     }
     return outcome.status;
 }

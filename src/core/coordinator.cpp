@@ -176,9 +176,12 @@ void Coordinator::Parts::review_stopping() {
     while (!pool.nodes.empty()) nodes.dismiss(std::string(pool.nodes.begin()->first), "the pool stopped");
     nodes.review();
     drains.review();
-    if (!queue.wind_up()) return;
+    const std::optional<std::string> leftovers = queue.wind_up();
+    if (!leftovers) return;
+    // `ductile run` has had its answer by now, and looks for this just before the end of the log.
+    if (!leftovers->empty()) context.record(QueueFailed{*leftovers});
     context.record(PoolStopped{});
-    for (const LinkId link : stoppers) context.finish(link, 0);
+    for (const LinkId link : stoppers) context.finish(link, leftovers->empty() ? 0 : 1, *leftovers);
     context.send(shell_link, Exit{});
 }
 

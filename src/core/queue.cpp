@@ -199,6 +199,10 @@ void Queue::review() {
     if (!settings().scheduler.empty()) {
         helpers_.follow_nodes();
         if (const auto cause = helpers_.take_defeat()) give_up(*cause);
+        if (const auto warning = helpers_.take_warning()) {
+            helpers_.note_trouble(*warning);
+            for (auto& [id, job] : jobs_) job.notify(*warning + "; Ductile goes on trying");
+        }
         survey_.review(settings().can_survey && needs_survey());
         replace_expiring();
         yield_to_others();
@@ -209,9 +213,11 @@ void Queue::review() {
     helpers_.review();
 }
 
-bool Queue::wind_up() {
+std::optional<std::string> Queue::wind_up() {
     helpers_.hurry();
-    return helpers_.is_settled();
+    if (!helpers_.is_settled()) return std::nullopt;
+    const std::string left = helpers_.describe_uncancelled();
+    return left.empty() ? "" : left + "; end what is left by hand";
 }
 
 }  // namespace ductile::core

@@ -27,8 +27,9 @@ public:
 
     /// Comes before the planner's, which would otherwise share out slots that were obtained for someone.
     void review();
-    /// For a pool that stops and has no nodes left: whether the scheduler holds no helper job, or cannot be told.
-    bool wind_up();
+    /// For a pool that stops and has no nodes left: nothing until the scheduler holds no helper job, or cannot be told.
+    /// Then what it may still hold, as a message that is empty when all is well.
+    std::optional<std::string> wind_up();
 
 private:
     /// In slots. Ranks on a node that is leaving or due to be replaced count as having none.

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
+
 namespace ductile::core {
 namespace {
 
@@ -98,10 +100,21 @@ void Helpers::receive(const SubmitAnswered& answer) {
     context_.record(HelperSubmitted{helper->ticket, helper->id, helper->slots, helper->time_limit});
 }
 
-void Helpers::receive(const CancelAnswered& /*answer*/) {
+void Helpers::receive(const CancelAnswered& answer) {
     // A failure often means only that a job had ended by itself. The next list tells.
-    cancelling_ = false;
+    for (const std::string& id : std::exchange(cancelling_, {})) {
+        uncancelled_.erase(id);
+        if (!answer.error.empty() && cancellations_.contains(id)) uncancelled_.insert(id);
+    }
+    if (!answer.error.empty()) cancel_error_ = answer.error;
     if (newly_in_doubt_) look_soon();
+}
+
+std::string Helpers::describe_uncancelled() const {
+    if (uncancelled_.empty()) return "";
+    return fmt::format("cannot cancel helper job{} {}, which may still hold resources: {}",
+                       uncancelled_.size() == 1 ? "" : "s",
+                       join(std::vector<std::string>(uncancelled_.begin(), uncancelled_.end()), ", "), cancel_error_);
 }
 
 std::optional<std::string> Helpers::update(Helper& helper, const BatchJob* listed) {
@@ -154,20 +167,24 @@ void Helpers::sweep(const std::vector<BatchJob>& jobs, const std::set<std::strin
     const bool all_known = std::ranges::includes(asked, wanted);
     in_doubt_ = !all_known;
     std::set<std::string> alive;
+    bool has_news = false;
     for (const BatchJob& job : jobs) {
         if (job.phase == BatchPhase::ended || wanted.contains(job.id)) continue;
         if (!all_known && !cancellations_.contains(job.id)) continue;
         alive.insert(job.id);
         if (newly_in_doubt_ && cancellations_.contains(job.id)) continue;
-        if (cancellations_[job.id] < most_tries) {
+        if (cancellations_[job.id] < most_tries || uncancelled_.contains(job.id)) {
             doomed_.insert(job.id);
             in_doubt_ = true;
+            if (cancellations_[job.id] == most_tries) has_news = true;
         } else if (cancellations_[job.id] == most_tries) {
             note_trouble(fmt::format("helper job {} is still listed after {} tries to cancel it", job.id, most_tries));
         }
         cancellations_[job.id] = std::min(cancellations_[job.id], most_tries) + 1;
     }
     if (!newly_in_doubt_) std::erase_if(cancellations_, [&](const auto& job) { return !alive.contains(job.first); });
+    std::erase_if(uncancelled_, [&](const std::string& id) { return asked.contains(id) && !alive.contains(id); });
+    if (has_news) warning_ = describe_uncancelled();
 }
 
 void Helpers::follow_nodes() {
@@ -192,11 +209,11 @@ void Helpers::follow_nodes() {
 }
 
 void Helpers::review() {
-    if (!doomed_.empty() && !std::exchange(cancelling_, true)) {
-        context_.send(shell_link, CancelHelpers{{doomed_.begin(), doomed_.end()}});
-        doomed_.clear();
+    if (!doomed_.empty() && cancelling_.empty()) {
+        cancelling_ = std::exchange(doomed_, {});
+        context_.send(shell_link, CancelHelpers{{cancelling_.begin(), cancelling_.end()}});
     }
-    if (listing_ || cancelling_ || looks_left_ == 0) return;
+    if (listing_ || !cancelling_.empty() || looks_left_ == 0) return;
     if ((helpers_.empty() && !in_doubt_ && !newly_in_doubt_) || !context_.due(look_at_)) return;
 
     listing_.emplace();
@@ -217,7 +234,7 @@ void Helpers::hurry() {
 }
 
 bool Helpers::is_settled() const {
-    if (!helpers_.empty() || !submitting_.empty() || cancelling_ || !doomed_.empty() || listing_) return false;
+    if (!helpers_.empty() || !submitting_.empty() || !cancelling_.empty() || !doomed_.empty() || listing_) return false;
     return looks_left_ == 0 || (!in_doubt_ && !newly_in_doubt_);
 }
 

@@ -50,6 +50,10 @@ public:
     void note_failure(const std::string& cause) { fail(rejections_, cause); }
     /// Gives the cause, once, when several tries in a row have brought no agent.
     std::optional<std::string> take_defeat() { return std::exchange(defeat_, std::nullopt); }
+    /// Names the jobs that the scheduler has refused to cancel and that may still be there; empty without any.
+    std::string describe_uncancelled() const;
+    /// Gives that, once for each job whose cancellation has failed several times.
+    std::optional<std::string> take_warning() { return std::exchange(warning_, std::nullopt); }
     /// Logs a command's failure, unless it is the same as the last.
     void note_trouble(const std::string& cause);
 
@@ -98,8 +102,12 @@ private:
     std::optional<int> looks_left_;  ///< While the pool stops.
 
     std::set<std::string> doomed_;
-    bool cancelling_ = false;
+    std::set<std::string> cancelling_;
     std::map<std::string, int> cancellations_;  ///< Tries, for each job that is not known to have gone.
+    std::set<std::string>
+        uncancelled_;  ///< Those of them whose last try failed. They are tried for as long as it takes.
+    std::string cancel_error_;
+    std::optional<std::string> warning_;
 };
 
 }  // namespace ductile::core

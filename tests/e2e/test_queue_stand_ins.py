@@ -107,6 +107,21 @@ def test_a_rejected_growth_leaves_the_job_as_it_was(ductile, openmpi, queue):
     job.finish()
 
 
+def test_a_cancel_command_that_fails_is_reported_and_tried_to_the_end(ductile, openmpi, queue):
+    (ductile.cwd / "cancel").write_text('echo "$@" >>tries; echo "quota of calls exceeded" >&2; exit 1')
+    options = [option.replace("vm-down", "sh cancel") for option in options_for("custom", ductile)]
+    queue.set_slots(1)
+    job = ductile.start_worker(openmpi, "-n", 1, *options)
+    ductile.run("resize", "job", 2, "--no-wait")
+    wait_for_jobs(queue, running=1, pending=1)
+    ductile.run("resize", "job", 1)
+    job.wait_for_output("cannot cancel helper job .*quota of calls exceeded; Ductile goes on trying")
+    wait_until(lambda: len((ductile.cwd / "tries").read_text().splitlines()) > 4, "further tries", interval=0.1)
+    queue.set_slots(0)  # Or it would start in the slot that the job frees, and end by itself.
+    job.finish()
+    assert re.search("cannot cancel helper job .*; end what is left by hand", job.stderr)
+
+
 def test_an_agent_that_dials_in_twice_or_too_late_is_sent_away(ductile, openmpi, queue):
     queue.set_slots(1)
     job = ductile.start_worker(openmpi, "-n", 1, *options_for("pbs", ductile))
