@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <fstream>
+#include <nlohmann/json.hpp>
 #include <set>
 
 #include "base/error.hpp"
@@ -61,9 +62,10 @@ TEST(EventLogFormat1, StillOpens) {
 
 TEST(EventLogFormat1, KeepsEveryNameAndValue) {
     for (const LoggedEvent& event : format_1()) {
-        const std::string line = to_log_line(event.packet, event.time);
-        // Later releases may add fields at the end.
-        EXPECT_EQ(line.substr(0, event.line.size() - 1), event.line.substr(0, event.line.size() - 1));
+        // Later releases may add fields, at any depth.
+        auto written = nlohmann::json::parse(to_log_line(event.packet, event.time)).flatten();
+        const auto stored = nlohmann::json::parse(event.line).flatten();
+        for (const auto& field : stored.items()) EXPECT_EQ(written[field.key()], field.value()) << field.key();
     }
 }
 
