@@ -174,6 +174,10 @@ int run_agent(const AgentOptions& given) {
     AgentOptions options = given;
     std::vector<int>& warnings = options.eviction_signals;
     if (agent::is_under_scheduler(agent::to_variables(io::current_environment()))) warnings.push_back(SIGTERM);
+    // A scheduler sends these to every step of a batch job, where they are meant for the program.
+    for (const int signal : {SIGUSR1, SIGUSR2}) {
+        if (std::ranges::count(warnings, signal) == 0) static_cast<void>(std::signal(signal, SIG_IGN));
+    }
     std::vector<int> signals = warnings;
     signals.insert(signals.end(), agent::ending_signals.begin(), agent::ending_signals.end());
 

@@ -51,6 +51,8 @@ void serve(const CoordinatorOptions& options, int lifeline) {
     for (const int signal : {SIGTERM, SIGINT, SIGHUP}) {
         signals.push_back(loop.on_signal(signal, [&server] { server->stop_pool(); }));
     }
+    // A scheduler may send these to every process of a batch job. `ductile run` passes them on to the ranks.
+    for (const int signal : {SIGUSR1, SIGUSR2}) static_cast<void>(std::signal(signal, SIG_IGN));
     server.emplace(loop, options);
     tell(lifeline, started);
 

@@ -68,6 +68,17 @@ def test_nothing_is_submitted_or_returned_without_the_option(slurm, ductile, ope
     job.finish()
 
 
+def test_a_signal_to_the_whole_batch_job_ends_no_agent(slurm, ductile, openmpi):
+    wrapper = ductile.cwd / "wrapper"
+    wrapper.write_text('#!/bin/sh\ntrap "" USR1\nexec "$@"\n')
+    wrapper.chmod(0o755)
+    job = slurm.start_in_batch_job(openmpi, "-n", 2, wrapper)
+    slurm.ask("scancel", "--signal=USR1", "--name=script")
+    ductile.run("resize", "job", 4)
+    assert not ductile.events("job", "node_left")
+    job.finish()
+
+
 def test_a_preemption_loses_no_work(slurm, ductile):
     slurm.occupy(2)
     job = slurm.start("-n", "2..4", "--helper-slots", 2, "--submit-arg=--partition=low")
