@@ -4,11 +4,11 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <span>
 #include <utility>
 
 #include "pmi/loopback_peer.hpp"
 #include "pmi/pmix_state.hpp"
+#include "pmi/repeated_ranks.hpp"
 
 namespace ductile::pmi {
 namespace {
@@ -39,11 +39,15 @@ pmix_status_t on_fence(const pmix_proc_t* array, size_t count, const pmix_info_t
                        char* data, size_t bytes, pmix_modex_cbfunc_t callback, void* context) {
     const std::string part = bytes > 0 ? std::string(data, bytes) : std::string();
     std::free(data);  // Unlike the other arguments, it is ours.
-    const std::span processes(array, count);
+    std::vector<pmix_proc_t> processes(array, array + count);
+    const bool is_intracommunicator =
+        std::erase_if(processes, [](const pmix_proc_t& process) { return process.rank == PMIX_RANK_INVALID; }) > 0;
+    if (processes.empty()) return PMIX_ERR_BAD_PARAM;
     const std::string name = processes.front().nspace;
     const auto reply = Reply::with_data(callback, context);
     if (std::ranges::any_of(processes, [&name](const pmix_proc_t& process) { return process.nspace != name; })) {
-        post_meeting(array, count, true, part, reply);
+        // Connections are counted by their intercommunicators.
+        post_meeting(processes.data(), processes.size(), !is_intracommunicator, part, reply);
         return PMIX_SUCCESS;
     }
     std::set<int> ranks;
@@ -86,6 +90,7 @@ PmixServer::PmixServer(const std::string& node, const std::string& temporary_fol
         .client_connected = on_connected, .client_finalized = on_finalized, .abort = on_abort, .fence_nb = on_fence};
     add_dynamic_functions(state_.module);
     admit_only_this_user();
+    void_repeated_ranks();
     // The shared-memory stores would make files for each world, and keep some of them until the server ends.
     ::setenv("PMIX_MCA_gds", "hash", 1);
     // MPI_Comm_disconnect is a fence, which the library would keep to itself when all its ranks are on this node.

@@ -94,7 +94,7 @@ static void several_programs(MPI_Comm other, const char* label) {
     MPI_Intercomm_merge(other, is_child, &all);
     printf("%s %d of %d app=%d universe=%d\n", is_child ? label : "parent", rank_in(all), size_of(all),
            attribute(MPI_APPNUM), attribute(MPI_UNIVERSE_SIZE));
-    MPI_Comm_free(&all);
+    MPI_Comm_disconnect(&all);
     visit(other);
 }
 
