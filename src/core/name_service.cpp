@@ -9,6 +9,9 @@ namespace {
 
 /// So that a client may be started a little before its server.
 constexpr Duration usual_patience = std::chrono::seconds(30);
+constexpr size_t remembered_ports = 1000;
+
+std::string port_of(const Trade& trade) { return trade.given.substr(0, trade.given.rfind(':')); }
 
 }  // namespace
 
@@ -25,6 +28,9 @@ void NameService::serve(const Caller& caller, const NamePublished& published) {
                                           jobs_.at(entry->second.job).spec().name));
     }
     withdrawn_.erase({caller.job, published.name});
+    ports_.remove_if([&published](const Port& port) { return port.address == published.port; });
+    ports_.push_back({published.port, published.name, caller.job});
+    if (ports_.size() > remembered_ports) ports_.pop_front();
     caller.grant(context_);
 }
 
@@ -43,6 +49,8 @@ void NameService::serve(const Caller& caller, const NameSought& sought) {
 }
 
 void NameService::serve(const Caller& caller, const Trade& trade) {
+    const auto port = std::ranges::find(ports_, port_of(trade), &Port::address);
+    if (port != ports_.end() && trade.given.ends_with(":accept")) port->server = caller.job;
     const auto partner = std::ranges::find_if(trades_, [&trade](const OpenTrade& open) {
         return open.trade.given == trade.wanted && open.trade.wanted == trade.given;
     });
@@ -76,27 +84,24 @@ bool NameService::settle(const Lookup& lookup) {
     return true;
 }
 
-bool NameService::settle(const OpenTrade& open, const std::map<std::string, std::string>& dead_ports) {
-    const std::string port = open.trade.given.substr(0, open.trade.given.rfind(':'));
-    if (const auto dead = dead_ports.find(port); dead != dead_ports.end()) {
-        refuse(open.caller, fmt::format("cannot connect to '{}': the job that published it has ended", dead->second));
+bool NameService::settle(const OpenTrade& open) {
+    const std::string address = port_of(open.trade);
+    const auto port = std::ranges::find(ports_, address, &Port::address);
+    if (port != ports_.end() && live_job(jobs_, port->server) == nullptr) {
+        refuse(open.caller, fmt::format("cannot connect to '{}': the job that served it has ended", port->name));
         return true;
     }
     if (live_job(jobs_, open.caller.job) != nullptr && !context_.due(open.deadline)) return false;
-    refuse(open.caller, fmt::format("nobody came to port {} within {}", port, format_duration(open.trade.patience)));
+    refuse(open.caller, fmt::format("nobody came to port {} within {}; the other side must be a job of pool {}",
+                                    address, format_duration(open.trade.patience), context_.state().name));
     return true;
 }
 
 void NameService::review() {
-    std::map<std::string, std::string> dead_ports;
-    std::erase_if(names_, [&](const auto& entry) {
-        if (live_job(jobs_, entry.second.job) != nullptr) return false;
-        dead_ports[entry.second.port] = entry.first;
-        return true;
-    });
+    std::erase_if(names_, [this](const auto& entry) { return live_job(jobs_, entry.second.job) == nullptr; });
     std::erase_if(withdrawn_, [this](const auto& entry) { return live_job(jobs_, entry.first) == nullptr; });
     lookups_.remove_if([this](const Lookup& lookup) { return settle(lookup); });
-    trades_.remove_if([&](const OpenTrade& open) { return settle(open, dead_ports); });
+    trades_.remove_if([this](const OpenTrade& open) { return settle(open); });
 }
 
 }  // namespace ductile::core

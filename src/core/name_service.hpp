@@ -30,6 +30,11 @@ private:
         JobId job;
         std::string port;
     };
+    struct Port {
+        std::string address;
+        std::string name;
+        JobId server;  ///< The last job to publish it or accept on it.
+    };
     struct Lookup {
         Caller caller;
         std::string name;
@@ -44,13 +49,14 @@ private:
 
     void refuse(const Caller& caller, const std::string& cause);
     bool settle(const Lookup& lookup);
-    bool settle(const OpenTrade& open, const std::map<std::string, std::string>& dead_ports);
+    bool settle(const OpenTrade& open);
 
     Context& context_;
     Jobs& jobs_;
     Connections& connections_;
     std::map<std::string, Entry> names_;
     std::set<std::pair<JobId, std::string>> withdrawn_;
+    std::list<Port> ports_;  ///< The latest to be published. A client may hold one long after its name has gone.
     std::list<Lookup> lookups_;
     std::list<OpenTrade> trades_;
 };

@@ -208,7 +208,10 @@ ResizePlan plan_resize(const PoolState& pool, const Job& job, const std::vector<
 bool fits(const PoolState& pool, const Job& job, const ResizePlan& plan) {
     std::map<std::string, int> change;
     for (const MemberId leaver : plan.leavers) --change[job.state().processes.at(leaver).node];
+    auto limits = job.descent() ? job.descent()->limits : std::vector<std::map<std::string, int>>();
     return std::ranges::all_of(plan.newcomers, [&](const Seat& seat) {
+        const auto group = static_cast<size_t>(seat.group);
+        if (group < limits.size() && limits[group].contains(seat.node) && --limits[group][seat.node] < 0) return false;
         return pool.nodes.at(seat.node).used + ++change[seat.node] <= pool.nodes.at(seat.node).slots;
     });
 }

@@ -236,6 +236,28 @@ def test_a_name_has_one_owner_and_goes_with_it(ductile, mpi):
     assert "published 'a' within 100 ms" in late.stderr
 
 
+def test_a_client_that_comes_after_its_server_has_ended_is_refused_at_once(ductile, openmpi):
+    ductile.run("pool", "start", "pool", "--hosts", "localhost:2")
+    server = ports(ductile, openmpi, 1, "hold", "a")
+    client = ports(ductile, openmpi, 1, "late", "a")
+    client.wait_for_output("found")
+    (ductile.cwd / "go").touch()
+    server.wait()
+    (ductile.cwd / "late").touch()
+    assert "refused" in client.wait().stdout
+    assert "cannot connect to 'a': the job that served it has ended" in client.stderr
+
+
+def test_a_spawn_does_not_exceed_one_hosts_limit_when_another_is_busy(ductile, openmpi):
+    start_pool_of_two(ductile, slots=3)
+    ductile.start("run", "--pool", "pool", "-n", 3, "sh", "-c", "echo up; exec sleep 600").wait_for_output("up", 3)
+    options = ("--pool", "pool", "--resize-timeout", "3s", "-n", 1)
+    spawner = openmpi.program("spawner")
+    job = ductile.run("run", *options, spawner, "try", spawner, 2, "host=other:1,localhost:1")
+    assert "failed" in job.stdout
+    assert "too few slots came free" in job.stderr
+
+
 def start_parent(ductile, mpi, *options):
     program = mpi.program("spawning_parent")
     job = ductile.start("run", "--name", "job", *options, "-n", 1, program, stdin=subprocess.PIPE, bufsize=0)

@@ -4,6 +4,7 @@
 //     ports connect NAME...    connects to each in turn
 //     ports hold NAME          publishes the name, and ends without withdrawing it once the file "go" is there
 //     ports look NAME
+//     ports late NAME          looks the name up, and connects once the file "late" is there
 
 #include <mpi.h>
 #include <stdio.h>
@@ -62,6 +63,12 @@ int main(int argc, char** argv) {
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
     if (strcmp(argv[1], "look") == 0)
         puts(MPI_Lookup_name(argv[2], MPI_INFO_NULL, port) == MPI_SUCCESS ? "found" : "absent");
+    if (strcmp(argv[1], "late") == 0 && MPI_Lookup_name(argv[2], MPI_INFO_NULL, port) == MPI_SUCCESS) {
+        MPI_Comm server;
+        puts("found");
+        while (access("late", F_OK) != 0) usleep(10000);
+        puts(MPI_Comm_connect(port, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &server) == MPI_SUCCESS ? "served" : "refused");
+    }
     if (strcmp(argv[1], "hold") == 0) {
         MPI_Open_port(MPI_INFO_NULL, port);
         const int is_published = MPI_Publish_name(argv[2], MPI_INFO_NULL, port) == MPI_SUCCESS;
