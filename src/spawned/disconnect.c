@@ -44,3 +44,8 @@ int MPI_Comm_disconnect(void* communicator) {
     if (before != after) tell_agent();
     return result;
 }
+
+// AddressSanitizer would end a child for having this library loaded before its own. A program's own function of this
+// name comes first.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)
+const char* __asan_default_options(void) { return "verify_asan_link_order=0"; }
