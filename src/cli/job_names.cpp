@@ -69,6 +69,21 @@ std::optional<io::PoolFolder> recorded_pool(const std::string& job) {
     return pool.empty() ? std::nullopt : std::optional(io::PoolFolder::named(pool));
 }
 
+/// A spawned job has no record of its own. It is named FIRST.NUMBER, after the job whose `ductile run` it shares.
+std::string first_job_of(const std::string& name) { return name.substr(0, name.rfind('.')); }
+
+std::optional<io::PoolFolder> pool_of_spawned(const std::string& name) {
+    if (first_job_of(name) == name || is_live_job(name)) return std::nullopt;
+    auto pool = recorded_pool(first_job_of(name));
+    if (!pool || !exists(pool->events_path())) return std::nullopt;
+    EventLogReader log(pool->events_path());
+    while (const auto event = log.next()) {
+        if (const auto job = event->packet.as<JobSubmitted>(); job && job->name == name && job->parent != 0)
+            return pool;
+    }
+    return std::nullopt;
+}
+
 /// Whether a live job has the name. If one is just starting, this waits until its pool knows it.
 bool is_announced(const std::string& name) {
     if (!poll_until([&] { return has_mark(name, Mark::announced) || !is_live_job(name); }, submission_wait)) {
@@ -146,8 +161,10 @@ bool is_live_job(const std::string& name) { return has_mark(name, Mark::claimed)
 
 io::PoolFolder find_live_job(const std::string& name) {
     check_name(name, "job");
+    const auto spawned_in = pool_of_spawned(name);
+    if (spawned_in && is_live_job(first_job_of(name))) return *spawned_in;
     const bool is_live = poll_until([&] { return is_announced(name); }, unknown_name_wait);
-    const auto pool = recorded_pool(name);
+    const auto pool = spawned_in && !is_live ? spawned_in : recorded_pool(name);
     if (pool && is_live) return *pool;
     if (is_shared_pool(io::PoolFolder::named(name))) {
         throw Error(fmt::format("{0} is a pool, not a job; `ductile status {0}` lists its jobs", name));
@@ -171,6 +188,7 @@ io::PoolFolder find_running_pool(const std::string& name) {
 io::PoolFolder find_records(const std::string& name, bool prefer_live) {
     check_name(name, "job");
     const io::PoolFolder own = io::PoolFolder::named(name);
+    if (const auto pool = pool_of_spawned(name); pool && !own.is_running()) return *pool;
     std::optional<io::PoolFolder> found;
     const auto look = [&] {
         const bool is_live = is_announced(name);

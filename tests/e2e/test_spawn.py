@@ -145,6 +145,17 @@ def test_a_crash_spares_those_that_have_disconnected(ductile, mpi, victim, survi
     assert job.stderr.count("was killed by signal 9") == 1
 
 
+def test_status_events_and_cancel_know_a_spawned_job(ductile, openmpi):
+    job = start(ductile, openmpi, 1, 2, "crash-apart", "child")
+    job.wait_for_output("pid=", 2)
+    assert "running" in ductile.run("status", "job.2").stdout
+    assert "keeps its size" in ductile.run("resize", "job.2", 2, status=2).stderr
+    ductile.run("cancel", "job.2")
+    (ductile.cwd / "go").touch()
+    assert "parent goes on" in job.wait().stdout
+    assert "cancelled" in ductile.run("events", "job.2").stdout
+
+
 @with_spawn
 @pytest.mark.parametrize("ending", ["by itself", "Ctrl-C", "SIGKILL"])
 def test_a_child_outlives_its_parent_but_not_ductile_run(ductile, mpi, ending):
