@@ -53,8 +53,9 @@ std::vector<int> ProcessTable::family(int pid) const {
     std::vector<int> found{pid};
     // The snapshot is not atomic, so a pid that was reused meanwhile could close a circle.
     for (size_t next = 0; next < found.size() && found.size() <= entries_.size(); ++next) {
-        for (const Entry& child : std::ranges::equal_range(entries_, found[next], {}, &Entry::parent)) {
-            if (child.state != 'Z') found.push_back(child.pid);
+        auto child = std::ranges::lower_bound(entries_, found[next], {}, &Entry::parent);
+        for (; child != entries_.end() && child->parent == found[next]; ++child) {
+            if (child->state != 'Z') found.push_back(child->pid);
         }
     }
     return found;

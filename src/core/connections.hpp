@@ -1,7 +1,7 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
-#include <optional>
 #include <utility>
 
 #include "core/caller.hpp"
