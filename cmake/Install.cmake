@@ -26,7 +26,9 @@ file(RELATIVE_PATH lib_to_include ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_F
 configure_file(cmake/ductile.pc.in ductile.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/ductile.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT library)
 
-string(REGEX REPLACE "cc([^/]*)$" "cxx\\1" mpi_cxx_wrapper "${MPI_C_COMPILER}")
+# FindMPI makes the name a full path only when a build is first configured.
+find_program(mpi_c_wrapper NAMES ${MPI_C_COMPILER} NO_CACHE)
+string(REGEX REPLACE "cc([^/]*)$" "cxx\\1" mpi_cxx_wrapper "${mpi_c_wrapper}")
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Ductile)
 configure_package_config_file(cmake/DuctileConfig.cmake.in DuctileConfig.cmake
     INSTALL_DESTINATION ${package_folder} PATH_VARS CMAKE_INSTALL_LIBDIR CMAKE_INSTALL_INCLUDEDIR

@@ -28,7 +28,7 @@ void Job::receive(Member& member, const Packet& packet) {
     using namespace link;
     const MemberId id = member.seat.member;
     const int group = member.seat.group;
-    if (const auto fail = packet.as<Fail>()) return member_failed(id, 1, fail->cause);
+    if (const auto fail = packet.as<Fail>()) return member_failed(id, 1, "failed: " + fail->cause);
     if (!member.link->is_welcomed() && !packet.is<Hello>()) throw Error("it sent \"" + packet.kind() + "\" first");
 
     const auto hear_it = [&](const auto& message) { hear(member, message); };

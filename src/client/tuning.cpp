@@ -111,6 +111,21 @@ void check_variable(const std::string& key, const std::string& value) {
     }
 }
 
+/// One rank waits in the launcher's barrier while another still needs its answer. That is a race, which a trial may
+/// win.
+void refuse_tcp_that_hangs(const link::Tuning& tuning) {
+    const auto transport = tuning.find("transport");
+    if (transport == tuning.end() || transport->second != "tcp") return;
+    std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
+    int length = 0;
+    MPI_Get_library_version(text.data(), &length);
+    const std::vector<std::string_view> words = split_words(text.data());
+    const bool is_mpich_4_0 = words.size() > 2 && words[0] == "MPICH" && words[2].starts_with("4.0");
+    if (is_mpich_4_0 && std::ranges::find(words, "ch4:ucx") != words.end()) {
+        throw Error("MPICH 4.0 on UCX can hang in MPI_Finalize over TCP; use a later MPICH for transport=tcp");
+    }
+}
+
 void exchange_messages(MPI_Comm world, int items) {
     int rank = 0;
     int size = 0;
@@ -153,6 +168,7 @@ Variables variables_for(const link::Tuning& tuning) {
 }
 
 void check_tuning(const link::Tuning& tuning, MPI_Comm world) {
+    refuse_tcp_that_hangs(tuning);
     // The tool interface loads all of Open MPI's components, so it is started only where there is something to look up.
     const auto is_raw = [](const auto& setting) { return !portable_variables(setting.first, setting.second); };
     if (std::ranges::any_of(tuning, is_raw)) {

@@ -23,6 +23,7 @@ def finish(ductile, job):
     ductile.assert_nothing_left()
 
 
+@pytest.mark.mpis("openmpi", "conda-mpich")
 @pytest.mark.parametrize("mode", MODES)
 def test_transport_and_eager_limit_change(ductile, mpi, mode):
     job = start_exchange(ductile, mpi, "--mode", mode)
@@ -58,6 +59,7 @@ BAD = {
     "mpich": {
         "MPIR_CVAR_BCAST_INTRA_ALGORITHM=nonsense": "cannot tune",
         "MPIR_CVAR_NOLOKAL=1": "no variable MPIR_CVAR_NOLOKAL",
+        "transport=tcp": "MPICH 4.0 on UCX can hang in MPI_Finalize over TCP",
     },
 }
 
@@ -69,8 +71,9 @@ def test_a_bad_setting_is_refused_and_harms_nobody(ductile, mpi, mode):
     for setting, cause in BAD[mpi.name].items():
         assert cause in ductile.run("tune", "job", setting, status=1).stderr
     assert "epoch=1" not in job.stdout
-    ductile.run("tune", "job", "OMPI_MCA_btl=self,tcp" if mpi.name == "openmpi" else "UCX_TLS=self,tcp")
-    assert observed(job, 1)["tcp"]
+    setting, effect = ("OMPI_MCA_btl=self,tcp", "tcp") if mpi.name == "openmpi" else ("UCX_RNDV_THRESH=200000", "eager")
+    ductile.run("tune", "job", setting)
+    assert (observed(job, 0)[effect], observed(job, 1)[effect]) == (False, True)
     finish(ductile, job)
 
 
