@@ -48,6 +48,15 @@ int accept_screened(int listener, sockaddr* address, socklen_t* length) {
     return socket.release();
 }
 
+/// libpmix 4.2 answers a new client with two 32-bit numbers. If it cannot send one, because the client has just been
+/// killed, it frees that rank's record twice and later hangs or crashes. Told that all went well, it meets the end of
+/// the connection at its next read, which it handles. Ductile's own sends to a peer all have flags.
+ssize_t send_forgivingly(int socket, const void* data, size_t bytes, int flags) {
+    const ssize_t count = ::sendto(socket, data, bytes, flags, nullptr, 0);
+    const bool is_handshake = is_screening && flags == 0 && bytes == sizeof(uint32_t);
+    return count < 0 && is_handshake && (errno == EPIPE || errno == ECONNRESET) ? static_cast<ssize_t>(bytes) : count;
+}
+
 }  // namespace
 
 std::optional<uid_t> peer_user(int socket) {
@@ -91,4 +100,9 @@ void admit_only_this_user() { is_screening = true; }
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): the C library's names are reserved ones
 extern "C" [[gnu::visibility("default")]] int accept(int listener, sockaddr* address, socklen_t* length) {
     return ductile::pmi::accept_screened(listener, address, length);
+}
+
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): as above
+extern "C" [[gnu::visibility("default")]] ssize_t send(int socket, const void* data, size_t bytes, int flags) {
+    return ductile::pmi::send_forgivingly(socket, data, bytes, flags);
 }

@@ -115,6 +115,16 @@ def test_a_job_that_fails_within_mpi_init_leaves_no_file(ductile, mpi, shm):
     assert list(shm.iterdir()) == []
 
 
+def test_a_rank_that_is_killed_while_it_greets_the_pmix_server_does_not_take_the_agent_along(ductile, openmpi):
+    # A silent connection holds up the library's thread, so the rank is dead by the time that its greeting is answered.
+    script = 'exec 5<>"/dev/tcp/127.0.0.1/${PMIX_SERVER_URI4##*:}"; timeout -s KILL 2 "$0"; exit 3'
+    ductile.run("pool", "start", "lab", "--hosts", "localhost:1")
+    ductile.run("run", "--pool", "lab", "-n", 1, "bash", "-c", script, openmpi.program("worker"), status=3)
+    ductile.run("run", "--pool", "lab", "-n", 1, openmpi.program("worker"), "--steps", 1)
+    ductile.run("pool", "stop", "lab")
+    ductile.assert_nothing_left()
+
+
 @pytest.mark.mpis("openmpi", "mpich")
 def test_epochs_leave_nothing_behind_in_the_agent(ductile, mpi, shm):
     job = ductile.start_worker(mpi, "-n", 1, "--hosts", "localhost:2", args=("--step-ms", 1))
