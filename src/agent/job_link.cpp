@@ -80,7 +80,7 @@ void Job::hear(Member& member, const link::Hello& hello) {
          .hands_over = hands_over(),
          .strict = spec_.strict,
          .clock_origin = clock_origin_,
-         // A newcomer sleeps through the others' start and then through the agreement.
+         // A rank may wait through the hold, the agreement and the crossing.
          .patience = 3 * spec_.resize_timeout + std::chrono::minutes(1)});
 }
 

@@ -62,9 +62,15 @@ void AgentLink::tell(const Packet& message, std::vector<Descriptor> descriptors)
 }
 
 link::Delivery AgentLink::ask(const Packet& question) {
+    return ask_until(question, monotonic_now() + welcome_.patience);
+}
+
+link::Cross AgentLink::await_commit() { return expect<link::Cross>(ask_until(link::Ready{}, Time::max())); }
+
+link::Delivery AgentLink::ask_until(const Packet& question, Time deadline) {
     const std::scoped_lock lock(asking_);
     tell(question);
-    if (auto answer = channel_.receive_until(monotonic_now() + welcome_.patience)) return *std::move(answer);
+    if (auto answer = channel_.receive_until(deadline)) return *std::move(answer);
     if (channel_.is_closed()) throw Error("the agent of this node has gone");
     throw Error("the agent of this node has not answered \"" + question.kind() + "\" within " +
                 format_duration(welcome_.patience));

@@ -25,6 +25,9 @@ public:
     void tell(const Packet& message, std::vector<Descriptor> descriptors = {});
     /// Throws Error when the agent has gone, or is silent for longer than any of its own deadlines.
     link::Delivery ask(const Packet& question);
+    /// Reports a newcomer as ready, and sleeps until its resize is committed. The deadline is the coordinator's, which
+    /// kills the newcomer: a request or a reclaim may allow far longer than the job's own timeouts.
+    link::Cross await_commit();
     template <Record Answer>
     static Answer expect(const link::Delivery& delivery) {
         auto answer = delivery.packet.as<Answer>();
@@ -38,6 +41,7 @@ public:
 
 private:
     explicit AgentLink(Descriptor socket);
+    link::Delivery ask_until(const Packet& question, Time deadline);
     [[noreturn]] static void throw_unexpected(const Packet& answer);
 
     std::mutex asking_;

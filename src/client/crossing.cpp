@@ -45,7 +45,7 @@ link::Cross Crossing::rehearse_and_wait() {
     start_next_world();
     end_world(0);
     page_.stage = Stage::stopped;
-    return AgentLink::expect<link::Cross>(agent_.ask(link::Ready{}));
+    return agent_.await_commit();
 }
 
 std::optional<link::Running> Crossing::cross(const link::Cross& plan, Duration agree) {

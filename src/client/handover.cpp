@@ -30,7 +30,7 @@ link::Cross Handover::rehearse_and_wait() {
     enter_first_world();
     if (!agent_.welcome().tuning.empty()) check_tuning(agent_.welcome().tuning, communicators_.own_world());
     page_.stage = Stage::stopped;
-    return AgentLink::expect<link::Cross>(agent_.ask(link::Ready{}));
+    return agent_.await_commit();
 }
 
 std::optional<link::Running> Handover::cross(const link::Cross& plan, Duration agree) {
