@@ -108,6 +108,14 @@ private:
         std::string data;
     };
 
+    /// Of sizes that the pool had no room for.
+    struct Refusal {
+        std::vector<SizeSet> sizes;
+        std::string message;
+        int free_slots;
+        Time until;
+    };
+
     void open_on(Seats& seats);
     void review_closing();
 
@@ -133,6 +141,7 @@ private:
     void receive(const std::string& node, const MemberRunning& running);
     void receive(const std::string& node, const SizesRequested& requested);
     void receive(const std::string& node, const GroupListens& listens);
+    bool is_still_refused(const std::vector<SizeSet>& sizes) const;
     void begin_epoch(const EpochStarted& epoch);
     void resize_failed(const std::string& cause);
     void avoid(NodeNames nodes);
@@ -164,6 +173,7 @@ private:
 
     int rounds_ = 0;
     std::optional<Wish> wish_;
+    std::optional<Refusal> refusal_;
     std::optional<Attempt> attempt_;
     Time epoch_began_{};
     Time rest_until_{};

@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "core/job.hpp"
+#include "core/placement.hpp"
 
 namespace ductile::core {
 namespace {
@@ -18,6 +19,8 @@ constexpr Duration shortest_avoidance = std::chrono::minutes(1);
 constexpr Duration longest_avoidance = std::chrono::hours(1);
 /// `ductile resize` waits this long for leavers to exit, so that a script finds them gone and their slots free.
 constexpr Duration leavers_exit_time = std::chrono::seconds(2);
+/// For how long a program that repeats a request gets the same refusal, unless slots come free.
+constexpr Duration refusal_time = std::chrono::seconds(10);
 
 }  // namespace
 
@@ -34,6 +37,9 @@ void Job::request(const Resize& request, const std::string& by, std::optional<Li
     const auto wanted = sizes.empty() ? wanted_sizes(state()) : resolve_request(state(), request.group, sizes);
     // A program may repeat its request at every step, or from every rank.
     if (by == "program" && wanted == wanted_sizes(state()) && std::ranges::includes(state().dismissed, leavers)) return;
+    if (by == "program" && leavers.empty() && is_still_refused(wanted)) {
+        return tell_listeners({.kind = NewsKind::refused, .text = refusal_->message});
+    }
     if (!wish_) wish_.emplace(context_, id_);
     wish_->renew(wanted, leavers, by, request.timeout);
     if (waiter) wish_->add_waiter(*waiter);
@@ -41,6 +47,12 @@ void Job::request(const Resize& request, const std::string& by, std::optional<Li
     if (!attempt_ || attempt_->is_committed()) return;
     if (!is_as_wanted(state(), state().resize->after)) return abandon_resize("other sizes were asked for");
     if (request.timeout) attempt_->set_deadline(wish_->deadline());
+}
+
+/// Taking such a request up anew at each step would fill the log, and drop every reclaim or migration under way.
+bool Job::is_still_refused(const std::vector<SizeSet>& sizes) const {
+    return refusal_ && refusal_->sizes == sizes && free_slots(context_.state()) <= refusal_->free_slots &&
+           (attempt_ || context_.now() < refusal_->until);
 }
 
 void Job::receive(const std::string& /*node*/, const SizesRequested& requested) {
@@ -62,7 +74,12 @@ void Job::receive(const std::string& /*node*/, const GroupListens& listens) {
 
 void Job::refuse_wish(const std::string& cause) {
     const bool has_waiters = wish_->has_waiters();
+    const std::vector<SizeSet> sizes = wanted_sizes(state());
     const std::string message = wish_->fail(cause);
+    // Only a lack of room is known the moment that the request comes.
+    if (wish_->since() == context_.now()) {
+        refusal_ = {sizes, message, free_slots(context_.state()), context_.now() + refusal_time};
+    }
     wish_.reset();
     if (winding_down_) return;
     if (!has_waiters && warned_topics_.insert(message).second) notify(message);
