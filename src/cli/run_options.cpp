@@ -6,7 +6,7 @@
 
 #include "cli/pool_options.hpp"
 #include "cli/queue_options.hpp"
-#include "model/host_list.hpp"
+#include "cli/shape_options.hpp"
 
 namespace ductile::cli {
 namespace {
@@ -38,7 +38,6 @@ void add_job_options(CommandLine& line, RunOptions& options) {
     JobSpec& spec = options.spec;
     line.text("--name", "NAME", "By which other commands know the job (default the program's)", spec.name);
     line.text("--pool", "NAME", "Run in this pool and not in a private one", options.pool);
-    line.number("--tile", "Slots come and go N at a time on one node", spec.tile, 1, max_slots_per_host);
     line.flag("--oversubscribe", "Allow more ranks than slots", spec.oversubscribe);
     line.number("--priority", "Among the jobs of a pool; higher first (default 0)", spec.priority, -max_priority,
                 max_priority);
@@ -93,6 +92,7 @@ RunOptions parse_run_options(const Arguments& arguments) {
     CommandLine line("ductile run", "[OPTIONS] PROGRAM [ARG...] [: [OPTIONS] PROGRAM [ARG...]]...",
                      "Runs an MPI job in the foreground. Other commands can resize it meanwhile.", footer);
     add_job_options(line, options);
+    add_shape_options(line, options.spec);
     add_group_options(line, group);
     line.heading(pool_heading);
     add_pool_options(line, options.private_pool);
@@ -107,11 +107,12 @@ RunOptions parse_run_options(const Arguments& arguments) {
     for (GroupSpec& section : options.spec.groups) {
         if (!section.sizes.empty()) continue;
         const coordinator::CoordinatorOptions& pool = options.private_pool;
-        if (!pool.queue.scheduler.empty() && !pool.settings.queue.idle_only) {
+        if (!pool.queue.scheduler.empty() && !pool.settings.queue.idle_only && !has_largest_size(options.spec)) {
             line.refuse("--scheduler needs -n, or the job would ask the queue for slots without end");
         }
         section.sizes = SizeSet::any();
     }
+    resolve_shape(options.spec);
     settle_names(options.spec);
     if (const auto given = line.given_under(pool_heading); !given.empty() && !options.pool.empty()) {
         throw InputError(

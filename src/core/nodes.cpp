@@ -92,7 +92,8 @@ void Nodes::receive(LinkId link, const NodePrepared& prepared) {
     const Newcomer newcomer = std::move(preparing_.extract(link).mapped());
     joined_[link] = newcomer.node;
     context_.connect(newcomer.node, link);
-    context_.record(NodeJoined{newcomer.node, newcomer.hello.slots, newcomer.hello.ticket, newcomer.order});
+    context_.record(
+        NodeJoined{newcomer.node, newcomer.hello.slots, newcomer.hello.ticket, newcomer.order, newcomer.hello.memory});
     for (auto& [id, job] : jobs_) job.node_joined(newcomer.node);
     settle(newcomer.hello.ticket, std::nullopt);
 }

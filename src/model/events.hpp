@@ -8,6 +8,7 @@
 
 #include "base/duration.hpp"
 #include "model/seat.hpp"
+#include "model/shape.hpp"
 #include "model/size_set.hpp"
 #include "model/tuning.hpp"
 
@@ -30,8 +31,9 @@ struct NodeJoined {
     std::string node;
     int slots = 0;
     std::string ticket;
-    int order = 0;  ///< Rises as nodes are named or dial in unasked, whichever then joins first.
-    DUCTILE_RECORD("node_joined", node, slots, ticket, order)
+    int order = 0;       ///< Rises as nodes are named or dial in unasked, whichever then joins first.
+    int64_t memory = 0;  ///< Bytes that its processes may use; 0 if unknown.
+    DUCTILE_RECORD("node_joined", node, slots, ticket, order, memory)
 };
 
 /// A host, agent or connection that was not let in.
@@ -74,7 +76,9 @@ struct JobSubmitted {
     int priority = 0;
     std::vector<GroupSummary> groups;
     JobId parent = 0;  ///< The job that spawned it, or that it reserves slots for; else 0.
-    DUCTILE_RECORD("job_submitted", job, name, priority, groups, parent)
+    Shape shape;
+    Activation activation = Activation::mpi;
+    DUCTILE_RECORD("job_submitted", job, name, priority, groups, parent, shape, activation)
 };
 
 /// The job has its first slots, and its processes are being started.

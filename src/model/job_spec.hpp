@@ -1,10 +1,12 @@
 #pragma once
 
+#include <csignal>
 #include <map>
 #include <string>
 #include <vector>
 
 #include "base/duration.hpp"
+#include "model/shape.hpp"
 #include "model/size_set.hpp"
 
 namespace ductile {
@@ -45,8 +47,13 @@ struct JobSpec {
     Duration resize_timeout = std::chrono::minutes(2);
     /// For slots to be had, at the start or from a batch queue.
     Duration queue_timeout = std::chrono::hours(24);
+    Shape shape;
+    Activation activation = Activation::mpi;
+    /// What a plain process gets when its slots are taken away, and for how long it may then go on.
+    int warning_signal = SIGTERM;
+    Duration warning_time = std::chrono::seconds(10);
     DUCTILE_RECORD("job_spec", name, groups, environment, priority, tile, oversubscribe, strict, mode, binding, growth,
-                   resize_timeout, queue_timeout)
+                   resize_timeout, queue_timeout, shape, activation, warning_signal, warning_time)
 };
 
 }  // namespace ductile

@@ -16,7 +16,8 @@ struct AgentHello {
     int slots = 0;
     std::string machine;  ///< The processor type, as `uname -m` has it.
     std::string version;  ///< Of Ductile.
-    DUCTILE_RECORD("agent_hello", name, ticket, slots, machine, version)
+    int64_t memory = 0;   ///< Bytes that its processes may use; 0 if unknown.
+    DUCTILE_RECORD("agent_hello", name, ticket, slots, machine, version, memory)
 };
 
 /// -> NodePrepared, once the site's set-up script has run.

@@ -8,12 +8,12 @@ namespace {
 void take_slots(PoolState& pool, JobState& job, const Seats& seats) {
     for (const Seat& seat : seats) {
         job.processes[seat.member] = {.node = seat.node};
-        ++pool.nodes[seat.node].used;
+        pool.nodes[seat.node].used += job.threads();
     }
 }
 
-void free_slot(PoolState& pool, const ProcessState& process) {
-    if (const auto node = pool.nodes.find(process.node); node != pool.nodes.end()) --node->second.used;
+void free_slots_of(PoolState& pool, const JobState& job, const ProcessState& process) {
+    if (const auto node = pool.nodes.find(process.node); node != pool.nodes.end()) node->second.used -= job.threads();
 }
 
 void fold(PoolState& pool, const PoolStarted& event) { pool = {.name = event.pool, .is_private = event.is_private}; }
@@ -21,7 +21,8 @@ void fold(PoolState& pool, const PoolStarted& event) { pool = {.name = event.poo
 void fold(PoolState& pool, const PoolStopped& /*event*/) { pool.stopped = true; }
 
 void fold(PoolState& pool, const NodeJoined& event) {
-    pool.nodes[event.node] = {.slots = event.slots, .order = event.order, .ticket = event.ticket};
+    pool.nodes[event.node] = {
+        .slots = event.slots, .order = event.order, .ticket = event.ticket, .memory = event.memory};
 }
 
 void fold(PoolState& pool, const NodeDraining& event) { pool.nodes[event.node].draining = true; }
@@ -39,8 +40,12 @@ void fold(PoolState& pool, const JobSubmitted& event) {
     // A program may spawn without end, so its children are remembered only by the log.
     std::erase_if(pool.jobs,
                   [](const auto& job) { return job.second.parent != 0 && job.second.phase == JobPhase::ended; });
-    pool.jobs[event.job] = {
-        .name = event.name, .priority = event.priority, .groups = event.groups, .parent = event.parent};
+    pool.jobs[event.job] = {.name = event.name,
+                            .priority = event.priority,
+                            .groups = event.groups,
+                            .parent = event.parent,
+                            .shape = event.shape,
+                            .activation = event.activation};
 }
 
 void fold(PoolState& pool, const JobStarted& event) {
@@ -88,7 +93,8 @@ void fold(PoolState& pool, const ProcessStarted& event) {
 }
 
 void fold(PoolState& pool, const ProcessEnded& event) {
-    if (const auto process = pool.jobs[event.job].processes.extract(event.member)) free_slot(pool, process.mapped());
+    JobState& job = pool.jobs[event.job];
+    if (const auto process = job.processes.extract(event.member)) free_slots_of(pool, job, process.mapped());
 }
 
 void fold(PoolState& pool, const SpeedMeasured& event) {
@@ -97,7 +103,7 @@ void fold(PoolState& pool, const SpeedMeasured& event) {
 
 void fold(PoolState& pool, const JobEnded& event) {
     JobState& job = pool.jobs[event.job];
-    for (const auto& [member, process] : job.processes) free_slot(pool, process);
+    for (const auto& [member, process] : job.processes) free_slots_of(pool, job, process);
     job.processes.clear();
     job.resize.reset();
     job.phase = JobPhase::ended;

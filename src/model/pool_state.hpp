@@ -18,7 +18,8 @@ struct NodeState {
     int order = 0;  ///< Ranks are placed in this order.
     bool draining = false;
     std::string ticket;
-    DUCTILE_RECORD("node_state", slots, used, order, draining, ticket)
+    int64_t memory = 0;
+    DUCTILE_RECORD("node_state", slots, used, order, draining, ticket, memory)
 };
 
 struct ProcessState {
@@ -54,10 +55,14 @@ struct JobState {
     int status = 0;
     std::string cause;
     JobId parent = 0;
+    Shape shape;
+    Activation activation = Activation::mpi;
     DUCTILE_RECORD("job_state", name, parent, priority, groups, phase, epoch, seats, processes, resize, dismissed,
-                   steps_per_second, tuning, status, cause)
+                   steps_per_second, tuning, status, cause, shape, activation)
 
     int size() const { return static_cast<int>(seats.size()); }
+    /// The slots that each member takes.
+    int threads() const { return shape.threads > 0 ? shape.threads : 1; }
     int group_size(int group) const;
     bool is_dismissed(MemberId member) const;
 };

@@ -113,6 +113,39 @@ SizeSet SizeSet::multiples_of(int factor) const {
     return step > max_size ? SizeSet() : SizeSet(ranges_, static_cast<int>(step));
 }
 
+SizeSet SizeSet::of_ranges(const std::vector<std::pair<int, int>>& ranges) {
+    std::vector<Range> all;
+    all.reserve(ranges.size());
+    for (const auto& [first, last] : ranges) all.push_back({first, last});
+    return {std::move(all), 1};
+}
+
+SizeSet SizeSet::times(int factor) const {
+    const int most = max_size / factor;
+    if (step_ > most) return {};
+    std::vector<Range> scaled;
+    for (const Range& range : ranges_) {
+        if (range.first <= most) scaled.push_back({range.first * factor, std::min(range.last, most) * factor});
+    }
+    return {std::move(scaled), step_ * factor};
+}
+
+SizeSet SizeSet::divided_by(int factor) const {
+    SizeSet multiples = multiples_of(factor);
+    if (multiples.empty()) return {};
+    for (Range& range : multiples.ranges_) {
+        const bool is_open = range.first < range.last && range.last + multiples.step_ > max_size;
+        range = {range.first / factor, is_open ? max_size : range.last / factor};
+    }
+    return {std::move(multiples.ranges_), multiples.step_ / factor};
+}
+
+int SizeSet::count() const {
+    int members = 0;
+    for (const Range& range : ranges_) members += (range.last - range.first) / step_ + 1;
+    return members;
+}
+
 std::string SizeSet::to_string() const {
     std::string text;
     bool has_range = false;

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/record.hpp"
@@ -18,6 +19,8 @@ public:
     static SizeSet exactly(int size) { return between(size, size); }
     static SizeSet between(int first, int last);
     static SizeSet any() { return between(1, max_size); }
+    /// All sizes from the first to the second of any pair.
+    static SizeSet of_ranges(const std::vector<std::pair<int, int>>& ranges);
     /// Throws InputError.
     static SizeSet parse(std::string_view text);
 
@@ -32,6 +35,10 @@ public:
 
     SizeSet intersect(const SizeSet& other) const;
     SizeSet multiples_of(int factor) const;
+    /// Each member times `factor`, and the quotients of the members that `factor` divides.
+    SizeSet times(int factor) const;
+    SizeSet divided_by(int factor) const;
+    int count() const;
 
     /// Reads back through `parse`. A set that `multiples_of` thinned is spelled `2..8/2`.
     std::string to_string() const;

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "cli/command_line.hpp"
+#include "model/job_spec.hpp"
+
+namespace ductile::cli {
+
+/// The job's shape and activation, under a heading of their own.
+void add_shape_options(CommandLine& line, JobSpec& spec);
+/// Whether the shape alone keeps the job from growing without end. Throws InputError for a contradiction.
+bool has_largest_size(const JobSpec& spec);
+
+}  // namespace ductile::cli

@@ -1,0 +1,217 @@
+#include "model/shape.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <cmath>
+#include <numeric>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "model/job_spec.hpp"
+
+namespace ductile {
+namespace {
+
+SizeSet or_any(const SizeSet& sizes) { return sizes.empty() ? SizeSet::any() : sizes; }
+bool is_one_number(const SizeSet& sizes) { return !sizes.empty() && sizes.min() == sizes.max(); }
+int capped(int64_t size) { return static_cast<int>(std::min<int64_t>(size, SizeSet::max_size)); }
+
+/// "8 CPUs", "2..4 nodes".
+std::string amount(const SizeSet& sizes, std::string_view one, std::string_view many) {
+    return fmt::format("{} {}", sizes.to_string(), sizes == SizeSet::exactly(1) ? one : many);
+}
+std::string cpus(const SizeSet& sizes) { return amount(sizes, "CPU", "CPUs"); }
+std::string processes(const SizeSet& sizes) { return amount(sizes, "process", "processes"); }
+
+[[noreturn]] void contradiction(const std::string& numbers) {
+    throw InputError("the job's shape contradicts itself: " + numbers);
+}
+
+/// What the groups may add up to at the start. For several, gaps in their sizes are left to the planner.
+SizeSet wanted_total(const JobSpec& spec) {
+    if (spec.groups.size() == 1) return or_any(spec.groups.front().sizes);
+    int64_t least = 0;
+    int64_t most = 0;
+    for (const GroupSpec& group : spec.groups) {
+        least += or_any(group.sizes).min();
+        most += or_any(group.sizes).max();
+    }
+    return SizeSet::between(capped(least), capped(most));
+}
+
+/// Where nothing is said of threads, a whole number of CPUs for each process goes to that process.
+int threads_of(const JobSpec& spec) {
+    const Shape& shape = spec.shape;
+    if (shape.threads > 0) return shape.threads;
+    const auto share = [](const SizeSet& slots, const SizeSet& takers) {
+        const bool divides = is_one_number(slots) && is_one_number(takers) && slots.min() % takers.min() == 0;
+        return divides ? slots.min() / takers.min() : 0;
+    };
+    if (const int threads = share(shape.cpus_per_node, shape.processes_per_node)) return threads;
+    return std::max(share(shape.cpus, wanted_total(spec)), 1);
+}
+
+std::string each_with(int threads) { return threads == 1 ? "" : fmt::format(" of {} threads", threads); }
+
+/// The numbers of processes that take exactly one of these numbers of slots.
+SizeSet processes_on(const SizeSet& slots, int threads, std::string_view where) {
+    if (slots.empty()) return SizeSet::any();
+    const SizeSet counts = slots.divided_by(threads);
+    if (counts.empty()) {
+        contradiction(fmt::format("{}{} cannot be split into processes{}", cpus(slots), where, each_with(threads)));
+    }
+    return counts;
+}
+
+SizeSet counts_per_node(const JobSpec& spec, const Geometry& geometry) {
+    const Shape& shape = spec.shape;
+    const SizeSet counts =
+        processes_on(shape.cpus_per_node, geometry.threads, " per node").intersect(or_any(shape.processes_per_node));
+    if (counts.empty()) {
+        contradiction(fmt::format("{}{} per node take {}, not {}", processes(shape.processes_per_node),
+                                  each_with(geometry.threads), cpus(shape.processes_per_node.times(geometry.threads)),
+                                  shape.cpus_per_node.to_string()));
+    }
+    const SizeSet tiled = counts.multiples_of(geometry.tile);
+    if (tiled.empty()) {
+        contradiction(
+            fmt::format("{} per node cannot be made of tiles of {}", cpus(counts.times(geometry.threads)), spec.tile));
+    }
+    return tiled;
+}
+
+/// Placing processes on nodes that each take a count from any set at all would be a knapsack problem.
+void set_node_limits(Geometry& geometry, const SizeSet& counts) {
+    geometry.fewest = counts.min();
+    geometry.most = counts.max();
+    geometry.step = counts.at_least(counts.min() + 1).value_or(2 * counts.min()) - counts.min();
+    const SizeSet even = SizeSet::between(geometry.fewest, geometry.most).multiples_of(geometry.step);
+    if (even.count() == counts.count() && even.intersect(counts).count() == counts.count()) return;
+    throw InputError(
+        fmt::format("{} per node is not supported: give one number, a range such as 2..8, or all the "
+                    "multiples of a number in a range, such as 4,8,12",
+                    cpus(counts.times(geometry.threads))));
+}
+
+SizeSet totals_on_nodes(const Geometry& geometry) {
+    std::vector<std::pair<int, int>> ranges;
+    for (auto nodes = geometry.nodes.at_least(1); nodes; nodes = geometry.nodes.at_least(*nodes + 1)) {
+        const int64_t least = int64_t{*nodes} * geometry.fewest;
+        if (least > SizeSet::max_size) break;
+        const int most = capped(int64_t{*nodes} * geometry.most);
+        ranges.emplace_back(static_cast<int>(least), most);
+        if (most == SizeSet::max_size) break;
+        // From here on each further node fills the gap to the next.
+        if (least + geometry.fewest <= most + geometry.step &&
+            geometry.nodes == SizeSet::between(geometry.nodes.min(), geometry.nodes.max())) {
+            ranges.back().second = capped(int64_t{geometry.nodes.max()} * geometry.most);
+            break;
+        }
+    }
+    return SizeSet::of_ranges(ranges).multiples_of(geometry.step);
+}
+
+/// "2 nodes with 4 CPUs each", of what was said.
+std::string describe_nodes(const JobSpec& spec) {
+    const Shape& shape = spec.shape;
+    std::vector<std::string> each;
+    if (!shape.cpus_per_node.empty()) each.push_back(cpus(shape.cpus_per_node));
+    if (!shape.processes_per_node.empty()) each.push_back(processes(shape.processes_per_node));
+    std::string text = shape.nodes.empty() ? "nodes" : amount(shape.nodes, "node", "nodes");
+    if (!each.empty()) text += fmt::format(" with {} each", join(each, " and "));
+    if (spec.tile > 1) text += fmt::format(" in tiles of {}", spec.tile);
+    return text;
+}
+
+void check_totals(const JobSpec& spec, Geometry& geometry) {
+    const Shape& shape = spec.shape;
+    const int threads = geometry.threads;
+    const SizeSet by_nodes = totals_on_nodes(geometry);
+    if (by_nodes.empty()) {
+        contradiction(fmt::format("{} hold more than {} processes", describe_nodes(spec), SizeSet::max_size));
+    }
+    const SizeSet by_cpus = processes_on(shape.cpus, threads, "");
+    geometry.totals = by_nodes.intersect(by_cpus);
+    if (geometry.totals.empty()) {
+        contradiction(fmt::format("{} make {}, not {}", describe_nodes(spec), cpus(by_nodes.times(threads)),
+                                  shape.cpus.to_string()));
+    }
+    const SizeSet wanted = wanted_total(spec);
+    if (!wanted.intersect(geometry.totals).empty()) return;
+    if (wanted.intersect(by_cpus).empty()) {
+        contradiction(fmt::format("{}{} take {}, not {}", processes(wanted), each_with(threads),
+                                  cpus(wanted.times(threads)), shape.cpus.to_string()));
+    }
+    // A tile alone is reported with --allow, which it thins out.
+    if (shape.nodes.empty() && shape.cpus_per_node.empty() && shape.processes_per_node.empty() && shape.cpus.empty())
+        return;
+    contradiction(fmt::format("{}{} hold {}{}, not {}", describe_nodes(spec),
+                              shape.cpus.empty() ? "" : " and " + cpus(shape.cpus) + " in all",
+                              processes(geometry.totals), each_with(threads), wanted.to_string()));
+}
+
+}  // namespace
+
+Geometry geometry_of(const JobSpec& spec) {
+    const Shape& shape = spec.shape;
+    if (spec.groups.empty() || spec.tile < 1 || spec.tile > SizeSet::max_size || shape.threads < 0 ||
+        shape.threads > SizeSet::max_size) {
+        throw InputError(fmt::format("a job needs a program, and a tile and threads from 1 to {}", SizeSet::max_size));
+    }
+    Geometry geometry{.threads = threads_of(spec), .nodes = or_any(shape.nodes)};
+    geometry.tile = spec.tile / std::gcd(spec.tile, geometry.threads);
+    set_node_limits(geometry, counts_per_node(spec, geometry));
+    check_totals(spec, geometry);
+    if (spec.activation == Activation::mpi) return geometry;
+
+    if (spec.activation != Activation::multi && spec.groups.size() > 1) {
+        throw InputError(fmt::format("the activation {} starts one program, but the job has {}",
+                                     name_of(spec.activation), spec.groups.size()));
+    }
+    if (spec.mode != Mode::in_place) {
+        throw InputError(fmt::format("--mode {} is for MPI jobs, and the activation is {}", name_of(spec.mode),
+                                     name_of(spec.activation)));
+    }
+    return geometry;
+}
+
+void resolve_shape(JobSpec& spec) {
+    const Geometry geometry = geometry_of(spec);
+    if (geometry.threads > 1) spec.shape.threads = geometry.threads;
+    for (GroupSpec& group : spec.groups) {
+        SizeSet allowed = group.allowed.multiples_of(geometry.tile);
+        allowed =
+            allowed.intersect(spec.groups.size() == 1 ? geometry.totals : SizeSet::between(1, geometry.totals.max()));
+        const SizeSet wanted = or_any(group.sizes).intersect(allowed);
+        if (wanted.empty()) {
+            throw InputError(fmt::format("-n {} has no size that obeys --allow {} and --tile {}{}",
+                                         or_any(group.sizes).to_string(), group.allowed.to_string(), spec.tile,
+                                         geometry.totals == SizeSet::any().multiples_of(geometry.tile)
+                                             ? ""
+                                             : " and the shape's " + processes(geometry.totals)));
+        }
+        group.sizes = wanted;
+    }
+}
+
+int64_t parse_memory(std::string_view text) {
+    constexpr std::string_view units = "BKMGTP";
+    constexpr double most = 1e18;
+    double number = 0;
+    const std::string_view clean = trim(text);
+    const auto [end, failure] = std::from_chars(clean.begin(), clean.end(), number, std::chars_format::fixed);
+    std::string unit(trim({end, clean.end()}));
+    for (char& letter : unit) letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
+    const size_t power = unit.empty() ? std::string_view::npos : units.find(unit.front());
+    if (failure == std::errc() && power != std::string_view::npos &&
+        (unit.size() == 1 || (power > 0 && (unit.substr(1) == "B" || unit.substr(1) == "IB")))) {
+        const double bytes = std::ceil(std::ldexp(number, 10 * static_cast<int>(power)));
+        if (bytes >= 1 && bytes <= most) return static_cast<int64_t>(bytes);
+    }
+    throw InputError(fmt::format("bad amount of memory '{}'; write 512M, 4G or 1.5T", text));
+}
+
+}  // namespace ductile
