@@ -49,6 +49,7 @@ void add_shape_options(CommandLine& line, JobSpec& spec) {
     line.option("--candidate-hosts", "H,...", "The only hosts that it may use",
                 [&shape](const std::string& text) { shape.candidate_hosts = parse_candidates(text); });
     line.flag("--exclusive", "No other job shares its nodes", shape.exclusive);
+    line.flag("--keep-size", "Stay at the size of the start until `ductile resize` says otherwise", spec.keep_size);
 
     line.heading("How processes are started");
     line.choice("--activation", "An MPI world, one process, one for each place, or one on each node (default mpi)",

@@ -70,6 +70,13 @@ void Job::start(Seats seats) {
     open_on(seats);
     for (const Seat& seat : seats) before_first_epoch_.insert(seat.member);
     context_.record(JobStarted{id_, seats});
+    if (spec_.keep_size) {
+        SizesWanted kept{.job = id_, .by = "start"};
+        for (int group = 0; group < std::ssize(spec_.groups); ++group) {
+            kept.sizes.push_back(SizeSet::exactly(static_cast<int>(std::ranges::count(seats, group, &Seat::group))));
+        }
+        if (kept.sizes != wanted_sizes(state())) context_.record(kept);
+    }
     context_.send(open_nodes_, StartMembers{id_, seats});
     input_.deliver_to(seats.front().node);
 }

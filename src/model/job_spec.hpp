@@ -52,8 +52,10 @@ struct JobSpec {
     /// What a plain process gets when its slots are taken away, and for how long it may then go on.
     int warning_signal = SIGTERM;
     Duration warning_time = std::chrono::seconds(10);
+    /// It takes no offers and gives no slots back, until it is asked for other sizes.
+    bool keep_size = false;
     DUCTILE_RECORD("job_spec", name, groups, environment, priority, tile, oversubscribe, strict, mode, binding, growth,
-                   resize_timeout, queue_timeout, shape, activation, warning_signal, warning_time)
+                   resize_timeout, queue_timeout, shape, activation, warning_signal, warning_time, keep_size)
 };
 
 }  // namespace ductile
