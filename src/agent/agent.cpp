@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
@@ -70,7 +71,8 @@ private:
                               .ticket = options_.ticket,
                               .slots = slots,
                               .machine = system.machine,
-                              .version = DUCTILE_VERSION});
+                              .version = DUCTILE_VERSION,
+                              .memory = int64_t{::sysconf(_SC_PHYS_PAGES)} * ::sysconf(_SC_PAGESIZE)});
         acceptance_ = loop_.after(acceptance_timeout, [] {
             throw Error("the coordinator did not answer the agent within " + format_duration(acceptance_timeout));
         });
@@ -93,7 +95,7 @@ private:
             packet.dispatch<CallAnswered, RankSought, ForgetWorld>(
                 [this](const auto& message) { node_.handle(message); }) ||
             packet.dispatch<FenceOut, OutputWritten, Input, Hold, Limit, Commit, Release, Inspect, News, StartMembers,
-                            KillMember, SignalJob, JobSpawned>(for_job)) {
+                            KillMember, SignalJob, ResourcesGranted, JobSpawned>(for_job)) {
             return;
         }
         throw Error("the coordinator sent the unknown message \"" + packet.kind() + "\"");

@@ -9,14 +9,18 @@ Binder::Binder(Topology topology)
           return topology_.is_real ? reserve_core(topology_.cores.at(core)) : std::make_shared<int>(core);
       }) {}
 
-void Binder::add(const std::vector<Process>& processes, bool wants_cores) {
-    for (const Process& process : processes) plan_.add(process, wants_cores);
+void Binder::add(const std::vector<Process>& processes, bool wants_cores, int width) {
+    for (const Process& process : processes) plan_.add(process, wants_cores, width);
     rebind();
 }
 
 Cpus Binder::cpus_of(Process process) const {
-    const std::optional<int> core = plan_.core_of(process);
-    return core && topology_.is_real ? topology_.cores.at(*core) : Cpus();
+    Cpus cpus;
+    if (!topology_.is_real) return cpus;
+    for (const int core : plan_.cores_of(process)) {
+        cpus.insert(cpus.end(), topology_.cores.at(core).begin(), topology_.cores.at(core).end());
+    }
+    return cpus;
 }
 
 void Binder::remove(Process process) {

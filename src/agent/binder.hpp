@@ -19,8 +19,8 @@ public:
     int cores() const { return static_cast<int>(topology_.cores.size()); }
     bool is_crowded(int leaving = 0) const { return plan_.is_crowded(leaving); }
 
-    /// Makes room for processes that are about to start.
-    void add(const std::vector<Process>& processes, bool wants_cores);
+    /// Makes room for processes that are about to start, or changes their number of threads.
+    void add(const std::vector<Process>& processes, bool wants_cores, int width = 1);
     /// Where one of them is to start; empty for anywhere.
     Cpus cpus_of(Process process) const;
     void started(Process process, int pid) { pids_[process] = pid; }

@@ -3,7 +3,6 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <optional>
 #include <utility>
 #include <vector>
 
@@ -11,8 +10,8 @@
 
 namespace ductile::agent {
 
-/// Which process of a node has which core, over all jobs. A process keeps its core for as long as it can. While there
-/// are more processes than cores nobody has one, since two ranks that are tied to one core hold up their whole jobs.
+/// Which process of a node has which cores, over all jobs. A process keeps its cores for as long as it can. While there
+/// are more threads than cores nobody has any, since two ranks that are tied to one core hold up their whole jobs.
 class CorePlan {
 public:
     using Process = std::pair<JobId, MemberId>;
@@ -21,20 +20,22 @@ public:
 
     CorePlan(int cores, Reserve reserve) : cores_(cores), reserve_(std::move(reserve)) {}
 
-    void add(Process process, bool wants_core) { holders_[process].wants_core = wants_core; }
+    /// `width` is its number of threads. It may be added again with another.
+    void add(Process process, bool wants_cores, int width = 1);
     void remove(Process process) { holders_.erase(process); }
-    /// Takes account of what was added and removed, and gives the processes whose core has changed.
+    /// Takes account of what was added and removed, and gives the processes whose cores have changed.
     std::vector<Process> settle();
 
-    std::optional<int> core_of(Process process) const { return holders_.at(process).core; }
-    /// Whether processes will share cores even after that many have gone.
+    /// As many as its width, or none.
+    std::vector<int> cores_of(Process process) const;
+    /// Whether threads will share cores even after that many have gone.
     bool is_crowded(int leaving = 0) const;
 
 private:
     struct Holder {
-        bool wants_core = false;
-        std::optional<int> core;
-        std::shared_ptr<void> reservation;
+        bool wants_cores = false;
+        int width = 1;
+        std::map<int, std::shared_ptr<void>> cores;  ///< With their reservations.
     };
 
     int cores_;

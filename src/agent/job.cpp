@@ -53,6 +53,7 @@ Member* Job::find(MemberId id) {
 }
 
 void Job::handle(const StartMembers& start) {
+    if (is_plain()) return start_plain(start);
     // A process that stands for a member shares that member's core.
     std::set<MemberId> present;
     for (const auto& [id, member] : members_) {
@@ -76,8 +77,10 @@ void Job::handle(const StartMembers& start) {
     std::shared_ptr<World> world;
     for (const MemberId id : started) {
         try {
-            if (id == started.front()) node_.binder().add(unbound, spec_.binding == Binding::core);
+            if (id == started.front()) node_.binder().add(unbound, spec_.binding == Binding::core, threads());
             if (start.role == Role::founder && !world) {
+                stage_map(epoch_, start.seats);
+                map_.publish();
                 protocol_ = named_protocol(environment_);
                 if (birth_) protocol_ = birth_->uses_pmix ? pmi::Protocol::pmix : pmi::Protocol::pmi1;
             }
@@ -121,6 +124,7 @@ void Job::launch(Member& member, const std::shared_ptr<World>& world) {
     io::ChildSpec child{.command = group.command, .directory = group.directory};
     child.cpus = node_.binder().cpus_of({id_, member.seat.identity()});
     child.ignored_signals = node_.warning_signals();
+    if (is_plain()) std::erase(child.ignored_signals, spec_.warning_signal);
 
     World::Admission admission = world ? admit(member, world) : World::Admission();
     Variables& variables = admission.variables;
@@ -144,6 +148,7 @@ void Job::launch(Member& member, const std::shared_ptr<World>& world) {
         std::string& libraries = variables["LD_PRELOAD"];
         libraries += (libraries.empty() ? "" : ":") + admission.preload;
     }
+    describe_slots(member, variables);
     child.environment = to_entries(variables);
 
     member.link = std::make_unique<RankLink>(
@@ -166,7 +171,7 @@ std::shared_ptr<World> Job::make_world(const std::string& label, Seats seats, in
                                                .name = world_prefix_ + label,
                                                .seats = std::move(seats),
                                                .protocol = protocol_,
-                                               .is_crowded = node_.binder().is_crowded(leaving),
+                                               .is_crowded = node_.binder().is_crowded(leaving * threads()),
                                                .universe = universe_,
                                                .birth = birth_});
 }
@@ -186,6 +191,8 @@ void Job::end_member(MemberId id, MemberExited exit) {
     Member& member = members_.at(id);
     if (member.link) member.link->receive();
     member.retire_worlds(0);
+    // To die of the warning is to heed it.
+    if (is_plain() && member.has_left && exit.status == 128 + spec_.warning_signal) exit = {};
     exit.job = id_;
     exit.member = id;
     exit.mpi = member.mpi;
@@ -198,6 +205,7 @@ void Job::end_member(MemberId id, MemberExited exit) {
 }
 
 void Job::handle(const KillMember& kill) {
+    end_idle(kill.member);
     if (const Member* member = find(kill.member)) member->process->signal(SIGKILL);
 }
 
@@ -208,6 +216,7 @@ void Job::handle(const SignalJob& signal) {
 }
 
 void Job::handle(const CloseJob& close) {
+    while (!plain_.idle.empty()) end_idle(*plain_.idle.begin());
     for (const auto& [id, member] : members_) {
         // A newcomer has nothing to save. A rank that is stopped would not get to see the signal.
         member.process->signal(member.is_newcomer ? SIGKILL : close.signal);

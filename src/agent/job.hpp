@@ -8,8 +8,10 @@
 #include <memory>
 #include <optional>
 
+#include "agent/map_files.hpp"
 #include "agent/member.hpp"
 #include "agent/outreach.hpp"
+#include "agent/plain_part.hpp"
 #include "core/gate.hpp"
 #include "model/program_messages.hpp"
 #include "model/resize_messages.hpp"
@@ -38,6 +40,7 @@ public:
     void handle(const Inspect& inspect);
 
     void handle(const News& news);
+    void handle(const ResourcesGranted& granted);
 
 private:
     /// A resize that has been held and is not yet decided.
@@ -69,6 +72,21 @@ private:
     void carry_out(const core::Gate::Answers& answers);
     void count_steps(const Member& member);
 
+    // job_resources.cpp
+    int threads() const { return spec_.shape.threads > 0 ? spec_.shape.threads : 1; }
+    void stage_map(int epoch, const Seats& seats);
+    void publish_map();
+    void describe_slots(const Member& member, Variables& variables) const;
+
+    // job_plain.cpp
+    bool is_plain() const { return spec_.activation != Activation::mpi; }
+    void start_plain(const StartMembers& start);
+    void run_plain(const Seats& seats, Role role);
+    void hold_plain(const Hold& hold);
+    void commit_plain(int round);
+    void warn(Member& leaver);
+    void end_idle(MemberId id);
+
     // job_handover.cpp
     void line_up_heirs(const Hold& hold);
     void hear(Member& member, const link::HandOver& hand_over);
@@ -99,6 +117,8 @@ private:
     io::Callback on_closed_;
     Outreach outreach_{node_, id_, spec_};
     std::optional<JobSpawned> birth_;
+    MapFiles map_{node_.scratch()};
+    PlainPart plain_;
 
     std::optional<pmi::Protocol> protocol_;  ///< What its MPI speaks, once that is known.
     int epoch_ = 0;                          ///< The latest that was committed.

@@ -40,10 +40,12 @@ Whereabouts locate(const Member& member, bool waits_at_gate, const ProcessTable&
 }  // namespace
 
 void Job::handle(const Hold& hold) {
+    if (is_plain()) return hold_plain(hold);
     Held held{.job = id_, .round = hold.round};
     try {
         prepare_worlds(round_.emplace(Round{.hold = hold}));
         require_memory_for(hold, members_);
+        stage_map(hold.epoch, hold.after);
     } catch (const Error& error) {
         held.error = error.what();
     }
@@ -70,7 +72,10 @@ void Job::prepare_worlds(Round& round) {
     }
 }
 
-void Job::handle(const Limit& limit) { carry_out(gate_.limit(limit.round, limit.calls)); }
+void Job::handle(const Limit& limit) {
+    if (is_plain()) return node_.send(Arrived{.job = id_, .round = limit.round});
+    carry_out(gate_.limit(limit.round, limit.calls));
+}
 
 void Job::handle(const Release& release) {
     if (!gate_.is_undecided(release.round)) return;
@@ -79,6 +84,7 @@ void Job::handle(const Release& release) {
 }
 
 void Job::handle(const Commit& commit) {
+    if (is_plain()) return commit_plain(commit.round);
     if (!round_ || !gate_.is_undecided(commit.round)) return;
     const Round round = *std::exchange(round_, std::nullopt);
     const Hold& hold = round.hold;
@@ -101,6 +107,9 @@ void Job::handle(const Commit& commit) {
             member.link->send(*cross_);
         }
     }
+
+    // The ranks are busy with the old world by now, and cannot enter the next without this agent.
+    publish_map();
 
     const MemberId first = hold.after.front().member;
     if (first == hold.before.front().member) return;

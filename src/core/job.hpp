@@ -31,6 +31,9 @@ public:
     JobId id() const { return id_; }
     const JobSpec& spec() const { return spec_; }
     const JobState& state() const { return context_.state().jobs.at(id_); }
+    const Geometry& geometry() const { return geometry_; }
+    /// Of its wall time, if it has one.
+    std::optional<Duration> time_left() const;
     LinkId client() const { return client_; }
     Time submitted() const { return submitted_; }
     const std::optional<Wish>& wish() const { return wish_; }
@@ -119,6 +122,11 @@ private:
     void open_on(Seats& seats);
     void review_closing();
 
+    // job_shape.cpp
+    void cast_plain(Seats& newcomers, const std::vector<MemberId>& leavers) const;
+    void send_map_ahead(const Seats& newcomers);
+    void review_shape();
+
     void receive(const std::string& node, const MemberStarted& started);
     void receive(const std::string& node, const MemberReached& reached);
     void receive(const std::string& node, const MemberFailed& failed);
@@ -155,6 +163,8 @@ private:
     Context& context_;
     JobId id_;
     JobSpec spec_;
+    Geometry geometry_ = geometry_of(spec_);
+    std::optional<Time> wall_deadline_;
     LinkId client_;
     Time submitted_;
     Time started_{};

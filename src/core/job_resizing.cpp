@@ -32,7 +32,7 @@ bool Job::is_steady() const {
 void Job::request(const Resize& request, const std::string& by, std::optional<LinkId> waiter) {
     if (closing_) throw Error(fmt::format("cannot resize {}: the job is ending", spec_.name));
     if (descent_) throw InputError(fmt::format("cannot resize {}: a spawned job keeps its size", spec_.name));
-    const std::vector<MemberId> leavers = resolve_leavers(state(), request.leavers, spec_.tile);
+    const std::vector<MemberId> leavers = resolve_leavers(state(), request.leavers, geometry_.tile);
     const std::string sizes = request.sizes.empty() ? shrink_request(state(), leavers) : request.sizes;
     const auto wanted = sizes.empty() ? wanted_sizes(state()) : resolve_request(state(), request.group, sizes);
     // A program may repeat its request at every step, or from every rank.
@@ -88,6 +88,8 @@ void Job::refuse_wish(const std::string& cause) {
 
 void Job::resize(ResizePlan plan) {
     open_on(plan.newcomers);
+    cast_plain(plan.newcomers, plan.leavers);
+    send_map_ahead(plan.newcomers);
     cast_processes(plan, state(), spec_.mode, next_member_);
     attempt_.emplace(context_, id_, ++rounds_, std::move(plan), spec_.resize_timeout);
 }
@@ -140,8 +142,10 @@ void Job::receive(const std::string& /*node*/, const MemberRunning& running) {
 }
 
 void Job::begin_epoch(const EpochStarted& epoch) {
+    const Duration grace =
+        spec_.resize_timeout + (spec_.activation == Activation::mpi ? Duration() : spec_.warning_time);
     for (const MemberId member : attempt_->plan().leavers) {
-        if (state().processes.contains(member)) lingering_[member] = context_.after(spec_.resize_timeout);
+        if (state().processes.contains(member)) lingering_[member] = context_.after(grace);
     }
     for (const Seat& seat : attempt_->plan().newcomers) avoided_.erase(seat.node);
     const bool took_offer = attempt_->plan().purpose == Purpose::offer;

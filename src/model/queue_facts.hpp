@@ -4,6 +4,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/duration.hpp"
 #include "base/record.hpp"
@@ -25,6 +26,15 @@ struct BatchJob {
     std::string reason;  ///< In the scheduler's words.
     std::optional<Duration> time_left;
     DUCTILE_RECORD("batch_job", id, phase, reason, time_left)
+};
+
+/// What a job's shape asks of a helper job's node, beside slots.
+struct NodeTerms {
+    int64_t memory = 0;                ///< Bytes.
+    std::vector<std::string> hosts;    ///< One of these, best first; empty for any.
+    std::vector<std::string> shunned;  ///< None of these.
+    bool exclusive = false;
+    DUCTILE_RECORD("node_terms", memory, hosts, shunned, exclusive)
 };
 
 }  // namespace ductile

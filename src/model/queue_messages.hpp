@@ -28,7 +28,8 @@ struct SubmitHelper {
     int slots = 0;
     std::optional<Duration> time_limit;
     std::vector<std::string> arguments;  ///< From the info key ductile_submit_args.
-    DUCTILE_RECORD("submit_helper", ticket, slots, time_limit, arguments)
+    std::optional<NodeTerms> terms;
+    DUCTILE_RECORD("submit_helper", ticket, slots, time_limit, arguments, terms)
 };
 
 struct SubmitAnswered {

@@ -9,14 +9,16 @@
 
 namespace ductile {
 
-/// A member of a job and where it runs. It takes one slot there.
+/// A member of a job and where it runs. It takes a slot there for each of its threads.
 struct Seat {
     MemberId member = 0;
     int group = 0;  ///< Index into the job's groups.
     std::string node;
     /// A handover replaces processes. Each gets a number of its own, and stands for the member that the program knows.
     std::optional<MemberId> stands_for;
-    DUCTILE_RECORD("seat", member, group, node, stands_for)
+    /// Under an activation other than `mpi`, what its process is told. Without one it only holds slots.
+    std::optional<int> index;
+    DUCTILE_RECORD("seat", member, group, node, stands_for, index)
 
     /// What ductile_member_id() answers.
     MemberId identity() const { return stands_for.value_or(member); }

@@ -53,18 +53,50 @@ TEST(InputPipe, TakesBackWhatWasNotRead) {
 std::shared_ptr<void> always(int core) { return std::make_shared<int>(core); }
 using Processes = std::vector<CorePlan::Process>;
 
+std::optional<int> core_of(const CorePlan& plan, CorePlan::Process process) {
+    const std::vector<int> cores = plan.cores_of(process);
+    return cores.empty() ? std::nullopt : std::optional(cores.front());
+}
+
+TEST(CorePlan, GivesAProcessACoreForEachThreadOrNone) {
+    using Cores = std::vector<int>;
+    CorePlan plan(6, always);
+    plan.add({1, 0}, true, 2);
+    plan.add({1, 1}, true, 2);
+    plan.settle();
+    EXPECT_EQ(plan.cores_of({1, 0}), (Cores{0, 1}));
+    EXPECT_EQ(plan.cores_of({1, 1}), (Cores{2, 3}));
+
+    plan.add({1, 0}, true, 4);
+    EXPECT_EQ(plan.settle(), (Processes{{1, 0}}));
+    EXPECT_EQ(plan.cores_of({1, 0}), (Cores{0, 1, 4, 5}));
+    plan.add({1, 0}, true, 1);
+    EXPECT_EQ(plan.settle(), (Processes{{1, 0}}));
+    EXPECT_EQ(plan.cores_of({1, 0}), (Cores{0}));
+
+    plan.add({2, 0}, true, 4);
+    plan.settle();
+    EXPECT_TRUE(plan.is_crowded());
+    EXPECT_EQ(plan.cores_of({1, 1}), Cores());
+
+    CorePlan shared(2, [](int core) { return core == 0 ? nullptr : always(core); });
+    shared.add({1, 0}, true, 2);
+    shared.settle();
+    EXPECT_EQ(shared.cores_of({1, 0}), Cores());
+}
+
 TEST(CorePlan, UnbindsAllWhileOversubscribedAndBindsThemAgain) {
     CorePlan plan(2, always);
     plan.add({1, 0}, true);
     plan.add({2, 0}, true);
     plan.settle();
-    EXPECT_EQ(plan.core_of({1, 0}), 0);
-    EXPECT_EQ(plan.core_of({2, 0}), 1);
+    EXPECT_EQ(core_of(plan, {1, 0}), 0);
+    EXPECT_EQ(core_of(plan, {2, 0}), 1);
     EXPECT_FALSE(plan.is_crowded());
 
     plan.add({2, 1}, true);
     EXPECT_EQ(plan.settle(), (Processes{{1, 0}, {2, 0}}));
-    EXPECT_EQ(plan.core_of({1, 0}), std::nullopt);
+    EXPECT_EQ(core_of(plan, {1, 0}), std::nullopt);
     EXPECT_TRUE(plan.is_crowded());
     EXPECT_FALSE(plan.is_crowded(1));
 
@@ -76,11 +108,11 @@ TEST(CorePlan, KeepsOffTheCoresOfOtherAgents) {
     CorePlan plan(2, [](int core) { return core == 0 ? nullptr : always(core); });
     plan.add({1, 0}, true);
     plan.settle();
-    EXPECT_EQ(plan.core_of({1, 0}), 1);
+    EXPECT_EQ(core_of(plan, {1, 0}), 1);
     EXPECT_FALSE(plan.is_crowded());
     plan.add({1, 1}, true);
     plan.settle();
-    EXPECT_EQ(plan.core_of({1, 1}), std::nullopt);
+    EXPECT_EQ(core_of(plan, {1, 1}), std::nullopt);
     EXPECT_TRUE(plan.is_crowded());
 }
 
@@ -98,12 +130,12 @@ TEST(CorePlan, NeverSharesACoreOrMovesAProcessBetweenCores) {
             seen[toggled];
         }
         for (const auto& process : plan.settle()) {
-            ASSERT_NE(seen.at(process).has_value(), plan.core_of(process).has_value());
-            seen[process] = plan.core_of(process);
+            ASSERT_NE(seen.at(process).has_value(), core_of(plan, process).has_value());
+            seen[process] = core_of(plan, process);
         }
         std::set<int> used;
         for (const auto& [process, core] : seen) {
-            ASSERT_EQ(core, plan.core_of(process));
+            ASSERT_EQ(core, core_of(plan, process));
             ASSERT_EQ(core.has_value(), process.first != 0 && seen.size() <= cores);
             ASSERT_TRUE(!core || used.insert(*core).second);
         }

@@ -1,0 +1,30 @@
+#include "model/resource_map.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <unordered_map>
+
+namespace ductile {
+
+std::string_view host_of(std::string_view node) { return node.substr(0, node.rfind('#')); }
+
+bool is_same_host(std::string_view one, std::string_view other) {
+    if (one.size() > other.size()) std::swap(one, other);
+    const bool is_address = other.find_first_not_of("0123456789.") == std::string_view::npos;
+    if (!is_address && one.find('.') == std::string_view::npos) other = other.substr(0, other.find('.'));
+    return std::ranges::equal(one, other,
+                              [](unsigned char a, unsigned char b) { return std::tolower(a) == std::tolower(b); });
+}
+
+ResourceMap map_of(const std::string& job, int epoch, const Seats& seats, int slots_per_seat) {
+    ResourceMap map{job, epoch};
+    std::unordered_map<std::string_view, size_t> places;
+    for (const Seat& seat : seats) {
+        const auto [place, is_new] = places.try_emplace(host_of(seat.node), map.hosts.size());
+        if (is_new) map.hosts.push_back({std::string(place->first)});
+        map.hosts[place->second].cpus += slots_per_seat;
+    }
+    return map;
+}
+
+}  // namespace ductile

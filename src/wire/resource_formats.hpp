@@ -1,0 +1,22 @@
+#pragma once
+
+// The forms in which a job's resource map is written. They are promises: docs/shape.md has them.
+
+#include <array>
+#include <string>
+
+#include "model/resource_map.hpp"
+
+namespace ductile {
+
+enum class MapFormat {
+    jsdl,
+    json,
+    hostfile,     ///< `HOST slots=N`, as Open MPI reads it.
+    machinefile,  ///< `HOST:N`, as Hydra reads it.
+};
+constexpr auto enum_names(MapFormat /*tag*/) { return std::array{"jsdl", "json", "hostfile", "machinefile"}; }
+
+std::string format_map(const ResourceMap& map, MapFormat format);
+
+}  // namespace ductile
