@@ -5,7 +5,8 @@
 
 #include "client/api_guard.hpp"
 #include "client/data/tracked_data.hpp"
-#include "client/renewal/renewable_mpi.hpp"
+#include "client/mpi_hooks.hpp"
+#include "client/renewal/environment.hpp"
 #include "client/tuning.hpp"
 
 namespace ductile::client {
@@ -110,7 +111,7 @@ void Handover::finish() {
 void Handover::finalize() {
     page_.stage = Stage::finalize;
     communicators_.close();
-    check_mpi(MPI_Finalize(), "MPI_Finalize");
+    finalize_mpi();
     page_.stage = Stage::done;
 }
 

@@ -9,6 +9,7 @@
 #include "client/api_guard.hpp"
 #include "client/crossing.hpp"
 #include "client/handover.hpp"
+#include "client/mpi_hooks.hpp"
 #include "client/mpi_library.hpp"
 #include "client/tuning.hpp"
 
@@ -215,7 +216,7 @@ void Session::finalize() {
         if (phase_ != Phase::finished) return;
         if (crossing_) return crossing_->finish();
         communicators_.close();
-        check_mpi(MPI_Finalize(), "MPI_Finalize");
+        finalize_mpi();
     });
     set_phase(Phase::finalized);
     // Wakes a thread that waits for events.

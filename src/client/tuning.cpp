@@ -8,8 +8,9 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "client/api_guard.hpp"
+#include "client/mpi_hooks.hpp"
 #include "client/mpi_library.hpp"
-#include "client/renewal/renewable_mpi.hpp"
+#include "client/renewal/environment.hpp"
 
 namespace ductile::client {
 namespace {
@@ -186,7 +187,7 @@ void run_trial(AgentLink& agent, int thread_level) {
     for (const auto& [name, value] : variables_for(tuning)) set_variable(name, value);
     init_mpi(thread_level);
     check_tuning(tuning, MPI_COMM_WORLD);
-    check_mpi(MPI_Finalize(), "MPI_Finalize");
+    finalize_mpi();
     agent.tell(link::Ready{});
     ::_exit(0);
 }

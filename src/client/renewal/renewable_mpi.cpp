@@ -1,6 +1,7 @@
 #include "client/renewal/renewable_mpi.hpp"
 
 #include "client/api_guard.hpp"
+#include "client/mpi_hooks.hpp"
 #include "client/renewal/registrations.hpp"
 
 namespace ductile::client {
@@ -18,11 +19,6 @@ std::optional<MPI_Errhandler> if_predefined(MPI_Errhandler handler) {
 }
 
 }  // namespace
-
-void init_mpi(int thread_level) {
-    int provided = 0;
-    check_mpi(MPI_Init_thread(nullptr, nullptr, thread_level, &provided), "MPI_Init_thread");
-}
 
 RenewableMpi::RenewableMpi(int thread_level, bool is_strict, link::Page& page)
     : thread_level_(thread_level), page_(page) {
@@ -85,7 +81,7 @@ void RenewableMpi::finish() {
 void RenewableMpi::finalize(Ending ending) {
     ending_ = ending;
     page_.stage = link::Stage::finalize;
-    check_mpi(MPI_Finalize(), "MPI_Finalize");
+    finalize_mpi();
     settle_registrations();
     ending_ = Ending::unexpected;
 }

@@ -59,6 +59,4 @@ private:
     std::array<std::optional<MPI_Errhandler>, 3> error_handlers_;
 };
 
-void init_mpi(int thread_level);
-
 }  // namespace ductile::client

@@ -1,0 +1,44 @@
+#include "client/mpi_hooks.hpp"
+
+#include "base/error.hpp"
+#include "client/api_guard.hpp"
+
+namespace ductile::client {
+namespace {
+
+ductile_mpi_hooks installed{};
+
+/// While MPI is down, it cannot be asked for the text of an error.
+void check_hook(const char* hook, int code, int (*has_happened)(int*), const char* function) {
+    const std::string subject = std::string("the `") + hook + "` hook of ductile_set_mpi_hooks ";
+    if (code != MPI_SUCCESS) throw Error(subject + "failed with code " + std::to_string(code));
+    int answer = 0;
+    has_happened(&answer);
+    if (answer == 0) throw Error(subject + "did not call " + function);
+}
+
+}  // namespace
+
+void set_mpi_hooks(const ductile_mpi_hooks* hooks) {
+    if (hooks != nullptr && (hooks->init == nullptr || hooks->finalize == nullptr)) {
+        throw InputError("it needs both `init` and `finalize`");
+    }
+    installed = hooks != nullptr ? *hooks : ductile_mpi_hooks{};
+}
+
+void init_mpi(int thread_level) {
+    if (installed.init != nullptr) {
+        return check_hook("init", installed.init(installed.context, thread_level), PMPI_Initialized, "MPI_Init_thread");
+    }
+    int provided = 0;
+    check_mpi(MPI_Init_thread(nullptr, nullptr, thread_level, &provided), "MPI_Init_thread");
+}
+
+void finalize_mpi() {
+    if (installed.finalize != nullptr) {
+        return check_hook("finalize", installed.finalize(installed.context), PMPI_Finalized, "MPI_Finalize");
+    }
+    check_mpi(MPI_Finalize(), "MPI_Finalize");
+}
+
+}  // namespace ductile::client
