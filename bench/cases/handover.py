@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from functools import partial
 
-from harness import Mpi
-from measure import Bench, Figure, Sample, reported
-
 from cases.data import GIB, SIZES
 from cases.pause import spawn_and_merge
+from harness import Mpi
+from measure import Bench, Figure, Sample, reported
 
 
 def hand_over(bench: Bench, mpi: Mpi, ranks: int, program: str, size: int) -> Sample:

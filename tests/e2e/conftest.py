@@ -2,6 +2,7 @@
 
 import functools
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,13 @@ def pytest_addoption(parser):
     parser.addoption("--build-root", type=Path, default=SOURCE / "build", help="holds one build folder for each MPI")
     parser.addoption("--mpi", action="append", choices=MPIS, help="run only the tests for this MPI; may be repeated")
     parser.addoption("--no-skips", action="store_true", help="a test that cannot run here fails")
+
+
+def pytest_configure():
+    # Under nohup or `&`, commands would inherit that these are ignored. They do not inherit a handler.
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def pytest_generate_tests(metafunc):

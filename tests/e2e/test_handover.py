@@ -4,6 +4,7 @@ import os
 import signal
 
 import pytest
+
 from harness import is_alive, wait_until, wait_until_gone
 
 HANDOVER = ("--mode", "handover")
