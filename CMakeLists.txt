@@ -13,7 +13,7 @@ find_package(MPI REQUIRED COMPONENTS C)
 # In C++, mpi.h would bring in the old MPI:: bindings and a need for their library.
 target_compile_definitions(MPI::MPI_C INTERFACE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
 
-set(folders base layout link client probe)
+set(folders base layout link snapshot client probe)
 if(DUCTILE_BUILD_COMMAND)
     find_package(PkgConfig REQUIRED)
     find_package(fmt REQUIRED)

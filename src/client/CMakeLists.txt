@@ -10,5 +10,5 @@ set_target_properties(ductile PROPERTIES
 target_include_directories(ductile
     PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
     PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(ductile PUBLIC MPI::MPI_C PRIVATE ductile_link ductile_layout ${CMAKE_DL_LIBS})
+target_link_libraries(ductile PUBLIC MPI::MPI_C PRIVATE ductile_link ductile_layout ductile_snapshot ${CMAKE_DL_LIBS})
 target_link_options(ductile PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -9,6 +9,8 @@
 //   hand over  the old rank: HandOver, Left;  its successor, after MPI_Init: Ready -> Cross, TakeOver -> HandOver
 //   trial      after MPI_Init, a test and MPI_Finalize: Ready
 //   end        Finished, Finalizing, Finalized
+//
+// Snapshots add to this; see snapshot_messages.hpp.
 
 #include <cstdint>
 #include <map>
@@ -57,9 +59,12 @@ struct Welcome {
     Tuning tuning;  ///< For that world.
     bool hands_over = false;
     bool strict = false;
-    Time clock_origin{};  ///< ductile_time() is monotonic_now() less this.
-    Duration patience{};  ///< How long to wait for an answer. The coordinator's deadlines all end sooner.
-    DUCTILE_RECORD("welcome", version, self, groups, roster, role, tuning, hands_over, strict, clock_origin, patience)
+    Time clock_origin{};    ///< ductile_time() is monotonic_now() less this.
+    Duration patience{};    ///< How long to wait for an answer. The coordinator's deadlines all end sooner.
+    int first_epoch = 0;    ///< Of a founder. Above 0 after a recovery or a resume.
+    bool restores = false;  ///< The founders fetch their data from a snapshot; otherwise they start fresh.
+    DUCTILE_RECORD("welcome", version, self, groups, roster, role, tuning, hands_over, strict, clock_origin, patience,
+                   first_epoch, restores)
 };
 
 /// Asks for the next world. The previous one has been finalised.

@@ -10,10 +10,14 @@
 #include "client/data/buffer.hpp"
 #include "client/data/crew.hpp"
 #include "client/data/exchange.hpp"
-#include "client/data/shape.hpp"
 #include "layout/distribution.hpp"
+#include "snapshot/shape.hpp"
 
 namespace ductile::client {
+
+using snapshot::Layout;
+using snapshot::require_countable;
+using snapshot::Shape;
 
 /// The program's side of a tracked name. Its defaults are those of data that is only held.
 struct Binding {

@@ -6,9 +6,9 @@
 
 #include "base/record.hpp"
 
-namespace ductile::client {
+namespace ductile::snapshot {
 
-/// Partitions come first, since other layouts refer to them.
+/// Partitions come first, since other layouts refer to them. Snapshots store these numbers.
 enum class Layout {
     even_partition,
     weighted_partition,
@@ -63,4 +63,4 @@ struct Shape {
 /// Throws InputError where that many items of that size, in all dimensions together, exceed the limit for one array.
 void require_countable(const std::vector<int64_t>& extent, int64_t item_bytes);
 
-}  // namespace ductile::client
+}  // namespace ductile::snapshot

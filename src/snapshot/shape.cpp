@@ -1,11 +1,11 @@
-#include "client/data/shape.hpp"
+#include "snapshot/shape.hpp"
 
 #include <algorithm>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
 
-namespace ductile::client {
+namespace ductile::snapshot {
 namespace {
 
 /// Leaves room for the sums and strides of a plan.
@@ -66,4 +66,4 @@ std::string Shape::describe() const {
     return text;
 }
 
-}  // namespace ductile::client
+}  // namespace ductile::snapshot

@@ -1,0 +1,69 @@
+#pragma once
+
+// A snapshot in a folder: pieces under names that are never used twice, and a manifest that is renamed into place once
+// they are all on disk. Until then the folder holds the previous snapshot, whole. See docs/snapshot-format.md.
+//
+// All of this blocks for as long as the disk takes, and any thread may call it. Failures throw Error, with a text that
+// names the file and the cause. One job at a time may write to a folder.
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/descriptor.hpp"
+#include "base/duration.hpp"
+#include "base/record.hpp"
+
+namespace ductile::snapshot {
+
+struct StoredPiece {
+    int group = 0;  ///< Index into Manifest::groups.
+    int rank = 0;   ///< In the group.
+    bool is_constant = false;
+    std::string file;  ///< Its name in the folder.
+    int64_t bytes = 0;
+    uint32_t checksum = 0;
+    DUCTILE_RECORD("stored_piece", group, rank, is_constant, file, bytes, checksum)
+};
+
+struct StoredGroup {
+    std::string name;
+    int size = 0;
+    DUCTILE_RECORD("stored_group", name, size)
+};
+
+struct Manifest {
+    int number = 0;
+    std::string job;  ///< Its name.
+    int epoch = 0;
+    uint64_t call = 0;    ///< Calls of should_resize in that epoch.
+    Duration time{};      ///< What ductile_time() said.
+    int64_t written = 0;  ///< Seconds since 1970; `seal` sets it.
+    int next_member = 0;  ///< Above every member id that the job has used.
+    std::vector<StoredGroup> groups;
+    /// One for each rank, and the constant pieces, which may have been written for an earlier snapshot.
+    std::vector<StoredPiece> pieces;
+    std::map<std::string, std::string> notes;  ///< For people, such as the command. Readers ignore unknown keys.
+    DUCTILE_RECORD("manifest", number, job, epoch, call, time, written, next_member, groups, pieces, notes)
+};
+
+/// CRC-32. To go through the bytes in parts, pass the result so far.
+uint32_t checksum(std::string_view bytes, uint32_t so_far = 0);
+
+/// Copies the piece in `fd` into `folder`, which it creates if need be, and syncs it. A failure leaves no file.
+StoredPiece write_piece(const std::string& folder, int group, int fd);
+/// Makes this the folder's snapshot, if all its pieces are there.
+void seal(const std::string& folder, Manifest manifest);
+/// Removes the pieces that the folder's manifest does not name: after `seal`, or after a snapshot has failed. No piece
+/// may be on its way. It removes nothing where the manifest cannot be read, and never throws.
+void sweep(const std::string& folder) noexcept;
+
+bool holds_snapshot(const std::string& folder);
+/// Also checks that each piece is there and has its length, which is quick. Throws InputError.
+Manifest read_manifest(const std::string& folder);
+/// Reads all of it to verify its checksum, and gives a descriptor for link::Pieces. Throws InputError.
+Descriptor open_piece(const std::string& folder, const StoredPiece& piece);
+
+}  // namespace ductile::snapshot
