@@ -36,24 +36,27 @@ DUCTILE_API int ductile_next_epoch(void);
    their k-th call. 1: leave the loop and call ductile_next_epoch. Tracked data must be consistent at every call. */
 DUCTILE_API int ductile_should_resize(void);
 /* For the others, such as a master with workers. The hint is local, may be read by any thread, and turns true when a
-   resize is prepared. The program then brings all its ranks to ductile_sync, which is collective and blocking, is not
-   counted, and answers as ductile_should_resize does. */
+   resize is prepared or a snapshot or suspend is due. The program then brings all its ranks to ductile_sync, which is
+   collective and blocking, is not counted, and answers as ductile_should_resize does. */
 DUCTILE_API int ductile_resize_pending(void);
 DUCTILE_API int ductile_sync(void);
 
-/* 1 in an epoch that starts without data. */
+/* 1 in an epoch that starts without data: the first, or one after a recovery that had no snapshot. */
 DUCTILE_API int ductile_is_fresh(void);
-/* 1 once a resize without this rank is agreed, while MPI is still up: hand in results now. */
+/* 1 once a resize without this rank is agreed, while MPI is still up: hand in results now. At a suspend it
+   is 1 on all ranks, and the data has been saved already. */
 DUCTILE_API int ductile_is_leaving(void);
-/* 1 when this process's work goes on elsewhere. MPI is then down, and its blocks are NULL with count 0. */
+/* 1 when this process's work goes on elsewhere or later: it left, was replaced, or the job was suspended. MPI is then
+   down, and its blocks are NULL with count 0. */
 DUCTILE_API int ductile_has_left(void);
 /* Seconds on a job-wide clock; MPI_Wtime may restart with each epoch. Any thread. */
 DUCTILE_API double ductile_time(void);
-/* 0, 1, ... */
+/* 0, 1, ... The count goes on after a recovery or a resume. */
 DUCTILE_API int ductile_epoch(void);
 /* Stays with a member while ranks are renumbered; never reused. */
 DUCTILE_API int ductile_member_id(void);
-/* The rank in the previous epoch's MPI_COMM_WORLD. MPI_UNDEFINED, which is no error, for a newcomer and in epoch 0. */
+/* The rank in the previous epoch's MPI_COMM_WORLD. MPI_UNDEFINED, which is no error, for a newcomer, in epoch 0, and
+   on all ranks after a recovery or a resume. */
 DUCTILE_API int ductile_previous_rank(void);
 
 /* Asks for other sizes without waiting: "8", "2..8", "+2", "ocean=6 air=2..4". `group` NULL means the caller's. */
@@ -61,6 +64,9 @@ DUCTILE_API int ductile_request_size(const char* group, const char* sizes);
 /* Asks for other MPI settings without waiting, in the words of `ductile tune`: "transport=tcp eager_limit=64K", or
    "--auto". One rank calls it. They take effect with a new epoch. */
 DUCTILE_API int ductile_tune(const char* settings);
+/* Asks for a snapshot without waiting. It is taken at a later call of ductile_should_resize or ductile_sync, which
+   then gives 0. Local; one rank is enough. Does nothing without `ductile run`. */
+DUCTILE_API int ductile_request_snapshot(void);
 
 /* Ductile owns the communicators that it returns; they end with the epoch. */
 /* Local. The ranks of `group` (NULL: the caller's), or MPI_COMM_NULL outside that group. */

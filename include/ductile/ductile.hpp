@@ -60,6 +60,7 @@ public:
         detail::checked(ductile_request_size(group.c_str(), sizes.c_str()));
     }
     void tune(const std::string& settings) { detail::checked(ductile_tune(settings.c_str())); }
+    void request_snapshot() { detail::checked(ductile_request_snapshot()); }
 
     MPI_Comm group_comm() const { return comm_of_group(nullptr); }
     MPI_Comm group_comm(const std::string& group) const { return comm_of_group(group.c_str()); }

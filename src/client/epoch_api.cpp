@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "client/api_guard.hpp"
 #include "client/session.hpp"
+#include "link/snapshot_messages.hpp"
 
 using namespace ductile;
 using namespace ductile::client;
@@ -70,6 +71,12 @@ int ductile_tune(const char* settings) {
     return guarded(__func__, [settings] {
         require_argument(settings, "settings");
         request(link::RequestTuning{.settings = settings});
+    });
+}
+
+int ductile_request_snapshot() {
+    return guarded(__func__, [] {
+        if (AgentLink* agent = Session::get().agent()) agent->tell(link::RequestSnapshot{});
     });
 }
 
