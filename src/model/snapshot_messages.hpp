@@ -1,0 +1,186 @@
+#pragma once
+
+// A snapshot, between the coordinator and the agents. The agreement is that of resize_messages.hpp:
+//
+//   HoldForSnapshot -> Held;  Limit;  Arrived
+//   SaveSnapshot -> NodeSaved        in place of Commit; each rank goes on once it has saved
+//   CopyPieces -> PiecesCopied       the node that is to hold the copy fetches it from its peer
+//   WritePieces -> PiecesWritten     with a folder
+//   SealSnapshot -> SnapshotSealed   one node makes it the folder's snapshot
+//
+// EndSnapshot may take the place of any step, and ends a suspension, in which the ranks wait for it.
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "model/seat.hpp"
+#include "model/snapshot_events.hpp"
+
+namespace ductile {
+
+/// The number of a snapshot's agreement, which no resize has.
+constexpr int round_of_snapshot(int number) { return -number; }
+
+/// A piece on disk.
+struct PieceFile {
+    int group = 0;
+    int rank = 0;
+    bool is_constant = false;
+    std::string file;
+    int64_t bytes = 0;
+    uint32_t checksum = 0;
+    DUCTILE_RECORD("piece_file", group, rank, is_constant, file, bytes, checksum)
+};
+
+// Coordinator to an agent's part of the job.
+
+struct HoldForSnapshot {
+    JobId job = 0;
+    int number = 0;
+    std::vector<SavedRank> ranks;  ///< Those on this node, still without `constants`.
+    DUCTILE_RECORD("hold_for_snapshot", job, number, ranks)
+};
+
+struct SaveSnapshot {
+    JobId job = 0;
+    int number = 0;
+    bool awaits_verdict = false;
+    DUCTILE_RECORD("save_snapshot", job, number, awaits_verdict)
+};
+
+/// Ranks that wait go on, or leave. Those that have not saved yet no longer will.
+struct EndSnapshot {
+    JobId job = 0;
+    int number = 0;
+    bool suspends = false;
+    DUCTILE_RECORD("end_snapshot", job, number, suspends)
+};
+
+/// Between OpenJob and the StartMembers of founders, who then get their data from this snapshot.
+struct RestoreSnapshot {
+    JobId job = 0;
+    int number = 0;
+    std::string folder;           ///< Either this,
+    std::vector<Parcel> parcels;  ///< or these.
+    Seats seats;
+    DUCTILE_RECORD("restore_snapshot", job, number, folder, parcels, seats)
+};
+
+// Coordinator to an agent's store, which a node has whether it runs the job or not.
+
+/// Pieces that the node has already are not fetched again.
+struct CopyPieces {
+    JobId job = 0;
+    int number = 0;
+    int parcel = 0;
+    std::vector<PieceId> pieces;
+    std::vector<std::string> holders;
+    DUCTILE_RECORD("copy_pieces", job, number, parcel, pieces, holders)
+};
+
+/// Frees all the job's other pieces, and stops the copying of any.
+struct KeepPieces {
+    JobId job = 0;
+    std::vector<PieceId> pieces;
+    DUCTILE_RECORD("keep_pieces", job, pieces)
+};
+
+struct WritePieces {
+    JobId job = 0;
+    int number = 0;
+    std::string folder;
+    std::vector<SavedRank> ranks;
+    DUCTILE_RECORD("write_pieces", job, number, folder, ranks)
+};
+
+/// Removes the files that the node wrote for a snapshot that will never be sealed.
+struct DiscardFiles {
+    JobId job = 0;
+    int number = 0;
+    DUCTILE_RECORD("discard_files", job, number)
+};
+
+struct SealSnapshot {
+    JobId job = 0;
+    SnapshotMark mark;
+    std::string folder;
+    std::string name;  ///< The job's.
+    MemberId next_member = 0;
+    std::vector<std::string> groups;
+    std::vector<PieceFile> files;
+    std::map<std::string, std::string> notes;
+    DUCTILE_RECORD("seal_snapshot", job, mark, folder, name, next_member, groups, files, notes)
+};
+
+// Agent to coordinator. Each error is empty on success.
+
+struct SnapshotRequested {
+    JobId job = 0;
+    DUCTILE_RECORD("snapshot_requested", job)
+};
+
+/// What the first of a group's ranks on a node tracks. The others there agree with it.
+struct TrackedByRank {
+    int group = 0;
+    int rank = 0;
+    std::map<std::string, std::string> tracked;
+    DUCTILE_RECORD("tracked_by_rank", group, rank, tracked)
+};
+
+struct NodeSaved {
+    JobId job = 0;
+    int number = 0;
+    std::vector<SavedRank> ranks;
+    int64_t bytes = 0;
+    uint64_t call = 0;
+    Duration time{};
+    Duration pause{};
+    std::vector<TrackedByRank> tracked;
+    std::string error;
+    DUCTILE_RECORD("node_saved", job, number, ranks, bytes, call, time, pause, tracked, error)
+};
+
+struct PiecesCopied {
+    JobId job = 0;
+    int number = 0;
+    int parcel = 0;
+    std::string error;
+    DUCTILE_RECORD("pieces_copied", job, number, parcel, error)
+};
+
+struct PiecesWritten {
+    JobId job = 0;
+    int number = 0;
+    std::vector<PieceFile> files;
+    std::string error;
+    DUCTILE_RECORD("pieces_written", job, number, files, error)
+};
+
+struct SnapshotSealed {
+    JobId job = 0;
+    int number = 0;
+    std::string error;
+    DUCTILE_RECORD("snapshot_sealed", job, number, error)
+};
+
+// From one agent to another, by way of the coordinator. An agent listens for its peers only once one has asked.
+
+struct PeerSought {
+    JobId job = 0;
+    uint64_t question = 0;
+    std::string asker;
+    std::string peer;
+    DUCTILE_RECORD("peer_sought", job, question, asker, peer)
+};
+
+struct PeerFound {
+    JobId job = 0;
+    uint64_t question = 0;
+    std::string asker;
+    std::vector<std::string> addresses;
+    std::string error;
+    DUCTILE_RECORD("peer_found", job, question, asker, addresses, error)
+};
+
+}  // namespace ductile
