@@ -24,6 +24,9 @@ public:
     /// `on_closed` is called from the loop when nothing of the job is left, and may destroy it.
     Job(Node& node, OpenJob opening, io::Callback on_closed);
 
+    /// The standard input that no rank has taken, once the job is closed.
+    std::string take_unread_input();
+
     void handle(const JobSpawned& birth) { birth_ = birth; }
     void handle(const StartMembers& start);
     void handle(const KillMember& kill);
@@ -87,6 +90,15 @@ private:
     void warn(Member& leaver);
     void end_idle(MemberId id);
 
+    // job_restart.cpp
+    bool restarts() const { return spec_.mode == Mode::restart; }
+    void hold_restart(const Hold& hold);
+    void commit_restart(int round);
+    bool withdraw_stop_file();
+
+    // job_faults.cpp
+    void watch_for_stopped_ranks();
+
     // job_handover.cpp
     void line_up_heirs(const Hold& hold);
     void hear(Member& member, const link::HandOver& hand_over);
@@ -129,6 +141,12 @@ private:
 
     std::optional<MemberId> input_member_;  ///< Rank 0, if it is here.
     uint64_t unconfirmed_output_ = 0;
+
+    std::unique_ptr<InputPipe> orphaned_input_;  ///< Of a rank 0 that has ended.
+
+    bool has_stop_file_ = false;  ///< This agent has made it.
+    io::Watch stop_polling_;
+    io::Watch stopped_rank_polling_;
 
     bool is_closing_ = false;
     io::Watch step_counting_;

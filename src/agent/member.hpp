@@ -21,6 +21,8 @@ struct Member {
     bool has_left = false;
     bool has_failed = false;
     bool has_entered_mpi = false;
+    bool was_closed = false;  ///< It was still alive when CloseJob came.
+    int polls_stopped = 0;    ///< How often in a row it was found stopped by a signal.
     MpiState mpi = MpiState::unused;
 
     /// A world lasts while a member holds it. Old ones are let go after a crossing, to keep that work out of the pause.

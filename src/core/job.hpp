@@ -12,6 +12,7 @@
 #include "core/descent.hpp"
 #include "core/input_relay.hpp"
 #include "core/inquiry.hpp"
+#include "core/outage.hpp"
 #include "core/speed.hpp"
 #include "core/wish.hpp"
 #include "model/command_messages.hpp"
@@ -22,7 +23,8 @@ namespace ductile::core {
 
 /// A job from its submission to its end. The planner decides its sizes and places; this carries them out.
 /// job.cpp has its start and end, job_members.cpp what its processes report, job_resizing.cpp its resizes,
-/// job_speed.cpp its speeds, and job_kin.cpp its dealings with other jobs.
+/// job_recovery.cpp its outages, job_restart.cpp `--mode restart`, job_speed.cpp its speeds, and job_kin.cpp its
+/// dealings with other jobs.
 class Job {
 public:
     /// Throws InputError for a job that contradicts itself.
@@ -58,6 +60,16 @@ public:
     void end(int status, std::string cause, int signal = SIGTERM);
     /// Answers `link` when the job has ended.
     void cancel(std::optional<LinkId> link, int signal);
+
+    /// For a fault, at any moment. A job with snapshots is launched again, and any other ends with this status.
+    void recover(int status, const std::string& cause);
+    const std::optional<Outage>& outage() const { return outage_; }
+    /// Its processes are being ended for a relaunch.
+    bool is_interrupted() const { return outage_ && outage_->step == Outage::Step::closing; }
+    /// They are gone, and it waits for slots again.
+    bool is_relaunching() const { return outage_ && is_waiting(); }
+    /// The sizes to which a relaunch would best return.
+    std::vector<int> former_sizes() const;
 
     /// Throws InputError for sizes that are not allowed, and Error when it is too late.
     void request(const Resize& request, const std::string& by, std::optional<LinkId> waiter);
@@ -138,7 +150,7 @@ private:
     /// Whether the job cannot go on without it.
     bool depends_on(MemberId member) const;
     bool is_crossing(MemberId member) const;
-    void member_failed(MemberId member, int status, const std::string& cause);
+    void member_failed(MemberId member, int status, const std::string& cause, bool is_fault = false);
     void judge_exit(const MemberExited& exited);
     void check_all_use_mpi();
     void wind_down();
@@ -156,6 +168,21 @@ private:
     void review_resize();
     void review_wish();
     void review_tied_wish();
+
+    // job_recovery.cpp
+    bool can_recover() const;
+    void interrupt(int status, const std::string& cause, bool is_fault);
+    void judge_exit_in_outage(const MemberExited& exited);
+    void note_steps(int epoch, uint64_t calls);
+    void review_outage();
+    void requeue();
+    void forget_life();
+    void report_recovery();
+
+    // job_restart.cpp
+    bool is_stopping() const;
+    void judge_stop(const MemberExited& exited);
+    void review_stop();
 
     void receive(const std::string& node, const StepsCounted& counted);
     void begin_measuring(Duration pause, bool took_offer);
@@ -206,6 +233,10 @@ private:
     std::optional<Closing> closing_;
     std::vector<LinkId> cancellers_;
     int cancel_signal_ = 0;
+
+    std::optional<Outage> outage_;
+    Life life_;
+    bool has_heeded_stop_ = false;  ///< Under `--mode restart`: a rank has shown that it stopped on request.
 
     std::optional<Descent> descent_;
     int universe_ = 0;

@@ -72,10 +72,10 @@ void Job::receive(const std::string& node, const Inspection& inspection) {
     if (inquiry_) inquiry_->receive(node, inspection);
 }
 
-void Job::member_failed(MemberId member, int status, const std::string& cause) {
+void Job::member_failed(MemberId member, int status, const std::string& cause, bool is_fault) {
     if (closing_) return;
     const std::string sentence = fmt::format("{} {}", name_member(state(), member), cause);
-    if (depends_on(member)) return end(status, sentence);
+    if (depends_on(member)) return is_fault ? recover(status, sentence) : end(status, sentence);
     // After the commit, this can only be a courier that has done its work.
     if (!attempt_ || attempt_->is_committed() || !attempt_->brings(member)) return;
     if (!state().processes.contains(member)) return;

@@ -198,6 +198,32 @@ struct SlotsReclaimed {
     DUCTILE_RECORD("slots_reclaimed", job, slots, reason, within)
 };
 
+/// A fault has ended the epoch, and any resize with it. The job's processes are being ended, for a recovery.
+struct JobInterrupted {
+    JobId job = 0;
+    std::string cause;
+    DUCTILE_RECORD("job_interrupted", job, cause)
+};
+
+/// Its processes are gone and their slots are free. It waits for another JobStarted.
+struct JobRequeued {
+    JobId job = 0;
+    int epoch = 0;  ///< The one that will begin.
+    DUCTILE_RECORD("job_requeued", job, epoch)
+};
+
+/// Follows the EpochStarted with which the job computes again.
+struct JobRecovered {
+    JobId job = 0;
+    int epoch = 0;
+    int size = 0;
+    int snapshot = 0;  ///< 0 if it started fresh.
+    uint64_t steps_lost = 0;
+    Duration pause{};  ///< Since the coordinator learnt of the fault.
+    std::string cause;
+    DUCTILE_RECORD("job_recovered", job, epoch, size, snapshot, steps_lost, pause, cause)
+};
+
 struct JobEnded {
     JobId job = 0;
     int status = 0;
@@ -249,9 +275,10 @@ struct AllocationKept {
 
 /// Names every event, for the code that handles them all.
 template <template <class...> class List>
-using AllEvents = List<PoolStarted, PoolStopped, NodeJoined, NodeRefused, NodeDraining, NodeKept, NodeLeft,
-                       JobSubmitted, JobStarted, SizesWanted, ResizeBegun, ResizeDropped, ResizeCommitted, EpochStarted,
-                       ProcessStarted, ProcessEnded, SpeedMeasured, OfferMade, OfferClosed, SlotsReclaimed, JobEnded,
-                       HelperSubmitted, HelperWaiting, HelperEnded, QueueFailed, AllocationShrunk, AllocationKept>;
+using AllEvents =
+    List<PoolStarted, PoolStopped, NodeJoined, NodeRefused, NodeDraining, NodeKept, NodeLeft, JobSubmitted, JobStarted,
+         SizesWanted, ResizeBegun, ResizeDropped, ResizeCommitted, EpochStarted, ProcessStarted, ProcessEnded,
+         SpeedMeasured, OfferMade, OfferClosed, SlotsReclaimed, JobInterrupted, JobRequeued, JobRecovered, JobEnded,
+         HelperSubmitted, HelperWaiting, HelperEnded, QueueFailed, AllocationShrunk, AllocationKept>;
 
 }  // namespace ductile

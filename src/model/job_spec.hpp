@@ -2,6 +2,7 @@
 
 #include <csignal>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -20,7 +21,8 @@ struct GroupSpec {
     SizeSet allowed = SizeSet::any();
     std::map<std::string, std::string> environment;  ///< Over the job's. Never log it.
     std::vector<std::string> nodes;  ///< While the pool has any of these, the group's ranks start only there.
-    DUCTILE_RECORD("group_spec", name, command, directory, sizes, allowed, environment, nodes)
+    std::vector<std::string> restart_arguments;  ///< Under `--mode restart`, added from the second start on.
+    DUCTILE_RECORD("group_spec", name, command, directory, sizes, allowed, environment, nodes, restart_arguments)
 };
 
 enum class Binding { core, none };
@@ -29,8 +31,17 @@ constexpr auto enum_names(Binding /*tag*/) { return std::array{"core", "none"}; 
 enum class Growth { always, if_faster };
 constexpr auto enum_names(Growth /*tag*/) { return std::array{"always", "if-faster"}; }
 
-enum class Mode { in_place, handover };
-constexpr auto enum_names(Mode /*tag*/) { return std::array{"in-place", "handover"}; }
+enum class Mode { in_place, handover, restart };
+constexpr auto enum_names(Mode /*tag*/) { return std::array{"in-place", "handover", "restart"}; }
+
+/// How `--mode restart` asks a program to stop, and how it knows that the program has not simply finished.
+struct StopRequest {
+    int signal = 0;    ///< For all ranks; 0 for none.
+    std::string file;  ///< An absolute path, which is created on rank 0's node; or empty.
+    /// With which a rank exits that has stopped on request. Without it, the program shows that by removing the file.
+    std::optional<int> status;
+    DUCTILE_RECORD("stop_request", signal, file, status)
+};
 
 struct JobSpec {
     std::string name;
@@ -54,8 +65,14 @@ struct JobSpec {
     Duration warning_time = std::chrono::seconds(10);
     /// It takes no offers and gives no slots back, until it is asked for other sizes.
     bool keep_size = false;
+    /// In a row, without a snapshot of further progress in between.
+    int max_recoveries = 3;
+    /// For how long a rank may be stopped by a signal before it counts as dead.
+    Duration stopped_timeout = std::chrono::hours(1);
+    StopRequest stop;
     DUCTILE_RECORD("job_spec", name, groups, environment, priority, tile, oversubscribe, strict, mode, binding, growth,
-                   resize_timeout, queue_timeout, shape, activation, warning_signal, warning_time, keep_size)
+                   resize_timeout, queue_timeout, shape, activation, warning_signal, warning_time, keep_size,
+                   max_recoveries, stopped_timeout, stop)
 };
 
 }  // namespace ductile

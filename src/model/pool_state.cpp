@@ -101,11 +101,37 @@ void fold(PoolState& pool, const SpeedMeasured& event) {
     pool.jobs[event.job].steps_per_second[event.size] = event.steps_per_second;
 }
 
-void fold(PoolState& pool, const JobEnded& event) {
-    JobState& job = pool.jobs[event.job];
+void free_all_slots_of(PoolState& pool, JobState& job) {
     for (const auto& [member, process] : job.processes) free_slots_of(pool, job, process);
     job.processes.clear();
     job.resize.reset();
+}
+
+void fold(PoolState& pool, const JobInterrupted& event) {
+    JobState& job = pool.jobs[event.job];
+    job.interruption = event.cause;
+    job.resize.reset();
+}
+
+void fold(PoolState& pool, const JobRequeued& event) {
+    JobState& job = pool.jobs[event.job];
+    free_all_slots_of(pool, job);
+    job.phase = JobPhase::waiting;
+    job.epoch = event.epoch;
+    job.seats.clear();
+    job.dismissed.clear();
+}
+
+void fold(PoolState& pool, const JobRecovered& event) {
+    JobState& job = pool.jobs[event.job];
+    job.interruption.clear();
+    ++job.recoveries;
+}
+
+void fold(PoolState& pool, const JobEnded& event) {
+    JobState& job = pool.jobs[event.job];
+    free_all_slots_of(pool, job);
+    job.interruption.clear();
     job.phase = JobPhase::ended;
     job.status = event.status;
     job.cause = event.cause;
@@ -128,8 +154,8 @@ bool JobState::is_dismissed(MemberId member) const {
 void PoolState::apply(const Packet& event) {
     event.dispatch<PoolStarted, PoolStopped, NodeJoined, NodeDraining, NodeKept, NodeLeft, JobSubmitted, JobStarted,
                    SizesWanted, ResizeBegun, ResizeDropped, ResizeCommitted, EpochStarted, ProcessStarted, ProcessEnded,
-                   SpeedMeasured, JobEnded, HelperSubmitted, HelperWaiting, HelperEnded>(
-        [this](const auto& record) { fold(*this, record); });
+                   SpeedMeasured, JobInterrupted, JobRequeued, JobRecovered, JobEnded, HelperSubmitted, HelperWaiting,
+                   HelperEnded>([this](const auto& record) { fold(*this, record); });
 }
 
 }  // namespace ductile

@@ -57,8 +57,10 @@ struct JobState {
     JobId parent = 0;
     Shape shape;
     Activation activation = Activation::mpi;
+    std::string interruption;  ///< The fault from which it is recovering; else empty.
+    int recoveries = 0;
     DUCTILE_RECORD("job_state", name, parent, priority, groups, phase, epoch, seats, processes, resize, dismissed,
-                   steps_per_second, tuning, status, cause, shape, activation)
+                   steps_per_second, tuning, status, cause, shape, activation, interruption, recoveries)
 
     int size() const { return static_cast<int>(seats.size()); }
     /// The slots that each member takes.

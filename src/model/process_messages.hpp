@@ -20,11 +20,12 @@ struct OpenJob {
     JobSpec spec;
     Duration clock{};  ///< What ductile_time() reads now.
     int universe = 0;  ///< MPI_UNIVERSE_SIZE, unless a world is larger.
-    DUCTILE_RECORD("open_job", job, spec, clock, universe)
+    int epoch = 0;     ///< The one that founders begin.
+    DUCTILE_RECORD("open_job", job, spec, clock, universe, epoch)
 };
 
 enum class Role {
-    founder,    ///< The seats are the world of epoch 0.
+    founder,    ///< The seats are the world with which the program starts from `main`.
     newcomer,   ///< They will join the ranks that stay.
     successor,  ///< They are a whole world, which starts now and takes over at the commit.
     trial,      ///< They are a whole world, which tries the tuning, reports ready, and exits.
@@ -60,14 +61,16 @@ struct SignalJob {
 struct CloseJob {
     JobId job = 0;
     int signal = 0;
-    DUCTILE_RECORD("close_job", job, signal)
+    bool relaunches = false;  ///< The job may be opened again, here or elsewhere.
+    DUCTILE_RECORD("close_job", job, signal, relaunches)
 };
 
 // Agent to coordinator.
 
 struct JobClosed {
     JobId job = 0;
-    DUCTILE_RECORD("job_closed", job)
+    std::string unread;  ///< Before a relaunch, the standard input that rank 0 did not take.
+    DUCTILE_RECORD("job_closed", job, unread)
 };
 
 struct MemberStarted {
@@ -102,7 +105,8 @@ struct MemberFailed {
     MemberId member = 0;
     int status = 1;
     std::string cause;
-    DUCTILE_RECORD("member_failed", job, member, status, cause)
+    bool is_fault = false;  ///< It befell the program, which has not judged so itself.
+    DUCTILE_RECORD("member_failed", job, member, status, cause, is_fault)
 };
 
 struct MemberWarned {
@@ -122,8 +126,13 @@ struct MemberExited {
     int status = 0;  ///< As a shell has it: 128 + the signal; 127 or 126 when the program could not be started.
     int signal = 0;
     MpiState mpi = MpiState::unused;
-    std::string start_error;  ///< Why it could not be started.
-    DUCTILE_RECORD("member_exited", job, member, status, signal, mpi, start_error)
+    std::string start_error;      ///< Why it could not be started.
+    bool was_closed = false;      ///< It was still alive when CloseJob came.
+    bool took_stop_file = false;  ///< The file that asked it to stop has been removed.
+    int epoch = 0;
+    uint64_t calls = 0;  ///< Of ductile_should_resize, in that epoch.
+    DUCTILE_RECORD("member_exited", job, member, status, signal, mpi, start_error, was_closed, took_stop_file, epoch,
+                   calls)
 };
 
 /// One node's part of a PMI barrier or PMIx fence that spans nodes. -> FenceOut, once `parties` nodes gave that tag.
