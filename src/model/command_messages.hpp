@@ -45,6 +45,16 @@ struct Cancel {
     DUCTILE_RECORD("cancel", job, signal)
 };
 
+/// Done when the job has ended, or goes on. `ductile run` may send it on its own connection, and then gets no Done for
+/// it.
+struct SuspendJob {
+    std::string job;
+    std::string folder;  ///< An absolute path.
+    std::string reason;
+    std::string occupant;  ///< The name of the job whose snapshot is in the folder now, if any.
+    DUCTILE_RECORD("suspend_job", job, folder, reason, occupant)
+};
+
 /// -> PoolState.
 struct GetStatus {
     DUCTILE_RECORD("get_status")

@@ -10,6 +10,7 @@
 #include "model/seat.hpp"
 #include "model/shape.hpp"
 #include "model/size_set.hpp"
+#include "model/snapshot_events.hpp"
 #include "model/tuning.hpp"
 
 namespace ductile {
@@ -279,6 +280,7 @@ using AllEvents =
     List<PoolStarted, PoolStopped, NodeJoined, NodeRefused, NodeDraining, NodeKept, NodeLeft, JobSubmitted, JobStarted,
          SizesWanted, ResizeBegun, ResizeDropped, ResizeCommitted, EpochStarted, ProcessStarted, ProcessEnded,
          SpeedMeasured, OfferMade, OfferClosed, SlotsReclaimed, JobInterrupted, JobRequeued, JobRecovered, JobEnded,
-         HelperSubmitted, HelperWaiting, HelperEnded, QueueFailed, AllocationShrunk, AllocationKept>;
+         HelperSubmitted, HelperWaiting, HelperEnded, QueueFailed, AllocationShrunk, AllocationKept, SnapshotBegun,
+         SnapshotTaken, SnapshotWritten, SnapshotFailed, SnapshotMoved, JobSuspended, JobResumed>;
 
 }  // namespace ductile

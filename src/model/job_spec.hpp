@@ -9,6 +9,7 @@
 #include "base/duration.hpp"
 #include "model/shape.hpp"
 #include "model/size_set.hpp"
+#include "model/snapshot_events.hpp"
 
 namespace ductile {
 
@@ -43,6 +44,14 @@ struct StopRequest {
     DUCTILE_RECORD("stop_request", signal, file, status)
 };
 
+/// The snapshot on disk from which a job starts.
+struct Resumption {
+    std::string folder;
+    SnapshotMark mark;
+    MemberId next_member = 0;
+    DUCTILE_RECORD("resumption", folder, mark, next_member)
+};
+
 struct JobSpec {
     std::string name;
     std::vector<GroupSpec> groups;
@@ -70,9 +79,13 @@ struct JobSpec {
     /// For how long a rank may be stopped by a signal before it counts as dead.
     Duration stopped_timeout = std::chrono::hours(1);
     StopRequest stop;
+    /// From the end of one snapshot to the beginning of the next.
+    std::optional<Duration> snapshot_every;
+    std::string snapshot_dir;  ///< An absolute path, or empty.
+    std::optional<Resumption> resume;
     DUCTILE_RECORD("job_spec", name, groups, environment, priority, tile, oversubscribe, strict, mode, binding, growth,
                    resize_timeout, queue_timeout, shape, activation, warning_signal, warning_time, keep_size,
-                   max_recoveries, stopped_timeout, stop)
+                   max_recoveries, stopped_timeout, stop, snapshot_every, snapshot_dir, resume)
 };
 
 }  // namespace ductile

@@ -33,6 +33,7 @@ void fold(PoolState& pool, const NodeLeft& event) {
     pool.nodes.erase(event.node);
     for (auto& [id, job] : pool.jobs) {
         std::erase_if(job.processes, [&](const auto& process) { return process.second.node == event.node; });
+        job.snapshots.lose(event.node);
     }
 }
 
@@ -132,6 +133,7 @@ void fold(PoolState& pool, const JobEnded& event) {
     JobState& job = pool.jobs[event.job];
     free_all_slots_of(pool, job);
     job.interruption.clear();
+    job.snapshots.in_memory.reset();
     job.phase = JobPhase::ended;
     job.status = event.status;
     job.cause = event.cause;
@@ -156,6 +158,8 @@ void PoolState::apply(const Packet& event) {
                    SizesWanted, ResizeBegun, ResizeDropped, ResizeCommitted, EpochStarted, ProcessStarted, ProcessEnded,
                    SpeedMeasured, JobInterrupted, JobRequeued, JobRecovered, JobEnded, HelperSubmitted, HelperWaiting,
                    HelperEnded>([this](const auto& record) { fold(*this, record); });
+    event.dispatch<SnapshotBegun, SnapshotTaken, SnapshotWritten, SnapshotMoved, JobSuspended, JobResumed>(
+        [this](const auto& record) { jobs[record.job].snapshots.fold(record); });
 }
 
 }  // namespace ductile

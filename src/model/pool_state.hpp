@@ -9,6 +9,7 @@
 
 #include "base/packet.hpp"
 #include "model/events.hpp"
+#include "model/snapshot_state.hpp"
 
 namespace ductile {
 
@@ -59,8 +60,9 @@ struct JobState {
     Activation activation = Activation::mpi;
     std::string interruption;  ///< The fault from which it is recovering; else empty.
     int recoveries = 0;
+    SnapshotsState snapshots;
     DUCTILE_RECORD("job_state", name, parent, priority, groups, phase, epoch, seats, processes, resize, dismissed,
-                   steps_per_second, tuning, status, cause, shape, activation, interruption, recoveries)
+                   steps_per_second, tuning, status, cause, shape, activation, interruption, recoveries, snapshots)
 
     int size() const { return static_cast<int>(seats.size()); }
     /// The slots that each member takes.
