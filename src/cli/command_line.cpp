@@ -89,15 +89,22 @@ Arguments CommandLine::parse(const Arguments& arguments, size_t least, size_t mo
     return words;
 }
 
-Arguments CommandLine::parse_until_program(const Arguments& arguments) {
+Arguments CommandLine::parse_until_program(const Arguments& arguments, bool needs_program) {
     Arguments words = take_options(arguments, true);
     if (!words.empty() && words.front() == "--") {
         words.erase(words.begin());
     } else if (!words.empty()) {
         refuse_if_option(words.front());
     }
-    if (words.empty() || words.front().empty()) refuse("no program is given");
+    if (words.empty() ? needs_program : words.front().empty()) refuse("no program is given");
     return words;
+}
+
+void CommandLine::give(const std::string& name, const std::string& value) {
+    const auto option = std::ranges::find(options_, name, &Option::name);
+    if (option == options_.end()) refuse("unknown option " + name);
+    if (option->value_name.empty() && !value.empty()) throw InputError(name + " takes no value");
+    option->take(value);
 }
 
 void CommandLine::refuse_if_option(const std::string& word) const {
@@ -106,13 +113,23 @@ void CommandLine::refuse_if_option(const std::string& word) const {
     }
 }
 
-std::vector<CommandLine::Given> CommandLine::given_under(const std::string& heading) const {
-    std::vector<Given> given;
+std::vector<CommandLine::Given> CommandLine::given() const {
+    std::vector<Given> all;
     for (const Option& option : options_) {
-        if (option.heading != heading) continue;
-        for (const std::string& value : option.values) given.push_back({option.name(), value});
+        for (const std::string& value : option.values) all.push_back({option.name(), value});
     }
-    return given;
+    return all;
+}
+
+std::vector<CommandLine::Given> CommandLine::given_under(const std::string& heading) const {
+    std::vector<Given> some = given();
+    std::erase_if(some, [&](const Given& option) { return heading_of(option.name) != heading; });
+    return some;
+}
+
+std::string CommandLine::heading_of(const std::string& name) const {
+    const auto option = std::ranges::find(options_, name, &Option::name);
+    return option == options_.end() ? "" : option->heading;
 }
 
 void CommandLine::reopen(const std::string& heading) {

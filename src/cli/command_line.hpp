@@ -57,13 +57,18 @@ public:
     /// Sets the options and gives the other words, of which there must be `least` to `most`. Throws InputError.
     Arguments parse(const Arguments& arguments, size_t least, size_t most);
     /// Sets the options up to the first other word, and gives that and all that follows, untouched.
-    Arguments parse_until_program(const Arguments& arguments);
+    Arguments parse_until_program(const Arguments& arguments, bool needs_program = true);
+    /// Sets one option, as `parse` would. The value of a flag is empty. Throws InputError.
+    void give(const std::string& name, const std::string& value);
 
     struct Given {
         std::string name;   ///< The option's last.
         std::string value;  ///< Empty for a flag.
     };
+    std::vector<Given> given() const;
     std::vector<Given> given_under(const std::string& heading) const;
+    /// Empty when there is no such option.
+    std::string heading_of(const std::string& name) const;
     /// Lets the options under that heading be given again.
     void reopen(const std::string& heading);
 

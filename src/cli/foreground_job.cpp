@@ -31,7 +31,7 @@ public:
         : name_(name),
           options_(options),
           client_(loop_, pool, options.silence_timeout),
-          output_(loop_, options.tag_output, [this](int failure) { on_output_failure(failure); }),
+          output_(loop_, options.tag_output, options.error_fd, [this](int failure) { on_output_failure(failure); }),
           input_(loop_, [this](const std::string& piece) {
               client_.send(Input{.job = job_, .data = piece, .ends = piece.empty()});
           }) {}

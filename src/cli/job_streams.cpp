@@ -62,8 +62,9 @@ void JobOutput::write(const Output& output, io::Callback on_written) {
 }
 
 void JobOutput::tell(std::string_view text) {
-    errors_.tagger = {};
-    enqueue(errors_, (errors_.in_line ? "\n" : "") + notice_line(text), [] {});
+    Stream& stream = errors_.fd == notices_.fd ? errors_ : notices_;
+    stream.tagger = {};
+    enqueue(stream, (stream.in_line ? "\n" : "") + notice_line(text), [] {});
 }
 
 void JobOutput::enqueue(Stream& stream, std::string text, io::Callback on_written) {

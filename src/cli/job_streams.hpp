@@ -24,8 +24,8 @@ private:
 class JobOutput {
 public:
     /// `on_failure` gets the errno of the first write that fails. That stream's output is dropped from then on.
-    JobOutput(io::EventLoop& loop, bool tag_ranks, std::function<void(int)> on_failure)
-        : worker_(loop), tag_ranks_(tag_ranks), on_failure_(std::move(on_failure)) {}
+    JobOutput(io::EventLoop& loop, bool tag_ranks, int error_fd, std::function<void(int)> on_failure)
+        : worker_(loop), tag_ranks_(tag_ranks), on_failure_(std::move(on_failure)), errors_{.fd = error_fd} {}
 
     void write(const Output& output, io::Callback on_written);
     /// A line of its own on standard error.
@@ -45,7 +45,8 @@ private:
     bool tag_ranks_;
     std::function<void(int)> on_failure_;
     Stream output_{.fd = 1};
-    Stream errors_{.fd = 2};
+    Stream errors_;
+    Stream notices_{.fd = 2};  ///< While the job's errors go elsewhere.
     size_t unwritten_ = 0;
 };
 

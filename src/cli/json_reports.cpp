@@ -1,6 +1,7 @@
 // The one file of the commands that compiles the JSON library.
 
 #include "cli/doctor.hpp"
+#include "cli/dry_run.hpp"
 #include "cli/pool_report.hpp"
 #include "wire/record_json.hpp"
 
@@ -15,5 +16,6 @@ template std::string to_json(const Diagnosis&);
 template std::string to_json(const NodeList&);
 template std::string to_json(const JobReport&);
 template std::string to_json(const PoolList&);
+template std::string to_json(const UnderstoodJob&);
 
 }  // namespace ductile::cli

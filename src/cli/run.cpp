@@ -2,8 +2,10 @@
 
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "cli/dry_run.hpp"
 #include "cli/pool_options.hpp"
 #include "cli/run_options.hpp"
+#include "cli/staged_files.hpp"
 #include "io/child.hpp"
 #include "model/events.hpp"
 #include "wire/event_log.hpp"
@@ -59,7 +61,13 @@ int run_in_private_pool(RunOptions& options, const JobName& name) {
 
 }  // namespace
 
-int run_command(const Arguments& arguments) { return run_job(parse_run_options(arguments)); }
+int run_command(const Arguments& arguments) {
+    RunOptions options = parse_run_options(arguments);
+    for (const std::string& warning : options.description.warnings) tell("warning: " + warning);
+    if (options.dry_run == DryRun::no) return run_job(std::move(options));
+    print(describe_job(options));
+    return 0;
+}
 
 int run_job(RunOptions options) {
     JobSpec& spec = options.spec;
@@ -72,8 +80,10 @@ int run_job(RunOptions options) {
     }
     spec.name = name.name();
     spec.environment = io::current_environment();
-    return shared ? run_in_foreground(*shared, spec, name, options.foreground).status
-                  : run_in_private_pool(options, name);
+    // Only now that the name is ours: a second start of a running job must not empty that job's output.
+    StagedFiles files(options);
+    return files.finish(shared ? run_in_foreground(*shared, spec, name, options.foreground).status
+                               : run_in_private_pool(options, name));
 }
 
 }  // namespace ductile::cli

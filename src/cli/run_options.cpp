@@ -22,7 +22,8 @@ The exit status is the job's.
 
 Examples:
   ductile run --name heat -n 4 --hosts localhost:8 ./heat
-  ductile run --hostfile hosts --group ocean -n 2..6 ./ocean : --group air -n 2 ./air)";
+  ductile run --hostfile hosts --group ocean -n 2..6 ./ocean : --group air -n 2 ./air
+  ductile run --file job.jsdl --dry-run)";
 
 void add_group_options(CommandLine& line, GroupSpec& group) {
     line.heading(group_heading);
@@ -96,14 +97,17 @@ RunOptions parse_run_options(const Arguments& arguments) {
     add_group_options(line, group);
     line.heading(pool_heading);
     add_pool_options(line, options.private_pool);
+    JobFile file(line, group, group_heading, pool_heading);
 
     for (const Arguments& section : split_sections(arguments)) {
         group = {.directory = "."};
         line.reopen(group_heading);
-        group.command = line.parse_until_program(section);
+        group.command = line.parse_until_program(section, false);
         group.directory = absolute_path(group.directory);
         options.spec.groups.push_back(group);
+        file.note_section();
     }
+    file.complete(options);
     for (GroupSpec& section : options.spec.groups) {
         if (!section.sizes.empty()) continue;
         const coordinator::CoordinatorOptions& pool = options.private_pool;

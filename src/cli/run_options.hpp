@@ -4,6 +4,7 @@
 
 #include "cli/command_line.hpp"
 #include "cli/foreground_job.hpp"
+#include "cli/job_file.hpp"
 #include "coordinator/coordinator.hpp"
 #include "model/job_spec.hpp"
 
@@ -14,6 +15,8 @@ struct RunOptions {
     std::string pool;  ///< Empty for a private one.
     coordinator::CoordinatorOptions private_pool;
     ForegroundOptions foreground;
+    jobfile::Description description;  ///< What the flags and the job file say together.
+    DryRun dry_run = DryRun::no;
 };
 
 /// Throws InputError or HelpRequested.

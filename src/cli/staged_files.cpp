@@ -1,0 +1,93 @@
+#include "cli/staged_files.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <system_error>
+
+#include "cli/console.hpp"
+#include "jobfile/values.hpp"
+
+namespace ductile::cli {
+namespace {
+
+std::string locate(const RunOptions& options, const std::string& name) {
+    return name.empty() ? name : jobfile::path_in(options.spec.groups.front().directory, name);
+}
+
+std::vector<jobfile::Transfer> transfers_of(const RunOptions& options) {
+    std::vector<jobfile::Transfer> transfers = options.description.files.staging;
+    for (jobfile::Transfer& transfer : transfers) transfer.file = locate(options, transfer.file);
+    return transfers;
+}
+
+/// 0 when there is no such file.
+mode_t type_of(const std::string& path) {
+    struct stat status {};
+    return ::stat(path.c_str(), &status) == 0 ? status.st_mode & S_IFMT : 0;
+}
+
+/// Without O_NONBLOCK, a named pipe that nobody reads would hold up the start for ever.
+Descriptor open_stream(const std::string& path, int flags, std::string_view what) {
+    if (path.empty()) return {};
+    Descriptor file(::open(path.c_str(), flags | O_CLOEXEC | O_NONBLOCK, 0666));
+    if (!file) {
+        throw InputError(
+            fmt::format("cannot open {} as the job's {}: {}", path, what, std::generic_category().message(errno)));
+    }
+    return file;
+}
+
+Descriptor open_input(const std::string& path) {
+    // Either would pass for an empty file.
+    if (const mode_t type = type_of(path); type == S_IFDIR || type == S_IFIFO) {
+        throw InputError(
+            fmt::format("cannot open {} as the job's input: it is a {}", path, type == S_IFDIR ? "folder" : "pipe"));
+    }
+    return open_stream(path, O_RDONLY, "input");
+}
+
+void redirect(const Descriptor& file, int stream) {
+    if (file && ::dup2(file.get(), stream) < 0) throw_errno("cannot redirect a standard stream");
+}
+
+/// A grid's job runs `a.out` from its own folder, which is seldom on the PATH.
+void find_programs(RunOptions& options) {
+    for (size_t index = 0; index < options.description.programs.size(); ++index) {
+        GroupSpec& group = options.spec.groups[index];
+        std::string& program = group.command.front();
+        if (options.description.programs[index].is_on_path || program.find('/') != std::string::npos) continue;
+        if (type_of(jobfile::path_in(group.directory, program)) == S_IFREG) program.insert(0, "./");
+    }
+}
+
+}  // namespace
+
+StagedFiles::StagedFiles(RunOptions& options) : staging_(transfers_of(options)) {
+    staging_.stage_in();
+    find_programs(options);
+    const jobfile::Files& files = options.description.files;
+    const std::string input = locate(options, files.input);
+    const std::string output = locate(options, files.output);
+    const std::string error = locate(options, files.error);
+    redirect(open_input(input), STDIN_FILENO);
+    if (type_of(input) == S_IFREG && (jobfile::is_same_file(input, output) || jobfile::is_same_file(input, error))) {
+        throw InputError(fmt::format("{} is the job's input, and its output would overwrite it", input));
+    }
+    // O_APPEND lets both be one file.
+    constexpr int writing = O_WRONLY | O_CREAT | O_TRUNC | O_APPEND;
+    errors_ = open_stream(error, writing, "error output");
+    redirect(open_stream(output, writing, "output"), STDOUT_FILENO);
+    if (errors_) options.foreground.error_fd = errors_.get();
+}
+
+int StagedFiles::finish(int status) {
+    const std::vector<std::string> failures = staging_.stage_out();
+    for (const std::string& failure : failures) tell(failure);
+    return status == 0 && !failures.empty() ? 1 : status;
+}
+
+}  // namespace ductile::cli

@@ -1,0 +1,135 @@
+#include "jobfile/staging.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <filesystem>
+#include <fstream>
+
+namespace ductile::jobfile {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_within(const fs::path& inner, const fs::path& outer) {
+    const fs::path way = fs::weakly_canonical(inner).lexically_relative(fs::weakly_canonical(outer));
+    return !way.empty() && *way.begin() != "..";
+}
+
+/// Runs `work`, and words its failure.
+template <class Work>
+void attempt(const std::string& operation, Work work) {
+    try {
+        work();
+    } catch (const fs::filesystem_error& error) {
+        throw Error(fmt::format("cannot {}: {}", operation, error.code().message()));
+    } catch (const InputError& error) {
+        throw InputError(fmt::format("cannot {}: {}", operation, error.what()));
+    }
+}
+
+void check_room(const std::string& to, Creation creation) {
+    if (creation == Creation::dont_overwrite && fs::exists(to))
+        throw InputError("that exists, and the CreationFlag is dontOverwrite");
+}
+
+void check_copy(const std::string& from, const std::string& to, Creation creation) {
+    if (!fs::exists(from)) throw InputError("there is no such file");
+    if (is_same_file(from, to)) return;
+    check_room(to, creation);
+    if (!fs::is_directory(from)) {
+        // Reading a pipe or a device might never end.
+        if (!fs::is_regular_file(from)) throw InputError("it is neither a file nor a folder");
+        if (fs::is_directory(to)) throw InputError("that is a folder; name the file in it");
+        return;
+    }
+    if (creation == Creation::append) throw InputError("a folder cannot be appended");
+    if (is_within(to, from)) throw InputError("a folder cannot be copied into itself");
+}
+
+void append(const std::string& from, const std::string& to) {
+    std::ifstream source(from, std::ios::binary);
+    std::ofstream target(to, std::ios::binary | std::ios::app);
+    if (source && fs::file_size(from) > 0) target << source.rdbuf();
+    target.close();
+    if (!source || !target) throw fs::filesystem_error("append", std::error_code(errno, std::generic_category()));
+}
+
+void copy(const std::string& from, const std::string& to, Creation creation) {
+    if (is_same_file(from, to)) return;
+    fs::create_directories(fs::path(to).parent_path());
+    if (creation == Creation::append && fs::exists(to)) return append(from, to);
+    fs::copy(from, to, fs::copy_options::recursive | fs::copy_options::overwrite_existing);
+}
+
+std::string copying(const std::string& from, const std::string& to) { return fmt::format("stage {} to {}", from, to); }
+
+}  // namespace
+
+bool is_same_file(const std::string& one, const std::string& other) {
+    std::error_code either_is_missing;
+    return fs::equivalent(one, other, either_is_missing);
+}
+
+void Staging::stage_in() {
+    for (const Transfer& transfer : transfers_) {
+        const std::string& file = transfer.file;
+        attempt("look at " + file, [&] {
+            if (fs::is_directory(fs::weakly_canonical(file))) earlier_folders_.insert(file);
+        });
+        if (!transfer.source.empty())
+            attempt(copying(transfer.source, file), [&] { check_copy(transfer.source, file, transfer.creation); });
+        // Better now than after hours of work.
+        if (!transfer.target.empty() && !is_same_file(file, transfer.target)) {
+            attempt(copying(file, transfer.target), [&] { check_room(transfer.target, transfer.creation); });
+        }
+    }
+    for (const Transfer& transfer : transfers_) {
+        if (transfer.source.empty()) continue;
+        attempt(copying(transfer.source, transfer.file),
+                [&] { copy(transfer.source, transfer.file, transfer.creation); });
+    }
+    for (const Transfer& transfer : transfers_) {
+        if (!transfer.is_executable) continue;
+        attempt(fmt::format("make {} executable", transfer.file), [&] {
+            if (::access(transfer.file.c_str(), X_OK) == 0) return;  // It may be somebody else's.
+            fs::permissions(transfer.file, fs::perms::owner_exec, fs::perm_options::add);
+        });
+    }
+}
+
+std::vector<std::string> Staging::stage_out() {
+    std::vector<std::string> failures;
+    std::vector<std::string> needed;
+    for (const Transfer& transfer : transfers_) {
+        if (!transfer.source.empty()) needed.push_back(transfer.source);
+        if (transfer.target.empty()) continue;
+        needed.push_back(transfer.target);
+        try {
+            attempt(copying(transfer.file, transfer.target), [&] {
+                check_copy(transfer.file, transfer.target, transfer.creation);
+                copy(transfer.file, transfer.target, transfer.creation);
+            });
+        } catch (const Error& error) {
+            failures.emplace_back(error.what());
+        }
+    }
+    if (!failures.empty()) return failures;
+    for (const Transfer& transfer : transfers_) {
+        const std::string& file = transfer.file;
+        if (!transfer.delete_at_end || earlier_folders_.contains(file)) continue;
+        try {
+            attempt("delete " + file, [&] {
+                const auto is_touched = [&file](const std::string& path) { return is_within(path, file); };
+                if (std::ranges::none_of(needed, is_touched)) fs::remove_all(file);
+            });
+        } catch (const Error& error) {
+            failures.emplace_back(error.what());
+        }
+    }
+    return failures;
+}
+
+}  // namespace ductile::jobfile

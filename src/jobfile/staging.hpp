@@ -1,0 +1,32 @@
+#pragma once
+
+// Copies a job's files before it starts and after it has ended, on this machine.
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "jobfile/description.hpp"
+
+namespace ductile::jobfile {
+
+/// Whether both exist, and are one file.
+bool is_same_file(const std::string& one, const std::string& other);
+
+class Staging {
+public:
+    /// All paths must be absolute.
+    explicit Staging(std::vector<Transfer> transfers) : transfers_(std::move(transfers)) {}
+
+    /// Copies nothing unless all sources are there and nothing stands in the way. Throws InputError or Error.
+    void stage_in();
+    /// Does all that it can, and gives a message for each failure. It deletes nothing once a copy has failed, and
+    /// never a source, a target, or a folder that was there before the job.
+    std::vector<std::string> stage_out();
+
+private:
+    std::vector<Transfer> transfers_;
+    std::set<std::string> earlier_folders_;
+};
+
+}  // namespace ductile::jobfile
