@@ -16,6 +16,7 @@
 #include <ductile/common.h>
 #include <ductile/data.h>
 #include <ductile/groups.h>
+#include <ductile/resources.h>
 #include <mpi.h>
 #include <stdint.h> /* NOLINT(modernize-deprecated-headers): this is C */
 

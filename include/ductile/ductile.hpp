@@ -14,6 +14,7 @@
 #include <cstdint>
 #include <ductile/common.hpp>
 #include <ductile/data.hpp>
+#include <ductile/resources.hpp>
 #include <exception>
 #include <optional>
 #include <string>

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "base/error.hpp"
 #include "core/naming.hpp"
 #include "core/placement.hpp"
+#include "core/shape_checks.hpp"
 #include "model/command_messages.hpp"
 #include "model/spawn_messages.hpp"
 
@@ -15,17 +15,6 @@ namespace {
 
 /// Agents kill what ignores the first signal within a few seconds; this is for an agent that does not answer.
 constexpr Duration closing_time = std::chrono::seconds(20);
-
-GroupSummary summarise(const GroupSpec& group, const JobSpec& job) {
-    if (group.command.empty()) throw InputError(fmt::format("cannot start {}: no program was named", job.name));
-    const SizeSet allowed = group.allowed.multiples_of(job.tile);
-    const SizeSet wanted = group.sizes.intersect(allowed);
-    if (wanted.empty()) {
-        throw InputError(fmt::format("cannot start {}: -n {} has no size that obeys --allow {} and --tile {}", job.name,
-                                     group.sizes.to_string(), group.allowed.to_string(), job.tile));
-    }
-    return {group.name, group.command.front(), wanted, allowed};
-}
 
 }  // namespace
 
@@ -37,11 +26,10 @@ Job::Job(Context& context, JobId id, JobSpec spec, LinkId client, std::optional<
       submitted_(context.now()),
       input_(context, id, client),
       descent_(std::move(descent)) {
-    if (spec_.groups.empty() || spec_.tile < 1) {
-        throw InputError(fmt::format("cannot start {}: it needs a program, and a tile of at least 1", spec_.name));
-    }
-    JobSubmitted event{id_, spec_.name, spec_.priority};
-    for (const GroupSpec& group : spec_.groups) event.groups.push_back(summarise(group, spec_));
+    if (geometry_.threads > 1) spec_.shape.threads = geometry_.threads;
+    JobSubmitted event{id_, spec_.name, spec_.priority, summarise_groups(spec_, geometry_)};
+    event.shape = spec_.shape;
+    event.activation = spec_.activation;
     if (descent_) event.parent = descent_->parent;
     context_.record(event);
     if (!descent_) context_.send(client_, event);
@@ -61,13 +49,14 @@ void Job::open_on(Seats& seats) {
 void Job::start(Seats seats) {
     started_ = context_.now();
     // The slots that its family has, and those that are free.
-    universe_ = free_slots(context_.state());
+    universe_ = free_slots(context_.state()) / geometry_.threads;
     for (JobId above = state().parent; context_.state().jobs.contains(above);) {
         const JobState& ancestor = context_.state().jobs.at(above);
         universe_ += static_cast<int>(ancestor.processes.size());
         above = ancestor.parent;
     }
     open_on(seats);
+    cast_plain(seats, {});
     for (const Seat& seat : seats) before_first_epoch_.insert(seat.member);
     context_.record(JobStarted{id_, seats});
     if (spec_.keep_size) {
@@ -115,6 +104,7 @@ void Job::review_closing() {
 }
 
 void Job::review() {
+    review_shape();
     if (closing_) return review_closing();
     if (const auto verdict = inquiry_ ? inquiry_->verdict() : std::nullopt) return end(1, *verdict);
     review_members();

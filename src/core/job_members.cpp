@@ -105,7 +105,9 @@ void Job::judge_exit(const MemberExited& exited) {
         }
         return member_failed(member, failure, how);
     }
-    if (is_crossing(member)) return member_failed(member, failure, how + " during a resize");
+    // Nobody waits for a plain process in a resize.
+    if (is_crossing(member) && spec_.activation == Activation::mpi)
+        return member_failed(member, failure, how + " during a resize");
     if (exited.signal != 0 || (exited.status != 0 && exited.mpi != MpiState::finalized)) {
         return member_failed(member, failure, how);
     }

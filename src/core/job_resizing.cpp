@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "core/job.hpp"
 #include "core/placement.hpp"
+#include "core/shape_checks.hpp"
 
 namespace ductile::core {
 namespace {
@@ -35,6 +36,7 @@ void Job::request(const Resize& request, const std::string& by, std::optional<Li
     const std::vector<MemberId> leavers = resolve_leavers(state(), request.leavers, geometry_.tile);
     const std::string sizes = request.sizes.empty() ? shrink_request(state(), leavers) : request.sizes;
     const auto wanted = sizes.empty() ? wanted_sizes(state()) : resolve_request(state(), request.group, sizes);
+    check_request(state(), geometry_, wanted, leavers);
     // A program may repeat its request at every step, or from every rank.
     if (by == "program" && wanted == wanted_sizes(state()) && std::ranges::includes(state().dismissed, leavers)) return;
     if (by == "program" && leavers.empty() && is_still_refused(wanted)) {

@@ -59,7 +59,7 @@ void Job::review_shape() {
     // Members that only hold slots never exit by themselves.
     const auto runs = [this](const Seat& seat) { return seat.index && state().processes.contains(seat.member); };
     const bool has_idle = spec_.activation == Activation::single || spec_.activation == Activation::spreadsingle;
-    if (has_idle && !attempt_ && std::ranges::none_of(state().seats, runs)) end(status_, cause_);
+    if (has_idle && !attempt_ && !is_interrupted() && std::ranges::none_of(state().seats, runs)) end(status_, cause_);
 }
 
 }  // namespace ductile::core

@@ -11,7 +11,10 @@ namespace {
 
 std::optional<std::string> name_rank(const Seats& seats, MemberId member) {
     for (size_t rank = 0; rank < seats.size(); ++rank) {
-        if (seats[rank].member == member) return fmt::format("rank {} on {}", rank, seats[rank].node);
+        const Seat& seat = seats[rank];
+        if (seat.member != member) continue;
+        return seat.index ? fmt::format("process {} on {}", *seat.index, seat.node)
+                          : fmt::format("rank {} on {}", rank, seat.node);
     }
     return std::nullopt;
 }

@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "core/placement.hpp"
+#include "core/spread.hpp"
 
 namespace ductile::core {
 namespace {
@@ -46,8 +47,13 @@ int Offers::growth_of(const Job& job, int group, int spare) const {
     const int size = job.state().group_size(group);
     const SizeSet& wanted = wanted_by(job, group);
     if (size == wanted.max() || job.is_resting() || is_draining(context_.state(), job.state())) return 0;
+    spare /= job.geometry().threads;
     if (const GrowthTrial* trial = job.trial(group)) spare = std::min(spare, trial->reach(wanted) - size);
-    return wanted.at_most(size + std::min(spare, offerable_slots(context_.state(), job, group))).value_or(size) - size;
+    const std::vector<int> now = group_sizes(job.state());
+    std::vector<int> most = now;
+    most[static_cast<size_t>(group)] =
+        wanted.at_most(size + std::min(spare, offerable_places(context_.state(), job, group))).value_or(size);
+    return sum_of(shaped_growth(context_.state(), job, now, most)) - sum_of(now);
 }
 
 std::optional<std::string> Offers::objection_to(const Job& job, const GroupBids& bid) const {
@@ -117,7 +123,10 @@ void Offers::settle_round(int spare) {
         if (slots == 0) return;
         const int size = job.state().group_size(group);
         bidders.emplace_back(job.id(), group);
-        bids.push_back({job.spec().priority, size, wanted_by(job, group), slots, gain});
+        // A program counts places for its processes, and the policy counts slots.
+        const int threads = job.geometry().threads;
+        bids.push_back(
+            {job.spec().priority, size * threads, wanted_by(job, group).times(threads), slots * threads, gain});
     };
     for (const auto& [id, offer] : open_) {
         if (offer.bid) enter(jobs_.at(offer.group.first), offer.group.second, offer.bid->slots, offer.bid->gain);
@@ -148,23 +157,26 @@ void Offers::settle_round(int spare) {
 
 std::map<Offers::GroupKey, int> Offers::grant(const std::vector<GroupKey>& bidders, const std::vector<int>& won) {
     std::map<GroupKey, int> granted;
-    for (size_t i = 0; i < bidders.size(); ++i) granted[bidders[i]] = won[i];
+    for (size_t i = 0; i < bidders.size(); ++i)
+        granted[bidders[i]] = won[i] / jobs_.at(bidders[i].first).geometry().threads;
     for (auto& [id, job] : jobs_) {
         // The policy counts slots; whether they make whole tiles shows only as one job after another takes its own.
-        int room = usable_slots(context_.state(), job, true);
-        std::vector<int> sizes(job.state().groups.size());
-        for (const Seat& seat : job.state().seats) ++sizes[static_cast<size_t>(seat.group)];
+        std::optional<int> room;
+        std::vector<int> sizes = group_sizes(job.state());
         bool grows = false;
         for (int group = 0; group < std::ssize(job.state().groups); ++group) {
             const int size = job.state().group_size(group);
             int& slots = granted[{id, group}];
             if (slots == 0) continue;
-            int& next = sizes[static_cast<size_t>(group)];
-            next = wanted_by(job, group).at_most(size + std::min(slots, room)).value_or(size);
+            if (!room) room = usable_places(context_.state(), job, true);
+            std::vector<int> most = sizes;
+            most[static_cast<size_t>(group)] =
+                wanted_by(job, group).at_most(size + std::min(slots, *room)).value_or(size);
+            most = shaped_growth(context_.state(), job, sizes, most);
             // Another may just have taken the nodes to which this group is confined.
-            if (!fits(context_.state(), job, plan_resize(context_.state(), job, sizes))) next = size;
-            slots = next - size;
-            room -= slots;
+            if (fits(context_.state(), job, plan_resize(context_.state(), job, most))) sizes = most;
+            slots = sizes[static_cast<size_t>(group)] - size;
+            *room -= slots;
             grows = grows || slots > 0;
         }
         if (!grows) continue;

@@ -49,6 +49,11 @@ Job& Offspring::add_job(Job& parent, std::vector<GroupSpec> groups, Descent desc
     spec.name = fmt::format("{}.{}", root.spec().name, id);
     spec.groups = std::move(groups);
     spec.tile = 1;
+    // What concerns the parent's size does not pass to a child, and the root's wall time ends them all.
+    spec.shape = {.threads = spec.shape.threads,
+                  .memory_per_process = spec.shape.memory_per_process,
+                  .candidate_hosts = spec.shape.candidate_hosts,
+                  .exclusive = spec.shape.exclusive};
     spec.growth = Growth::always;
     spec.mode = Mode::in_place;
     spec.queue_timeout = root.spec().queue_timeout;
@@ -67,14 +72,17 @@ void Offspring::check_room(const Job& parent, int slots, const std::vector<std::
         return nodes.empty() || std::ranges::find(nodes, node) != nodes.end();
     };
     int room = 0;
-    for (const auto& [name, node] : context_.state().nodes) room += counts(name) && !node.draining ? node.slots : 0;
+    for (const auto& [name, node] : context_.state().nodes) {
+        room += counts(name) && !node.draining ? node.slots / parent.geometry().threads : 0;
+    }
     for (const Job* holder = &parent; holder != nullptr;) {
         for (const Seat& seat : holder->state().seats) room -= counts(seat.node) ? 1 : 0;
         const JobId above = holder->descent() ? holder->descent()->parent : 0;
         holder = connections_.are_connected(holder->id(), above) ? live_job(jobs_, above) : nullptr;
     }
     if (slots <= room) return;
-    throw Error(fmt::format("it needs {}{}, and {}; add a node, or pass --oversubscribe to run", counted(slots, "slot"),
+    throw Error(fmt::format("it needs {}{}, and {}; add a node, or pass --oversubscribe to run",
+                            counted(int64_t{slots} * parent.geometry().threads, "slot"),
                             nodes.empty() ? "" : " on " + name_some(nodes), describe_slots(context_.state())));
 }
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "core/berths.hpp"
 #include "core/naming.hpp"
 #include "core/placement.hpp"
 
@@ -24,8 +25,9 @@ std::optional<Planner::Need> Planner::need_of(Job& job) const {
     for (size_t group = 0; group < staying.size(); ++group) {
         const SizeSet& wanted = state.groups[group].wanted;
         need.sizes.push_back(wanted.at_most(staying[group]).value_or(wanted.min()));
-        need.slots += need.sizes.back() - staying[group];
     }
+    need.sizes = shaped_sizes(context_.state(), job, need.sizes);
+    need.places = sum_of(need.sizes) - sum_of(staying);
     return need;
 }
 
@@ -36,16 +38,10 @@ std::optional<Planner::Need> Planner::retreat_of(Job& job) const {
         const GrowthTrial* trial = job.trial(group);
         const int enough = trial != nullptr ? trial->retreat().value_or(size) : size;
         need.sizes.push_back(job.state().groups[static_cast<size_t>(group)].wanted.at_least(enough).value_or(size));
-        need.slots += need.sizes.back() - size;
     }
-    return need.slots < 0 ? std::optional(need) : std::nullopt;
-}
-
-bool Planner::can_meet(const Need& need) const {
-    const PoolState& pool = context_.state();
-    if (need.job->spec().oversubscribe) return capacity_for(pool, *need.job) > 0;
-    return need.slots <= usable_slots(pool, *need.job, false) &&
-           fits(pool, *need.job, plan_resize(pool, *need.job, need.sizes));
+    if (need.sizes != group_sizes(job.state())) need.sizes = shaped_sizes(context_.state(), job, need.sizes);
+    need.places = sum_of(need.sizes) - job.state().size();
+    return need.places < 0 ? std::optional(need) : std::nullopt;
 }
 
 void Planner::meet(const Need& need, int spare) {
@@ -54,7 +50,7 @@ void Planner::meet(const Need& need, int spare) {
 
     // Rather than resize twice, groups that would bid for spare slots take them at once.
     if (job.spec().growth == Growth::if_faster) spare = 0;
-    spare = std::min(spare, usable_slots(pool, job, true) - std::max(need.slots, 0));
+    spare = std::min(spare / job.geometry().threads, usable_places(pool, job, true) - std::max(need.places, 0));
     std::vector<int> sizes = need.sizes;
     std::vector<Bid> bids;
     for (size_t group = 0; group < sizes.size(); ++group) {
@@ -63,6 +59,7 @@ void Planner::meet(const Need& need, int spare) {
         bids.push_back({0, sizes[group], wanted, slots});
     }
     if (spare > 0) std::ranges::transform(sizes, settle(bids, spare), sizes.begin(), std::plus());
+    sizes = shaped_growth(pool, job, need.sizes, sizes);
 
     ResizePlan plan = plan_resize(pool, job, sizes);
     if (sizes != need.sizes && !fits(pool, job, plan)) plan = plan_resize(pool, job, need.sizes);
@@ -84,33 +81,50 @@ void Planner::meet(const Need& need, int spare) {
     job.resize(std::move(plan));
 }
 
-/// The most slots that could be found without another job's end, or for a job that waits to start, with it.
-int Planner::obtainable_for(const Need& need) const {
-    int slots = capacity_for(context_.state(), *need.job);
-    if (need.job->is_waiting()) return slots;
-    for (const int staying : staying_sizes(context_.state(), need.job->state())) slots -= staying;
+/// Whether the room cannot be found without another job's end, or for a job that waits to start, not even with it.
+bool Planner::is_hopeless(const Need& need) const {
+    const PoolState& pool = context_.state();
+    const Job& job = *need.job;
+    if (job.spec().oversubscribe) return capacity_for(pool, job) < sum_of(need.sizes);
+    if (is_particular(job)) {
+        // Others' slots may be on nodes that are of no use to it, so they cannot be counted against it.
+        const Berths berths = berths_for(pool, job, job.state().seats, all_others(pool, job));
+        return !sizes_near(wanted_sizes(job.state()), need.sizes, totals_on(berths, job.geometry()));
+    }
+    int slots = capacity_for(pool, job) - sum_of(staying_sizes(pool, job.state()));
+    if (job.is_waiting()) return need.places > slots;
     for (const auto& [id, other] : jobs_) {
         if (&other == need.job || other.is_waiting() || other.is_closing()) continue;
         const bool yields = need.purpose == Purpose::drain || other.spec().priority < need.job->spec().priority;
         for (size_t group = 0; group < other.state().groups.size(); ++group) {
             const SizeSet& wanted = other.state().groups[group].wanted;
             const int size = other.state().group_size(static_cast<int>(group));
-            slots -= std::min(size, yields ? wanted.min() : wanted.max());
+            slots -= std::min(size, yields ? wanted.min() : wanted.max()) * other.geometry().threads;
         }
     }
-    return slots;
+    return need.places > slots;
+}
+
+std::string Planner::explain_lack(const Need& need) const {
+    const Job& job = *need.job;
+    const std::string& scheduler = context_.settings().queue.scheduler;
+    if (!scheduler.empty()) return describe_queue(context_.state(), scheduler);
+    const std::string misfit = is_particular(job) ? describe_misfit(context_.state(), job) : "";
+    return describe_slots(context_.state()) + (misfit.empty() ? "" : ", and " + misfit);
 }
 
 /// Says so if a group needs more slots than the nodes have to which it is confined.
 std::optional<std::string> Planner::too_confined(const Need& need) const {
     const PoolState& pool = context_.state();
     const JobSpec& spec = need.job->spec();
+    const Geometry& geometry = need.job->geometry();
+    const int width = geometry.tile * geometry.threads;
     const std::vector<int> staying = staying_sizes(pool, need.job->state());
     for (size_t group = 0; group < staying.size(); ++group) {
         const NodeNames nodes = confinement_of(pool, *need.job, static_cast<int>(group));
         int slots = 0;
-        for (const std::string& node : nodes) slots += pool.nodes.at(node).slots / spec.tile * spec.tile;
-        if (nodes.empty() || need.sizes[group] - staying[group] <= slots) continue;
+        for (const std::string& node : nodes) slots += pool.nodes.at(node).slots / width * width;
+        if (nodes.empty() || need.sizes[group] - staying[group] <= slots / geometry.threads) continue;
         return fmt::format("group {} may only use {}, with {}", spec.groups[group].name,
                            name_some({nodes.begin(), nodes.end()}), counted(slots, "slot"));
     }
@@ -120,11 +134,10 @@ std::optional<std::string> Planner::too_confined(const Need& need) const {
 void Planner::keep_waiting(const Need& need) {
     Job& job = *need.job;
     if (const auto cause = too_confined(need); cause && !nodes_.awaits_any()) return give_up(need, *cause);
-    const std::string& scheduler = context_.settings().queue.scheduler;
-    const bool has_queue = !scheduler.empty();
-    const std::string slots =
-        has_queue ? describe_queue(context_.state(), scheduler) : describe_slots(context_.state());
-    if (need.slots > obtainable_for(need) && !nodes_.awaits_any() && !has_queue) {
+    const bool has_queue = !context_.settings().queue.scheduler.empty();
+    const std::string slots = explain_lack(need);
+    if (!nodes_.awaits_any() && !has_queue && is_hopeless(need)) {
+        if (is_particular(job)) return give_up(need, slots);
         const int tile = job.spec().tile;
         return give_up(need,
                        fmt::format("{}{}; add a node{}", slots,
@@ -133,7 +146,7 @@ void Planner::keep_waiting(const Need& need) {
     }
     if (job.is_waiting()) {
         if (!job.descent() && told_to_wait_.insert(job.id()).second) {
-            job.notify(fmt::format("{} waits for {}: {}", job.spec().name, counted(need.slots, "slot"), slots));
+            job.notify(fmt::format("{} waits for {}: {}", job.spec().name, counted(need.slots(), "slot"), slots));
         }
         if (context_.due(job.submitted() + job.spec().queue_timeout)) {
             return give_up(need, fmt::format("too few slots came free within {} (--queue-timeout); {}",
@@ -151,9 +164,9 @@ void Planner::keep_waiting(const Need& need) {
 void Planner::give_up(const Need& need, const std::string& cause) {
     Job& job = *need.job;
     if (job.wish() && !is_as_wanted(job.state(), job.state().seats)) return job.refuse_wish(cause);
-    if (job.is_waiting()) return job.end(1, fmt::format("cannot start {}: {}", counted(need.slots, "rank"), cause));
-    drains_.give_up_on(
-        job, fmt::format("{} needs {} elsewhere, but {}", job.spec().name, counted(need.slots, "slot"), cause));
+    if (job.is_waiting()) return job.end(1, fmt::format("cannot start {}: {}", counted(need.places, "rank"), cause));
+    const std::string lack = need.places > 0 ? counted(need.slots(), "slot") : "room";
+    drains_.give_up_on(job, fmt::format("{} needs {} elsewhere, but {}", job.spec().name, lack, cause));
 }
 
 std::vector<Applicant> Planner::apply_for(const std::vector<Need>& needs, const Tenants& tenants) {
@@ -162,9 +175,9 @@ std::vector<Applicant> Planner::apply_for(const std::vector<Need>& needs, const 
     std::vector<Applicant> applicants;
     for (const Need& need : needs) {
         Applicant applicant{.priority = need.job->spec().priority,
-                            .needed = std::max(need.slots, 0),
+                            .needed = std::max(need.slots(), 0),
                             .outranks_only = need.purpose == Purpose::wish && !need.job->is_waiting()};
-        applicant.needed = tenants.demand_of(*need.job, applicant);
+        applicant.needed = tenants.demand_of(*need.job, need.sizes, applicant);
         applicants.push_back(applicant);
     }
     if (!needs.empty() && context_.due(first_since_ + patience)) applicants.front().waited = patience;
@@ -182,7 +195,7 @@ void Planner::review() {
     for (auto& [id, job] : jobs_) {
         if (const auto need = need_of(job)) {
             // Whatever needs no slots, or may oversubscribe, goes ahead. That changes the pool, so start afresh.
-            if ((need->slots <= 0 || job.spec().oversubscribe) && can_meet(*need)) {
+            if ((need->places <= 0 || job.spec().oversubscribe) && has_room(pool, job, need->sizes)) {
                 const bool others_wait = std::ranges::any_of(jobs_, [&job = job](const auto& other) {
                     return &other.second != &job && other.second.is_waiting();
                 });
@@ -198,7 +211,8 @@ void Planner::review() {
     const Admission admission = admit(apply_for(needs, tenants), tenants.all(), free, coming_slots(pool, jobs_));
     const auto admitted = static_cast<int>(std::ranges::count(admission.admitted, true));
     for (size_t i = 0; i < needs.size(); ++i) {
-        if (admission.admitted[i] && can_meet(needs[i])) return meet(needs[i], admission.spare / admitted);
+        if (admission.admitted[i] && has_room(pool, *needs[i].job, needs[i].sizes))
+            return meet(needs[i], admission.spare / admitted);
     }
     std::vector<std::string> names;
     for (const size_t i : admission.reclaimed_for) names.push_back(needs[i].job->spec().name);

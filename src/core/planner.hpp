@@ -26,16 +26,18 @@ private:
         Job* job;
         Purpose purpose;
         std::vector<int> sizes;
-        int slots;  ///< Beyond those that it has on nodes that stay; may be negative.
+        int places;  ///< For processes, beyond those that it has on nodes that stay; may be negative.
         Time since;
+
+        int slots() const { return places * job->geometry().threads; }
     };
 
     std::optional<Need> need_of(Job& job) const;
     std::optional<Need> retreat_of(Job& job) const;
     std::vector<Applicant> apply_for(const std::vector<Need>& needs, const Tenants& tenants);
-    bool can_meet(const Need& need) const;
     void meet(const Need& need, int spare);
-    int obtainable_for(const Need& need) const;
+    bool is_hopeless(const Need& need) const;
+    std::string explain_lack(const Need& need) const;
     std::optional<std::string> too_confined(const Need& need) const;
     void keep_waiting(const Need& need);
     void give_up(const Need& need, const std::string& cause);

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "core/berths.hpp"
+
 namespace ductile::core {
 namespace {
 
@@ -11,6 +13,8 @@ namespace {
 constexpr Duration usual_time_limit = std::chrono::hours(1);
 /// Slurm and LSF count in minutes.
 constexpr Duration shortest_time_limit = std::chrono::minutes(1);
+/// Beyond a job's wall time, for it to start and to end.
+constexpr Duration wall_time_margin = std::chrono::minutes(2);
 /// Helper jobs that may wait at a time: for more than the jobs' minimum, and in all.
 constexpr int most_hopeful_requests = 16;
 constexpr int most_requests = 1000;
@@ -78,19 +82,30 @@ Queue::Balance Queue::take_stock() const {
     std::map<std::string, int> taken;
     for (const auto& [id, job] : jobs_) {
         if (job.is_closing()) continue;
-        balance.tile = std::max(balance.tile, job.spec().tile);
-        for (const Seat& seat : future_seats(job.state())) ++taken[seat.node];
+        if (!is_particular(job)) {
+            balance.tile = std::max(balance.tile, job.spec().tile);
+        } else if (job.is_waiting() || elastic_.contains(id)) {
+            add_claim(job, balance);
+        }
+        for (const Seat& seat : future_seats(job.state())) {
+            taken[seat.node] += job.geometry().threads;
+            if (job.spec().shape.exclusive) balance.claimed.insert(seat.node);
+        }
     }
     for (const auto& [name, node] : pool.nodes) {
-        if (stays(name)) add(balance.free, (node.slots - taken[name]) / balance.tile * balance.tile);
         if (node.draining) add(balance.displaced, taken[name]);
+        if (!stays(name)) continue;
+        add(balance.claimed.contains(name) ? balance.claimed_free : balance.free,
+            (node.slots - taken[name]) / balance.tile * balance.tile);
     }
     for (const Helper& helper : helpers_.all()) {
         if (helper.has_joined()) continue;
-        add(balance.coming, helper.slots / balance.tile * balance.tile);
         ++balance.requests;
+        if (balance.claimed.contains(pending_name(helper))) continue;
+        add(balance.coming, helper.slots / balance.tile * balance.tile);
     }
     for (const auto& [id, job] : jobs_) {
+        if (balance.claims.contains(id)) continue;
         if (job.is_waiting() || (elastic_.contains(id) && !job.is_closing())) add_demand(job, balance);
     }
     return balance;
@@ -116,23 +131,36 @@ bool Queue::is_paused() const {
     });
 }
 
-void Queue::submit(const Balance& balance) {
+std::optional<HelperOrder> Queue::order_for(const Balance& balance) const {
+    const auto may_ask = [&balance](bool is_needed) {
+        return balance.requests < (is_needed ? most_requests : most_hopeful_requests);
+    };
+    for (const auto& [id, claim] : balance.claims) {
+        if (claim.next && may_ask(claim.is_short)) return claim.next;
+    }
     const int tile = balance.tile;
     const int lacking = balance.wanted - balance.free - balance.coming;
     const bool is_needed = balance.needed > balance.free + balance.coming;
-    if (lacking <= 0 || balance.requests >= (is_needed ? most_requests : most_hopeful_requests)) return;
-    if (nodes_.awaits_first_hosts() || allocation_.is_shrinking() || is_paused() || !helpers_.can_submit()) return;
+    if (lacking <= 0 || !may_ask(is_needed)) return std::nullopt;
 
-    const int most = settings().helper_slots > 0 ? settings().helper_slots : settings().usual_slots;
-    int slots = std::min(std::max(most / tile, 1), (lacking + tile - 1) / tile) * tile;
+    int slots = std::min(std::max(usual_slots() / tile, 1), (lacking + tile - 1) / tile) * tile;
     if (settings().idle_only && !is_needed) slots = std::min(slots, survey_.largest_idle(tile));
-    if (slots == 0) return;
+    return slots > 0 ? std::optional(HelperOrder{slots}) : std::nullopt;
+}
+
+void Queue::submit(const Balance& balance) {
+    if (nodes_.awaits_first_hosts() || allocation_.is_shrinking()) return;
+    refuse_unobtainable(balance);
+    const auto order = order_for(balance);
+    if (!order || is_paused() || !helpers_.can_submit()) return;
 
     if (!settings().allocation.empty() && parent_ != Parent::known) {
         if (std::exchange(parent_, Parent::asked) == Parent::unknown) context_.send(shell_link, DescribeAllocation{});
         return;
     }
     std::optional<Duration> limit = settings().helper_time;
+    if (const auto needed = time_needed())
+        limit = std::min(limit.value_or(Duration::max()), *needed + wall_time_margin);
     if (parent_ends_) {
         const Duration left = *parent_ends_ - context_.now();
         if (left < shortest_time_limit) {
@@ -142,11 +170,13 @@ void Queue::submit(const Balance& balance) {
         limit = std::min(limit.value_or(left), left);
     }
     if (!limit && settings().wants_limit) limit = usual_time_limit;
-    const auto first = std::ranges::find_if(jobs_, [](const auto& job) { return job.second.is_waiting(); });
+    const auto first = order->job != 0
+                           ? jobs_.find(order->job)
+                           : std::ranges::find_if(jobs_, [](const auto& job) { return job.second.is_waiting(); });
     const bool is_for_spawn = first != jobs_.end() && first->second.descent();
-    helpers_.submit(slots, limit,
+    helpers_.submit(*order, limit,
                     is_for_spawn ? first->second.descent()->submit_arguments : std::vector<std::string>());
-    survey_.note_submission(slots);
+    survey_.note_submission(order->slots);
 }
 
 void Queue::give_up(const std::string& cause) {
@@ -158,7 +188,8 @@ void Queue::give_up(const std::string& cause) {
         if (job.is_closing()) continue;
         Balance own{.tile = stock.tile};
         add_demand(job, own);
-        const bool is_stuck = own.needed > stock.free + stock.coming;
+        const bool is_stuck =
+            stock.claims.contains(id) ? stock.claims.at(id).is_short : own.needed > stock.free + stock.coming;
         if (is_stuck && job.wish() && !satisfies(job.state().seats, wanted_sizes(job.state()))) {
             job.refuse_wish(cause);
         } else if (is_stuck && job.is_waiting()) {
@@ -176,7 +207,10 @@ int Queue::give_back(const Balance& balance) {
     int surplus = balance.free + balance.coming - balance.wanted;
     if (surplus <= 0) return 0;
     // What waits goes before what runs, and the newest first.
-    const std::vector<Helper> helpers(helpers_.all().rbegin(), helpers_.all().rend());
+    std::vector<Helper> helpers(helpers_.all().rbegin(), helpers_.all().rend());
+    std::erase_if(helpers, [&balance](const Helper& helper) {
+        return balance.claimed.contains(helper.has_joined() ? helper.node : pending_name(helper));
+    });
     for (const Helper& helper : helpers) {
         if (helper.has_joined() || useful(helper) > surplus) continue;
         surplus -= useful(helper);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -32,7 +33,13 @@ public:
     std::optional<std::string> wind_up();
 
 private:
-    /// In slots. Ranks on a node that is leaving or due to be replaced count as having none.
+    /// Of a job with a shape that not any slots will do for.
+    struct Claim {
+        bool is_short = false;  ///< What it has, and what is on its way, does not hold its minimum.
+        std::optional<HelperOrder> next;
+    };
+    /// In slots. What is claimed is neither free nor coming, and a job with a claim adds no demand. Ranks on a node
+    /// that is leaving or due to be replaced count as having none.
     struct Balance {
         int tile = 1;
         int needed = 0;  ///< What the jobs lack for their minimum.
@@ -41,6 +48,9 @@ private:
         int coming = 0;  ///< Of helper jobs that have not joined.
         int requests = 0;
         int displaced = 0;  ///< Ranks on nodes that are draining.
+        std::map<JobId, Claim> claims;
+        NodeNames claimed;  ///< Nodes, and pending helper jobs by their `pending_name`.
+        int claimed_free = 0;
     };
 
     const QueueSettings& settings() const { return context_.settings().queue; }
@@ -50,11 +60,19 @@ private:
     bool stays(const std::string& node) const;
     bool needs_survey() const;
 
+    int usual_slots() const { return settings().helper_slots > 0 ? settings().helper_slots : settings().usual_slots; }
+    std::optional<HelperOrder> order_for(const Balance& balance) const;
     void submit(const Balance& balance);
     bool is_paused() const;
     void give_up(const std::string& cause);
     /// Gives the surplus that is left.
     int give_back(const Balance& balance);
+
+    // queue_claims.cpp
+    void add_claim(const Job& job, Balance& balance) const;
+    void refuse_unobtainable(const Balance& balance);
+    /// Until the last job's wall time is over; nothing if some job has none.
+    std::optional<Duration> time_needed() const;
 
     // queue_leaving.cpp
     void replace_expiring();

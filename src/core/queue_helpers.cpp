@@ -4,7 +4,11 @@
 
 #include <algorithm>
 
+#include "base/memory.hpp"
 #include "base/text.hpp"
+#include "core/berths.hpp"
+#include "core/naming.hpp"
+#include "model/resource_map.hpp"
 
 namespace ductile::core {
 namespace {
@@ -18,15 +22,21 @@ constexpr Duration first_look = std::chrono::seconds(2);
 
 }  // namespace
 
+std::string pending_name(const Helper& helper) {
+    const bool has_host = helper.terms && !helper.terms->hosts.empty();
+    return fmt::format("{}#{}", has_host ? helper.terms->hosts.front() : helper.ticket, helper.ticket);
+}
+
 Helper* Helpers::find(const std::string& ticket) {
     const auto found = std::ranges::find(helpers_, ticket, &Helper::ticket);
     return found == helpers_.end() ? nullptr : &*found;
 }
 
-void Helpers::submit(int slots, std::optional<Duration> time_limit, const std::vector<std::string>& arguments) {
+void Helpers::submit(const HelperOrder& order, std::optional<Duration> time_limit,
+                     const std::vector<std::string>& arguments) {
     submitting_ = fmt::format("{}{}-{}", helper_ticket, context_.settings().queue.nonce, ++submitted_);
-    helpers_.push_back({submitting_, slots, time_limit});
-    context_.send(shell_link, SubmitHelper{submitting_, slots, time_limit, arguments});
+    helpers_.push_back({submitting_, order.slots, time_limit, order.job, order.terms});
+    context_.send(shell_link, SubmitHelper{submitting_, order.slots, time_limit, arguments, order.terms});
     look_soon();
 }
 
@@ -52,6 +62,27 @@ void Helpers::fail(int& count, const std::string& cause) {
     count = 0;
     retry_at_ = {};
     defeat_ = cause;
+}
+
+/// A scheduler that cannot be told the terms, or ignores them, would be asked again for ever.
+void Helpers::check_terms(const Helper& helper) {
+    if (!helper.terms) return;
+    const NodeTerms& terms = *helper.terms;
+    const int64_t memory = context_.state().nodes.at(helper.node).memory;
+    std::string fault;
+    if (!is_candidate(terms.hosts, helper.node)) {
+        fault = "and not on " + name_some(terms.hosts);
+    } else if (!terms.shunned.empty() && is_candidate(terms.shunned, helper.node)) {
+        fault = "but the job's shape needs a further host";
+    } else if (memory > 0 && memory < terms.memory) {
+        fault = fmt::format("which has {} and not {}", format_bytes(memory), format_bytes(terms.memory));
+    }
+    if (fault.empty()) {
+        misfits_ = 0;
+    } else {
+        fail(misfits_, fmt::format("{} started a helper job on {}, {}", context_.settings().queue.scheduler,
+                                   host_of(helper.node), fault));
+    }
 }
 
 void Helpers::note_trouble(const std::string& cause) {
@@ -194,8 +225,10 @@ void Helpers::follow_nodes() {
     for (auto next = helpers_.begin(); next != helpers_.end();) {
         Helper& helper = *next++;
         if (nodes.contains(helper.ticket)) {
-            if (!helper.has_joined()) duds_ = 0;
+            if (helper.has_joined()) continue;
+            duds_ = 0;
             helper.node = nodes.at(helper.ticket);
+            check_terms(helper);
         } else if (helper.has_joined()) {
             close(helper.ticket, fmt::format("its node {} left the pool", helper.node));
         } else if (helper.started && context_.due(*helper.started + patience)) {

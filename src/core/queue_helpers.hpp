@@ -14,11 +14,19 @@
 
 namespace ductile::core {
 
+struct HelperOrder {
+    int slots = 0;
+    JobId job = 0;  ///< The job whose shape it is made for; 0 if any slots would do.
+    std::optional<NodeTerms> terms;
+};
+
 /// A batch job of one agent, from the order to submit it until it is no longer wanted or has gone.
 struct Helper {
     std::string ticket;
     int slots = 0;
     std::optional<Duration> time_limit;
+    JobId job = 0;
+    std::optional<NodeTerms> terms;
     std::string id;  ///< Empty until the scheduler has given one, which may be after its agent has dialled in.
     std::optional<Time> started;
     std::optional<Time> expires;
@@ -28,6 +36,9 @@ struct Helper {
 
     bool has_joined() const { return !node.empty(); }
 };
+
+/// Stands for its node until that has joined: it is on the host that it was sent to, or else on one of its own.
+std::string pending_name(const Helper& helper);
 
 /// The pool's helper jobs, and all talk with the scheduler about them.
 ///
@@ -42,7 +53,8 @@ public:
     const std::list<Helper>& all() const { return helpers_; }
     /// One submission is under way at a time, and there is a pause after one that failed.
     bool can_submit() const { return submitting_.empty() && context_.due(retry_at_); }
-    void submit(int slots, std::optional<Duration> time_limit, const std::vector<std::string>& arguments);
+    void submit(const HelperOrder& order, std::optional<Duration> time_limit,
+                const std::vector<std::string>& arguments);
     /// Its node must not be in the pool.
     void close(const std::string& ticket, const std::string& cause);
 
@@ -73,6 +85,7 @@ public:
 private:
     Helper* find(const std::string& ticket);
     void fail(int& count, const std::string& cause);
+    void check_terms(const Helper& helper);
     void look_soon();
     void doom(const std::string& id);
     void receive(const SubmitAnswered& answer);
@@ -89,6 +102,7 @@ private:
 
     int rejections_ = 0;  ///< In a row.
     int duds_ = 0;        ///< Lists in a row in which a job had ended without an agent.
+    int misfits_ = 0;     ///< Nodes in a row that were not as ordered.
     Time retry_at_{};
     std::optional<std::string> defeat_;
     std::string last_trouble_;

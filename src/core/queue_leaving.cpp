@@ -20,11 +20,13 @@ constexpr Duration uncertainty = std::chrono::minutes(1);
 
 void Queue::replace_expiring() {
     expiring_.clear();
+    const auto needed = time_needed();
     std::vector<const Helper*> due;
     for (const Helper& helper : helpers_.all()) {
         if (!helper.has_joined() || !helper.expires || !stays(helper.node)) continue;
         // Another would last no longer.
         if (parent_ends_ && *parent_ends_ - *helper.expires <= uncertainty) continue;
+        if (needed && context_.now() + *needed <= *helper.expires) continue;
         if (!context_.due(*helper.expires - std::min(longest_lead, (*helper.expires - *helper.started) / 2))) continue;
         expiring_.insert(helper.node);
         due.push_back(&helper);
@@ -32,7 +34,7 @@ void Queue::replace_expiring() {
     if (due.empty()) return;
 
     const Balance balance = take_stock();
-    int room = balance.free - balance.displaced;
+    int room = balance.free + balance.claimed_free - balance.displaced;
     for (const Helper* helper : due) {
         const int used = context_.state().nodes.at(helper->node).used;
         const Duration last_call = std::min(longest_last_call, (*helper->expires - *helper->started) / 8);

@@ -59,11 +59,14 @@ void QueueOffers::refuse_all(const std::string& cause) {
 
 void QueueOffers::open(Job& job, int group) {
     // What the pool has to spare is offered first, by the pool.
-    if (!can_grow_now(context_.state(), job) || usable_slots(context_.state(), job, true) > 0) return;
+    if (!can_grow_now(context_.state(), job) || usable_places(context_.state(), job, true) > 0) return;
     if (std::exchange(last_survey_[{job.id(), group}], survey_.number()) == survey_.number()) return;
     const GroupSummary& summary = summary_of(job, group);
     const int size = job.state().group_size(group);
-    const int slots = summary.wanted.at_most(size + survey_.idle_slots(job.spec().tile)).value_or(size) - size;
+    const Geometry& geometry = job.geometry();
+    const int idle = survey_.idle_slots(geometry.step * geometry.threads) / geometry.threads;
+    const int room = std::min(idle, geometry.totals.max() - job.state().size());
+    const int slots = summary.wanted.at_most(size + room).value_or(size) - size;
     if (slots == 0) return;
     const Duration time = context_.settings().offer_time;
     offers_[{job.id(), group}] = {next_id_, slots, context_.after(time), summary.wanted};
@@ -76,12 +79,16 @@ void QueueOffers::grow(Job& job, int group, Offer& offer) {
     const bool others_wait = std::ranges::any_of(jobs_, [](const auto& other) { return other.second.is_waiting(); });
     if (others_wait || !can_grow_now(pool, job)) return;
     const int size = job.state().group_size(group);
-    const int reached = offer.wanted.at_most(std::min(offer.goal, size + usable_slots(pool, job, true))).value_or(size);
+    const std::vector<int> now = group_sizes(job.state());
+    std::vector<int> sizes = now;
+    sizes[static_cast<size_t>(group)] =
+        offer.wanted.at_most(std::min(offer.goal, size + usable_places(pool, job, true))).value_or(size);
+    sizes = shaped_growth(pool, job, now, sizes);
+    const int reached = sizes[static_cast<size_t>(group)];
     if (reached <= size) return;
 
-    std::vector<int> sizes = staying_sizes(pool, job.state());
-    sizes[static_cast<size_t>(group)] = reached;
     ResizePlan plan = plan_resize(pool, job, sizes);
+    if (plan.breaks_shape) return;
     plan.purpose = Purpose::offer;
     plan.reason = "took the slots of a helper job";
     plan.wanted_since = offer.deadline - job.spec().queue_timeout;

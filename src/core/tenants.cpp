@@ -2,14 +2,47 @@
 
 #include <algorithm>
 
+#include "core/berths.hpp"
 #include "core/placement.hpp"
 
 namespace ductile::core {
 
+namespace {
+
+/// What its groups can shrink to.
+std::vector<SizeSet> smaller_sizes(const JobState& job) {
+    std::vector<SizeSet> options = wanted_sizes(job);
+    const std::vector<int> sizes = group_sizes(job);
+    for (size_t i = 0; i < sizes.size(); ++i) options[i] = options[i].intersect(SizeSet::between(1, sizes[i]));
+    return options;
+}
+
+/// Those that need no slot which it does not have.
+SizeSet smaller_totals(const PoolState& pool, const Job& job) {
+    Berths berths = berths_for(pool, job, job.state().seats);
+    for (Berth& berth : berths) berth.most = berth.held;
+    const std::vector<SizeSet> wanted = wanted_sizes(job.state());
+    int least = 0;
+    for (const SizeSet& sizes : wanted) least += sizes.min();
+    return totals_on(berths, job.geometry())
+        .intersect(wanted.size() == 1 ? wanted.front() : SizeSet::between(least, job.state().size()));
+}
+
+}  // namespace
+
 void Tenants::add(const Job& job) {
-    for (int group = 0; const GroupSummary& summary : job.state().groups) {
-        tenants_.push_back({job.spec().priority, job.state().group_size(group++), summary.wanted});
+    const auto enter = [&](int size, const SizeSet& sizes) {
+        const int threads = job.geometry().threads;
+        tenants_.push_back({job.spec().priority, size * threads, sizes.times(threads)});
         owners_.push_back(job.id());
+    };
+    if (has_tied_sizes(job)) {
+        const SizeSet totals = smaller_totals(context_.state(), job);
+        if (!totals.empty()) enter(job.state().size(), totals);
+        return;
+    }
+    for (int group = 0; const GroupSummary& summary : job.state().groups) {
+        enter(job.state().group_size(group++), summary.wanted);
     }
 }
 
@@ -17,34 +50,41 @@ std::map<JobId, std::vector<int>> Tenants::by_job(const std::vector<int>& sizes)
     std::map<JobId, std::vector<int>> all;
     std::set<JobId> shrinking;
     for (size_t i = 0; i < sizes.size(); ++i) {
-        all[owners_[i]].push_back(sizes[i]);
-        if (sizes[i] < tenants_[i].size) shrinking.insert(owners_[i]);
+        const Job& job = jobs_.at(owners_[i]);
+        const int size = sizes[i] / job.geometry().threads;
+        if (!has_tied_sizes(job)) {
+            all[job.id()].push_back(size);
+        } else if (sizes[i] < tenants_[i].size) {
+            const SizeSet totals = smaller_totals(context_.state(), job).intersect(SizeSet::between(1, size));
+            const auto split = sizes_near(smaller_sizes(job.state()), group_sizes(job.state()), totals);
+            if (split) all[job.id()] = *split;
+        }
+        if (sizes[i] < tenants_[i].size) shrinking.insert(job.id());
     }
     std::erase_if(all, [&](const auto& job) { return !shrinking.contains(job.first); });
     return all;
 }
 
-int Tenants::tiled_room_after(const std::vector<int>& sizes, int tile) const {
-    std::map<std::string, int> room = room_to_come(context_.state(), jobs_);
-    for (const auto& [id, group_sizes] : by_job(sizes)) {
-        const Job& job = jobs_.at(id);
-        for (const MemberId leaver : plan_resize(context_.state(), job, group_sizes).leavers) {
-            ++room[job.state().processes.at(leaver).node];
-        }
+SizeSet Tenants::totals_after(const std::vector<int>& sizes, const Job& job) const {
+    Headcount gone = departures(jobs_);
+    for (const auto& [id, smaller] : by_job(sizes)) {
+        const Job& tenant = jobs_.at(id);
+        const ResizePlan plan = plan_resize(context_.state(), tenant, smaller);
+        for (const MemberId leaver : plan.leavers) ++gone[id][tenant.state().processes.at(leaver).node];
+        for (const Seat& newcomer : plan.newcomers) --gone[id][newcomer.node];
     }
-    int total = 0;
-    for (const auto& [node, slots] : room) total += std::max(slots, 0) / tile * tile;
-    return total;
+    return totals_on(berths_for(context_.state(), job, job.state().seats, gone), job.geometry());
 }
 
-int Tenants::demand_of(const Job& job, Applicant applicant) const {
+int Tenants::demand_of(const Job& job, const std::vector<int>& sizes, Applicant applicant) const {
     const PoolState& pool = context_.state();
     const int slots = applicant.needed;
-    if (job.spec().tile == 1 || slots <= usable_slots(pool, job, false)) return slots;
+    if (job.spec().tile == 1 && !is_particular(job) && !has_exclusive_job(pool)) return slots;
+    if (has_room(pool, job, sizes)) return std::min(slots, free_slots(pool));
 
     const auto suffices = [&](int reclaimed) {
         applicant.needed = reclaimed;
-        return tiled_room_after(admit({&applicant, 1}, tenants_, 0, 0).sizes, job.spec().tile) >= slots;
+        return totals_after(admit({&applicant, 1}, tenants_, 0, 0).sizes, job).contains(sum_of(sizes));
     };
     int enough = 0;
     for (const Tenant& tenant : tenants_) enough += yield_of(tenant, applicant);
@@ -59,15 +99,17 @@ int Tenants::demand_of(const Job& job, Applicant applicant) const {
 
 void Tenants::reclaim(const std::vector<int>& sizes, const std::string& reason) {
     const Duration within = context_.settings().reclaim_time;
-    for (const auto& [id, group_sizes] : by_job(sizes)) {
+    for (const auto& [id, smaller] : by_job(sizes)) {
         Job& job = jobs_.at(id);
-        for (int group = 0; group < std::ssize(group_sizes); ++group) {
-            const int slots = job.state().group_size(group) - group_sizes[static_cast<size_t>(group)];
+        ResizePlan plan = plan_resize(context_.state(), job, smaller);
+        if (plan.breaks_shape) continue;
+        for (int group = 0; group < std::ssize(smaller); ++group) {
+            const int slots = job.state().group_size(group) - smaller[static_cast<size_t>(group)];
             if (slots == 0 || !job.listens(group)) continue;
             job.tell(group, {.kind = NewsKind::reclaim, .slots = slots, .time_left = within, .text = reason});
         }
-        ResizePlan plan = plan_resize(context_.state(), job, group_sizes);
-        context_.record(SlotsReclaimed{id, static_cast<int>(plan.leavers.size()), reason, within});
+        context_.record(
+            SlotsReclaimed{id, (job.state().size() - sum_of(smaller)) * job.geometry().threads, reason, within});
         plan.purpose = Purpose::reclaim;
         plan.reason = reason;
         plan.wanted_since = context_.now();

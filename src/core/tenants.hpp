@@ -9,7 +9,8 @@
 
 namespace ductile::core {
 
-/// The groups that could be shrunk at this moment. It lives for one review.
+/// The groups that could be shrunk at this moment, counted in slots. A job whose shape ties its groups' sizes is one
+/// tenant. It lives for one review.
 class Tenants {
 public:
     Tenants(Context& context, Jobs& jobs) : context_(context), jobs_(jobs) {}
@@ -17,17 +18,17 @@ public:
     void add(const Job& job);
     const std::vector<Tenant>& all() const { return tenants_; }
 
-    /// The policy counts slots wherever they are, but a tile has to be on one node. This gives the count that the job
-    /// must apply for, so that what is free, coming and reclaimed then holds its `needed` slots in whole tiles; and a
+    /// The policy counts slots wherever they are, but a tile or a shape needs them on certain nodes. This gives the
+    /// count that the job must apply for, so that what is free, coming and reclaimed then holds those `sizes`; and a
     /// count that cannot be met if no reclaim would do that.
-    int demand_of(const Job& job, Applicant applicant) const;
+    int demand_of(const Job& job, const std::vector<int>& sizes, Applicant applicant) const;
     /// Shrinks them to the `sizes` of an Admission.
     void reclaim(const std::vector<int>& sizes, const std::string& reason);
 
 private:
     /// The sizes of all groups of each job that has to shrink.
     std::map<JobId, std::vector<int>> by_job(const std::vector<int>& sizes) const;
-    int tiled_room_after(const std::vector<int>& sizes, int tile) const;
+    SizeSet totals_after(const std::vector<int>& sizes, const Job& job) const;
 
     Context& context_;
     Jobs& jobs_;

@@ -8,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "model/shape_text.hpp"
 
 namespace ductile::core {
 namespace {
@@ -71,7 +72,10 @@ std::vector<SizeSet> resolve_request(const JobState& job, const std::string& gro
             const SizeSet& allowed = job.groups[index].allowed;
             sizes[index] = asked.intersect(allowed);
             if (!sizes[index].empty()) continue;
-            throw InputError(fmt::format("{} is not allowed; --allow and --tile leave only {}", asked.to_string(),
+            const Shape sizing{job.shape.cpus, job.shape.cpus_per_node, job.shape.nodes, job.shape.processes_per_node};
+            const std::string shape = describe_shape(sizing, 1);
+            throw InputError(fmt::format("{} is not allowed; --allow{} and --tile leave only {}", asked.to_string(),
+                                         shape.empty() ? "" : fmt::format(", its shape ({})", shape),
                                          allowed.to_string()));
         }
     } catch (const InputError& error) {

@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include "base/error.hpp"
+#include "base/memory.hpp"
 #include "base/text.hpp"
 #include "model/job_spec.hpp"
 
@@ -121,6 +122,8 @@ std::string describe_nodes(const JobSpec& spec) {
     if (!shape.cpus_per_node.empty()) each.push_back(cpus(shape.cpus_per_node));
     if (!shape.processes_per_node.empty()) each.push_back(processes(shape.processes_per_node));
     std::string text = shape.nodes.empty() ? "nodes" : amount(shape.nodes, "node", "nodes");
+    if (!shape.candidate_hosts.empty())
+        text += fmt::format(" out of {}", counted(std::ssize(shape.candidate_hosts), "candidate"));
     if (!each.empty()) text += fmt::format(" with {} each", join(each, " and "));
     if (spec.tile > 1) text += fmt::format(" in tiles of {}", spec.tile);
     return text;
@@ -153,6 +156,37 @@ void check_totals(const JobSpec& spec, Geometry& geometry) {
                               processes(geometry.totals), each_with(threads), wanted.to_string()));
 }
 
+/// The names go into schedulers' expressions, so they are held to what is plain text in all of those.
+void check_candidates(const Shape& shape) {
+    const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '.' || c == '-' || c == '_'; };
+    for (const std::string& name : shape.candidate_hosts) {
+        if (!name.empty() && name.front() != '-' && std::ranges::all_of(name, is_plain)) continue;
+        throw InputError(
+            fmt::format("the candidate host '{}' is not a name of letters, digits, '.', '-' and '_'", name));
+    }
+}
+
+SizeSet node_counts(const Shape& shape) {
+    const auto candidates = static_cast<int64_t>(shape.candidate_hosts.size());
+    const bool counts_nodes = !shape.nodes.empty() || !shape.cpus_per_node.empty() || !shape.processes_per_node.empty();
+    if (candidates == 0 || !counts_nodes) return or_any(shape.nodes);
+    const SizeSet counts = or_any(shape.nodes).intersect(SizeSet::between(1, capped(candidates)));
+    if (counts.empty()) {
+        contradiction(fmt::format("{} cannot be found among {}", amount(shape.nodes, "node", "nodes"),
+                                  counted(candidates, "candidate host")));
+    }
+    return counts;
+}
+
+/// Both are the job's needs, so the larger holds; but a job that says both has meant the one to fit into the other.
+void check_memory(const Shape& shape, const Geometry& geometry) {
+    if (shape.memory_per_node < 0 || shape.memory_per_process < 0) throw InputError("memory cannot be negative");
+    if (shape.memory_per_node == 0 || shape.memory_per_process <= shape.memory_per_node / geometry.fewest) return;
+    contradiction(fmt::format("{} of {} each do{} not fit into {} per node",
+                              processes(SizeSet::exactly(geometry.fewest)), format_bytes(shape.memory_per_process),
+                              geometry.fewest == 1 ? "es" : "", format_bytes(shape.memory_per_node)));
+}
+
 }  // namespace
 
 Geometry geometry_of(const JobSpec& spec) {
@@ -161,10 +195,12 @@ Geometry geometry_of(const JobSpec& spec) {
         shape.threads > SizeSet::max_size) {
         throw InputError(fmt::format("a job needs a program, and a tile and threads from 1 to {}", SizeSet::max_size));
     }
-    Geometry geometry{.threads = threads_of(spec), .nodes = or_any(shape.nodes)};
+    check_candidates(shape);
+    Geometry geometry{.threads = threads_of(spec), .nodes = node_counts(shape)};
     geometry.tile = spec.tile / std::gcd(spec.tile, geometry.threads);
     set_node_limits(geometry, counts_per_node(spec, geometry));
     check_totals(spec, geometry);
+    check_memory(shape, geometry);
     if (spec.activation == Activation::mpi) return geometry;
 
     if (spec.activation != Activation::multi && spec.groups.size() > 1) {
