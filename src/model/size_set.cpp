@@ -6,6 +6,7 @@
 #include <charconv>
 #include <numeric>
 
+#include "base/binary.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 
@@ -54,6 +55,16 @@ SizeSet::SizeSet(std::vector<Range> ranges, int step) : step_(step) {
         } else {
             ranges_.push_back(range);
         }
+    }
+}
+
+void SizeSet::check_order() const {
+    if (step_ < 1 || step_ > max_size) binary::throw_garbled();
+    int least = step_;
+    for (const auto& [first, last] : ranges_) {
+        if (first < least || last < first || last > max_size || first % step_ != 0 || last % step_ != 0)
+            binary::throw_garbled();
+        least = last + 2 * step_;
     }
 }
 

@@ -44,7 +44,18 @@ public:
     std::string to_string() const;
     bool operator==(const SizeSet& other) const { return to_string() == other.to_string(); }
 
-    DUCTILE_RECORD("sizes", ranges_, step_)
+    // As DUCTILE_RECORD, but a set that was read from a link throws Error unless it is in order.
+    static constexpr std::string_view record_name = "sizes";
+    static constexpr std::string_view field_list = "ranges_, step_";
+    template <class Visit>
+    void visit_fields(Visit&& visit) {
+        visit(ranges_, step_);
+        check_order();
+    }
+    template <class Visit>
+    void visit_fields(Visit&& visit) const {
+        visit(ranges_, step_);
+    }
 
 private:
     struct Range {
@@ -54,6 +65,7 @@ private:
     };
     SizeSet(std::vector<Range> ranges, int step);
     static Range parse_range(std::string_view text);
+    void check_order() const;
 
     std::vector<Range> ranges_;  ///< Sorted and apart; their ends are members.
     int step_ = 1;               ///< Only its multiples are members.
