@@ -1,0 +1,1 @@
+ductile_folder(view ductile_wire)

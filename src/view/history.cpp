@@ -1,0 +1,146 @@
+#include "view/history.hpp"
+
+#include <algorithm>
+
+namespace ductile::view {
+namespace {
+
+constexpr double seconds_per_hour = 3600;
+
+}  // namespace
+
+void History::advance(double time) {
+    // The log has the time of day, which can be set back.
+    constexpr double latest = 1e11;
+    time = std::clamp(time, 0., latest);
+    span_ = span_ ? Span{span_->begin, std::max(span_->end, time)} : Span{time, time};
+}
+
+void History::apply(const LoggedEvent& event) {
+    advance(event.time);
+    note(event);
+    const Packet& packet = event.packet;
+    packet.dispatch<ProcessEnded, EpochStarted, JobRecovered, SnapshotTaken, OfferMade, OfferClosed>(
+        [this](const auto& record) { before(record); });
+    pool_.apply(packet);
+
+    // These come once for each rank or node, and a recount for each would take quadratic time.
+    if (packet.is<ProcessStarted>() || packet.is<ProcessEnded>()) return;
+    if (const auto joined = packet.as<NodeJoined>()) return set_slots(joined->node, joined->slots);
+    if (event.job) {
+        if (const auto job = pool_.jobs.find(*event.job); job != pool_.jobs.end()) recount_job(job->first, job->second);
+        return;
+    }
+    recount_nodes();
+    for (const auto& [id, job] : pool_.jobs) {
+        if (job.phase != JobPhase::ended) recount_job(id, job);
+    }
+}
+
+void History::note(const LoggedEvent& event) {
+    std::optional<Incident> incident = incident_of(event.packet, pool_);
+    if (!incident) return;
+    if (only_) {
+        const auto job = incident->job ? jobs_.find(*incident->job) : jobs_.end();
+        if (job != jobs_.end() && job->second.name != *only_) return;
+        // What befalls the nodes long after the job must not push its own incidents out.
+        const auto own = find_job(*only_);
+        if (own && jobs_.at(*own).ended) return;
+    }
+    incident->time = now();
+    incidents_.push_back(std::move(*incident));
+    if (incidents_.size() > incidents_kept) incidents_.pop_front();
+}
+
+void History::before(const ProcessEnded& event) {
+    const auto state = pool_.jobs.find(event.job);
+    if (state == pool_.jobs.end()) return;
+    const auto process = state->second.processes.find(event.member);
+    if (process == state->second.processes.end()) return;
+    JobHistory& job = jobs_[event.job];
+    for (Series* series : {&job.slots, &job.slots_on[process->second.node]}) {
+        series->set(now(), series->last() - job.threads);
+    }
+}
+
+void History::before(const EpochStarted& event) {
+    const auto state = pool_.jobs.find(event.job);
+    if (event.from == 0 || state == pool_.jobs.end()) return;
+    const auto& resize = state->second.resize;
+    jobs_[event.job].resizes.push_back(
+        {now(), event.epoch, event.from, event.size, resize ? resize->reason : "", event.phases, event.pause});
+}
+
+void History::before(const JobRecovered& event) {
+    if (jobs_.contains(event.job)) jobs_[event.job].recoveries.push_back({now(), event});
+}
+
+void History::before(const SnapshotTaken& event) {
+    if (!jobs_.contains(event.job)) return;
+    ++jobs_[event.job].snapshots;
+    jobs_[event.job].snapshot_pauses += event.pause;
+}
+
+void History::before(const OfferMade& event) {
+    if (jobs_.contains(event.job)) jobs_[event.job].open_offers[event.offer] = event;
+}
+
+void History::before(const OfferClosed& event) {
+    if (jobs_.contains(event.job)) jobs_[event.job].open_offers.erase(event.offer);
+}
+
+void History::set_slots(const std::string& node, int slots) {
+    if (!nodes_.contains(node)) node_order_.push_back(node);
+    nodes_[node].set(now(), slots);
+}
+
+void History::recount_nodes() {
+    for (auto& [name, slots] : nodes_) {
+        if (!pool_.nodes.contains(name)) slots.set(now(), 0);
+    }
+    for (const auto& [name, node] : pool_.nodes) set_slots(name, node.slots);
+}
+
+void History::recount_job(JobId id, const JobState& state) {
+    JobHistory& job = jobs_.try_emplace(id, JobHistory{.submitted = now()}).first->second;
+    job.name = state.name;
+    job.threads = state.threads();
+    job.peak_size = std::max(job.peak_size, state.size());
+    job.steps_per_second = state.steps_per_second;
+    if (!job.started && !state.processes.empty()) job.started = now();
+    if (!job.ended && state.phase == JobPhase::ended) {
+        job.ended = now();
+        job.status = state.status;
+        job.cause = state.cause;
+        job.is_suspended = state.snapshots.is_suspended && state.status == suspended_status;
+        job.open_offers.clear();
+    }
+
+    std::map<std::string, int> held;
+    for (const auto& [member, process] : state.processes) held[process.node] += job.threads;
+    for (auto& [node, slots] : job.slots_on) {
+        if (!held.contains(node)) slots.set(now(), 0);
+    }
+    for (const auto& [node, slots] : held) job.slots_on[node].set(now(), slots);
+    job.slots.set(now(), static_cast<int>(state.processes.size()) * job.threads);
+}
+
+std::optional<JobId> History::find_job(const std::string& name) const {
+    const auto job = std::find_if(jobs_.rbegin(), jobs_.rend(), [&](const auto& j) { return j.second.name == name; });
+    return job == jobs_.rend() ? std::nullopt : std::optional(job->first);
+}
+
+Span History::life_of(const JobHistory& job) const {
+    const double end = job.ended.value_or(now());
+    return {job.started.value_or(end), end};
+}
+
+double History::core_hours_used(const JobHistory& job) const {
+    return job.slots.integral(life_of(job)) / seconds_per_hour;
+}
+
+double History::core_hours_at_peak(const JobHistory& job) const {
+    return life_of(job).seconds() * job.peak_size * job.threads / seconds_per_hour;
+}
+
+}  // namespace ductile::view

@@ -1,0 +1,104 @@
+#pragma once
+
+// What a pool's event log says about the past: who held which slots when, and each resize.
+// Who holds a slot is PoolState's to say, so the pictures agree with `status` on every kind of event.
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/pool_state.hpp"
+#include "view/series.hpp"
+#include "view/wording.hpp"
+#include "wire/event_log.hpp"
+
+namespace ductile::view {
+
+struct Resize {
+    double time = 0;  ///< Of its end.
+    int epoch = 0;
+    int from = 0;
+    int to = 0;
+    std::string reason;
+    ResizePhases phases;
+    Duration pause{};
+};
+
+struct Recovery {
+    double time = 0;  ///< When the job computed again.
+    JobRecovered event;
+};
+
+struct JobHistory {
+    std::string name;
+    double submitted = 0;
+    std::optional<double> started;
+    std::optional<double> ended;
+    int status = 0;
+    std::string cause;
+    int threads = 1;
+    int peak_size = 0;
+    Series slots;  ///< With those of newcomers that wait, and of leavers that have not ended.
+    std::map<std::string, Series> slots_on;
+    std::map<int, double> steps_per_second;  ///< By size; the latest figure.
+    std::vector<Resize> resizes;
+    std::vector<Recovery> recoveries;
+    int snapshots = 0;
+    Duration snapshot_pauses{};
+    bool is_suspended = false;
+    std::map<OfferId, OfferMade> open_offers;
+};
+
+class History {
+public:
+    static constexpr size_t incidents_kept = 200;
+
+    /// With `only`, other jobs leave no incidents.
+    explicit History(std::optional<std::string> only = std::nullopt) : only_(std::move(only)) {}
+
+    void apply(const LoggedEvent& event);
+    /// Says that nothing has happened until then.
+    void advance(double time);
+
+    const PoolState& pool() const { return pool_; }
+    Span span() const { return span_.value_or(Span{}); }
+    const std::map<JobId, JobHistory>& jobs() const { return jobs_; }
+    /// The slots of each node that ever joined.
+    const std::map<std::string, Series>& nodes() const { return nodes_; }
+    const std::vector<std::string>& node_order() const { return node_order_; }
+    /// The latest, oldest first.
+    const std::deque<Incident>& incidents() const { return incidents_; }
+
+    /// The last of that name.
+    std::optional<JobId> find_job(const std::string& name) const;
+    /// From its first slots to its end, or to now.
+    Span life_of(const JobHistory& job) const;
+    double core_hours_used(const JobHistory& job) const;
+    /// Had it held its largest size for its whole life.
+    double core_hours_at_peak(const JobHistory& job) const;
+
+private:
+    double now() const { return span().end; }
+    void note(const LoggedEvent& event);
+    void before(const ProcessEnded& event);
+    void before(const EpochStarted& event);
+    void before(const JobRecovered& event);
+    void before(const SnapshotTaken& event);
+    void before(const OfferMade& event);
+    void before(const OfferClosed& event);
+    void recount_nodes();
+    void recount_job(JobId id, const JobState& state);
+    void set_slots(const std::string& node, int slots);
+
+    std::optional<std::string> only_;
+    PoolState pool_;
+    std::optional<Span> span_;
+    std::map<JobId, JobHistory> jobs_;
+    std::map<std::string, Series> nodes_;
+    std::vector<std::string> node_order_;
+    std::deque<Incident> incidents_;
+};
+
+}  // namespace ductile::view

@@ -1,0 +1,19 @@
+#pragma once
+
+// The part of a report that is about one job.
+
+#include <string>
+
+#include "view/history.hpp"
+#include "view/markup.hpp"
+
+namespace ductile::view {
+
+/// "ended with status 0", "running" ...
+std::string describe_outcome(const JobHistory& job, bool is_live);
+/// An entry of a legend.
+Markup key(const std::string& style, const std::string& name);
+/// Its core-hours, speeds, resizes and recoveries. `origin` is the time at which the page's charts begin.
+Markup job_details(const History& history, const JobHistory& job, const std::string& style, double origin);
+
+}  // namespace ductile::view
