@@ -67,6 +67,18 @@ link::Delivery AgentLink::ask(const Packet& question) {
 
 link::Cross AgentLink::await_commit() { return expect<link::Cross>(ask_until(link::Ready{}, Time::max())); }
 
+link::Delivery AgentLink::await_verdict(const Packet& saved, std::vector<Descriptor> pieces,
+                                        const std::function<void()>& idle) {
+    const std::scoped_lock lock(asking_);
+    tell(saved, std::move(pieces));
+    while (true) {
+        if (auto answer = channel_.receive_until(monotonic_now() + std::chrono::milliseconds(5)))
+            return *std::move(answer);
+        if (channel_.is_closed()) throw Error("the agent of this node has gone");
+        idle();
+    }
+}
+
 link::Delivery AgentLink::ask_until(const Packet& question, Time deadline) {
     const std::scoped_lock lock(asking_);
     tell(question);

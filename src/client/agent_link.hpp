@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <mutex>
 #include <string>
 
@@ -28,6 +29,9 @@ public:
     /// Reports a newcomer as ready, and sleeps until its resize is committed. The deadline is the coordinator's, which
     /// kills the newcomer: a request or a reclaim may allow far longer than the job's own timeouts.
     link::Cross await_commit();
+    /// Waits for as long as a suspension takes; the deadline is the coordinator's. Calls `idle` every so often.
+    link::Delivery await_verdict(const Packet& saved, std::vector<Descriptor> pieces,
+                                 const std::function<void()>& idle);
     template <Record Answer>
     static Answer expect(const link::Delivery& delivery) {
         auto answer = delivery.packet.as<Answer>();

@@ -101,6 +101,12 @@ void Crossing::finish() {
     agent_.tell(link::Finalized{});
 }
 
+void Crossing::suspend(int epoch) {
+    end_world(epoch);
+    page_.stage = Stage::done;
+    agent_.leave();
+}
+
 void Crossing::start_next_world() {
     page_.stage = Stage::init;
     link::Delivery delivery = agent_.ask(link::Join{});

@@ -21,6 +21,8 @@ public:
     /// The program is about to get control.
     virtual void begin_epoch(const link::Running& times) = 0;
     virtual void finish() = 0;
+    /// Ends `epoch` for a job that is suspended. This process has then left.
+    virtual void suspend(int epoch) = 0;
 };
 
 /// For a process that has become rank 0.

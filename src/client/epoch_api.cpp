@@ -40,9 +40,7 @@ int ductile_resize_pending() { return forward(__func__, &Session::resize_pending
 
 int ductile_sync() { return forward(__func__, &Session::sync); }
 
-int ductile_is_fresh() {
-    return guarded(__func__, [] { return Session::get().epoch() == 0; });
-}
+int ductile_is_fresh() { return forward(__func__, &Session::is_fresh); }
 
 int ductile_is_leaving() { return forward(__func__, &Session::is_leaving); }
 

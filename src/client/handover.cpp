@@ -108,6 +108,11 @@ void Handover::finish() {
     agent_.tell(link::Finalized{});
 }
 
+void Handover::suspend(int /*epoch*/) {
+    finalize();
+    agent_.leave();
+}
+
 void Handover::finalize() {
     page_.stage = Stage::finalize;
     communicators_.close();

@@ -21,6 +21,7 @@ public:
     std::optional<link::Running> cross(const link::Cross& plan, Duration agree) override;
     void begin_epoch(const link::Running& times) override;
     void finish() override;
+    void suspend(int epoch) override;
 
 private:
     link::Running take_over();

@@ -11,6 +11,7 @@
 #include "client/handover.hpp"
 #include "client/mpi_hooks.hpp"
 #include "client/mpi_library.hpp"
+#include "client/snapshots.hpp"
 #include "client/tuning.hpp"
 
 namespace ductile::client {
@@ -102,13 +103,13 @@ bool Session::next_epoch() {
                     arrived_ = monotonic_now();
                     return cross();
                 }
-                crossing_->enter_first_world();
-                begin_epoch(agent_->welcome().roster, {});
+                found();
                 return true;
             });
         case Phase::agreed:
-            return or_end_job([this] { return cross(); });
+            return or_end_job([this] { return is_suspended_ ? suspend() : cross(); });
         case Phase::computing:
+            review_data();
             set_phase(Phase::finished);
             if (agent_ != nullptr) or_end_job([this] { agent_->tell(link::Finished{}); });
             return false;
@@ -127,7 +128,23 @@ void Session::begin_alone() {
     link::Roster roster;
     for (int rank = 0; rank < size; ++rank) roster.push_back({.id = rank});
     communicators_.open(roster, self_);
-    begin_epoch(roster, {});
+    begin_epoch(roster, {}, true);
+}
+
+void Session::found() {
+    const link::Welcome& welcome = agent_->welcome();
+    crossing_->enter_first_world();
+    const link::Running times = welcome.restores ? restore_snapshot(*agent_, communicators_) : link::Running{};
+    epoch_ = welcome.first_epoch - 1;
+    begin_epoch(welcome.roster, times, !welcome.restores);
+}
+
+bool Session::suspend() {
+    give_up_data();
+    crossing_->suspend(epoch_);
+    has_left_ = true;
+    set_phase(Phase::left);
+    return false;
 }
 
 bool Session::cross() {
@@ -140,15 +157,16 @@ bool Session::cross() {
     }
     epoch_ = plan.epoch - 1;
     previous_roster_ = plan.before;
-    begin_epoch(plan.after, *times);
+    begin_epoch(plan.after, *times, false);
     return true;
 }
 
-void Session::begin_epoch(const link::Roster& roster, const link::Running& times) {
+void Session::begin_epoch(const link::Roster& roster, const link::Running& times, bool is_fresh) {
     ++epoch_;
+    is_fresh_ = is_fresh;
     repeats_ = 0;
     set_phase(Phase::computing);
-    enter_data_epoch(roster, self_, epoch_ == 0, [] {
+    enter_data_epoch(roster, self_, is_fresh, [] {
         get().require_mpi();
         return get().communicators_.own_group();
     });
@@ -158,14 +176,14 @@ void Session::begin_epoch(const link::Roster& roster, const link::Running& times
 bool Session::should_resize() {
     require_mpi();
     if (phase_ != Phase::computing) return repeat_agreement();
-    return or_end_job([this] { return arrive(agent_->page().calls); });
+    return or_end_job([this] { return obey(arrive(agent_->page().calls)); });
 }
 
 bool Session::sync() {
     require_mpi();
     if (phase_ != Phase::computing) return repeat_agreement();
     return or_end_job([this] {
-        measure_data();
+        review_data();
         // This is also the barrier, after which rank 0 may speak for all.
         MPI_Comm comm = communicators_.own_world();
         int answer = resize_pending() ? 1 : 0;
@@ -174,19 +192,36 @@ bool Session::sync() {
 
         int rank = 0;
         MPI_Comm_rank(comm, &rank);
-        if (rank == 0) answer = arrive(link::Arrive::in_sync) ? 1 : 0;
+        std::optional<link::Delivery> order;
+        if (rank == 0) order = arrive(link::Arrive::in_sync);
+        enum : int { passes, saves, crosses };
+        const auto kind_of = [](const link::Delivery& delivery) -> int {
+            if (delivery.packet.is<link::Pass>()) return passes;
+            return delivery.packet.is<link::TakeSnapshot>() ? saves : crosses;
+        };
+        if (order) answer = kind_of(*order);
         check_mpi(MPI_Bcast(&answer, 1, MPI_INT, 0, comm), "MPI_Bcast");
-        if (rank != 0 && answer != 0 && !arrive(link::Arrive::in_sync))
-            throw Error("the ranks disagree about a resize");
-        return answer != 0;
+        if (answer == passes) return false;
+        if (!order) order = arrive(link::Arrive::in_sync);
+        // A snapshot may be given up meanwhile, but a resize is committed.
+        if ((kind_of(*order) == crosses) != (answer == crosses)) throw Error("the ranks disagree about a resize");
+        return obey(*order);
     });
 }
 
-bool Session::arrive(uint64_t call) {
+link::Delivery Session::arrive(uint64_t call) {
     arrived_ = monotonic_now();
-    const link::Delivery answer = agent_->ask(link::Arrive{.call = call});
+    return agent_->ask(link::Arrive{.call = call});
+}
+
+bool Session::obey(const link::Delivery& answer) {
     if (answer.packet.is<link::Pass>()) return false;
-    plan_ = AgentLink::expect<link::Cross>(answer);
+    if (const auto order = answer.packet.as<link::TakeSnapshot>()) {
+        is_suspended_ = take_snapshot(*agent_, communicators_, *order);
+        if (!is_suspended_) return false;
+    } else {
+        plan_ = AgentLink::expect<link::Cross>(answer);
+    }
     agent_->page().stage = link::Stage::stopped;
     set_phase(Phase::agreed);
     return true;
@@ -233,6 +268,11 @@ int Session::event_socket() const { return agent_ == nullptr ? own_events_.first
 int Session::epoch() const {
     require_started();
     return epoch_;
+}
+
+bool Session::is_fresh() const {
+    require_started();
+    return is_fresh_;
 }
 
 int Session::member_id() const {

@@ -26,7 +26,7 @@ public:
         if (page == nullptr) return false;
         const uint64_t call = page->calls.load(std::memory_order_relaxed) + 1;
         // Lists change their size unannounced. This is at powers of two, and then a dozen times in every 4096 calls.
-        if ((call & (call - 1)) % 4096 == 0) measure_data();
+        if ((call & (call - 1)) % 4096 == 0) review_data();
         page->calls.store(call);
         return call <= page->limit.load();
     }
@@ -42,12 +42,13 @@ public:
     double time() const { return to_seconds(monotonic_now() - clock_origin_); }
     bool has_left() const { return has_left_; }
     bool is_leaving() const {
-        return has_left_ ||
+        return has_left_ || is_suspended_ ||
                (plan_ && (agent_->welcome().hands_over || rank_in(plan_->after, self_.id) == MPI_UNDEFINED));
     }
 
     /// These throw InputError before the first epoch.
     int epoch() const;
+    bool is_fresh() const;
     int member_id() const;
     int previous_rank() const;
     /// And these whenever MPI is down.
@@ -65,7 +66,7 @@ private:
     enum class Phase {
         before_first_epoch,
         computing,
-        agreed,    ///< On a resize, which the next ductile_next_epoch carries out.
+        agreed,    ///< On a resize or a suspension, which the next ductile_next_epoch carries out.
         finished,  ///< The work has ended, and MPI is still up.
         left,
         finalized
@@ -78,9 +79,13 @@ private:
     void require_membership() const;
     void require_mpi() const;
     void begin_alone();
+    void found();
     bool cross();
-    void begin_epoch(const link::Roster& roster, const link::Running& times);
-    bool arrive(uint64_t call);
+    bool suspend();
+    void begin_epoch(const link::Roster& roster, const link::Running& times, bool is_fresh);
+    link::Delivery arrive(uint64_t call);
+    /// Acts on what `arrive` gave. True when the epoch is to end.
+    bool obey(const link::Delivery& answer);
     bool repeat_agreement();
 
     /// Not null exactly while the phase is `computing`.
@@ -90,6 +95,8 @@ private:
     AgentLink* agent_;
     std::atomic<Phase> phase_{Phase::before_first_epoch};
     bool has_left_ = false;
+    bool is_suspended_ = false;
+    bool is_fresh_ = false;
     Time clock_origin_ = monotonic_now();
     link::Member self_;
     int epoch_ = -1;

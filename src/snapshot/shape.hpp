@@ -52,6 +52,7 @@ struct Shape {
 
     bool operator==(const Shape&) const = default;
     bool is_partition() const { return layout <= Layout::chosen_partition; }
+    bool is_replicated() const { return layout == Layout::replicated || layout == Layout::replicated_list; }
     /// Whether it takes the program's callbacks to move it.
     bool needs_callbacks() const;
     /// Throws InputError for numbers that make no sense or are too large.

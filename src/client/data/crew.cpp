@@ -68,12 +68,27 @@ std::vector<int> Crew::new_ranks() const {
     return ranks;
 }
 
+void Crew::send_from(std::vector<int> holders) {
+    before_.place = {.size = static_cast<int>(holders.size())};
+    before_.crew_ranks = std::move(holders);
+}
+
 std::string Crew::own_name() const {
     const Side& side = is_newcomer() ? after_ : before_;
     return (is_newcomer() ? "new rank " : "rank ") + std::to_string(side.first_world_rank + side.place.rank);
 }
 
 std::string Crew::root_name() const { return "rank " + std::to_string(before_.first_world_rank); }
+
+bool Crew::meet_by(Time deadline) const {
+    MPI_Request request = MPI_REQUEST_NULL;
+    check_mpi(MPI_Ibarrier(comm_, &request), "MPI_Ibarrier");
+    while (!are_done({&request, 1})) {
+        if (monotonic_now() > deadline) return false;
+        ::sched_yield();
+    }
+    return true;
+}
 
 void Crew::broadcast(std::span<std::byte> bytes) const { broadcast_from(before_.crew_ranks[0], bytes); }
 

@@ -49,6 +49,13 @@ public:
     std::string own_name() const;
     std::string root_name() const;
 
+    /// For a restore, whose old ranks are pieces: `holders` has the crew rank that sends for each. A member may hold
+    /// several, and stands for one at a time, or for `no_rank`.
+    void send_from(std::vector<int> holders);
+    void stand_for(int old_rank) { before_.place.rank = old_rank; }
+
+    /// A barrier. False when the deadline came first, after which the crew is of no use.
+    bool meet_by(Time deadline) const;
     /// From old rank 0.
     void broadcast(std::span<std::byte> bytes) const;
     void broadcast(std::string& text) const { broadcast_from(before_.crew_ranks[0], text); }

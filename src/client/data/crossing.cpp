@@ -49,8 +49,7 @@ std::string difference(const Crew& crew, const Manifest& own, const Manifest& ro
     return {};
 }
 
-void inspect(const Registry& registry, const Crew& crew, Scope scope) {
-    const std::vector<Registry::Named> objects = objects_in(registry, scope);
+void inspect(const std::vector<Registry::Named>& objects, const Crew& crew) {
     for (const Registry::Named& named : objects)
         concerning(named.name, [&] { named.object->check(crew.before().place); });
     for (const Registry::Named& named : objects) concerning(named.name, [&] { named.object->prepare(crew); });
@@ -60,21 +59,28 @@ std::string complaint_of(Registry& registry, const Crew& crew, const Manifest& r
     try {
         if (crew.is_newcomer()) registry.expect(roots);
         if (std::string text = difference(crew, registry.manifest(), roots); !text.empty()) return text;
-        if (!crew.is_newcomer()) inspect(registry, crew, scope);
+        if (!crew.is_newcomer()) inspect(objects_in(registry, scope), crew);
         return {};
     } catch (const Error& error) {
         return crew.own_name() + " cannot move " + error.what();
     }
 }
 
-std::string lack_of_memory(const Crew& crew, int64_t needed) {
-    if (needed < negligible_bytes) return {};
-    const Headroom own = process_headroom(::getpid());
-    const Headroom node = node_headroom();
-    const Headroom& headroom = own.bytes < node.bytes ? own : node;
-    if (needed <= headroom.bytes) return {};
-    return crew.own_name() + " needs " + format_bytes(needed) + " more for its share of the tracked data, but " +
-           headroom.limit + " leaves " + format_bytes(headroom.bytes) + "; no data has moved; use more ranks or memory";
+void move_objects(Registry& registry, Crew& crew, const std::vector<Registry::Named>& objects) {
+    Footprint footprint;
+    for (const Registry::Named& named : objects) {
+        footprint = footprint.then(concerning(named.name, [&] { return named.object->survey(crew); }));
+    }
+    if (!objects.empty()) {
+        const std::string complaint = crew.first_complaint(lack_of_memory(crew, footprint.peak));
+        if (!complaint.empty()) throw Error(complaint);
+    }
+    for (const Registry::Named& named : objects) {
+        concerning(named.name, [&] { named.object->transfer(crew); });
+        if (named.object->is_constant()) named.object->mark_constant();
+    }
+    registry.set_place(crew.after().place);
+    deliver_all(objects, crew.after().place);
 }
 
 }  // namespace
@@ -90,24 +96,35 @@ void agree_on_data(Registry& registry, const Crew& crew, Scope scope) {
 }
 
 void move_agreed_data(Registry& registry, Crew& crew, Scope scope) {
-    const std::vector<Registry::Named> objects = objects_in(registry, scope);
-    Footprint footprint;
-    for (const Registry::Named& named : objects) {
-        footprint = footprint.then(concerning(named.name, [&] { return named.object->survey(crew); }));
-    }
-    if (!objects.empty()) {
-        const std::string complaint = crew.first_complaint(lack_of_memory(crew, footprint.peak));
-        if (!complaint.empty()) throw Error(complaint);
-    }
-    for (const Registry::Named& named : objects) concerning(named.name, [&] { named.object->transfer(crew); });
-    registry.set_place(crew.after().place);
-    // Packed data comes last, so that its callbacks find everything else in place.
+    move_objects(registry, crew, objects_in(registry, scope));
+}
+
+void place_anew(Registry& registry, Crew& crew, const std::string& name) {
+    std::vector<Registry::Named> objects = registry.objects();
+    std::erase_if(objects, [&](const Registry::Named& named) {
+        return named.name != name && named.object->shape().partition != name;
+    });
+    inspect(objects, crew);
+    move_objects(registry, crew, objects);
+}
+
+void deliver_all(const std::vector<Registry::Named>& objects, Place place) {
     for (const bool packed : {false, true}) {
         for (const Registry::Named& named : objects) {
             if ((named.object->shape().layout == Layout::packed) != packed) continue;
-            concerning(named.name, [&] { named.object->deliver(crew.after().place); });
+            concerning(named.name, [&] { named.object->deliver(place); });
         }
     }
+}
+
+std::string lack_of_memory(const Crew& crew, int64_t needed) {
+    if (needed < negligible_bytes) return {};
+    const Headroom own = process_headroom(::getpid());
+    const Headroom node = node_headroom();
+    const Headroom& headroom = own.bytes < node.bytes ? own : node;
+    if (needed <= headroom.bytes) return {};
+    return crew.own_name() + " needs " + format_bytes(needed) + " more for its share of the tracked data, but " +
+           headroom.limit + " leaves " + format_bytes(headroom.bytes) + "; no data has moved; use more ranks or memory";
 }
 
 }  // namespace ductile::client

@@ -19,4 +19,12 @@ void agree_on_data(Registry& registry, const Crew& crew, Scope scope);
 /// leave others waiting.
 void move_agreed_data(Registry& registry, Crew& crew, Scope scope);
 
+/// Collective. Rebalances one name, and the arrays that follow it, without a look at any other.
+void place_anew(Registry& registry, Crew& crew, const std::string& name);
+
+/// Local. Packed data comes last, so that its callbacks find everything else in place.
+void deliver_all(const std::vector<Registry::Named>& objects, Place place);
+/// Why this rank cannot have that many more bytes; empty if it can.
+std::string lack_of_memory(const Crew& crew, int64_t needed);
+
 }  // namespace ductile::client

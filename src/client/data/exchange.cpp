@@ -125,20 +125,6 @@ private:
     std::array<std::vector<std::byte>, window> staging_;
 };
 
-void run(const Crew& crew, const layout::Plan& plan, std::byte* source, std::byte* target, Grain grain) {
-    const int64_t message_bytes = grain == Grain::contiguous ? contiguous_message_bytes : strided_message_bytes;
-    MessageQueue receives(crew, Direction::receive, plan.receives, target, message_bytes);
-    MessageQueue sends(crew, Direction::send, plan.sends, source, message_bytes);
-    Cursor kept_from(source == target ? Region{} : plan.kept_from);
-    Cursor kept_to(plan.kept_to);
-    while (!receives.is_done() || !sends.is_done() || kept_from.left() > 0) {
-        const bool has_sent = sends.progress();
-        if (receives.progress() || has_sent) continue;
-        if (kept_from.left() == 0) ::sched_yield();
-        layout::copy_bytes(source, kept_from, target, kept_to, std::min(kept_from.left(), copy_step_bytes));
-    }
-}
-
 bool stays_in_place(const layout::Plan& plan, const Buffer& buffer) {
     return plan.fits_one_buffer() && buffer.resizes_in_place(plan.new_bytes);
 }
@@ -150,17 +136,32 @@ Footprint footprint_of(const layout::Plan& plan, const Buffer& buffer) {
     return {growth, stays_in_place(plan, buffer) ? std::max<int64_t>(growth, 0) : plan.new_bytes};
 }
 
+void carry_out(const Crew& crew, const layout::Plan& plan, const std::byte* source, std::byte* target, Grain grain) {
+    const int64_t message_bytes = grain == Grain::contiguous ? contiguous_message_bytes : strided_message_bytes;
+    MessageQueue receives(crew, Direction::receive, plan.receives, target, message_bytes);
+    // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): a queue of sends only reads
+    MessageQueue sends(crew, Direction::send, plan.sends, const_cast<std::byte*>(source), message_bytes);
+    Cursor kept_from(source == target ? Region{} : plan.kept_from);
+    Cursor kept_to(plan.kept_to);
+    while (!receives.is_done() || !sends.is_done() || kept_from.left() > 0) {
+        const bool has_sent = sends.progress();
+        if (receives.progress() || has_sent) continue;
+        if (kept_from.left() == 0) ::sched_yield();
+        layout::copy_bytes(source, kept_from, target, kept_to, std::min(kept_from.left(), copy_step_bytes));
+    }
+}
+
 void exchange(const Crew& crew, const layout::Plan& plan, Buffer& buffer, Grain grain) {
     if (stays_in_place(plan, buffer)) {
         if (plan.new_bytes > plan.old_bytes) buffer.resize(plan.new_bytes);
-        run(crew, plan, buffer.data(), buffer.data(), grain);
+        carry_out(crew, plan, buffer.data(), buffer.data(), grain);
         buffer.resize(plan.new_bytes);
         return;
     }
     std::byte* const source = buffer.data();
     const std::shared_ptr<void> old_share = buffer.detach();
     buffer.resize(plan.new_bytes);
-    run(crew, plan, source, buffer.data(), grain);
+    carry_out(crew, plan, source, buffer.data(), grain);
 }
 
 }  // namespace ductile::client

@@ -21,5 +21,7 @@ Footprint footprint_of(const layout::Plan& plan, const Buffer& buffer);
 
 /// Carries out `plan` together with the peers that it names: `buffer` goes from the old share to the new one.
 void exchange(const Crew& crew, const layout::Plan& plan, Buffer& buffer, Grain grain = Grain::contiguous);
+/// The same between buffers that have their sizes already.
+void carry_out(const Crew& crew, const layout::Plan& plan, const std::byte* source, std::byte* target, Grain grain);
 
 }  // namespace ductile::client

@@ -36,6 +36,11 @@ public:
 
     void transfer(const Crew& crew) override { exchange(crew, std::exchange(plan_, {}), data()); }
 
+    Advice advise(Place /*old*/, int new_size) override {
+        sort_by_owner({.size = new_size});
+        return {.outgoing = std::exchange(outgoing_, {})};
+    }
+
 private:
     bool is_routed() const { return shape().layout == Layout::routed_items; }
 

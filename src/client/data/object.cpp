@@ -40,6 +40,11 @@ void Object::move_to_allocator(Place place) {
     offsets().move_to_allocator();
 }
 
+void Object::mark_constant() {
+    static uint64_t latest = 0;
+    constant_version_ = ++latest;
+}
+
 void Object::report(Place place) const {
     if (!binding_.report) return;
     binding_.report(place.rank == layout::no_rank ? layout::Share{}

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "client/data/buffer.hpp"
 #include "client/data/crew.hpp"
@@ -32,6 +33,13 @@ struct Binding {
 
 /// The bytes of packed data for each new rank.
 using Parcels = std::map<int, int64_t>;
+
+/// What the callbacks of one name say about one old rank's data, for a restore at another size.
+struct Advice {
+    std::vector<double> weights;            ///< Of each of its items.
+    layout::Cuts cuts;                      ///< Chosen ones, from old rank 0.
+    std::vector<layout::Portion> outgoing;  ///< What the object's buffer holds now, end to end.
+};
 
 /// One name's data on this rank. Its whole state is its shape, its cuts and the bytes of its two buffers.
 ///
@@ -84,6 +92,17 @@ public:
     virtual void restore_parcels(const Parcels& /*parcels*/) {}
     void move_to_allocator(Place place);
 
+    /// Packed data puts all that it has into its buffer, and `deliver` gives that back to the program.
+    virtual void pack_for_snapshot(int /*size*/) {}
+    /// Local. The object is tracked, and has the data of `old`.
+    virtual Advice advise(Place /*old*/, int /*new_size*/) { return {}; }
+
+    bool is_constant() const { return constant_version_ != 0; }
+    /// Of constant data. Within a process, the same number means the same bytes.
+    uint64_t constant_version() const { return constant_version_; }
+    /// Its present bytes stay as they are until the next call of this.
+    void mark_constant();
+
 protected:
     /// Throws InputError while it is only held.
     void require_callbacks() const;
@@ -94,6 +113,7 @@ private:
     Shape shape_;
     Binding binding_;
     bool is_tracked_ = false;
+    uint64_t constant_version_ = 0;
 };
 
 }  // namespace ductile::client

@@ -1,6 +1,7 @@
 // Data that the program packs and unpacks. The object's buffer has the parcels that are on their way or have not been
 // unpacked yet, each behind its length and padded so that the next is aligned as malloc would align it.
 
+#include <algorithm>
 #include <cstring>
 #include <map>
 #include <utility>
@@ -10,13 +11,16 @@
 
 struct ductile_packer {  // NOLINT(readability-identifier-naming): a C name
     int new_size = 0;
+    bool keeps_order = false;                       ///< All parcels are filed under rank 0, as they come.
     std::map<int, std::vector<std::byte>> parcels;  ///< By new rank.
 };
 
 namespace ductile::client {
 namespace {
 
-constexpr size_t header_bytes = alignof(std::max_align_t);
+/// Snapshots store parcels as they are here.
+constexpr size_t header_bytes = 16;
+static_assert(header_bytes % alignof(std::max_align_t) == 0);
 
 size_t framed_size(size_t bytes) { return header_bytes + (bytes + header_bytes - 1) / header_bytes * header_bytes; }
 
@@ -50,8 +54,9 @@ public:
         const std::shared_ptr<void> parcels = data().detach();
         const ductile_packing& packing = binding().packing;
         while (!rest.empty()) {
-            size_t bytes = 0;
-            std::memcpy(&bytes, rest.data(), sizeof bytes);
+            uint64_t bytes = 0;
+            std::memcpy(&bytes, rest.data(), std::min(sizeof bytes, rest.size()));
+            if (bytes > rest.size() || framed_size(bytes) > rest.size()) throw Error("its parcels are corrupt");
             require_success(packing.unpack(packing.context, rest.data() + header_bytes, bytes), "unpack");
             rest = rest.subspan(framed_size(bytes));
         }
@@ -60,10 +65,20 @@ public:
     Parcels pack_for_successor(int new_size) override { return pack({.size = new_size}); }
     void restore_parcels(const Parcels& parcels) override { packed_ = parcels; }
 
+    void pack_for_snapshot(int size) override {
+        if (is_tracked()) pack({.size = size}, true);
+    }
+
+    Advice advise(Place /*old*/, int new_size) override {
+        Advice advice;
+        for (const auto& [peer, bytes] : pack({.size = new_size})) advice.outgoing.push_back({peer, bytes});
+        return advice;
+    }
+
 private:
-    Parcels pack(Place next) {
+    Parcels pack(Place next, bool keeps_order = false) {
         require_callbacks();
-        ductile_packer packer{.new_size = next.size};
+        ductile_packer packer{.new_size = next.size, .keeps_order = keeps_order};
         const ductile_packing& packing = binding().packing;
         require_success(packing.pack(packing.context, &packer, next.rank, next.size), "pack");
         Parcels outgoing;
@@ -89,9 +104,9 @@ void add_parcel(ductile_packer& packer, int to, std::span<const std::byte> parce
         throw InputError("a parcel is for rank " + std::to_string(to) + ", but the ranks are 0 to " +
                          std::to_string(packer.new_size - 1));
     }
-    std::vector<std::byte>& parcels = packer.parcels[to];
+    std::vector<std::byte>& parcels = packer.parcels[packer.keeps_order ? 0 : to];
     const size_t offset = parcels.size();
-    const size_t bytes = parcel.size();
+    const uint64_t bytes = parcel.size();
     parcels.resize(offset + framed_size(bytes));
     std::memcpy(&parcels[offset], &bytes, sizeof bytes);
     std::ranges::copy(parcel, parcels.data() + offset + header_bytes);

@@ -37,6 +37,16 @@ Footprint Partition::survey(Crew& crew) {
     return {};
 }
 
+Advice Partition::advise(Place old, int new_size) {
+    Advice advice;
+    if (shape().layout == Layout::chosen_partition && old.rank == 0) advice.cuts = ask_for_cuts(new_size);
+    if (shape().layout != Layout::weighted_partition) return advice;
+    const layout::Range items = axis(old.size).range(old.rank);
+    advice.weights.reserve(static_cast<size_t>(items.count));
+    for (int64_t item = items.first; item < items.end(); ++item) advice.weights.push_back(weight_of(item));
+    return advice;
+}
+
 layout::Axis Partition::axis_of(const SharedCuts& cuts, int size) const {
     return cuts ? layout::Axis::cut(cuts) : layout::Axis::even(total(), size);
 }

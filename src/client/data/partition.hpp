@@ -21,6 +21,7 @@ public:
     void prepare(const Crew& crew) override;
     Footprint survey(Crew& crew) override;
     void transfer(const Crew& /*crew*/) override { cuts_ = next_cuts_; }
+    Advice advise(Place old, int new_size) override;
 
 private:
     /// Null for an even split.

@@ -77,9 +77,10 @@ Registry::Size Registry::distributed_size() const {
 }
 
 Manifest Registry::manifest() const {
-    Manifest manifest{.retired = {retired_.begin(), retired_.end()}};
+    Manifest manifest{.retired = retired()};
     for (const auto& [name, object] : objects_) {
-        manifest.entries[name] = {object->shape(), object->cuts(), object->binding().data->uses_allocator()};
+        manifest.entries[name] = {object->shape(), object->cuts(), object->binding().data->uses_allocator(),
+                                  object->is_constant()};
     }
     return manifest;
 }
@@ -100,6 +101,7 @@ void Registry::expect(const Manifest& manifest) {
             if (entry.shape.is_partition() != partitions) continue;
             if (!objects_.contains(name)) objects_.emplace(name, make_object(entry.shape));
             objects_[name]->restore_cuts(entry.cuts);
+            if (entry.is_constant) objects_[name]->mark_constant();
             if (!entry.uses_allocator) continue;
             objects_[name]->binding().data->prefer_allocator();
             objects_[name]->binding().offsets->prefer_allocator();

@@ -17,7 +17,8 @@ struct Manifest {
         Shape shape;
         layout::Cuts cuts;
         bool uses_allocator = false;
-        DUCTILE_RECORD("entry", shape, cuts, uses_allocator)
+        bool is_constant = false;
+        DUCTILE_RECORD("entry", shape, cuts, uses_allocator, is_constant)
     };
     std::map<std::string, Entry> entries;
     /// Names that were tracked before the first epoch and untracked since. A newcomer still starts with them.
@@ -68,6 +69,7 @@ public:
     Size distributed_size() const;
 
     Manifest manifest() const;
+    std::vector<std::string> retired() const { return {retired_.begin(), retired_.end()}; }
     /// For a newcomer: makes room for all that the group has. What this rank tracks differently stays as it is.
     void expect(const Manifest& manifest);
 

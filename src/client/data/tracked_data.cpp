@@ -3,9 +3,13 @@
 #include <utility>
 
 #include "client/api_guard.hpp"
+#include "client/communicators.hpp"
 #include "client/data/crossing.hpp"
 #include "client/data/image.hpp"
 #include "client/data/process_data.hpp"
+#include "client/data/restored_names.hpp"
+#include "client/data/restoring.hpp"
+#include "client/data/saving.hpp"
 
 namespace ductile::client {
 namespace {
@@ -18,6 +22,9 @@ struct ProcessData {
     link::Page* page = nullptr;
     bool is_busy = false;
     bool is_imported = false;
+    Saver saver;
+    RestoredNames restored;
+    Duration patience{};
 };
 
 // Never destroyed: a global ductile::Job may finalise after this file's statics have gone.
@@ -63,6 +70,25 @@ private:
     bool is_split_;
 };
 
+/// The one case in which tracking is collective: restored data has waited for this name's callbacks.
+void place_restored(const Change& data, const std::string& name) {
+    Crew crew(data->group_comm(), data->roster, data->self, data->roster, data->roster);
+    const std::string advice =
+        "; after a restore at another size, all ranks of a group must track names with callbacks in the same order, "
+        "or before the first epoch";
+    if (!crew.meet_by(monotonic_now() + data->patience)) {
+        throw Error(crew.own_name() + " has waited " + format_duration(data->patience) + " for the others to track \"" +
+                    name + '"' + advice);
+    }
+    std::string roots = name;
+    crew.broadcast(roots);
+    if (roots != name) {
+        throw Error(crew.own_name() + " tracks \"" + name + "\" where " + crew.root_name() + " tracks \"" + roots +
+                    '"' + advice);
+    }
+    place_anew(data->registry, crew, name);
+}
+
 }  // namespace
 
 void enter_data_epoch(const link::Roster& roster, link::Member self, bool is_fresh, MPI_Comm (*group_comm)()) {
@@ -96,6 +122,48 @@ void measure_data() noexcept {
     data.page->largest_array_bytes.store(size.largest, std::memory_order_relaxed);
 }
 
+void review_data() noexcept {
+    or_end_job([] { process_data().restored.review(process_data().registry); });
+    measure_data();
+}
+
+SavedData save_data(const link::TakeSnapshot& order, const std::string& group) {
+    const Change data;
+    const std::string who = "rank " + std::to_string(rank_in(data->roster, data->self.id));
+    if (const std::string name = data->restored.unplaced(); !name.empty()) {
+        return {.report = {.number = order.number,
+                           .error = who + " cannot save \"" + name + "\": it has been restored at another size, and " +
+                                    "is not tracked yet, so its callbacks have not said where it belongs"}};
+    }
+    return data->saver.save(data->registry, order, group, who);
+}
+
+void restore_data(MPI_Comm comm, const link::Roster& world, link::Member self,
+                  const std::vector<snapshot::MappedFile>& files, Duration patience) {
+    const Change data;
+    const GroupComm group(comm, world, self);
+    Crew crew(group.get(), world, self, world, world);
+    const HeldPieces pieces(crew, files);
+    data->patience = patience;
+    data->restored = RestoredNames(data->registry, pieces.description(), crew.after().place.size);
+    restore_objects(data->registry, crew, pieces);
+}
+
+void give_up_data() {
+    const Change data;
+    data->saver = {};
+    for (const Registry::Named& named : data->registry.objects()) {
+        concerning(named.name, [&] { named.object->pack_for_snapshot(data->registry.place().size); });
+    }
+    data->registry.set_place({});
+    for (const Registry::Named& named : data->registry.objects()) {
+        if (named.object->shape().is_replicated()) continue;
+        named.object->binding().data->detach();
+        named.object->binding().offsets->detach();
+        named.object->report({});
+    }
+}
+
 DataImage export_data(const link::Roster& after) {
     const Change data;
     return export_image(data->registry, place_in(after, data->self).size);
@@ -119,12 +187,15 @@ const Registry& placed_data() {
 
 void track_data(const std::string& name, const Shape& shape, Binding binding) {
     const Change data;
+    or_end_job([&] { data->restored.require_fit(name, shape); });
     data->registry.track(name, shape, std::move(binding));
+    if (data->restored.claim(name)) or_end_job([&] { place_restored(data, name); });
 }
 
 void untrack_data(const std::string& name) {
     const Change data;
     data->registry.untrack(name);
+    data->restored.claim(name);
 }
 
 void declare_constant(const std::string& name) {
@@ -132,6 +203,7 @@ void declare_constant(const std::string& name) {
     const Change data;
     Object& object = data->registry.at(name);
     concerning(name, [&] { object.move_to_allocator(data->registry.place()); });
+    object.mark_constant();
 }
 
 void rebalance_data() {

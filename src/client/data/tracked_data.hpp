@@ -10,6 +10,8 @@
 #include "base/descriptor.hpp"
 #include "link/messages.hpp"
 #include "link/page.hpp"
+#include "link/snapshot_messages.hpp"
+#include "snapshot/piece.hpp"
 
 namespace ductile::client {
 
@@ -28,6 +30,22 @@ void move_data(MPI_Comm comm, const link::Roster& world, link::Member self, cons
 void publish_data_size_in(link::Page& page);
 /// Brings them up to date with those that the program has made. Tracked data must be consistent.
 void measure_data() noexcept;
+/// The same, where the program calls should_resize or sync or ends its work. The first time after a restore, it ends
+/// the job if the names that the program has tracked are not those of the snapshot.
+void review_data() noexcept;
+
+struct SavedData {
+    link::Saved report;
+    std::vector<Descriptor> files;
+};
+/// Local, and needs no MPI. See Saver::save.
+SavedData save_data(const link::TakeSnapshot& order, const std::string& group);
+/// Collective over `comm`, whose ranks are `world`, before the first epoch. `files` are this rank's pieces. A name
+/// that is tracked later and needs its callbacks then waits for the group's other ranks, for at most `patience`.
+void restore_data(MPI_Comm comm, const link::Roster& world, link::Member self,
+                  const std::vector<snapshot::MappedFile>& files, Duration patience);
+/// For a job that is suspended. Leaves the program's arrays as a leaver's.
+void give_up_data();
 
 /// All that a rank tracks or holds, as another process on its node can take it over.
 struct DataImage {

@@ -1,0 +1,133 @@
+#include "client/data/saving.hpp"
+
+#include <algorithm>
+#include <functional>
+
+#include "base/text.hpp"
+
+namespace ductile::client {
+namespace {
+
+/// Words that differ where the ranks' callbacks have given different boundaries.
+std::string boundaries_in_words(const layout::Cuts& cuts) {
+    std::vector<std::string> numbers;
+    for (const int64_t cut : cuts) numbers.push_back(std::to_string(cut));
+    const std::string list = join(numbers, ", ");
+    constexpr size_t longest = 80;
+    if (list.size() <= longest) return ", with the boundaries " + list;
+    return ", with boundaries whose hash is " + std::to_string(std::hash<std::string>{}(list));
+}
+
+snapshot::Tracked tracked_in_words(const Registry& registry) {
+    snapshot::Tracked tracked;
+    for (const auto& [name, object] : registry.objects()) {
+        std::string& words = tracked[name] = object->shape().describe();
+        if (object->shape().layout == Layout::chosen_partition) words += boundaries_in_words(object->cuts());
+        if (object->is_constant()) words += ", constant";
+    }
+    return tracked;
+}
+
+/// The piece has the bytes of either all constant names or all others.
+void write_piece(PieceFile& file, const Registry& registry, snapshot::Description description) {
+    PieceFile::Parts parts(1);
+    int64_t offset = 0;
+    const auto add = [&](const Buffer& buffer) {
+        parts.emplace_back(buffer.data(), static_cast<size_t>(buffer.size()));
+        return snapshot::Extent{std::exchange(offset, offset + snapshot::aligned(buffer.size())), buffer.size()};
+    };
+    for (const auto& [name, object] : registry.objects()) {
+        if (description.is_constant && !object->is_constant()) continue;
+        snapshot::Entry& entry =
+            description.entries[name] = {.shape = object->shape(),
+                                         .cuts = description.rank == 0 ? object->cuts() : layout::Cuts{},
+                                         .uses_allocator = object->binding().data->uses_allocator(),
+                                         .is_constant = object->is_constant()};
+        if (entry.is_constant != description.is_constant) continue;
+        if (entry.shape.is_replicated() && description.rank != 0) continue;
+        entry.data = add(*object->binding().data);
+        entry.offsets = add(*object->binding().offsets);
+    }
+    const std::string head = snapshot::head_of(description);
+    parts[0] = std::as_bytes(std::span(head));
+    file.write(parts);
+}
+
+}  // namespace
+
+SavedData Saver::save(const Registry& registry, const link::TakeSnapshot& order, const std::string& group,
+                      const std::string& who) {
+    const Place place = registry.place();
+    const auto for_all = [objects = registry.objects()](auto step) {
+        for (const Registry::Named& named : objects) concerning(named.name, [&] { step(*named.object); });
+    };
+    const auto refusal = [&](const std::string& cause) {
+        return SavedData{.report = {.number = order.number, .error = who + " cannot save " + cause}};
+    };
+    try {
+        for_all([place](Object& object) { object.check(place); });
+    } catch (const Error& error) {
+        return refusal(error.what());
+    }
+
+    SavedData saved;
+    for_all([place](Object& object) { object.pack_for_snapshot(place.size); });
+    try {
+        write(registry, order, group, saved);
+    } catch (const std::exception& error) {
+        saved = refusal(std::string("its data: ") + error.what());
+    }
+    for_all([place](Object& object) {
+        if (object.shape().layout == Layout::packed) object.deliver(place);
+    });
+    return saved;
+}
+
+void Saver::write(const Registry& registry, const link::TakeSnapshot& order, const std::string& group,
+                  SavedData& saved) {
+    snapshot::Description description{
+        .snapshot = order.number, .group = group, .rank = registry.place().rank, .size = registry.place().size};
+    update_constant_piece(registry, description);
+    description.constants = constant_number_;
+    description.retired = registry.retired();
+
+    std::unique_ptr<PieceFile> file = take_free_file(order.keep);
+    write_piece(*file, registry, std::move(description));
+    if (!order.awaits_verdict) file->prepare_for_reuse();
+    saved.report = {.number = order.number, .constants = constant_number_, .tracked = tracked_in_words(registry)};
+    saved.files.push_back(file->share());
+    if (constant_file_) saved.files.push_back(constant_file_->share());
+    files_[order.number] = std::move(file);
+}
+
+void Saver::update_constant_piece(const Registry& registry, snapshot::Description description) {
+    Constants constants;
+    for (const auto& [name, object] : registry.objects()) {
+        if (object->is_constant()) constants[name] = {object->constant_version(), object->binding().data->size()};
+    }
+    if (constants == constants_) return;
+    constants_.clear();
+    constant_file_.reset();
+    constant_number_ = 0;
+    if (constants.empty()) return;
+
+    auto file = std::make_unique<PieceFile>();
+    description.is_constant = true;
+    write_piece(*file, registry, description);
+    constants_ = std::move(constants);
+    constant_file_ = std::move(file);
+    constant_number_ = description.snapshot;
+}
+
+// One more free file stays: how many snapshots are kept varies with the speed of the disk and the network.
+std::unique_ptr<PieceFile> Saver::take_free_file(const std::vector<int>& keep) {
+    std::vector<int> free;
+    for (const auto& entry : files_) {
+        if (std::ranges::find(keep, entry.first) == keep.end()) free.push_back(entry.first);
+    }
+    if (free.empty()) return std::make_unique<PieceFile>();
+    for (size_t oldest = 0; oldest + 2 < free.size(); ++oldest) files_.erase(free[oldest]);
+    return std::move(files_.extract(free.back()).mapped());
+}
+
+}  // namespace ductile::client

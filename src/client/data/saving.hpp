@@ -1,0 +1,38 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "client/data/piece_file.hpp"
+#include "client/data/registry.hpp"
+#include "client/data/tracked_data.hpp"
+#include "snapshot/piece.hpp"
+
+namespace ductile::client {
+
+/// Copies what a rank has into the pieces of its snapshots, and keeps their files for later ones.
+class Saver {
+public:
+    /// Local. Where it cannot save, the report has an error that begins with `who`, and the data is as it was. It
+    /// throws only when a callback of packed data fails, which leaves that data in doubt.
+    SavedData save(const Registry& registry, const link::TakeSnapshot& order, const std::string& group,
+                   const std::string& who);
+
+private:
+    /// The version and the size of each constant name.
+    using Constants = std::map<std::string, std::pair<uint64_t, int64_t>>;
+
+    void write(const Registry& registry, const link::TakeSnapshot& order, const std::string& group, SavedData& saved);
+    void update_constant_piece(const Registry& registry, snapshot::Description description);
+    std::unique_ptr<PieceFile> take_free_file(const std::vector<int>& keep);
+
+    std::map<int, std::unique_ptr<PieceFile>> files_;  ///< By the snapshot that each holds.
+    std::unique_ptr<PieceFile> constant_file_;
+    int constant_number_ = 0;
+    Constants constants_;
+};
+
+}  // namespace ductile::client

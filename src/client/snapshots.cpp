@@ -1,0 +1,41 @@
+#include "client/snapshots.hpp"
+
+#include "client/data/tracked_data.hpp"
+
+namespace ductile::client {
+
+bool take_snapshot(AgentLink& agent, const Communicators& communicators, const link::TakeSnapshot& order) {
+    const Time began = monotonic_now();
+    const link::Welcome& welcome = agent.welcome();
+    SavedData saved = save_data(order, welcome.groups.at(static_cast<size_t>(welcome.self.group)));
+    saved.report.pause = monotonic_now() - began;
+    if (!order.awaits_verdict) {
+        agent.tell(saved.report, std::move(saved.files));
+        return false;
+    }
+    // Other ranks may reach this call only once MPI has sent off what this one has handed to it.
+    const auto make_progress = [comm = communicators.own_world()] {
+        int has_come = 0;
+        PMPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, comm, &has_come, MPI_STATUS_IGNORE);
+    };
+    const link::Delivery verdict = agent.await_verdict(saved.report, std::move(saved.files), make_progress);
+    if (verdict.packet.is<link::Pass>()) return false;
+    AgentLink::expect<link::Suspend>(verdict);
+    return true;
+}
+
+link::Running restore_snapshot(AgentLink& agent, const Communicators& communicators) {
+    const Time began = monotonic_now();
+    agent.page().stage = link::Stage::fill;
+    std::vector<snapshot::MappedFile> files;
+    for (bool more = true; more;) {
+        const link::Delivery delivery = agent.ask(link::FetchPieces{});
+        more = AgentLink::expect<link::Pieces>(delivery).more;
+        for (const Descriptor& file : delivery.descriptors) files.emplace_back(file.get());
+    }
+    const link::Welcome& welcome = agent.welcome();
+    restore_data(communicators.own_world(), welcome.roster, welcome.self, files, welcome.patience);
+    return {.fill = monotonic_now() - began};
+}
+
+}  // namespace ductile::client
