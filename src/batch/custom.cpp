@@ -52,6 +52,11 @@ public:
                            fmt::format("DUCTILE_SLOTS={}", helper.slots)};
         if (helper.time_limit)
             variables.push_back(fmt::format("DUCTILE_SECONDS={}", whole_seconds(*helper.time_limit)));
+        const NodeTerms& terms = helper.terms;
+        if (terms.memory > 0) variables.push_back(fmt::format("DUCTILE_MEGABYTES={}", whole_megabytes(terms.memory)));
+        if (!terms.hosts.empty()) variables.push_back("DUCTILE_ONE_OF_HOSTS=" + join(terms.hosts, " "));
+        if (!terms.shunned.empty()) variables.push_back("DUCTILE_NONE_OF_HOSTS=" + join(terms.shunned, " "));
+        if (terms.exclusive) variables.emplace_back("DUCTILE_EXCLUSIVE=1");
         return {{concat({{"env"},
                          variables,
                          helper.details,

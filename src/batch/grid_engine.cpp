@@ -42,6 +42,18 @@ std::string read_reason(const Reply& reply) {
     return "";
 }
 
+Words requests_for(const NodeTerms& terms) {
+    Words words;
+    const auto add = [&words](const std::string& request) { words.insert(words.end(), {"-l", request}); };
+    // The one measure of memory that every site has and that limits no address space.
+    if (terms.memory > 0) add(fmt::format("mem_free={}M", whole_megabytes(terms.memory)));
+    if (!terms.hosts.empty()) add("hostname=" + join(terms.hosts, "|"));
+    if (!terms.shunned.empty()) add(fmt::format("hostname=!({})", join(terms.shunned, "|")));
+    // The name that the manual gives it. A site that has not set it up rejects the job.
+    if (terms.exclusive) add("exclusive=true");
+    return words;
+}
+
 class GridEngine : public Scheduler {
 public:
     using Scheduler::Scheduler;
@@ -55,7 +67,7 @@ public:
     }
 
     Question<std::string> submit(const Helper& helper) const override {
-        Words defaults = helper.inherited;
+        Words defaults = concat({helper.inherited, requests_for(helper.terms)});
         if (helper.time_limit) {
             defaults = concat({defaults, {"-l", fmt::format("h_rt={}", whole_seconds(*helper.time_limit))}});
         }

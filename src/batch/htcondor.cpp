@@ -29,6 +29,24 @@ std::vector<int> read_counts(const Reply& reply) {
     return counts;
 }
 
+std::string is_among(const Words& hosts) {
+    return fmt::format(R"((stringListIMember(Machine, "{0}") || stringListIMember(split(Machine, ".")[0], "{0}")))",
+                       join(hosts, ","));
+}
+
+std::string requests_for(int slots, const NodeTerms& terms) {
+    Words conditions;
+    if (!terms.hosts.empty()) conditions.push_back(is_among(terms.hosts));
+    if (!terms.shunned.empty()) conditions.push_back("!" + is_among(terms.shunned));
+    // There is no exclusive use but to take all of a machine's CPUs.
+    std::string lines = fmt::format(
+        "request_cpus = {}\n",
+        terms.exclusive ? fmt::format("max({{{0}, int(TARGET.TotalCpus ?: {0})}})", slots) : std::to_string(slots));
+    if (terms.memory > 0) lines += fmt::format("request_memory = {}\n", whole_megabytes(terms.memory));
+    if (!conditions.empty()) lines += fmt::format("requirements = {}\n", join(conditions, " && "));
+    return lines;
+}
+
 /// Helper jobs are of the vanilla universe, and so is any job that Ductile runs in: it has no allocation to spread
 /// over.
 class HtCondor : public Scheduler {
@@ -41,9 +59,10 @@ public:
         // Only a job's top process is told of a vacate or a removal, so the shell has to become the agent.
         std::string description = fmt::format(
             "universe = vanilla\nexecutable = /bin/sh\ntransfer_executable = false\nshould_transfer_files = NO\n"
-            "arguments = \"-c {}\"\nbatch_name = {}\nrequest_cpus = {}\nkill_sig = SIGTERM\n"
+            "arguments = \"-c {}\"\nbatch_name = {}\n{}kill_sig = SIGTERM\n"
             "want_graceful_removal = true\nnotification = never\n",
-            quote(helper_line(setting(), helper, helper.agent)), setting().helper_name, helper.slots);
+            quote(helper_line(setting(), helper, helper.agent)), setting().helper_name,
+            requests_for(helper.slots, helper.terms));
         if (helper.time_limit) {
             description += fmt::format("periodic_remove = JobStatus == 2 && time() - EnteredCurrentStatus > {}\n",
                                        whole_seconds(*helper.time_limit));

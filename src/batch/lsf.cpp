@@ -47,6 +47,18 @@ Idle read_idle(const Reply& reply) {
     return idle;
 }
 
+Words requests_for(const NodeTerms& terms) {
+    Words words;
+    // Without a unit and "/host", both are the site's choice.
+    if (terms.memory > 0) words = {"-R", fmt::format("rusage[mem={}MB/host]", whole_megabytes(terms.memory))};
+    if (!terms.hosts.empty()) words.insert(words.end(), {"-m", join(terms.hosts, " ")});
+    if (!terms.shunned.empty()) {
+        words.insert(words.end(), {"-R", fmt::format("select[hname!='{}']", join(terms.shunned, "' && hname!='"))});
+    }
+    if (terms.exclusive) words.emplace_back("-x");
+    return words;
+}
+
 class Lsf : public Scheduler {
 public:
     using Scheduler::Scheduler;
@@ -59,7 +71,7 @@ public:
     }
 
     Question<std::string> submit(const Helper& helper) const override {
-        Words defaults = helper.inherited;
+        Words defaults = concat({helper.inherited, requests_for(helper.terms)});
         if (helper.time_limit && !option_value(user_arguments(), {"-W"})) {
             defaults = concat({defaults, {"-W", std::to_string(whole_minutes(*helper.time_limit))}});
         }

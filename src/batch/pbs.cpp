@@ -129,7 +129,7 @@ public:
     }
 
     Question<std::string> submit(const Helper& helper) const override {
-        Words defaults = concat({helper.inherited, {"-l", shape(helper.slots)}});
+        Words defaults = concat({helper.inherited, shape(helper.slots, helper.terms)});
         if (helper.time_limit) {
             const long long seconds = whole_seconds(*helper.time_limit);
             defaults = concat(
@@ -220,10 +220,22 @@ public:
     }
 
 private:
-    std::string shape(int slots) const {
+    /// Neither can be given a choice of hosts, or hosts to keep off.
+    Words shape(int slots, const NodeTerms& terms) const {
         const bool torque =
             setting().options.scheduler == "torque" || setting().variable("PBS_VERSION").starts_with("TORQUE");
-        return torque ? fmt::format("nodes=1:ppn={}", slots) : fmt::format("select=1:ncpus={0}:mpiprocs={0}", slots);
+        const std::string memory = fmt::format("mem={}mb", whole_megabytes(terms.memory));
+        if (torque) {
+            Words words = {"-l",
+                           fmt::format("nodes={}:ppn={}", terms.hosts.empty() ? "1" : terms.hosts.front(), slots)};
+            if (terms.memory > 0) words.insert(words.end(), {"-l", memory});
+            if (terms.exclusive) words.emplace_back("-n");
+            return words;
+        }
+        std::string chunk = fmt::format("select=1:ncpus={0}:mpiprocs={0}", slots);
+        if (terms.memory > 0) chunk += ":" + memory;
+        if (!terms.hosts.empty()) chunk += ":host=" + terms.hosts.front();
+        return concat({{"-l", chunk}, terms.exclusive ? Words{"-l", "place=exclhost"} : Words()});
     }
 
     /// qsub and qstat may spell the server's name differently.

@@ -47,6 +47,8 @@ struct QueueOptions {
     std::string submit_command;
     std::string query_command;
     std::string cancel_command;
+    /// For a job with threads. Otherwise a slot is one of Slurm's tasks, however many CPUs that has.
+    bool slots_are_cpus = false;
 };
 
 /// Where a back end finds itself.
@@ -83,6 +85,7 @@ struct Helper {
     std::string output;  ///< The file for what it prints.
     Words arguments;     ///< For this one alone, after those of --submit-arg.
     Words details;       ///< NAME=VALUE, for a submit command that starts the agent in a way of its own.
+    NodeTerms terms;
 };
 
 struct Idle {

@@ -90,12 +90,13 @@ public:
     }
 
     Question<std::string> submit(const Helper& helper) const override {
-        Words defaults = helper.inherited;
+        Words defaults = with_terms(helper);
+        const int tasks = (helper.slots + slots_per_task() - 1) / slots_per_task();
         if (helper.time_limit) defaults.push_back(fmt::format("--time={}", whole_minutes(*helper.time_limit)));
         // Slurm may send this up to a minute early, which would leave a short job no time at all.
         if (helper.time_limit >= std::chrono::minutes(10)) defaults.emplace_back("--signal=USR1@60");
-        const Words fixed = {"--parsable",   "--job-name=" + setting().helper_name,    "--nodes=1",
-                             "--no-requeue", fmt::format("--ntasks={}", helper.slots), "--output=/dev/null"};
+        const Words fixed = {"--parsable",   "--job-name=" + setting().helper_name, "--nodes=1",
+                             "--no-requeue", fmt::format("--ntasks={}", tasks),     "--output=/dev/null"};
         // The agent is a step, because only steps are told when a preemption's grace time begins.
         return {{concat({{"sbatch"}, defaults, user_arguments(helper), fixed}),
                  helper_script(setting(), helper, concat({one_step(), helper.agent}))},
@@ -171,7 +172,13 @@ public:
                                          source, setting().variable(source),
                                          counted(static_cast<long long>(names.size()), "node"), nodes));
         }
-        for (size_t i = 0; i < names.size(); ++i) found.hosts.push_back({names[i], counts[i]});
+        const int64_t factor = source == "SLURM_TASKS_PER_NODE" && setting().options.slots_are_cpus
+                                   ? to_cpus(setting().variable("SLURM_CPUS_PER_TASK"))
+                                   : 1;
+        for (size_t i = 0; i < names.size(); ++i) {
+            found.hosts.push_back(
+                {names[i], static_cast<int>(std::min<int64_t>(counts[i] * factor, max_slots_per_host))});
+        }
         return found;
     }
 
@@ -202,10 +209,30 @@ private:
         return {concat({words, arguments})};
     }
 
-    int cpus_per_slot() const {
-        const std::string cpus = option_value(user_arguments(), {"-c", "--cpus-per-task"})
-                                     .value_or(setting().variable("SLURM_CPUS_PER_TASK"));
-        return static_cast<int>(std::clamp<long long>(to_number(cpus).value_or(1), 1, max_slots_per_host));
+    static int to_cpus(const std::string& text) {
+        return static_cast<int>(std::clamp<long long>(to_number(text).value_or(1), 1, max_slots_per_host));
+    }
+    int cpus_per_task() const {
+        return to_cpus(option_value(user_arguments(), {"-c", "--cpus-per-task"})
+                           .value_or(setting().variable("SLURM_CPUS_PER_TASK")));
+    }
+    int cpus_per_slot() const { return setting().options.slots_are_cpus ? 1 : cpus_per_task(); }
+    int slots_per_task() const { return cpus_per_task() / cpus_per_slot(); }
+
+    /// What the helper job inherits, and what the job's shape asks of it.
+    Words with_terms(const Helper& helper) const {
+        const NodeTerms& terms = helper.terms;
+        Words words = helper.inherited;
+        // sbatch refuses two ways of asking for memory.
+        if (terms.memory > 0 && !option_value(user_arguments(helper), {"--mem", "--mem-per-cpu", "--mem-per-gpu"})) {
+            std::erase_if(words, [](const std::string& word) { return word.starts_with("--mem"); });
+            words.push_back(fmt::format("--mem={}M", whole_megabytes(terms.memory)));
+        }
+        // Before version 23.02 a list means all of its nodes.
+        if (!terms.hosts.empty()) words.push_back("--nodelist=" + terms.hosts.front());
+        if (!terms.shunned.empty()) words.push_back("--exclude=" + join(terms.shunned, ","));
+        if (terms.exclusive) words.emplace_back("--exclusive");
+        return words;
     }
 
     /// sbatch takes the last of two like options, so the user's need no care here, unless they exclude each other.

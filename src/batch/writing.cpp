@@ -68,4 +68,6 @@ long long whole_minutes(Duration limit) { return std::max<long long>(1, limit / 
 
 long long whole_seconds(Duration limit) { return std::max<long long>(1, limit / std::chrono::seconds(1)); }
 
+long long whole_megabytes(int64_t bytes) { return (bytes + (1 << 20) - 1) >> 20; }
+
 }  // namespace ductile::batch

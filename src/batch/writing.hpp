@@ -22,5 +22,7 @@ std::string helper_script(const Setting& setting, const Helper& helper, const Wo
 /// Both round down, so that a limit is never longer than asked, but not to zero, which would mean no limit.
 long long whole_minutes(Duration limit);
 long long whole_seconds(Duration limit);
+/// In MiB, rounded up.
+long long whole_megabytes(int64_t bytes);
 
 }  // namespace ductile::batch

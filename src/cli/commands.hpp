@@ -16,6 +16,7 @@ int tune_command(const Arguments& arguments);
 int cancel_command(const Arguments& arguments);
 int status_command(const Arguments& arguments);
 int events_command(const Arguments& arguments);
+int resources_command(const Arguments& arguments);
 int top_command(const Arguments& arguments);
 int report_command(const Arguments& arguments);
 int pool_command(const Arguments& arguments);

@@ -16,6 +16,7 @@ constexpr std::array commands{
     Subcommand{"resize", "Grow or shrink a running job", resize_command},
     Subcommand{"status", "Show jobs, their ranks and their nodes", status_command},
     Subcommand{"events", "Show what has happened to a job", events_command},
+    Subcommand{"resources", "Print the hosts and CPUs that a job has been granted", resources_command},
     Subcommand{"top", "Watch nodes, jobs and pending requests, live", top_command},
     Subcommand{"report", "Write a page of charts about a job or pool", report_command},
     Subcommand{"tune", "Change the transport and protocols of a running job", tune_command},

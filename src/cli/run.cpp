@@ -5,6 +5,7 @@
 #include "cli/dry_run.hpp"
 #include "cli/pool_options.hpp"
 #include "cli/run_options.hpp"
+#include "cli/shape_options.hpp"
 #include "cli/staged_files.hpp"
 #include "io/child.hpp"
 #include "model/events.hpp"
@@ -46,7 +47,9 @@ int run_in_private_pool(RunOptions& options, const JobName& name) {
     wait_for_predecessor(pool);
     options.private_pool.settings.name = name.name();
     options.private_pool.settings.is_private = true;
+    options.private_pool.queue.slots_are_cpus = options.spec.shape.threads > 1;
     add_default_hosts(options.private_pool);
+    name_as_candidate(options.private_pool.settings.hosts, options.spec.shape);
     const coordinator::CoordinatorProcess process = coordinator::start_coordinator(options.private_pool);
     options.foreground.silence_timeout = options.private_pool.settings.silence_timeout;
     const JobOutcome outcome = run_in_foreground(pool, options.spec, name, options.foreground);

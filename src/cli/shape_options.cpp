@@ -2,10 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 
 #include "base/error.hpp"
+#include "io/contact.hpp"
 #include "model/host_list.hpp"
 
 namespace ductile::cli {
@@ -63,6 +65,14 @@ void add_shape_options(CommandLine& line, JobSpec& spec) {
 bool has_largest_size(const JobSpec& spec) {
     const Geometry geometry = geometry_of(spec);
     return geometry.totals.max() + geometry.step <= SizeSet::max_size / geometry.threads;
+}
+
+void name_as_candidate(std::vector<Host>& hosts, const Shape& shape) {
+    const auto own = std::ranges::find_if(shape.candidate_hosts, io::is_this_host);
+    if (own == shape.candidate_hosts.end()) return;
+    for (Host& host : hosts) {
+        if (host.user.empty() && io::is_this_host(host.name)) host.name = *own;
+    }
 }
 
 }  // namespace ductile::cli

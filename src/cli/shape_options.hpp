@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cli/command_line.hpp"
+#include "model/host.hpp"
 #include "model/job_spec.hpp"
 
 namespace ductile::cli {
@@ -9,5 +10,7 @@ namespace ductile::cli {
 void add_shape_options(CommandLine& line, JobSpec& spec);
 /// Whether the shape alone keeps the job from growing without end. Throws InputError for a contradiction.
 bool has_largest_size(const JobSpec& spec);
+/// Gives this machine the name by which the shape has it among its candidate hosts.
+void name_as_candidate(std::vector<Host>& hosts, const Shape& shape);
 
 }  // namespace ductile::cli

@@ -86,7 +86,8 @@ batch::Helper QueueShell::describe_helper(const SubmitHelper& order) {
         .output = helper_log_,
         .arguments = order.arguments,
         .details = {"DUCTILE_TICKET=" + order.ticket, "DUCTILE_KEY_FILE=" + entrance_.folder().key_path(),
-                    "DUCTILE_ADDRESSES=" + join(contact.addresses, " ")}};
+                    "DUCTILE_ADDRESSES=" + join(contact.addresses, " ")},
+        .terms = order.terms.value_or(NodeTerms())};
     for (const std::string& signal : site_.queue->traits().warning_signals) {
         helper.agent.push_back("--evict-on=" + signal);
     }

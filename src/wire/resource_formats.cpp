@@ -6,6 +6,7 @@
 #include <memory>
 #include <new>
 
+#include "base/error.hpp"
 #include "wire/record_json.hpp"
 
 namespace ductile {
@@ -59,6 +60,16 @@ std::string format_map(const ResourceMap& map, MapFormat format) {
     if (format == MapFormat::jsdl) return as_jsdl(map);
     if (format == MapFormat::json) return as_json(map);
     return as_lines(map, format == MapFormat::hostfile ? " slots=" : ":");
+}
+
+ResourceMap parse_map(const std::string& text) {
+    const json::Value value = json::Value::parse(text, nullptr, false);
+    if (!value.is_object() || value.value("format", json::Value()) != map_format_version) {
+        throw Error(fmt::format("it is no resource map of format {}", map_format_version));
+    }
+    ResourceMap map;
+    json::decode(value, map);
+    return map;
 }
 
 }  // namespace ductile

@@ -18,5 +18,7 @@ enum class MapFormat {
 constexpr auto enum_names(MapFormat /*tag*/) { return std::array{"jsdl", "json", "hostfile", "machinefile"}; }
 
 std::string format_map(const ResourceMap& map, MapFormat format);
+/// Reads the JSON form. Throws Error.
+ResourceMap parse_map(const std::string& text);
 
 }  // namespace ductile
