@@ -128,7 +128,7 @@ private:
 
     void handle(const OpenJob& opening) {
         jobs_.try_emplace(opening.job, node_, opening, [this, id = opening.job] {
-            node_.send(JobClosed{.job = id});
+            node_.send(JobClosed{.job = id, .unread = jobs_.at(id).take_unread_input()});
             jobs_.erase(id);
         });
     }

@@ -6,6 +6,7 @@
 #include <csignal>
 #include <set>
 
+#include "agent/process_table.hpp"
 #include "base/error.hpp"
 
 namespace ductile::agent {
@@ -45,7 +46,10 @@ Job::Job(Node& node, OpenJob opening, io::Callback on_closed)
       world_prefix_(world_prefix(id_, spec_)),
       clock_origin_(monotonic_now() - opening.clock),
       universe_(opening.universe),
-      on_closed_(std::move(on_closed)) {}
+      on_closed_(std::move(on_closed)),
+      epoch_(opening.epoch) {
+    watch_for_stopped_ranks();
+}
 
 Member* Job::find(MemberId id) {
     const auto entry = members_.find(id);
@@ -53,7 +57,7 @@ Member* Job::find(MemberId id) {
 }
 
 void Job::handle(const StartMembers& start) {
-    if (is_plain()) return start_plain(start);
+    if (is_plain() || (restarts() && start.role != Role::founder)) return start_plain(start);
     // A process that stands for a member shares that member's core.
     std::set<MemberId> present;
     for (const auto& [id, member] : members_) {
@@ -64,6 +68,7 @@ void Job::handle(const StartMembers& start) {
     for (size_t rank = 0; rank < start.seats.size(); ++rank) {
         const Seat& seat = start.seats[rank];
         if (!is_here(seat) || members_.contains(seat.member)) continue;
+        plain_.idle.erase(seat.member);
         Member& member = members_[seat.member];
         member.seat = seat;
         member.role = start.role;
@@ -89,6 +94,7 @@ void Job::handle(const StartMembers& start) {
                 world = make_world(fmt::format("from-{}", start.seats.front().member), start.seats, leaving);
             }
             launch(members_.at(id), world);
+            if (restarts()) node_.send(MemberRunning{.job = id_, .member = id, .epoch = epoch_});
         } catch (const io::StartError& error) {
             end_member(id, {.status = error.status, .start_error = error.what()});
         } catch (const Error& error) {
@@ -122,6 +128,8 @@ void Job::launch(Member& member, const std::shared_ptr<World>& world) {
     const MemberId id = member.seat.member;
     const GroupSpec& group = spec_.groups.at(member.seat.group);
     io::ChildSpec child{.command = group.command, .directory = group.directory};
+    if (epoch_ > 0)
+        child.command.insert(child.command.end(), group.restart_arguments.begin(), group.restart_arguments.end());
     child.cpus = node_.binder().cpus_of({id_, member.seat.identity()});
     child.ignored_signals = node_.warning_signals();
     if (is_plain()) std::erase(child.ignored_signals, spec_.warning_signal);
@@ -196,9 +204,17 @@ void Job::end_member(MemberId id, MemberExited exit) {
     exit.job = id_;
     exit.member = id;
     exit.mpi = member.mpi;
+    exit.was_closed = member.was_closed;
+    if (member.running_epoch == epoch_) {
+        exit.epoch = epoch_;
+        exit.calls = member.link->page().calls.load();
+    }
+    return_input(member);
+    if (member.input) orphaned_input_ = std::move(member.input);
     gate_.forget(id);
     const Seat seat = member.seat;
     members_.erase(id);
+    exit.took_stop_file = withdraw_stop_file();
     node_.send(exit);
     release_core(seat);
     close_if_empty();
@@ -217,7 +233,8 @@ void Job::handle(const SignalJob& signal) {
 
 void Job::handle(const CloseJob& close) {
     while (!plain_.idle.empty()) end_idle(*plain_.idle.begin());
-    for (const auto& [id, member] : members_) {
+    for (auto& [id, member] : members_) {
+        if (close.relaunches && !is_closing_) member.was_closed = !is_dying(member.process->pid());
         // A newcomer has nothing to save. A rank that is stopped would not get to see the signal.
         member.process->signal(member.is_newcomer ? SIGKILL : close.signal);
         member.process->signal(SIGCONT);
@@ -281,7 +298,8 @@ void Job::give_input_to(Member& member) {
 
 void Job::handle(const Input& input) {
     const Member* member = input_member_ ? find(*input_member_) : nullptr;
-    if (member != nullptr) member->input->write(input.data, input.ends);
+    InputPipe* pipe = member != nullptr ? member->input.get() : orphaned_input_.get();
+    if (pipe != nullptr) pipe->write(input.data, input.ends);
 }
 
 }  // namespace ductile::agent

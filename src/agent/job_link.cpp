@@ -81,7 +81,8 @@ void Job::hear(Member& member, const link::Hello& hello) {
          .strict = spec_.strict,
          .clock_origin = clock_origin_,
          // A rank may wait through the hold, the agreement and the crossing.
-         .patience = 3 * spec_.resize_timeout + std::chrono::minutes(1)});
+         .patience = 3 * spec_.resize_timeout + std::chrono::minutes(1),
+         .first_epoch = member.role == Role::founder ? epoch_ : 0});
 }
 
 void Job::hear(Member& member, const link::Join& /*join*/) {
@@ -123,6 +124,7 @@ void Job::hear(Member& member, const link::Running& running) {
                              .drain = running.drain,
                              .renew = running.renew,
                              .fill = running.fill});
+    member.running_epoch = epoch_;
     member.retire_worlds(1);
     if (member.rank == 0) count_steps(member);
 }

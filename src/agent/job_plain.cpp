@@ -49,7 +49,7 @@ void Job::start_plain(const StartMembers& start) {
     }
     for (const Seat& seat : start.seats) {
         if (!is_here(seat)) continue;
-        if (error.empty() && start.role != Role::founder && seat.index) {
+        if (error.empty() && start.role != Role::founder && (seat.index || restarts())) {
             error = obstacle_to(spec_.groups.at(seat.group), environment_);
         }
         if (!error.empty()) {

@@ -41,6 +41,7 @@ Whereabouts locate(const Member& member, bool waits_at_gate, const ProcessTable&
 
 void Job::handle(const Hold& hold) {
     if (is_plain()) return hold_plain(hold);
+    if (restarts()) return hold_restart(hold);
     Held held{.job = id_, .round = hold.round};
     try {
         prepare_worlds(round_.emplace(Round{.hold = hold}));
@@ -73,7 +74,7 @@ void Job::prepare_worlds(Round& round) {
 }
 
 void Job::handle(const Limit& limit) {
-    if (is_plain()) return node_.send(Arrived{.job = id_, .round = limit.round});
+    if (is_plain() || restarts()) return node_.send(Arrived{.job = id_, .round = limit.round});
     carry_out(gate_.limit(limit.round, limit.calls));
 }
 
@@ -85,6 +86,7 @@ void Job::handle(const Release& release) {
 
 void Job::handle(const Commit& commit) {
     if (is_plain()) return commit_plain(commit.round);
+    if (restarts()) return commit_restart(commit.round);
     if (!round_ || !gate_.is_undecided(commit.round)) return;
     const Round round = *std::exchange(round_, std::nullopt);
     const Hold& hold = round.hold;

@@ -22,6 +22,7 @@ struct Member {
     bool has_failed = false;
     bool has_entered_mpi = false;
     bool was_closed = false;  ///< It was still alive when CloseJob came.
+    int running_epoch = -1;   ///< The last in which it has computed.
     int polls_stopped = 0;    ///< How often in a row it was found stopped by a signal.
     MpiState mpi = MpiState::unused;
 

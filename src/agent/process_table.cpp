@@ -6,7 +6,10 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cstdint>
+#include <fstream>
 #include <optional>
+#include <sstream>
 #include <string>
 #include <string_view>
 
@@ -70,6 +73,37 @@ std::vector<int> ProcessTable::descendants(int pid) const {
 bool ProcessTable::is_stopped(int pid) const {
     const auto entry = std::ranges::find(entries_, pid, &Entry::pid);
     return entry != entries_.end() && (entry->state == 'T' || entry->state == 't');
+}
+
+bool ProcessTable::is_suspended(int pid) const {
+    const auto entry = std::ranges::find(entries_, pid, &Entry::pid);
+    return entry != entries_.end() && entry->state == 'T';
+}
+
+bool is_dying(int pid) {
+    constexpr unsigned exiting_flag = 4;  // The kernel's PF_EXITING.
+    std::string line;
+    if (!std::getline(std::ifstream("/proc/" + std::to_string(pid) + "/stat"), line, '\0')) return true;
+    // "PID (NAME) STATE PARENT GROUP SESSION TERMINAL FOREGROUND FLAGS ..."
+    std::istringstream fields(line.substr(line.rfind(')') + 1));
+    std::string skipped;
+    for (int field = 0; field < 6; ++field) fields >> skipped;
+    unsigned flags = 0;
+    fields >> flags;
+    return (flags & exiting_flag) != 0;
+}
+
+Disposition disposition_of(int pid, int signal) {
+    Disposition found = Disposition::fatal;
+    std::ifstream status("/proc/" + std::to_string(pid) + "/status");
+    for (std::string line; std::getline(status, line);) {
+        std::string key;
+        uint64_t mask = 0;
+        if (!(std::istringstream(line) >> key >> std::hex >> mask) || (mask >> (signal - 1) & 1) == 0) continue;
+        if (key == "SigCgt:" || key == "SigBlk:") return Disposition::handled;
+        if (key == "SigIgn:") found = Disposition::ignored;
+    }
+    return found;
 }
 
 }  // namespace ductile::agent

@@ -15,6 +15,8 @@ public:
     std::vector<int> family(int pid) const;
     /// By a signal or a debugger.
     bool is_stopped(int pid) const;
+    /// By a signal alone.
+    bool is_suspended(int pid) const;
 
 private:
     struct Entry {
@@ -24,6 +26,13 @@ private:
     };
     std::vector<Entry> entries_;
 };
+
+/// Whether it has ended or begun to. That is so before its peers can see its sockets close.
+bool is_dying(int pid);
+
+enum class Disposition { fatal, ignored, handled };
+/// Of a signal that ends a process by default. One that is blocked counts as handled, as sigwait needs that.
+Disposition disposition_of(int pid, int signal);
 
 /// The numbers among a folder's entries, such as the threads in /proc/PID/task. None when it cannot be read.
 std::vector<int> numbered_entries(const char* folder);

@@ -6,6 +6,7 @@
 
 #include "cli/pool_options.hpp"
 #include "cli/queue_options.hpp"
+#include "cli/restart_options.hpp"
 #include "cli/shape_options.hpp"
 
 namespace ductile::cli {
@@ -33,6 +34,8 @@ void add_group_options(CommandLine& line, GroupSpec& group) {
                 [&group](const std::string& text) { group.allowed = SizeSet::parse(text); });
     line.text("--group", "NAME", "Its name (default the program's)", group.name);
     line.text("--directory", "DIR", "Its working directory (default this one)", group.directory);
+    line.repeatable("--restart-arg", "ARG", "Under --mode restart, is added to its arguments from the second start on",
+                    [&group](const std::string& text) { group.restart_arguments.push_back(text); });
 }
 
 void add_job_options(CommandLine& line, RunOptions& options) {
@@ -94,6 +97,7 @@ RunOptions parse_run_options(const Arguments& arguments) {
                      "Runs an MPI job in the foreground. Other commands can resize it meanwhile.", footer);
     add_job_options(line, options);
     add_shape_options(line, options.spec);
+    add_restart_options(line, options.spec);
     add_group_options(line, group);
     line.heading(pool_heading);
     add_pool_options(line, options.private_pool);
@@ -118,6 +122,7 @@ RunOptions parse_run_options(const Arguments& arguments) {
     }
     resolve_shape(options.spec);
     settle_names(options.spec);
+    settle_restart_options(line, options.spec);
     if (const auto given = line.given_under(pool_heading); !given.empty() && !options.pool.empty()) {
         throw InputError(
             fmt::format("{} does not go with --pool: the pool {} has its nodes and settings from "

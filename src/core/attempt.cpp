@@ -96,6 +96,7 @@ std::optional<EpochStarted> Attempt::receive(const MemberRunning& running) {
     const bool anybody_stays = after_.size() > newcomers_.size();
     if (!(anybody_stays && brings(running.member)) && seen.pause() > phases_.pause()) phases_ = seen;
     if (!crossing_.empty()) return std::nullopt;
+    if (plan_.restarts) phases_.renew = context_.now() - step_began_;
     return EpochStarted{job_,    job().name,     running.epoch, job().size(), static_cast<int>(after_.size()),
                         phases_, phases_.pause()};
 }

@@ -20,6 +20,7 @@ public:
 
     const ResizePlan& plan() const { return plan_; }
     bool is_committed() const { return step_ == Step::cross; }
+    uint64_t committed_call() const { return calls_ + 1; }
     bool brings(MemberId member) const { return newcomers_.contains(member); }
     bool is_trial(MemberId member) const { return trial_.contains(member); }
     bool involves(const std::string& node) const { return nodes_.contains(node); }

@@ -33,7 +33,11 @@ void InputRelay::receive(const InputTaken& /*taken*/) {
 void InputRelay::receive(const InputReturned& returned) {
     if (!recalled_) return;
     recalled_.reset();
-    waiting_.insert(0, returned.data);
+    take_back(returned.data);
+}
+
+void InputRelay::take_back(const std::string& unread) {
+    waiting_.insert(0, unread);
     in_flight_ = false;
     end_sent_ = false;
     context_.touch();

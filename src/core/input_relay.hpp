@@ -19,6 +19,10 @@ public:
     /// A committed resize takes rank 0 from that member. Nothing is sent until it has returned what it left unread.
     void recall_from(MemberId member);
     bool is_recalling() const { return recalled_.has_value(); }
+    /// Nothing is sent until the next `deliver_to`, as all processes are being ended.
+    void pause() { node_.reset(); }
+    /// What rank 0 has left unread. This stands for any InputTaken that is owed.
+    void take_back(const std::string& unread);
     /// The member is gone; if it still owed input, that is lost with it.
     void forget(MemberId member);
 

@@ -42,12 +42,12 @@ void Job::open_on(Seats& seats) {
         if (descent_ && descent_->is_reservation) continue;
         if (open_nodes_.insert(seat.node).second) fresh.insert(seat.node);
     }
-    context_.send(fresh, OpenJob{id_, spec_, context_.now() - started_, universe_});
+    context_.send(fresh, OpenJob{id_, spec_, context_.now() - started_, universe_, state().epoch});
     if (descent_) context_.send(fresh, JobSpawned{id_, descent_->uses_pmix, descent_->values});
 }
 
 void Job::start(Seats seats) {
-    started_ = context_.now();
+    if (!outage_) started_ = context_.now();
     // The slots that its family has, and those that are free.
     universe_ = free_slots(context_.state()) / geometry_.threads;
     for (JobId above = state().parent; context_.state().jobs.contains(above);) {
@@ -59,6 +59,7 @@ void Job::start(Seats seats) {
     cast_plain(seats, {});
     for (const Seat& seat : seats) before_first_epoch_.insert(seat.member);
     context_.record(JobStarted{id_, seats});
+    begin_life();
     if (spec_.keep_size) {
         SizesWanted kept{.job = id_, .by = "start"};
         for (int group = 0; group < std::ssize(spec_.groups); ++group) {
@@ -72,6 +73,8 @@ void Job::start(Seats seats) {
 
 void Job::end(int status, std::string cause, int signal) {
     if (closing_) return;
+    if (is_relaunching() && status == 1) return give_up_recovery(cause);
+    outage_.reset();
     closing_ = {status, std::move(cause), context_.after(closing_time)};
     if (attempt_ && !attempt_->is_committed()) abandon_resize("the job ended");
     if (wish_) wish_->fail(closing_->cause.empty() ? "the job has ended" : "the job has ended: " + closing_->cause);
@@ -106,7 +109,8 @@ void Job::review_closing() {
 void Job::review() {
     review_shape();
     if (closing_) return review_closing();
-    if (const auto verdict = inquiry_ ? inquiry_->verdict() : std::nullopt) return end(1, *verdict);
+    if (is_interrupted() || is_relaunching()) return review_outage();
+    if (const auto verdict = inquiry_ ? inquiry_->verdict() : std::nullopt) return recover(1, *verdict);
     review_members();
     review_resize();
     review_wish();
@@ -153,7 +157,8 @@ bool Job::receive_from_client(const Packet& packet) {
     return true;
 }
 
-void Job::receive(const std::string& node, const JobClosed& /*closed*/) {
+void Job::receive(const std::string& node, const JobClosed& closed) {
+    if (is_interrupted()) input_.take_back(closed.unread);
     if (open_nodes_.erase(node) == 1) context_.touch();
 }
 
@@ -178,7 +183,7 @@ void Job::node_leaves(const std::string& node, const std::string& cause) {
         input_.forget(member);
         lingering_.erase(member);
         if (depends_on(member)) {
-            end(1, fmt::format("{} was lost with its node: {}", name_member(state(), member), cause));
+            recover(1, fmt::format("{} was lost with its node: {}", name_member(state(), member), cause));
         }
     }
     if (attempt_ && !attempt_->is_committed() && attempt_->involves(node)) {

@@ -66,7 +66,7 @@ public:
     const std::optional<Outage>& outage() const { return outage_; }
     /// Its processes are being ended for a relaunch.
     bool is_interrupted() const { return outage_ && outage_->step == Outage::Step::closing; }
-    /// They are gone, and it waits for slots again.
+    /// They are gone, and it waits for slots again. While it rests, it holds out for its former sizes.
     bool is_relaunching() const { return outage_ && is_waiting(); }
     /// The sizes to which a relaunch would best return.
     std::vector<int> former_sizes() const;
@@ -152,6 +152,7 @@ private:
     bool is_crossing(MemberId member) const;
     void member_failed(MemberId member, int status, const std::string& cause, bool is_fault = false);
     void judge_exit(const MemberExited& exited);
+    void judge_exit_in_outage(const MemberExited& exited);
     void check_all_use_mpi();
     void wind_down();
     void review_members();
@@ -172,17 +173,20 @@ private:
     // job_recovery.cpp
     bool can_recover() const;
     void interrupt(int status, const std::string& cause, bool is_fault);
-    void judge_exit_in_outage(const MemberExited& exited);
     void note_steps(int epoch, uint64_t calls);
     void review_outage();
     void requeue();
-    void forget_life();
+    void give_up_recovery(const std::string& reason);
+    void forget_processes();
+    void relaunch_if_it_fits();
+    void begin_life();
     void report_recovery();
 
     // job_restart.cpp
-    bool is_stopping() const;
+    /// Those that have been asked to stop and still run.
+    std::vector<MemberId> stopping_members() const;
     void judge_stop(const MemberExited& exited);
-    void review_stop();
+    void give_up_on_stop();
 
     void receive(const std::string& node, const StepsCounted& counted);
     void begin_measuring(Duration pause, bool took_offer);

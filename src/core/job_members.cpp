@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "core/job.hpp"
 #include "core/naming.hpp"
@@ -11,10 +10,12 @@
 namespace ductile::core {
 namespace {
 
-std::string describe_exit(const MemberExited& exited) {
-    if (!exited.start_error.empty()) return "could not be started: " + exited.start_error;
-    if (exited.signal == 0) return fmt::format("exited with status {}", exited.status);
-    return fmt::format("was killed by signal {} ({})", exited.signal, strsignal(exited.signal));
+/// A wrapper script passes on its program's death as a status.
+int fatal_signal(const MemberExited& exited) {
+    for (const int signal : {SIGKILL, SIGSEGV, SIGBUS}) {
+        if (exited.status == 128 + signal && exited.mpi == MpiState::initialized) return signal;
+    }
+    return exited.signal;
 }
 
 }  // namespace
@@ -38,7 +39,7 @@ void Job::receive(const std::string& /*node*/, const MemberStarted& started) {
 
 void Job::receive(const std::string& /*node*/, const MemberReached& reached) {
     const MemberId member = reached.member;
-    if (closing_) return;
+    if (closing_ || is_interrupted()) return;
     if (reached.milestone == Milestone::ready && attempt_) return attempt_->newcomer_ready(member);
     if (!depends_on(member)) return;
     if (reached.milestone == Milestone::entered_mpi) {
@@ -61,7 +62,7 @@ void Job::receive(const std::string& /*node*/, const MemberReached& reached) {
 }
 
 void Job::receive(const std::string& /*node*/, const MemberFailed& failed) {
-    member_failed(failed.member, failed.status, failed.cause);
+    member_failed(failed.member, failed.status, failed.cause, failed.is_fault);
 }
 
 void Job::receive(const std::string& /*node*/, const MemberWarned& warned) {
@@ -75,7 +76,7 @@ void Job::receive(const std::string& node, const Inspection& inspection) {
 void Job::member_failed(MemberId member, int status, const std::string& cause, bool is_fault) {
     if (closing_) return;
     const std::string sentence = fmt::format("{} {}", name_member(state(), member), cause);
-    if (depends_on(member)) return is_fault ? recover(status, sentence) : end(status, sentence);
+    if (depends_on(member)) return interrupt(status, sentence, is_fault);
     // After the commit, this can only be a courier that has done its work.
     if (!attempt_ || attempt_->is_committed() || !attempt_->brings(member)) return;
     if (!state().processes.contains(member)) return;
@@ -88,10 +89,20 @@ void Job::member_failed(MemberId member, int status, const std::string& cause, b
 
 void Job::receive(const std::string& /*node*/, const MemberExited& exited) {
     if (!state().processes.contains(exited.member)) return;
-    if (!closing_) judge_exit(exited);
+    note_steps(exited.epoch, exited.calls);
+    if (!closing_) is_interrupted() ? judge_exit_in_outage(exited) : judge_exit(exited);
     input_.forget(exited.member);
     lingering_.erase(exited.member);
+    // The slot is kept for the relaunch.
+    if (is_interrupted()) return;
     context_.record(ProcessEnded{id_, exited.member, exited.status});
+}
+
+void Job::judge_exit_in_outage(const MemberExited& exited) {
+    // These two are how MPI libraries end when a peer has gone, as the one with the error may have.
+    const int signal = fatal_signal(exited);
+    if (exited.was_closed || signal == 0 || signal == SIGABRT || signal == SIGPIPE) return;
+    member_failed(exited.member, exited.status, describe_exit(exited), true);
 }
 
 void Job::judge_exit(const MemberExited& exited) {
@@ -105,11 +116,15 @@ void Job::judge_exit(const MemberExited& exited) {
         }
         return member_failed(member, failure, how);
     }
+    if (spec_.mode == Mode::restart && attempt_ && attempt_->is_committed() && !attempt_->brings(member)) {
+        return judge_stop(exited);
+    }
+    const bool has_died = fatal_signal(exited) != 0;
     // Nobody waits for a plain process in a resize.
     if (is_crossing(member) && spec_.activation == Activation::mpi)
-        return member_failed(member, failure, how + " during a resize");
-    if (exited.signal != 0 || (exited.status != 0 && exited.mpi != MpiState::finalized)) {
-        return member_failed(member, failure, how);
+        return member_failed(member, failure, how + " during a resize", has_died);
+    if (has_died || (exited.status != 0 && exited.mpi != MpiState::finalized)) {
+        return member_failed(member, failure, how, has_died);
     }
     if (exited.mpi == MpiState::initialized) return member_failed(member, 1, "exited without finalising MPI");
 

@@ -27,7 +27,7 @@ constexpr Duration refusal_time = std::chrono::seconds(10);
 
 bool Job::is_steady() const {
     return state().phase == JobPhase::running && before_first_epoch_.empty() && !attempt_ && !winding_down_ &&
-           !closing_ && !input_.is_recalling() && !descent_ && tie_.empty();
+           !closing_ && !outage_ && !input_.is_recalling() && !descent_ && tie_.empty();
 }
 
 void Job::request(const Resize& request, const std::string& by, std::optional<LinkId> waiter) {
@@ -58,7 +58,7 @@ bool Job::is_still_refused(const std::vector<SizeSet>& sizes) const {
 }
 
 void Job::receive(const std::string& /*node*/, const SizesRequested& requested) {
-    if (closing_ || winding_down_) return;
+    if (closing_ || winding_down_ || is_interrupted()) return;
     try {
         request({.group = requested.group, .sizes = requested.sizes, .leavers = requested.leavers}, "program",
                 std::nullopt);
@@ -134,9 +134,10 @@ void Job::receive(const std::string& /*node*/, const Arrived& arrived) {
 }
 
 void Job::receive(const std::string& /*node*/, const MemberRunning& running) {
-    if (closing_) return;
-    if (running.epoch == 0 && before_first_epoch_.erase(running.member) == 1 && before_first_epoch_.empty()) {
-        context_.record(EpochStarted{.job = id_, .name = spec_.name, .size = state().size()});
+    if (closing_ || is_interrupted()) return;
+    if (before_first_epoch_.erase(running.member) == 1 && before_first_epoch_.empty()) {
+        context_.record(EpochStarted{.job = id_, .name = spec_.name, .epoch = state().epoch, .size = state().size()});
+        if (outage_) report_recovery();
         epoch_began_ = context_.now();
         begin_measuring({}, false);
     }
@@ -151,6 +152,7 @@ void Job::begin_epoch(const EpochStarted& epoch) {
     }
     for (const Seat& seat : attempt_->plan().newcomers) avoided_.erase(seat.node);
     const bool took_offer = attempt_->plan().purpose == Purpose::offer;
+    note_steps(state().epoch, attempt_->committed_call());
     attempt_.reset();
     inquiry_.reset();
     left_.clear();
@@ -180,6 +182,7 @@ void Job::review_resize() {
         if (attempt_->plan().purpose != Purpose::tune) avoid(attempt_->unready_nodes());
         return resize_failed(*cause);
     }
+    if (!stopping_members().empty()) return give_up_on_stop();
     std::set<MemberId> suspects = attempt_->crossing();
     for (const MemberId member : attempt_->plan().leavers) {
         if (!left_.contains(member)) suspects.insert(member);
@@ -189,7 +192,7 @@ void Job::review_resize() {
 
 void Job::review_wish() {
     if (!wish_ || attempt_) return;
-    if (state().phase == JobPhase::running && is_as_wanted(state(), state().seats)) {
+    if (state().phase == JobPhase::running && !outage_ && is_as_wanted(state(), state().seats)) {
         if (!lingering_.empty() && !context_.due(epoch_began_ + leavers_exit_time)) return;
         wish_->fulfil();
         wish_.reset();
@@ -202,7 +205,7 @@ void Job::review_wish() {
 
     // Waiting for slots is the planner's business.
     if (is_waiting() || before_first_epoch_.empty()) return;
-    const Time deadline = wish_->deadline().value_or(std::max(wish_->since(), started_) + spec_.resize_timeout);
+    const Time deadline = wish_->deadline().value_or(std::max(wish_->since(), epoch_began_) + spec_.resize_timeout);
     if (!context_.due(deadline)) return;
     refuse_wish(
         fmt::format("the program did not call ductile_next_epoch and ductile_should_resize within {}; only "

@@ -13,6 +13,7 @@ void Job::begin_measuring(Duration pause, bool took_offer) {
 
 void Job::receive(const std::string& /*node*/, const StepsCounted& counted) {
     if (!is_steady() || counted.epoch != state().epoch) return;
+    note_steps(counted.epoch, counted.calls);
     const std::optional<double> speed = speedometer_.read(counted.calls, counted.elapsed);
     if (!speed) return;
     const auto logged = state().steps_per_second.find(state().size());

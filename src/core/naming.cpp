@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "base/text.hpp"
 
@@ -56,6 +57,12 @@ std::string describe_queue(const PoolState& pool, const std::string& scheduler) 
     if (known == waiting.end()) return fmt::format("they are asked of {}", scheduler);
     return fmt::format("they are asked of {}, where helper job {} waits ({})", scheduler, known->second.id,
                        known->second.reason);
+}
+
+std::string describe_exit(const MemberExited& exited) {
+    if (!exited.start_error.empty()) return "could not be started: " + exited.start_error;
+    if (exited.signal == 0) return fmt::format("exited with status {}", exited.status);
+    return fmt::format("was killed by signal {} ({})", exited.signal, strsignal(exited.signal));
 }
 
 }  // namespace ductile::core

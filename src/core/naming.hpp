@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "model/pool_state.hpp"
+#include "model/process_messages.hpp"
 
 namespace ductile::core {
 
@@ -20,5 +21,8 @@ std::string describe_slots(const PoolState& pool);
 
 /// "they are asked of slurm, where helper job 17 waits (Resources)".
 std::string describe_queue(const PoolState& pool, const std::string& scheduler);
+
+/// "exited with status 3".
+std::string describe_exit(const MemberExited& exited);
 
 }  // namespace ductile::core

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/duration.hpp"
+#include "model/snapshot_state.hpp"
 
 namespace ductile::core {
 
@@ -25,16 +26,15 @@ struct Outage {
     Time since{};
     Time deadline{};         ///< Of the closing.
     std::vector<int> sizes;  ///< That the groups had.
-    int snapshot = 0;        ///< From which it starts again; 0 for none.
-    uint64_t steps_lost = 0;
+    Restorable from;
 };
 
 /// A run of a job's processes from `main`, through any number of resizes.
 struct Life {
     int first_epoch = 0;
-    int snapshot = 0;               ///< From which it started; 0 for none.
-    int barren_before = 0;          ///< How many lives in a row have failed before it without saving any progress.
-    std::map<int, uint64_t> steps;  ///< By epoch: the calls of ductile_should_resize that are known.
+    int snapshots_before = 0;       ///< The number of the last that was begun in an earlier life.
+    int barren_recoveries = 0;      ///< Since a snapshot last saved any progress.
+    std::map<int, uint64_t> steps;  ///< By epoch, as far as they are known. Those of earlier lives stay unless lost.
 };
 
 }  // namespace ductile::core

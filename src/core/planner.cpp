@@ -15,6 +15,8 @@ namespace ductile::core {
 std::optional<Planner::Need> Planner::need_of(Job& job) const {
     const JobState& state = job.state();
     if (!job.is_waiting() && (!job.is_steady() || job.is_resting())) return std::nullopt;
+    // It holds out for its former sizes, and takes them by itself.
+    if (job.is_relaunching() && job.is_resting()) return std::nullopt;
     const bool draining = is_draining(context_.state(), state);
     if (!draining && is_as_wanted(state, state.seats)) return retreat_of(job);
 

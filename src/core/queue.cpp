@@ -51,6 +51,7 @@ bool Queue::stays(const std::string& node) const {
 int Queue::ambition_of(const Job& job, int group) const {
     const SizeSet& wanted = job.state().groups[static_cast<size_t>(group)].wanted;
     const int size = count_in_group(future_seats(job.state()), group);
+    if (job.is_relaunching()) return job.former_sizes()[static_cast<size_t>(group)];
     // Until it runs, a job has not said whether it listens. One that rests would leave new slots idle.
     if (job.is_waiting() || job.is_resting()) return size;
     if (job.listens(group)) return std::max(size, offers_.goal_of(job, group));
@@ -186,6 +187,7 @@ void Queue::give_up(const std::string& cause) {
     const bool is_news = std::exchange(last_excuse_, cause) != cause;
     for (auto& [id, job] : jobs_) {
         if (job.is_closing()) continue;
+        if (job.is_relaunching()) job.stop_resting();
         Balance own{.tile = stock.tile};
         add_demand(job, own);
         const bool is_stuck =

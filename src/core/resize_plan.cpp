@@ -30,8 +30,10 @@ void cast_processes(ResizePlan& plan, const JobState& job, Mode mode, MemberId& 
     const Seats after = seats_after(job.seats, plan.newcomers, plan.leavers);
     if (!plan.newcomers.empty() && !plan.leavers.empty()) plan.between = seats_after(job.seats, plan.newcomers, {});
 
-    if (mode == Mode::handover) {
+    if (mode != Mode::in_place) {
         plan.hands_over = true;
+        plan.restarts = mode == Mode::restart;
+        if (plan.restarts) plan.between.clear();
         plan.newcomers = stand_ins_for(after, next);
         plan.between = stand_ins_for(std::move(plan.between), next);
         plan.leavers.clear();

@@ -25,6 +25,7 @@ struct ResizePlan {
     Seats between;  ///< The world of all old and new members, where some come and others go.
     Seats trial;    ///< A throw-away world that tries the tuning.
     bool hands_over = false;
+    bool restarts = false;  ///< A handover in which the program carries its own data, in files.
 };
 
 /// Works out which processes a change of members takes, and numbers the further ones from `next`.

@@ -143,6 +143,10 @@ void TuneRequest::finish(int status, const std::string& message) {
 }
 
 void Tuner::request(Job& job, const Tune& tune, std::optional<LinkId> waiter) {
+    if (job.spec().mode == Mode::restart) {
+        throw InputError(fmt::format(
+            "cannot tune {}: only libductile can apply settings, and it runs under --mode restart", job.spec().name));
+    }
     if (!requests_.try_emplace(job.id(), context_, job, tune, waiter).second) {
         throw Error(fmt::format("cannot tune {}: it is being tuned already", job.spec().name));
     }

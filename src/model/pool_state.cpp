@@ -121,6 +121,8 @@ void fold(PoolState& pool, const JobRequeued& event) {
     job.epoch = event.epoch;
     job.seats.clear();
     job.dismissed.clear();
+    // The settings have not been tried on the nodes that it gets now.
+    job.tuning.clear();
 }
 
 void fold(PoolState& pool, const JobRecovered& event) {
