@@ -19,6 +19,7 @@ int events_command(const Arguments& arguments);
 int resources_command(const Arguments& arguments);
 int top_command(const Arguments& arguments);
 int report_command(const Arguments& arguments);
+int snapshot_command(const Arguments& arguments);
 int pool_command(const Arguments& arguments);
 int node_command(const Arguments& arguments);
 int agent_command(const Arguments& arguments);

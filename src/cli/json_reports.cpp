@@ -3,6 +3,7 @@
 #include "cli/doctor.hpp"
 #include "cli/dry_run.hpp"
 #include "cli/pool_report.hpp"
+#include "snapshot/summary.hpp"
 #include "wire/record_json.hpp"
 
 namespace ductile::cli {
@@ -16,6 +17,7 @@ template std::string to_json(const Diagnosis&);
 template std::string to_json(const NodeList&);
 template std::string to_json(const JobReport&);
 template std::string to_json(const PoolList&);
+template std::string to_json(const snapshot::Summary&);
 template std::string to_json(const UnderstoodJob&);
 
 }  // namespace ductile::cli

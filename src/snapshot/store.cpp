@@ -17,7 +17,6 @@
 #include "base/binary.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "snapshot/piece.hpp"
 #include "snapshot/stamp.hpp"
 
 namespace ductile::snapshot {
@@ -129,6 +128,14 @@ Manifest load(const std::string& folder) {
     }
 }
 
+Description description_in(const MappedFile& file, const std::string& path) {
+    try {
+        return Piece(file, path).description();
+    } catch (const Error& error) {
+        throw InputError(error.what());
+    }
+}
+
 }  // namespace
 
 uint32_t checksum(std::string_view bytes, uint32_t so_far) {
@@ -211,12 +218,13 @@ Descriptor open_piece(const std::string& folder, const StoredPiece& piece) {
     Descriptor file = open_file(path);
     const MappedFile mapped(file.get());
     if (checksum(mapped.bytes()) != piece.checksum) throw InputError(path + " is corrupt: its checksum does not match");
-    try {
-        const Piece readable(mapped, path);
-    } catch (const Error& error) {
-        throw InputError(error.what());
-    }
+    description_in(mapped, path);
     return file;
+}
+
+Description read_description(const std::string& folder, const StoredPiece& piece) {
+    const std::string path = path_in(folder, piece.file);
+    return description_in(MappedFile(open_file(path).get()), path);
 }
 
 }  // namespace ductile::snapshot

@@ -15,6 +15,7 @@
 #include "base/descriptor.hpp"
 #include "base/duration.hpp"
 #include "base/record.hpp"
+#include "snapshot/piece.hpp"
 
 namespace ductile::snapshot {
 
@@ -65,5 +66,7 @@ bool holds_snapshot(const std::string& folder);
 Manifest read_manifest(const std::string& folder);
 /// Reads all of it to verify its checksum, and gives a descriptor for link::Pieces. Throws InputError.
 Descriptor open_piece(const std::string& folder, const StoredPiece& piece);
+/// Reads only the start of the piece, and so cannot verify it. Throws InputError.
+Description read_description(const std::string& folder, const StoredPiece& piece);
 
 }  // namespace ductile::snapshot
