@@ -2,7 +2,9 @@
 
    Tracking is local, by name within the caller's group, before the first epoch or inside any epoch. Data that has
    arrived is held until its name is tracked, and tracking a name again keeps its contents. Ranks that disagree are
-   reported before they can move data. A tracked object must live until it is untracked or the job ends.
+   reported before they can move or save data. A tracked object must live until it is untracked or the job ends.
+   After a restore at another size, tracking a chosen partition, items with an owner or packed data for the first time
+   inside the epoch is collective in the group.
 
    Ranks are those of the caller's group. Every `data` is from malloc, or NULL when there is nothing to hold: the
    program may swap it for another malloc'd buffer of that size, and frees it at the end. It may change at every
@@ -109,7 +111,7 @@ DUCTILE_API int ductile_track_items(const char* name, ductile_list* items, size_
 /* Anything else. `pack` runs on each old rank, and passes to ductile_pack what is to go elsewhere; `new_rank` is -1
    where this process keeps nothing: in a leaver, and in every rank at a handover. `unpack` gets each parcel, ordered by
    old rank and then as packed, at the end of the crossing or else when the name is tracked. Both return 0, or anything
-   else to fail. */
+   else to fail. A snapshot packs with `new_rank` -1 too, and gives each rank its own parcels back at once. */
 typedef struct ductile_packer ductile_packer;
 typedef struct {
     int (*pack)(void* context, ductile_packer* packer, int new_rank, int new_size);
@@ -127,7 +129,8 @@ DUCTILE_API void* ductile_alloc(size_t bytes);
 /* Frees memory from ductile_alloc or from malloc. */
 DUCTILE_API void ductile_free(void* data);
 /* Local, inside an epoch, once the contents are final. Moves the buffers of `name` into memory from ductile_alloc now,
-   so that no handover has to copy them. Their pointers change, and the program frees them with ductile_free. */
+   so that no handover has to copy them. Their pointers change, and the program frees them with ductile_free.
+   Snapshots save such data once, so all ranks of the group declare it, and declare it again if they do change it. */
 DUCTILE_API int ductile_declare_constant(const char* name);
 
 /* Collective in the group, inside an epoch. Places partitions, items and packed data anew, as a crossing to the same

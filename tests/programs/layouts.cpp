@@ -24,7 +24,7 @@ int64_t chosen_first(int rank, int size) { return rows * rank * rank / size / si
 
 class Layouts {
 public:
-    explicit Layouts(ductile::Job& job) : job_(job) {}
+    Layouts(ductile::Job& job, bool is_early) : job_(job), is_early_(is_early) {}
 
     void track() {
         job_.track_replicated("age", age_);
@@ -63,7 +63,7 @@ public:
         Numbers other = block_;
         std::swap(block_, other);
         job_.rebalance();
-        check_placement();
+        check_placement(true);
     }
 
     bool is_empty() const {
@@ -148,10 +148,14 @@ private:
 
     void check() {
         CHECK(age_ == job_.epoch() && history_ == std::string(age_, '+'));
-        check_placement();
+        int world_size = 0;
+        MPI_Comm_size(MPI_COMM_WORLD, &world_size);
+        const bool is_restored = std::ssize(job_.members_joined()) == world_size && job_.members_left().empty();
+        // Nobody could be asked for the weights of a restored partition that is tracked only now.
+        check_placement(is_early_ || !is_restored);
     }
 
-    void check_placement() {
+    void check_placement(bool is_weighed) {
         for_each_item([this](int64_t& item, int64_t identity) { CHECK(item == identity + age_); });
         CHECK(job_.block_of("chosen").first == chosen_first(rank_, size_));
         const ductile::Range mine = job_.block_of("rows");
@@ -164,7 +168,7 @@ private:
             all_weight += weight(row);
             own_weight += is_mine ? weight(row) : 0;
         }
-        CHECK(own_weight <= all_weight / size_ + rows);
+        CHECK(!is_weighed || own_weight <= all_weight / size_ + rows);
 
         Numbers lengths;
         for (const std::string& word : table_) lengths.push_back(std::ranges::count(word, 'x'));
@@ -183,6 +187,7 @@ private:
     }
 
     ductile::Job& job_;
+    bool is_early_;
     MPI_Comm comm_ = MPI_COMM_NULL;
     int rank_ = 0;
     int size_ = 0;
@@ -197,8 +202,8 @@ private:
 
 int main(int argc, char** argv) {
     ductile::Job job;
-    Layouts layouts(job);
     const bool is_early = std::string_view(argv[1]) == "early";
+    Layouts layouts(job, is_early);
     if (is_early) layouts.track();
     while (job.next_epoch()) {
         if (!is_early) layouts.track();

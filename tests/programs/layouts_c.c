@@ -1,6 +1,8 @@
 /* Tracks every layout through the C API, and checks every item in each epoch.
 
-     layouts_c early|late SCRIPT...      tracks before the first epoch, or inside each */
+     layouts_c early|late SCRIPT...      tracks before the first epoch, or inside each
+
+   It resumes from tests/fixtures/snapshot-format-1, so its names, sizes and values must stay as they are. */
 
 #include <stdlib.h>
 
