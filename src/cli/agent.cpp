@@ -13,7 +13,7 @@
 namespace ductile::cli {
 namespace {
 
-constexpr const char* footer =
+constexpr const char* agent_footer =
     R"(Ductile starts agents itself for --hosts and `ductile node add`. Start one by hand where ssh does not reach, as
 from a cloud machine's boot script. `ductile pool start` prints the addresses and the key's file.
 
@@ -46,7 +46,7 @@ int agent_command(const Arguments& arguments) {
     AgentOptions options;
     std::string pool;
     CommandLine line("ductile agent", "[OPTIONS]", "Joins a pool as one of its nodes, until the pool lets it go.",
-                     footer);
+                     agent_footer);
     line.text("--name", "NAME", "The node's name (default this host's)", options.name);
     line.number("--slots", "How many ranks it takes (default 0, for one a core)", options.slots, 0, max_slots_per_host);
     line.repeatable("--evict-on", "SIGNAL", "A warning, such as USR1, on which its ranks move elsewhere",

@@ -25,7 +25,7 @@ namespace {
 /// Two, so that ranks meet both through shared memory and across the network.
 constexpr int slots_per_host = 2;
 constexpr double notable_growth_kib = 1024;
-constexpr const char* pool_heading = "The site, as for ductile run";
+constexpr const char* site_heading = "The site, as for ductile run";
 
 /// One run of the probe, and the values that it reported under each key.
 class Trial {
@@ -243,18 +243,18 @@ Site parse_site(const Arguments& arguments) {
     line.flag("--json", "Print JSON", site.as_json);
     line.number("--resizes", "How many to try (default 8)", site.resizes, 4, 10'000);
     line.duration("--timeout", "For the start and for each resize", site.timeout);
-    line.heading(pool_heading);
+    line.heading(site_heading);
     add_pool_options(line, pool);
     line.parse(arguments, 0, 0);
 
-    check_queue_options(line, pool_heading, pool);
+    check_queue_options(line, site_heading, pool);
 
     const std::vector<Host> allocated = coordinator::BatchSite(pool).allocation.hosts;
     site.scheduler = pool.queue.scheduler;
     site.in_allocation = !allocated.empty();
     site.hosts = pool.settings.hosts.empty() ? allocated : pool.settings.hosts;
     if (site.hosts.empty()) site.hosts.push_back({.name = "localhost"});
-    for (const auto& [name, value] : line.given_under(pool_heading)) {
+    for (const auto& [name, value] : line.given_under(site_heading)) {
         if (name == "--hosts" || name == "--hostfile") continue;
         (is_queue_option(name) ? site.queue_options : site.run_options)
             .push_back(value.empty() ? name : fmt::format("{}={}", name, value));

@@ -17,7 +17,7 @@ namespace {
 
 constexpr size_t max_map_bytes = size_t{64} << 20;
 
-constexpr const char* footer = R"(Examples:
+constexpr const char* resources_footer = R"(Examples:
   ductile resources heat --json
   ductile resources --format machinefile >hosts    # in one of a job's own processes)";
 
@@ -48,7 +48,7 @@ int resources_command(const Arguments& arguments) {
     bool as_json = false;
     CommandLine line("ductile resources", "[OPTIONS] [JOB]",
                      "Prints what a job has been granted: its resource map. Without JOB, that of the caller's own.",
-                     footer);
+                     resources_footer);
     line.choice("--format", "JSDL, JSON, or a host file for Open MPI or for Hydra (default jsdl)", format);
     line.flag("--json", "The same as --format json", as_json);
     const Arguments words = line.parse(arguments, 0, 1);

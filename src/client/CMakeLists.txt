@@ -4,6 +4,7 @@ ductile_list_mpi_functions(${CMAKE_CURRENT_BINARY_DIR}/mpi_functions.inc)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(ductile SHARED ${sources})
 set_target_properties(ductile PROPERTIES
+    UNITY_BUILD ${DUCTILE_UNITY_BUILD}
     VERSION ${PROJECT_VERSION}
     SOVERSION ${PROJECT_VERSION_MAJOR}
     LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

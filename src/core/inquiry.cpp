@@ -7,7 +7,7 @@
 namespace ductile::core {
 namespace {
 
-constexpr Duration answer_time = std::chrono::seconds(3);
+constexpr Duration inquiry_time = std::chrono::seconds(3);
 
 }  // namespace
 
@@ -16,7 +16,7 @@ Inquiry::Inquiry(Context& context, JobId job, std::set<MemberId> suspects, std::
       job_(job),
       suspects_(std::move(suspects)),
       complaint_(std::move(complaint)),
-      deadline_(context.after(answer_time)) {
+      deadline_(context.after(inquiry_time)) {
     for (const auto& [member, process] : context.state().jobs.at(job).processes) {
         if (suspects_.contains(member)) silent_.insert(process.node);
     }

@@ -12,8 +12,8 @@ using namespace std::chrono_literals;
 constexpr Duration longest_window = 1min;
 /// The counter is sampled four times a second, not when it changes. So many steps, or so long a time, keep the error
 /// from that at about 3%.
-constexpr uint64_t enough_steps = 30;
-constexpr Duration enough_time = 8s;
+constexpr uint64_t telling_steps = 30;
+constexpr Duration telling_time = 8s;
 constexpr double notable_change = 0.1;
 
 /// New slots pay if they bring this share of the speed-up that perfect scaling would.
@@ -31,7 +31,7 @@ std::optional<double> Speedometer::read(uint64_t calls, Duration elapsed) {
     if (!start_ || calls < start_->calls) start_ = {calls, elapsed};
     const uint64_t steps = calls - start_->calls;
     const Duration span = elapsed - start_->elapsed;
-    if (steps == 0 || span < window_ || (steps < enough_steps && span < enough_time)) return std::nullopt;
+    if (steps == 0 || span < window_ || (steps < telling_steps && span < telling_time)) return std::nullopt;
     start_ = {calls, elapsed};
     window_ = std::min(2 * span, longest_window);
     return static_cast<double>(steps) / to_seconds(span);

@@ -13,7 +13,7 @@
 namespace ductile::snapshot {
 namespace {
 
-constexpr std::string_view magic = "DUCTPIEC";
+constexpr std::string_view piece_magic = "DUCTPIEC";
 
 /// Whether it has the fields of its layout, which the planner indexes without asking.
 bool is_well_formed(const Shape& shape) {
@@ -37,7 +37,7 @@ bool are_sound_cuts(const Entry& entry, int size) {
                             cuts.back() == entry.shape.extent[0] && std::ranges::is_sorted(cuts));
 }
 
-Description decode(std::string_view record) try {
+Description decode_description(std::string_view record) try {
     auto description = binary::read<Description>(record);
     if (!record.empty() || description.rank < 0 || description.rank >= description.size ||
         description.size > max_ranks) {
@@ -64,7 +64,7 @@ std::string tracks(int rank, const std::string& name, const Tracked& tracked) {
 std::string head_of(const Description& description) {
     std::string record;
     binary::write(record, description);
-    std::string head = stamped(magic, record);
+    std::string head = stamped(piece_magic, record);
     head.resize(aligned(std::ssize(head)));
     return head;
 }
@@ -82,8 +82,8 @@ MappedFile::MappedFile(int fd) {
 Piece::Piece(MappedFile file, const std::string& name) : file_(std::move(file)) {
     try {
         const std::string_view bytes = file_.bytes();
-        const std::string_view record = stamped_record(magic, bytes);
-        description_ = decode(record);
+        const std::string_view record = stamped_record(piece_magic, bytes);
+        description_ = decode_description(record);
         if (description_.is_big_endian != Description().is_big_endian) {
             throw Error("comes from a machine with another byte order");
         }

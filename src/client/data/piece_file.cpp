@@ -21,7 +21,7 @@ namespace ductile::client {
 namespace {
 
 /// Less than this is taken for granted, which keeps reading /proc out of the usual pause.
-constexpr size_t negligible_bytes = size_t{8} << 20;
+constexpr size_t negligible_growth = size_t{8} << 20;
 
 size_t padded(size_t bytes) { return static_cast<size_t>(snapshot::aligned(static_cast<int64_t>(bytes))); }
 
@@ -32,7 +32,7 @@ void require_room(size_t length, size_t growth) {
         throw Error("the copy takes " + format_bytes(static_cast<int64_t>(length)) + ", but ulimit -f allows " +
                     format_bytes(static_cast<int64_t>(limit.rlim_cur)));
     }
-    if (growth < negligible_bytes) return;
+    if (growth < negligible_growth) return;
     const Headroom headroom = node_headroom();
     if (static_cast<int64_t>(growth) <= headroom.bytes) return;
     throw Error("the copy takes " + format_bytes(static_cast<int64_t>(growth)) + " more, but " + headroom.limit +

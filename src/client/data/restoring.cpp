@@ -17,13 +17,13 @@
 namespace ductile::client {
 namespace {
 
-using Bytes = std::span<const std::byte>;
+using SavedBytes = std::span<const std::byte>;
 using layout::Axis;
 using layout::Portion;
 
 constexpr int64_t offset_bytes = sizeof(int64_t);
 
-void fill(Buffer& buffer, Bytes bytes) {
+void fill(Buffer& buffer, SavedBytes bytes) {
     buffer.detach();
     buffer.resize(std::ssize(bytes));
     if (!bytes.empty()) std::memcpy(buffer.data(), bytes.data(), bytes.size());
@@ -40,7 +40,7 @@ struct Move {
     Buffer* target = nullptr;
     Grain grain = Grain::contiguous;
     std::vector<layout::Plan> plans;  ///< By round, as are the sources.
-    std::vector<Bytes> sources;
+    std::vector<SavedBytes> sources;
 };
 
 class Restorer {
@@ -93,7 +93,7 @@ private:
     void replicate(const std::string& name, Object& object) {
         const Source* const first = enter_round(0);
         if (crew_.is_root()) {
-            const Bytes value = first->contents.at(name).data;
+            const SavedBytes value = first->contents.at(name).data;
             const int64_t item_bytes = object.shape().item_bytes;
             const bool is_list = object.shape().layout == Layout::replicated_list;
             if (is_list ? std::ssize(value) % item_bytes != 0 : std::ssize(value) != item_bytes) {
@@ -210,7 +210,7 @@ private:
         const Axis after = object.distribution(place_.size).value().axes[0];
         const int64_t item_bytes = object.shape().item_bytes;
         survey_portions(name, object, [&](Source& source) {
-            Bytes& offsets = source.contents.at(name).offsets;
+            SavedBytes& offsets = source.contents.at(name).offsets;
             const auto starts = std::make_shared<std::vector<int64_t>>(before.range(source.rank).count + 1);
             const bool has_all = std::ssize(offsets) == std::ssize(*starts) * offset_bytes;
             if (has_all) std::memcpy(starts->data(), offsets.data(), offsets.size());
@@ -250,7 +250,7 @@ private:
     }
 
     /// `plan_of` gives the plan of a member that was the source's old rank, or none, and receives from all.
-    void add_move(const std::string& name, const Object& object, Bytes OldRank::Contents::*part,
+    void add_move(const std::string& name, const Object& object, SavedBytes OldRank::Contents::*part,
                   const std::function<layout::Plan(const Source*)>& plan_of) {
         const Binding& binding = object.binding();
         Move move{.target = part == &OldRank::Contents::data ? binding.data.get() : binding.offsets.get(),
@@ -260,8 +260,8 @@ private:
             layout::Plan& plan = move.plans.emplace_back(plan_of(source));
             std::erase_if(plan.receives, [&](const auto& from) { return pieces_.round_of(from.peer) != round; });
             plan.receives.shrink_to_fit();
-            const Bytes bytes =
-                move.sources.emplace_back(source != nullptr ? source->contents.at(name).*part : Bytes{});
+            const SavedBytes bytes =
+                move.sources.emplace_back(source != nullptr ? source->contents.at(name).*part : SavedBytes{});
             if (std::ssize(bytes) == plan.old_bytes) continue;
             throw_corrupt(crew_.ranks().before, "has " + counted(std::ssize(bytes), "byte") + " of it instead of " +
                                                     std::to_string(plan.old_bytes));
