@@ -3,9 +3,14 @@ project(Ductile VERSION 0.1.0 DESCRIPTION "Grow and shrink running MPI jobs" LAN
 
 option(DUCTILE_BUILD_COMMAND "Build the ductile command; OFF builds only the library, for a further MPI" ON)
 option(DUCTILE_WERROR "Treat compiler warnings as errors" OFF)
-option(BUILD_TESTING "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+# In a project that pulls Ductile in, these are that project's to set.
+if(PROJECT_IS_TOP_LEVEL)
+    option(BUILD_TESTING "Build the tests, examples and benchmarks" ON)
+    set(CMAKE_INSTALL_LIBDIR lib CACHE STRING "Where the library goes, below the prefix")
+else()
+    set(BUILD_TESTING OFF)
+endif()
 
-set(CMAKE_INSTALL_LIBDIR lib CACHE STRING "Where the library goes, below the prefix")
 include(GNUInstallDirs)
 include(cmake/Targets.cmake)
 

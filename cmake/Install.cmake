@@ -7,9 +7,8 @@ if(DUCTILE_BUILD_COMMAND)
     install(TARGETS ductile_command ductile_mpiexec COMPONENT command)
 endif()
 
-# For the examples, which name the library as its users do.
-add_library(Ductile::ductile INTERFACE IMPORTED)
-target_link_libraries(Ductile::ductile INTERFACE ductile MPI::MPI_C)
+# For the examples and for projects that pull Ductile in, which name the library as the installed package does.
+add_library(Ductile::ductile ALIAS ductile)
 
 install(TARGETS ductile COMPONENT library)
 
