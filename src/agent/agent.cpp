@@ -11,6 +11,7 @@
 
 #include "agent/guardian.hpp"
 #include "agent/job.hpp"
+#include "agent/peer_port.hpp"
 #include "io/command.hpp"
 #include "io/dial.hpp"
 #include "io/pool_folder.hpp"
@@ -98,12 +99,20 @@ private:
                             KillMember, SignalJob, ResourcesGranted, JobSpawned>(for_job)) {
             return;
         }
+        if (PieceStore::is_for_a_store(packet)) return node_.pieces().handle(packet);
+        if (packet.dispatch<HoldForSnapshot, SaveSnapshot, EndSnapshot, RestoreSnapshot>([this](const auto& message) {
+                if (const auto job = jobs_.find(message.job); job != jobs_.end())
+                    job->second.snapshots().handle(message);
+            })) {
+            return;
+        }
         throw Error("the coordinator sent the unknown message \"" + packet.kind() + "\"");
     }
 
     void handle(const AgentAccepted& accepted) {
         acceptance_.cancel();
         node_.set_name(accepted.node);
+        node_.open_store([this] { return peer_listening_address(options_); });
         link_->keep_alive(accepted.silence_timeout);
         if (accepted.setup_script.empty()) return report_prepared({});
 

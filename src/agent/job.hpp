@@ -8,6 +8,7 @@
 #include <memory>
 #include <optional>
 
+#include "agent/job_snapshots.hpp"
 #include "agent/map_files.hpp"
 #include "agent/member.hpp"
 #include "agent/outreach.hpp"
@@ -41,6 +42,8 @@ public:
     void handle(const Commit& commit);
     void handle(const Release& release);
     void handle(const Inspect& inspect);
+
+    JobSnapshots& snapshots() { return snapshots_; }
 
     void handle(const News& news);
     void handle(const ResourcesGranted& granted);
@@ -136,6 +139,7 @@ private:
     int epoch_ = 0;                          ///< The latest that was committed.
     std::map<MemberId, Member> members_;
     core::Gate gate_;
+    JobSnapshots snapshots_{{node_, id_, spec_, members_, gate_, clock_origin_}};
     std::optional<Round> round_;
     std::optional<Packet> cross_;  ///< Of the latest commit.
 

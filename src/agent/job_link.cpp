@@ -35,6 +35,7 @@ void Job::receive(Member& member, const Packet& packet) {
     if (packet.dispatch<Arrive, Join, Running, Hello, Ready, Left, HandOver, TakeOver, RequestSize, RequestTuning>(
             hear_it))
         return;
+    if (snapshots_.hear(member, packet)) return;
     if (packet.is<Finished>()) return report(member, Milestone::finished);
     if (packet.is<Finalizing>()) return report(member, Milestone::finalizing);
     if (packet.is<Finalized>()) return report(member, Milestone::finalized);
@@ -82,7 +83,8 @@ void Job::hear(Member& member, const link::Hello& hello) {
          .clock_origin = clock_origin_,
          // A rank may wait through the hold, the agreement and the crossing.
          .patience = 3 * spec_.resize_timeout + std::chrono::minutes(1),
-         .first_epoch = member.role == Role::founder ? epoch_ : 0});
+         .first_epoch = member.role == Role::founder ? epoch_ : 0,
+         .restores = snapshots_.restores(member)});
 }
 
 void Job::hear(Member& member, const link::Join& /*join*/) {

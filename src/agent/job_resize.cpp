@@ -127,6 +127,7 @@ void Job::handle(const Commit& commit) {
 }
 
 void Job::carry_out(const core::Gate::Answers& answers) {
+    if (snapshots_.has_gate()) return snapshots_.carry_out(answers);
     if (answers.arrived) node_.send(Arrived{.job = id_, .round = gate_.round()});
     for (const MemberId id : answers.pass) members_.at(id).link->send(link::Pass{});
     if (!cross_) return;

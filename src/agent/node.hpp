@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "agent/binder.hpp"
+#include "agent/piece_store.hpp"
 #include "agent/scratch.hpp"
 #include "base/packet.hpp"
 #include "io/event_loop.hpp"
@@ -40,6 +41,12 @@ public:
     void handle(const RankSought& sought);
     void handle(const ForgetWorld& forget);
 
+    /// Comes before any job. `listening_address` is as in PieceStore::Surroundings.
+    void open_store(std::function<std::string()> listening_address) {
+        pieces_.emplace(PieceStore::Surroundings{loop_, name_, send_, std::move(listening_address)});
+    }
+    PieceStore& pieces() { return pieces_.value(); }
+
     /// These throw Error.
     Binder& binder();
     pmi::PmixServer& pmix();
@@ -55,6 +62,7 @@ private:
     std::string name_;
     std::optional<Binder> binder_;
     std::optional<pmi::PmixServer> pmix_;
+    std::optional<PieceStore> pieces_;
     CallId last_call_ = 0;
     std::map<CallId, std::function<void(const CallAnswered&)>> calls_;
 };

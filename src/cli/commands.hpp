@@ -14,6 +14,7 @@ int mpiexec_command(const Arguments& arguments);
 int resize_command(const Arguments& arguments);
 int tune_command(const Arguments& arguments);
 int cancel_command(const Arguments& arguments);
+int suspend_command(const Arguments& arguments);
 int status_command(const Arguments& arguments);
 int events_command(const Arguments& arguments);
 int resources_command(const Arguments& arguments);

@@ -37,6 +37,7 @@ public:
           }) {}
 
     int run(const JobSpec& spec) {
+        suspends_ = !spec.snapshot_dir.empty();
         watch_signals();
         Done done;
         try {
@@ -93,6 +94,10 @@ private:
     /// Only a second Ctrl-C kills: `timeout` and shells send SIGTERM and SIGHUP twice, to the process and to its group.
     void interrupt(int signal) {
         const int earlier = std::exchange(interruption_, signal);
+        // It is how a scheduler says that the batch job's time is up.
+        if (earlier == 0 && signal == SIGTERM && suspends_ && !has_ended_) {
+            return client_.send(SuspendJob{.reason = "its `ductile run` got SIGTERM"});
+        }
         if (earlier == 0) return cancel(signal);
         if (signal != SIGINT || impatience_) return;
         cancel(SIGKILL);
@@ -135,6 +140,7 @@ private:
     std::vector<io::Watch> watches_;
     io::Watch impatience_;
     JobId job_ = 0;
+    bool suspends_ = false;
     bool has_ended_ = false;
     int interruption_ = 0;    ///< The last signal that asked for the end.
     int output_failure_ = 0;  ///< An errno.

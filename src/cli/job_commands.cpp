@@ -2,12 +2,15 @@
 
 #include <climits>
 
+#include "base/error.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/job_names.hpp"
 #include "cli/pool_client.hpp"
+#include "cli/snapshot_options.hpp"
 #include "model/pool_state.hpp"
 #include "model/tuning.hpp"
+#include "snapshot/store.hpp"
 
 namespace ductile::cli {
 namespace {
@@ -34,6 +37,24 @@ Examples:
   ductile tune heat transport=tcp eager_limit=64K
   ductile tune --auto heat
   ductile tune --auto heat eager_limit=16K eager_limit=64K)";
+
+constexpr const char* suspend_footer =
+    R"(Its `ductile run` exits with 75. If the snapshot cannot be written, the job goes on.
+All nodes of the job must share DIR.
+
+Example:
+  ductile suspend heat saved
+  ductile run --resume saved -n 12 ./heat)";
+
+/// The name of the job whose snapshot is there. One that cannot be read may still be worth something to somebody.
+std::string occupant_of(const std::string& folder) {
+    if (!snapshot::holds_snapshot(folder)) return "";
+    try {
+        return snapshot::read_manifest(folder).job;
+    } catch (const InputError& error) {
+        throw InputError(std::string(error.what()) + "; remove that snapshot, or choose another folder");
+    }
+}
 
 /// A job that waits simply starts at its new sizes. One that waits only for its private pool's agents should not, or
 /// the result of `ductile run ... & ductile resize ...` would depend on which is quicker.
@@ -87,6 +108,22 @@ int tune_command(const Arguments& arguments) {
     request.settings = {words.begin() + 1, words.end()};
     parse_tuning(request.settings, request.automatic);
     return carry_out(find_started_job(request.job), request);
+}
+
+int suspend_command(const Arguments& arguments) {
+    CommandLine line("ductile suspend", "JOB DIR", "Stops a job into a snapshot on disk, for `ductile run --resume`.",
+                     suspend_footer);
+    const Arguments words = line.parse(arguments, 2, 2);
+    SuspendJob request{.job = words[0], .folder = folder_path(words[1]), .reason = "the user asked"};
+    const io::PoolFolder pool = find_started_job(request.job);
+    const Descriptor claim = try_to_claim_folder(request.folder);
+    request.is_claimed = !claim;
+    // The job that has claimed the folder may be replacing its snapshot just now.
+    if (claim) request.occupant = occupant_of(request.folder);
+    const int status = carry_out(pool, request);
+    // So that the next command can use the name, and the folder.
+    if (status == 0) poll_until([&request] { return !is_live_job(request.job); }, std::chrono::seconds(5));
+    return status;
 }
 
 int cancel_command(const Arguments& arguments) {

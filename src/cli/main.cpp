@@ -21,6 +21,7 @@ constexpr std::array commands{
     Subcommand{"report", "Write a page of charts about a job or pool", report_command},
     Subcommand{"tune", "Change the transport and protocols of a running job", tune_command},
     Subcommand{"cancel", "End a job", cancel_command},
+    Subcommand{"suspend", "Stop a job into a snapshot on disk", suspend_command},
     Subcommand{"snapshot", "List what a snapshot on disk holds", snapshot_command},
     Subcommand{"pool", "Start or stop a pool of nodes that several jobs share", pool_command},
     Subcommand{"node", "Add, remove or list the nodes under running jobs", node_command},

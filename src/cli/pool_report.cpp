@@ -42,6 +42,22 @@ std::vector<NodeReport> report_nodes_of(const JobState& job, const PoolState& po
     return nodes;
 }
 
+std::vector<SnapshotReport> report_snapshots(const SnapshotsState& state, bool with_memory) {
+    std::vector<SnapshotReport> reports;
+    const auto add = [&reports](const SnapshotMark& mark) -> SnapshotReport& {
+        return reports.emplace_back(SnapshotReport{mark.number, mark.epoch, mark.call, to_seconds(mark.time)});
+    };
+    if (state.in_memory && with_memory) {
+        std::optional<int>& copies = add(state.in_memory->mark).copies;
+        for (const Parcel& parcel : state.in_memory->parcels) {
+            const int holders = static_cast<int>(parcel.holders.size());
+            copies = std::min(copies.value_or(holders), holders);
+        }
+    }
+    if (state.on_disk) add(state.on_disk->mark).folder = state.on_disk->folder;
+    return reports;
+}
+
 std::string pool_state_name(const PoolState& pool, Source source) {
     if (source == Source::coordinator) return "running";
     if (source == Source::log_of_unreachable) return "unreachable";
@@ -135,6 +151,7 @@ JobReport report_job(const PoolState& pool, JobId id, Source source) {
         report.groups.push_back({group.name, group.program, size, group.wanted, group.allowed});
     }
     for (const auto& [size, speed] : job.steps_per_second) report.speeds.push_back({size, speed});
+    report.snapshots = report_snapshots(job.snapshots, source != Source::log_of_exited);
     if (job.phase == JobPhase::ended) {
         report.exit_status = job.status;
     } else if (source == Source::log_of_exited) {
@@ -184,8 +201,15 @@ std::string format_job(const JobReport& job) {
     Rows speeds{{"SIZE", "STEPS/S"}};
     for (const SpeedReport& speed : job.speeds)
         speeds.push_back({to_string(speed.size), format_speed(speed.steps_per_second)});
-    return headline(job) + section(groups) + section(ranks) + section(speeds) + nodes_section(job.nodes) +
-           helpers_section(job.helpers);
+    Rows snapshots{{"SNAPSHOT", "EPOCH", "CALL", "TIME", "WHERE"}};
+    for (const SnapshotReport& snapshot : job.snapshots) {
+        snapshots.push_back(
+            {to_string(snapshot.number), to_string(snapshot.epoch), to_string(snapshot.call),
+             fmt::format("{:.1f} s", snapshot.time),
+             snapshot.folder.value_or("in memory, on " + counted(snapshot.copies.value_or(0), "node"))});
+    }
+    return headline(job) + section(groups) + section(ranks) + section(speeds) + section(snapshots) +
+           nodes_section(job.nodes) + helpers_section(job.helpers);
 }
 
 std::string format_pools(const PoolList& list) {

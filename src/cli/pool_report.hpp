@@ -69,6 +69,16 @@ struct SpeedReport {
     DUCTILE_RECORD("speed", size, steps_per_second)
 };
 
+struct SnapshotReport {
+    int number = 0;
+    int epoch = 0;
+    uint64_t call = 0;
+    double time = 0;                    ///< Seconds, as ductile_time() counts them.
+    std::optional<int> copies;          ///< In memory: of the piece that has the fewest.
+    std::optional<std::string> folder;  ///< On disk.
+    DUCTILE_RECORD("snapshot", number, epoch, call, time, copies, folder)
+};
+
 struct JobReport {
     std::string name;
     std::string pool;
@@ -83,10 +93,11 @@ struct JobReport {
     std::vector<SpeedReport> speeds;
     std::optional<int> exit_status;
     std::string cause;
-    std::vector<NodeReport> nodes;      ///< Those that it has ranks on.
-    std::vector<HelperReport> helpers;  ///< All of its pool's.
+    std::vector<NodeReport> nodes;          ///< Those that it has ranks on.
+    std::vector<HelperReport> helpers;      ///< All of its pool's.
+    std::vector<SnapshotReport> snapshots;  ///< The one in memory and the one on disk, if it has them.
     DUCTILE_RECORD("job", name, pool, id, state, priority, epoch, size, groups, ranks, resize, speeds, exit_status,
-                   cause, nodes, helpers)
+                   cause, nodes, helpers, snapshots)
 };
 
 struct PoolReport {

@@ -6,6 +6,7 @@
 #include "cli/pool_options.hpp"
 #include "cli/run_options.hpp"
 #include "cli/shape_options.hpp"
+#include "cli/snapshot_options.hpp"
 #include "cli/staged_files.hpp"
 #include "io/child.hpp"
 #include "model/events.hpp"
@@ -83,6 +84,7 @@ int run_job(RunOptions options) {
     }
     spec.name = name.name();
     spec.environment = io::current_environment();
+    const Descriptor snapshot_dir = claim_snapshot_dir(spec);
     // Only now that the name is ours: a second start of a running job must not empty that job's output.
     StagedFiles files(options);
     return files.finish(shared ? run_in_foreground(*shared, spec, name, options.foreground).status

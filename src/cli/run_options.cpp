@@ -8,6 +8,7 @@
 #include "cli/queue_options.hpp"
 #include "cli/restart_options.hpp"
 #include "cli/shape_options.hpp"
+#include "cli/snapshot_options.hpp"
 
 namespace ductile::cli {
 namespace {
@@ -97,6 +98,7 @@ RunOptions parse_run_options(const Arguments& arguments) {
                      "Runs an MPI job in the foreground. Other commands can resize it meanwhile.", footer);
     add_job_options(line, options);
     add_shape_options(line, options.spec);
+    add_snapshot_options(line, options.spec);
     add_restart_options(line, options.spec);
     add_group_options(line, group);
     line.heading(pool_heading);
@@ -123,6 +125,7 @@ RunOptions parse_run_options(const Arguments& arguments) {
     resolve_shape(options.spec);
     settle_names(options.spec);
     settle_restart_options(line, options.spec);
+    settle_snapshot_options(line, options.spec);
     if (const auto given = line.given_under(pool_heading); !given.empty() && !options.pool.empty()) {
         throw InputError(
             fmt::format("{} does not go with --pool: the pool {} has its nodes and settings from "

@@ -1,1 +1,1 @@
-ductile_folder(core ductile_model)
+ductile_folder(core ductile_model ductile_snapshot)

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "core/naming.hpp"
 
@@ -58,8 +59,12 @@ bool Attempt::trial_exited(MemberId member) {
     return true;
 }
 
+void Attempt::stop_waiting_for_snapshot() {
+    if (std::exchange(plan_.waits_for_snapshot, false)) hold_if_prepared();
+}
+
 void Attempt::hold_if_prepared() {
-    if (!unready_.empty() || !trial_.empty()) return;
+    if (plan_.waits_for_snapshot || !unready_.empty() || !trial_.empty()) return;
     phases_.prepare = context_.now() - step_began_;
     unheld_ = nodes_;
     enter(Step::hold);
@@ -107,6 +112,7 @@ std::optional<std::string> Attempt::overdue() const {
     if (!context_.due(deadline)) return std::nullopt;
 
     const std::string time = format_duration(deadline - (deadline == by_step ? step_began_ : plan_.wanted_since));
+    if (plan_.waits_for_snapshot) return fmt::format("the ranks did not finish saving a snapshot within {}", time);
     if (step_ == Step::prepare) {
         std::vector<std::string> names;
         for (const MemberId member : unready_.empty() ? trial_ : unready_) names.push_back(name_member(job(), member));

@@ -28,6 +28,7 @@ public:
     const std::set<MemberId>& crossing() const { return crossing_; }
 
     void newcomer_ready(MemberId member);
+    void stop_waiting_for_snapshot();
     /// True for one of a trial world that has done its work. The hold waits for these, so that they cost no pause.
     bool trial_exited(MemberId member);
     /// These two give the cause if the attempt has to be dropped.

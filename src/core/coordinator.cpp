@@ -39,6 +39,7 @@ struct Coordinator::Parts {
     void serve(LinkId link, const Resize& resize);
     void serve(LinkId link, const Tune& tune) { tuner.request(job_named(tune.job), tune, link); }
     void serve(LinkId link, const Cancel& cancel) { job_named(cancel.job).cancel(link, cancel.signal); }
+    void serve(LinkId link, const SuspendJob& suspend) { job_named(suspend.job).suspend(suspend, link); }
     void serve(LinkId link, const GetStatus& request);
     void serve(LinkId link, const AddNodes& add);
     void serve(LinkId link, const RemoveNode& remove) { drains.remove(remove, link); }
@@ -81,16 +82,17 @@ void Coordinator::Parts::from_stranger(LinkId link, const Packet& packet) {
         if (const auto objection = queue.screen(*hello)) return nodes.turn_away(link, *hello, *objection);
     }
     if (packet.dispatch<AgentHello, NodePrepared>([&](const auto& message) { nodes.receive(link, message); })) return;
-    const bool is_request = packet.dispatch<Submit, Resize, Tune, Cancel, GetStatus, AddNodes, RemoveNode, StopPool>(
-        [&](const auto& request) {
-            try {
-                serve(link, request);
-            } catch (const InputError& error) {
-                context.finish(link, 2, error.what());
-            } catch (const Error& error) {
-                context.finish(link, 1, error.what());
-            }
-        });
+    const bool is_request =
+        packet.dispatch<Submit, Resize, Tune, Cancel, SuspendJob, GetStatus, AddNodes, RemoveNode, StopPool>(
+            [&](const auto& request) {
+                try {
+                    serve(link, request);
+                } catch (const InputError& error) {
+                    context.finish(link, 2, error.what());
+                } catch (const Error& error) {
+                    context.finish(link, 1, error.what());
+                }
+            });
     // These can cross the Done that ended their job.
     if (is_request || packet.is<Input>() || packet.is<OutputWritten>() || packet.is<SignalJob>()) return;
     throw Error(fmt::format("misplaced message '{}'", packet.kind()));
@@ -160,7 +162,10 @@ void Coordinator::Parts::serve(LinkId link, const StopPool& stop) {
 void Coordinator::Parts::begin_stopping() {
     stopping = true;
     context.touch();
-    for (auto& [id, job] : jobs) job.end(128 + SIGTERM, "its pool was stopped");
+    for (auto& [id, job] : jobs) {
+        const char* cause = "its pool was stopped";
+        job.spec().snapshot_dir.empty() ? job.end(128 + SIGTERM, cause) : job.suspend_or_end(cause);
+    }
     nodes.close_doors();
 }
 

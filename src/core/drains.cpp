@@ -8,6 +8,12 @@
 #include "core/naming.hpp"
 
 namespace ductile::core {
+namespace {
+
+/// For a move to begin, before a job whose last nodes are taken away suspends itself.
+constexpr Duration time_to_find_room = std::chrono::seconds(2);
+
+}  // namespace
 
 void Drains::remove(const RemoveNode& request, LinkId link) {
     const PoolState& pool = context_.state();
@@ -49,7 +55,27 @@ Time Drains::deadline_for(const Job& job) const {
     return deadline;
 }
 
+bool Drains::loses_all_nodes(const Job& job) const {
+    return std::ranges::all_of(job.state().seats, [this](const Seat& seat) { return drains_.contains(seat.node); });
+}
+
+/// How long an evicted node has left is only a guess, so a job does not wait long for other nodes.
+void Drains::suspend_stragglers(const std::string& node, const Drain& drain) {
+    for (auto& [id, job] : jobs_) {
+        if (job.spec().snapshot_dir.empty() || !nodes_of(job.state().seats).contains(node)) continue;
+        if (job.attempt() && job.attempt()->is_committed()) continue;
+        if ((!job.attempt() && loses_all_nodes(job) && context_.due(drain.since + time_to_find_room)) ||
+            context_.due(drain.since + (drain.deadline - drain.since) / 2)) {
+            job.suspend_itself(fmt::format("it loses {}, as {}", node, drain.cause));
+        }
+    }
+}
+
 void Drains::give_up_on(const Job& job, const std::string& cause) {
+    for (const std::string& node : nodes_of(job.state().seats)) {
+        if (!drains_.contains(node) || !(drains_.at(node).forced || loses_all_nodes(job))) continue;
+        if (jobs_.at(job.id()).suspend_itself(fmt::format("it loses {}, as {}", node, drains_.at(node).cause))) return;
+    }
     for (const std::string& node : nodes_of(job.state().seats)) {
         if (drains_.contains(node) && !drains_.at(node).forced) keep(node, cause);
     }
@@ -78,6 +104,8 @@ std::string Drains::describe_stragglers(const std::string& node) const {
         const auto& processes = job.state().processes;
         if (std::any_of(processes.begin(), processes.end(), [&](const auto& p) { return p.second.node == node; })) {
             names.push_back(job.spec().name);
+        } else if (job.snapshots().needs(node)) {
+            names.push_back("the snapshot of " + job.spec().name);
         }
     }
     const Drain& drain = drains_.at(node);
@@ -90,7 +118,7 @@ void Drains::review() {
         const auto found = context_.state().nodes.find(node);
         if (found == context_.state().nodes.end()) {
             end(node, 1, fmt::format("{} was lost before it was empty", node));
-        } else if (found->second.used == 0) {
+        } else if (found->second.used == 0 && !needs_node(jobs_, node)) {
             nodes_.dismiss(node, drain.cause);
             end(node, 0, "");
         } else if (context_.due(drain.deadline)) {
@@ -101,6 +129,8 @@ void Drains::review() {
             }
             nodes_.dismiss(node, fmt::format("{}, and {}", drain.cause, stragglers));
             end(node, 0, fmt::format("{} was removed by force: {}", node, stragglers));
+        } else if (drain.forced) {
+            suspend_stragglers(node, drain);
         }
     }
 }

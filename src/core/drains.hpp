@@ -25,7 +25,7 @@ public:
 
     /// When the first of the job's draining nodes has to be empty.
     Time deadline_for(const Job& job) const;
-    /// The job has nowhere to go: its nodes stay, as far as that is up to us.
+    /// The job has nowhere to go: its nodes stay, as far as that is up to us, unless it suspends itself.
     void give_up_on(const Job& job, const std::string& cause);
     void review();
 
@@ -39,6 +39,8 @@ private:
     };
 
     Drain& begin(const std::string& node, const std::string& cause, Duration within, bool forced);
+    bool loses_all_nodes(const Job& job) const;
+    void suspend_stragglers(const std::string& node, const Drain& drain);
     void keep(const std::string& node, const std::string& cause);
     void end(const std::string& node, int status, const std::string& message);
     std::string describe_stragglers(const std::string& node) const;

@@ -30,8 +30,10 @@ Gate::Answers Gate::commit(int round) {
     return answer_waiting();
 }
 
-Gate::Answers Gate::release(int round) {
-    if (!is_undecided(round)) return {};
+Gate::Answers Gate::release(int round) { return is_undecided(round) ? lift(round) : Answers(); }
+
+Gate::Answers Gate::lift(int round) {
+    if (round != round_) return {};
     phase_ = Phase::open;
     set_limits(link::Page::open);
     pages_.clear();

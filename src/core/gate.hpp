@@ -25,6 +25,8 @@ public:
     Answers limit(int round, uint64_t calls);
     Answers commit(int round);
     Answers release(int round);
+    /// Like `release`, but also after the commit, which a snapshot can take back.
+    Answers lift(int round);
 
     /// A rank has sent link::Arrive.
     Answers arrive(MemberId member, uint64_t call);

@@ -33,6 +33,7 @@ Job::Job(Context& context, JobId id, JobSpec spec, LinkId client, std::optional<
     if (descent_) event.parent = descent_->parent;
     context_.record(event);
     if (!descent_) context_.send(client_, event);
+    if (spec_.resume) resume();
 }
 
 void Job::open_on(Seats& seats) {
@@ -42,7 +43,8 @@ void Job::open_on(Seats& seats) {
         if (descent_ && descent_->is_reservation) continue;
         if (open_nodes_.insert(seat.node).second) fresh.insert(seat.node);
     }
-    context_.send(fresh, OpenJob{id_, spec_, context_.now() - started_, universe_, state().epoch});
+    const Duration clock = context_.now() - started_ + (spec_.resume ? spec_.resume->mark.time : Duration());
+    context_.send(fresh, OpenJob{id_, spec_, clock, universe_, state().epoch});
     if (descent_) context_.send(fresh, JobSpawned{id_, descent_->uses_pmix, descent_->values});
 }
 
@@ -67,6 +69,7 @@ void Job::start(Seats seats) {
         }
         if (kept.sizes != wanted_sizes(state())) context_.record(kept);
     }
+    snapshots_.restore_on(seats);
     context_.send(open_nodes_, StartMembers{id_, seats});
     input_.deliver_to(seats.front().node);
 }
@@ -76,6 +79,7 @@ void Job::end(int status, std::string cause, int signal) {
     if (is_relaunching() && status == 1) return give_up_recovery(cause);
     outage_.reset();
     closing_ = {status, std::move(cause), context_.after(closing_time)};
+    snapshots_.close(closing_->cause.empty() ? "the program finished first" : closing_->cause);
     if (attempt_ && !attempt_->is_committed()) abandon_resize("the job ended");
     if (wish_) wish_->fail(closing_->cause.empty() ? "the job has ended" : "the job has ended: " + closing_->cause);
     wish_.reset();
@@ -99,15 +103,24 @@ void Job::review_closing() {
                            name_some({open_nodes_.begin(), open_nodes_.end()}), spec_.name,
                            format_duration(closing_time)));
     }
+    if (snapshots_.is_writing() && !context_.due(closing_->deadline)) return;
+    snapshots_.discard();
+    // Whatever became of its ranks afterwards, its work is safe.
+    if (state().snapshots.is_suspended) {
+        closing_->status = suspended_status;
+        closing_->cause = "suspended into " + state().snapshots.on_disk->folder;
+    }
     context_.record(JobEnded{id_, closing_->status, closing_->cause});
     if (!descent_) {
         context_.finish(client_, closing_->status, closing_->cause.empty() ? "" : spec_.name + ": " + closing_->cause);
     }
     for (const LinkId link : cancellers_) context_.finish(link, 0);
+    snapshots_.answer_waiters();
 }
 
 void Job::review() {
     review_shape();
+    review_snapshots();
     if (closing_) return review_closing();
     if (is_interrupted() || is_relaunching()) return review_outage();
     if (const auto verdict = inquiry_ ? inquiry_->verdict() : std::nullopt) return recover(1, *verdict);
@@ -136,6 +149,7 @@ bool Job::receive_from_agent(const std::string& node, const Packet& packet) {
         context_.send(client_, packet);
         return true;
     }
+    if (snapshots_.receive(node, packet)) return true;
     return packet.dispatch<InputTaken, InputReturned>([this](const auto& message) { input_.receive(message); }) ||
            packet.dispatch<MemberStarted, MemberReached, MemberFailed, MemberWarned, MemberExited, JobClosed, FenceIn,
                            Inspection, Held, Arrived, MemberRunning, SizesRequested, GroupListens, StepsCounted>(
@@ -151,6 +165,8 @@ bool Job::receive_from_client(const Packet& packet) {
         context_.send(nodes_of(state().seats), SignalJob{id_, signal->signal});
     } else if (const auto request = packet.as<Cancel>()) {
         cancel(std::nullopt, request->signal);
+    } else if (const auto warning = packet.as<SuspendJob>()) {
+        suspend_or_end(warning->reason);
     } else {
         return false;
     }

@@ -13,6 +13,7 @@
 #include "core/input_relay.hpp"
 #include "core/inquiry.hpp"
 #include "core/outage.hpp"
+#include "core/snapshots.hpp"
 #include "core/speed.hpp"
 #include "core/wish.hpp"
 #include "model/command_messages.hpp"
@@ -70,6 +71,15 @@ public:
     bool is_relaunching() const { return outage_ && is_waiting(); }
     /// The sizes to which a relaunch would best return.
     std::vector<int> former_sizes() const;
+
+    const Snapshots& snapshots() const { return snapshots_; }
+    /// Throws InputError or Error. `waiter` is answered when the job has ended, or goes on.
+    void suspend(const SuspendJob& request, std::optional<LinkId> waiter);
+    /// These three are for a warning that it will lose its nodes, and suspend it into its `--snapshot-dir`. False if
+    /// it has none, or cannot.
+    bool suspend_itself(const std::string& reason);
+    void suspend_or_end(const std::string& reason);
+    void suspend_before(Time end, const std::string& reason);
 
     /// Throws InputError for sizes that are not allowed, and Error when it is too late.
     void request(const Resize& request, const std::string& by, std::optional<LinkId> waiter);
@@ -170,6 +180,12 @@ private:
     void review_wish();
     void review_tied_wish();
 
+    // job_snapshots.cpp
+    void resume();
+    void review_snapshots();
+    /// Steady, but for a wish to suspend it.
+    bool is_undisturbed() const;
+
     // job_recovery.cpp
     bool can_recover() const;
     void interrupt(int status, const std::string& cause, bool is_fault);
@@ -238,6 +254,9 @@ private:
     std::vector<LinkId> cancellers_;
     int cancel_signal_ = 0;
 
+    Snapshots snapshots_{context_, id_};
+    std::string must_end_;  ///< Why, if it is to end also where it cannot be suspended.
+
     std::optional<Outage> outage_;
     Life life_;
     bool has_heeded_stop_ = false;  ///< Under `--mode restart`: a rank has shown that it stopped on request.
@@ -249,5 +268,8 @@ private:
 };
 
 using Jobs = std::map<JobId, Job>;
+
+/// Whether an empty node must stay a little longer, for the sake of a snapshot.
+bool needs_node(const Jobs& jobs, const std::string& node);
 
 }  // namespace ductile::core

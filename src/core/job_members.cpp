@@ -149,6 +149,7 @@ void Job::check_all_use_mpi() {
 
 void Job::wind_down() {
     winding_down_ = true;
+    snapshots_.wind_down();
     context_.touch();
     if (attempt_ && !attempt_->is_committed()) abandon_resize("the program finished first");
 }

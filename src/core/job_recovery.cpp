@@ -55,7 +55,7 @@ bool step_down(std::vector<int>& sizes, const JobState& job) {
 }  // namespace
 
 bool Job::can_recover() const {
-    const bool takes_snapshots = spec_.snapshot_every || !spec_.snapshot_dir.empty();
+    const bool takes_snapshots = spec_.snapshot_every || !spec_.snapshot_dir.empty() || state().snapshots.in_memory;
     // A snapshot holds nothing of the other jobs with which this one is entangled.
     return takes_snapshots && !state().snapshots.is_suspended && !descent_ && !has_offspring_ && tie_.empty();
 }
@@ -76,6 +76,7 @@ void Job::interrupt(int status, const std::string& cause, bool is_fault) {
             outage.sizes.push_back(count_in_group(seats, group));
         }
         outage_ = std::move(outage);
+        snapshots_.interrupt(cause);
         input_.pause();
     }
     outage_->status = status;
@@ -93,6 +94,7 @@ void Job::note_steps(int epoch, uint64_t calls) {
 }
 
 void Job::review_outage() {
+    if (snapshots_.is_suspending()) return;
     if (is_interrupted() && open_nodes_.empty()) {
         return outage_->is_fault ? requeue() : end(outage_->status, outage_->cause);
     }

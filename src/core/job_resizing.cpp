@@ -25,7 +25,9 @@ constexpr Duration refusal_time = std::chrono::seconds(10);
 
 }  // namespace
 
-bool Job::is_steady() const {
+bool Job::is_steady() const { return is_undisturbed() && !snapshots_.wants_suspension(); }
+
+bool Job::is_undisturbed() const {
     return state().phase == JobPhase::running && before_first_epoch_.empty() && !attempt_ && !winding_down_ &&
            !closing_ && !outage_ && !input_.is_recalling() && !descent_ && tie_.empty();
 }
@@ -89,6 +91,8 @@ void Job::refuse_wish(const std::string& cause) {
 }
 
 void Job::resize(ResizePlan plan) {
+    snapshots_.yield("a resize goes first");
+    plan.waits_for_snapshot = snapshots_.occupies_ranks();
     open_on(plan.newcomers);
     cast_plain(plan.newcomers, plan.leavers);
     send_map_ahead(plan.newcomers);

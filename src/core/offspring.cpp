@@ -56,6 +56,9 @@ Job& Offspring::add_job(Job& parent, std::vector<GroupSpec> groups, Descent desc
                   .exclusive = spec.shape.exclusive};
     spec.growth = Growth::always;
     spec.mode = Mode::in_place;
+    spec.snapshot_every.reset();
+    spec.snapshot_dir.clear();
+    spec.resume.reset();
     spec.queue_timeout = root.spec().queue_timeout;
     if (!descent.is_reservation && context_.settings().queue.scheduler.empty()) {
         spec.queue_timeout =

@@ -205,7 +205,9 @@ void Queue::give_up(const std::string& cause) {
 
 int Queue::give_back(const Balance& balance) {
     const auto useful = [&balance](const Helper& helper) { return helper.slots / balance.tile * balance.tile; };
-    const auto is_empty = [this](const Helper& helper) { return context_.state().nodes.at(helper.node).used == 0; };
+    const auto is_empty = [this](const Helper& helper) {
+        return context_.state().nodes.at(helper.node).used == 0 && !needs_node(jobs_, helper.node);
+    };
     int surplus = balance.free + balance.coming - balance.wanted;
     if (surplus <= 0) return 0;
     // What waits goes before what runs, and the newest first.
@@ -228,6 +230,7 @@ int Queue::give_back(const Balance& balance) {
 
 void Queue::review() {
     if (context_.state().stopped || (settings().scheduler.empty() && settings().allocation.empty())) return;
+    suspend_before_the_end();
     std::erase_if(elastic_, [this](JobId id) { return !jobs_.contains(id); });
     for (const auto& [id, job] : jobs_) {
         if (job.is_steady()) elastic_.insert(id);

@@ -76,6 +76,7 @@ private:
 
     // queue_leaving.cpp
     void replace_expiring();
+    void suspend_before_the_end();
     void yield_to_others();
 
     Context& context_;
@@ -91,6 +92,7 @@ private:
     NodeNames expiring_;
     enum class Parent { unknown, asked, known } parent_ = Parent::unknown;
     std::optional<Time> parent_ends_;
+    bool has_asked_for_the_end_ = false;
     std::optional<Time> gave_up_;
     std::string last_excuse_;
 };

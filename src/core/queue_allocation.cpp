@@ -29,11 +29,16 @@ void OwnAllocation::review(int surplus) {
     occupied_.merge(nodes_of(job.state().seats));
     // All that one shrink frees goes at once, since some sites let a job shrink only once.
     if (is_shrinking() || !job.is_steady() || job.state().processes.size() > job.state().seats.size()) return;
+    const auto is_needed = [&](const std::string& name) {
+        return pool.nodes.contains(name) && pool.nodes.at(name).used == 0 && job.snapshots().needs(name);
+    };
+    if (std::ranges::any_of(held_, is_needed)) return;
     std::vector<std::string> kept;
     for (const std::string& name : held_) {
         const auto node = pool.nodes.find(name);
         if (node == pool.nodes.end() || node->second.used > 0 || node->second.slots > surplus) continue;
-        if (occupied_.erase(name) == 0) continue;
+        // It may have the last copy of a snapshot, now that others have gone.
+        if (is_needed(name) || occupied_.erase(name) == 0) continue;
         surplus -= node->second.slots;
         if (std::ranges::count(settings.returnable_hosts, name) == 0) {
             kept.push_back(name);

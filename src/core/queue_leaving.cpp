@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "core/queue.hpp"
 
@@ -45,6 +46,19 @@ void Queue::replace_expiring() {
         }
         drains_.evict(helper->node, fmt::format("helper job {} is near its time limit", helper->id),
                       *helper->expires - context_.now() + uncertainty);
+    }
+}
+
+void Queue::suspend_before_the_end() {
+    if (settings().allocation.empty()) return;
+    for (auto& [id, job] : jobs_) {
+        if (job.spec().snapshot_dir.empty()) continue;
+        if (!std::exchange(has_asked_for_the_end_, true) && parent_ == Parent::unknown) {
+            parent_ = Parent::asked;
+            context_.send(shell_link, DescribeAllocation{});
+        }
+        if (parent_ends_)
+            job.suspend_before(*parent_ends_, "batch job " + settings().allocation + " is near its time limit");
     }
 }
 

@@ -17,9 +17,10 @@ struct ResizePlan {
     Seats newcomers;
     std::vector<MemberId> leavers;
     Time wanted_since{};
-    std::optional<Time> deadline;  ///< For the commit. Without it, each step has the job's resize timeout.
-    std::optional<Tuning> tuning;  ///< Of the next epoch, where it changes.
-    bool breaks_shape = false;     ///< The job cannot have those sizes on these nodes, so it is not carried out.
+    std::optional<Time> deadline;     ///< For the commit. Without it, each step has the job's resize timeout.
+    std::optional<Tuning> tuning;     ///< Of the next epoch, where it changes.
+    bool breaks_shape = false;        ///< The job cannot have those sizes on these nodes, so it is not carried out.
+    bool waits_for_snapshot = false;  ///< The ranks are saving one, and cannot be held until they have.
 
     // What `cast_processes` adds.
     Seats between;  ///< The world of all old and new members, where some come and others go.

@@ -45,14 +45,15 @@ struct Cancel {
     DUCTILE_RECORD("cancel", job, signal)
 };
 
-/// Done when the job has ended, or goes on. `ductile run` may send it on its own connection, and then gets no Done for
-/// it.
+/// Done when the job has ended, or goes on. `ductile run` may send it on its own connection, with only a reason: the
+/// job is then suspended into its `--snapshot-dir`, or else ended.
 struct SuspendJob {
     std::string job;
     std::string folder;  ///< An absolute path.
     std::string reason;
-    std::string occupant;  ///< The name of the job whose snapshot is in the folder now, if any.
-    DUCTILE_RECORD("suspend_job", job, folder, reason, occupant)
+    std::string occupant;     ///< The name of the job whose snapshot is in the folder now, if any.
+    bool is_claimed = false;  ///< By a running job, which must then be this one.
+    DUCTILE_RECORD("suspend_job", job, folder, reason, occupant, is_claimed)
 };
 
 /// -> PoolState.

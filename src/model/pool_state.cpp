@@ -162,6 +162,7 @@ void PoolState::apply(const Packet& event) {
                    HelperEnded>([this](const auto& record) { fold(*this, record); });
     event.dispatch<SnapshotBegun, SnapshotTaken, SnapshotWritten, SnapshotMoved, JobSuspended, JobResumed>(
         [this](const auto& record) { jobs[record.job].snapshots.fold(record); });
+    if (const auto resumed = event.as<JobResumed>()) jobs[resumed->job].epoch = resumed->mark.epoch + 1;
 }
 
 }  // namespace ductile

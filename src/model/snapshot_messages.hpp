@@ -94,11 +94,12 @@ struct WritePieces {
     DUCTILE_RECORD("write_pieces", job, number, folder, ranks)
 };
 
-/// Removes the files that the node wrote for a snapshot that will never be sealed.
+/// Removes the files that the node wrote for a snapshot that will never be sealed. -> FilesDiscarded.
 struct DiscardFiles {
     JobId job = 0;
     int number = 0;
-    DUCTILE_RECORD("discard_files", job, number)
+    std::string folder;
+    DUCTILE_RECORD("discard_files", job, number, folder)
 };
 
 struct SealSnapshot {
@@ -157,6 +158,12 @@ struct PiecesWritten {
     DUCTILE_RECORD("pieces_written", job, number, files, error)
 };
 
+struct FilesDiscarded {
+    JobId job = 0;
+    int number = 0;
+    DUCTILE_RECORD("files_discarded", job, number)
+};
+
 struct SnapshotSealed {
     JobId job = 0;
     int number = 0;
@@ -179,8 +186,9 @@ struct PeerFound {
     uint64_t question = 0;
     std::string asker;
     std::vector<std::string> addresses;
+    std::string key;  ///< Never log it.
     std::string error;
-    DUCTILE_RECORD("peer_found", job, question, asker, addresses, error)
+    DUCTILE_RECORD("peer_found", job, question, asker, addresses, key, error)
 };
 
 }  // namespace ductile

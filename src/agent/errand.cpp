@@ -1,0 +1,41 @@
+#include "agent/errand.hpp"
+
+#include <csignal>
+#include <mutex>
+#include <thread>
+#include <utility>
+
+namespace ductile::agent {
+
+struct Errand::State {
+    std::mutex mutex;  ///< Keeps the loop alive during a post.
+    std::atomic<bool> is_cancelled{false};
+};
+
+Errand::Errand(io::EventLoop& loop, Work work) : state_(std::make_shared<State>()) {
+    run_detached([&loop, state = state_, work = std::move(work)]() mutable {
+        // What the work holds is let go before the loop hears of it.
+        io::Callback done = std::exchange(work, nullptr)(state->is_cancelled);
+        const std::lock_guard lock(state->mutex);
+        if (state->is_cancelled || !done) return;
+        loop.post([state, done = std::move(done)] {
+            if (!state->is_cancelled) done();
+        });
+    });
+}
+
+Errand::~Errand() {
+    const std::lock_guard lock(state_->mutex);
+    state_->is_cancelled = true;
+}
+
+void run_detached(std::function<void()> work) {
+    std::thread([work = std::move(work)] {
+        sigset_t all;
+        ::sigfillset(&all);
+        ::pthread_sigmask(SIG_BLOCK, &all, nullptr);
+        work();
+    }).detach();
+}
+
+}  // namespace ductile::agent

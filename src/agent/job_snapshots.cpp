@@ -1,0 +1,54 @@
+#include "agent/job_snapshots.hpp"
+
+#include "agent/restoring.hpp"
+#include "agent/saving.hpp"
+#include "base/error.hpp"
+#include "model/resize_messages.hpp"
+
+namespace ductile::agent {
+
+JobSnapshots::JobSnapshots(Host host) : host_(host) {}
+
+JobSnapshots::~JobSnapshots() = default;
+
+void JobSnapshots::handle(const RestoreSnapshot& restore) { restoring_ = std::make_unique<Restoring>(host_, restore); }
+
+void JobSnapshots::handle(const HoldForSnapshot& hold) { saving_ = std::make_unique<Saving>(host_, hold); }
+
+void JobSnapshots::handle(const SaveSnapshot& save) {
+    if (!is_saving(save.number)) return;
+    saving_->set_awaits_verdict(save.awaits_verdict);
+    carry_out(host_.gate.commit(round_of_snapshot(save.number)));
+}
+
+void JobSnapshots::handle(const EndSnapshot& end) {
+    if (!is_saving(end.number)) return;
+    carry_out(host_.gate.lift(round_of_snapshot(end.number)));
+    saving_->end(end.suspends);
+    saving_.reset();
+}
+
+bool JobSnapshots::is_saving(int number) const { return saving_ && saving_->number() == number; }
+
+bool JobSnapshots::hear(Member& member, const Packet& packet) {
+    if (const auto saved = packet.as<link::Saved>()) {
+        if (is_saving(saved->number)) saving_->hear(member, *saved);
+        member.link->take_descriptors();
+    } else if (packet.is<link::RequestSnapshot>()) {
+        host_.node.send(SnapshotRequested{host_.job});
+    } else if (packet.is<link::FetchPieces>()) {
+        if (!restoring_) throw Error("it asked for pieces, and there is no snapshot to restore");
+        restoring_->ask(member.seat.member);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+void JobSnapshots::carry_out(const core::Gate::Answers& answers) {
+    if (answers.arrived) host_.node.send(Arrived{.job = host_.job, .round = host_.gate.round()});
+    for (const MemberId id : answers.pass) host_.members.at(id).link->send(link::Pass{});
+    for (const MemberId id : answers.cross) saving_->tell_to_save(host_.members.at(id));
+}
+
+}  // namespace ductile::agent

@@ -1,0 +1,134 @@
+#include "agent/piece_disk.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <utility>
+
+#include "base/error.hpp"
+#include "model/snapshot_state.hpp"
+#include "snapshot/store.hpp"
+
+namespace ductile::agent {
+
+/// What this node has last written to a folder. Only the folder's task of the moment touches it.
+struct PieceDisk::Ledger {
+    JobId job = 0;
+    int number = 0;
+    std::map<PieceId, PieceFile> constants;
+    std::vector<std::string> new_files;
+};
+
+namespace {
+
+struct Item {
+    int group = 0;
+    std::shared_ptr<const HeldPiece> piece;
+};
+
+std::string path_of(const std::string& folder, const PieceFile& piece) {
+    return std::filesystem::path(folder) / piece.file;
+}
+
+void remove_new_files(PieceDisk::Ledger& ledger) {
+    for (const std::string& path : std::exchange(ledger.new_files, {})) ::unlink(path.c_str());
+}
+
+PieceFile write_item(const std::string& folder, const Item& item, PieceDisk::Ledger& ledger) {
+    const auto earlier = ledger.constants.find(item.piece->id);
+    if (earlier != ledger.constants.end() && ::access(path_of(folder, earlier->second).c_str(), F_OK) == 0) {
+        return earlier->second;
+    }
+    const snapshot::StoredPiece stored = snapshot::write_piece(folder, item.group, item.piece->file.get());
+    PieceFile file{stored.group, stored.rank, stored.is_constant, stored.file, stored.bytes, stored.checksum};
+    ledger.new_files.push_back(path_of(folder, file));
+    if (file.checksum != item.piece->checksum) throw Error(name_piece(item.piece->id) + " is corrupt in memory");
+    if (file.is_constant) ledger.constants[item.piece->id] = file;
+    return file;
+}
+
+snapshot::Manifest manifest_for(const SealSnapshot& seal) {
+    snapshot::Manifest manifest{.number = seal.mark.number,
+                                .job = seal.name,
+                                .epoch = seal.mark.epoch,
+                                .call = seal.mark.call,
+                                .time = seal.mark.time,
+                                .next_member = seal.next_member,
+                                .notes = seal.notes};
+    for (const std::string& name : seal.groups) manifest.groups.push_back({.name = name});
+    for (const PieceFile& file : seal.files) {
+        manifest.pieces.push_back({file.group, file.rank, file.is_constant, file.file, file.bytes, file.checksum});
+        if (!file.is_constant) ++manifest.groups.at(static_cast<size_t>(file.group)).size;
+    }
+    return manifest;
+}
+
+}  // namespace
+
+void PieceDisk::handle(const WritePieces& write) {
+    const auto refuse = [&](const std::string& cause) {
+        send_(PiecesWritten{.job = write.job, .number = write.number, .error = cause});
+    };
+    // Or else a disk that hangs would hold on to the memory of one snapshot after another.
+    if (!folders_[write.folder].tasks.empty()) return refuse(write.folder + " is still busy with an earlier snapshot");
+    std::vector<Item> items;
+    for (const SavedRank& rank : write.ranks) {
+        for (const PieceId& id : pieces_of({rank}, write.number)) {
+            items.push_back({rank.group, shelf_.find(write.job, id)});
+            if (!items.back().piece) return refuse(name_piece(id) + " is gone");
+        }
+    }
+    enqueue(write.folder, [write, items](Ledger& ledger) {
+        if (ledger.job != write.job) ledger.constants.clear();
+        ledger = {write.job, write.number, std::move(ledger.constants)};
+        PiecesWritten written{write.job, write.number};
+        try {
+            for (const Item& item : items) written.files.push_back(write_item(write.folder, item, ledger));
+        } catch (const std::exception& error) {
+            written.error = error.what();
+        }
+        return written;
+    });
+}
+
+void PieceDisk::handle(const DiscardFiles& discard) {
+    enqueue(discard.folder, [discard](Ledger& ledger) {
+        if (ledger.job == discard.job && ledger.number == discard.number) remove_new_files(ledger);
+        return FilesDiscarded{discard.job, discard.number};
+    });
+}
+
+void PieceDisk::handle(const SealSnapshot& seal) {
+    enqueue(seal.folder, [seal](Ledger& /*ledger*/) {
+        SnapshotSealed sealed{seal.job, seal.mark.number};
+        try {
+            snapshot::seal(seal.folder, manifest_for(seal));
+        } catch (const std::exception& error) {
+            sealed.error = error.what();
+        }
+        snapshot::sweep(seal.folder);
+        return sealed;
+    });
+}
+
+void PieceDisk::enqueue(const std::string& path, Task task) {
+    Folder& folder = folders_[path];
+    if (!folder.ledger) folder.ledger = std::make_shared<Ledger>();
+    folder.tasks.push_back(std::move(task));
+    if (folder.tasks.size() == 1) run_first(folder);
+}
+
+void PieceDisk::run_first(Folder& folder) {
+    folder.errand.emplace(loop_,
+                          [this, &folder, ledger = folder.ledger, task = std::move(folder.tasks.front())](
+                              const std::atomic<bool>& /*is_cancelled*/) -> io::Callback {
+                              return [this, &folder, answer = task(*ledger)] {
+                                  send_(answer);
+                                  folder.tasks.pop_front();
+                                  if (!folder.tasks.empty()) run_first(folder);
+                              };
+                          });
+}
+
+}  // namespace ductile::agent

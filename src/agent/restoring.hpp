@@ -1,0 +1,48 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "agent/errand.hpp"
+#include "agent/gathering.hpp"
+#include "agent/job_snapshots.hpp"
+#include "model/snapshot_messages.hpp"
+
+namespace ductile::agent {
+
+/// Gets the pieces for this node's founders while they start, and hands them over when they ask.
+class Restoring {
+public:
+    Restoring(const JobSnapshots::Host& host, const RestoreSnapshot& restore);
+
+    /// The rank has sent link::FetchPieces. Throws Error if it has no business to.
+    void ask(MemberId member);
+
+    /// A founder's place in its group.
+    struct Place {
+        int group = 0;
+        int rank = 0;
+        int size = 0;
+    };
+
+private:
+    struct Share {
+        std::optional<Errand> reading;
+        std::optional<Gathering> gathering;
+        std::optional<std::vector<Descriptor>> files;  ///< Those that it has yet to be given.
+        std::optional<MemberFailed> failure;
+        bool is_asked = false;
+    };
+
+    void read_from_disk(MemberId member, Place place, const RestoreSnapshot& restore);
+    void gather(MemberId member, Place place, const RestoreSnapshot& restore);
+    void answer(MemberId member);
+
+    const JobSnapshots::Host& host_;
+    std::map<MemberId, Share> shares_;
+};
+
+}  // namespace ductile::agent

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "agent/errand.hpp"
+#include "agent/job_snapshots.hpp"
+#include "link/snapshot_messages.hpp"
+#include "model/snapshot_messages.hpp"
+
+namespace ductile::agent {
+
+/// One snapshot on one node, from the hold until its ranks' pieces are on the shelf.
+class Saving {
+public:
+    /// Holds the ranks.
+    Saving(const JobSnapshots::Host& host, const HoldForSnapshot& hold);
+
+    int number() const { return report_.number; }
+    void set_awaits_verdict(bool awaits) { awaits_verdict_ = awaits; }
+    /// The rank is at the agreed call.
+    void tell_to_save(Member& member);
+    void hear(Member& member, const link::Saved& saved);
+    /// Answers the ranks that wait for a verdict.
+    void end(bool suspends);
+
+private:
+    void note_tracked(const SavedRank& rank, const link::Saved& saved);
+    void fail(const std::string& cause);
+    void shelve();
+
+    const JobSnapshots::Host& host_;
+    NodeSaved report_;
+    std::map<MemberId, SavedRank> unsaved_;
+    bool awaits_verdict_ = false;
+    std::vector<MemberId> told_;
+    std::vector<std::pair<PieceId, Descriptor>> files_;
+    std::optional<Errand> summing_;
+};
+
+}  // namespace ductile::agent
