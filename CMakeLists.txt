@@ -29,6 +29,9 @@ foreach(folder IN LISTS folders)
 endforeach()
 
 include(cmake/Install.cmake)
+if(PROJECT_IS_TOP_LEVEL)
+    include(cmake/Packages.cmake)
+endif()
 
 if(BUILD_TESTING)
     enable_testing()

@@ -1,0 +1,3 @@
+repo:
+  namespace: ductile
+  api: v2.0
