@@ -30,6 +30,7 @@ Event = dict[str, Any]
 
 SOURCE = Path(__file__).resolve().parents[2]
 MPIS = ("openmpi", "mpich", "conda-mpich")
+PYTHON = "/usr/bin/python3"  # Debian's, which sees Debian's mpi4py and NumPy.
 DEADLINE = 90  # Seconds. Only a failing test waits this long.
 
 
@@ -88,6 +89,10 @@ class Mpi:
 
     def example(self, name: str) -> Path:
         return self.build / "examples" / name
+
+    def python_environment(self) -> dict[str, str]:
+        """Lets PYTHON use the package of this checkout, with this build."""
+        return {"PYTHONPATH": str(SOURCE / "bindings/python"), "DUCTILE_LIBRARY": str(self.build / "lib/libductile.so")}
 
     def bench_program(self, name: str) -> Path:
         return self.build / "bench" / name

@@ -1,0 +1,25 @@
+"""2-D heat diffusion. Its arguments are the size of the plate and the number of steps."""
+
+import ductile
+import plate
+from mpi4py import MPI
+
+
+def solve(comm: MPI.Intracomm, u: plate.Rows, step: int) -> int:
+    with plate.Plate(comm, problem, u) as solver:
+        if step == 0:
+            solver.initialise()
+        while not solver.is_done(step) and not job.should_resize():
+            solver.advance()
+            step += 1
+    return step
+
+
+problem = plate.parse_problem()
+job = ductile.Job()
+u = job.track_block("u", problem.size, (problem.size,))
+step = job.track_replicated("step", 0)
+for epoch in job:
+    step.value = solve(epoch.comm, u.array, step.value)
+if not job.has_left:
+    plate.report(u.array, step.value)
