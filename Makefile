@@ -1,11 +1,12 @@
 # Each target installs what it needs (see tools/install-deps) and builds below build/. Underneath is plain CMake.
 
-.PHONY: all install demo test test-build lint sanitize bench bench-build clean
+.PHONY: all install demo test test-build lint sanitize fuzz bench bench-build clean
 .NOTPARALLEL:
 
 PREFIX ?= $(HOME)/.local
 PYTEST_ARGS ?=
 BENCH_ARGS ?=
+FUZZ_SECONDS ?= 20
 
 # Debian's Python, because that is the one that sees Debian's pytest.
 # It finds the options of conftest.py only when the folder is named.
@@ -28,6 +29,8 @@ checked = -DCMAKE_BUILD_TYPE=None -DBUILD_TESTING=ON -DDUCTILE_WERROR=ON -DCMAKE
           -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=gold
 sanitizers = -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS
 sanitized = $(checked) -DCMAKE_C_FLAGS='$(sanitizers)' -DCMAKE_CXX_FLAGS='$(sanitizers)'
+fuzzed = -DCMAKE_BUILD_TYPE=None -DBUILD_TESTING=ON -DDUCTILE_FUZZ_SECONDS=$(FUZZ_SECONDS) -DCMAKE_CXX_COMPILER=clang++ \
+         -DCMAKE_CXX_FLAGS='$(sanitizers) -fsanitize=fuzzer-no-link'
 
 # $(call configure,ROOT,MPI,OPTIONS) sets up ROOT/MPI. The command links no MPI, so it is built only once.
 configure = cmake -S . -B $1/$2 -G Ninja --log-level=WARNING -DMPI_C_COMPILER=$(mpicc.$2) $3 \
@@ -76,6 +79,11 @@ sanitize:
 	$(call build,build/sanitize,openmpi,$(sanitized))
 	$(ctest) --test-dir build/sanitize/openmpi
 	ASAN_OPTIONS=detect_leaks=0 $(pytest) --build-root build/sanitize --mpi openmpi -m core
+
+fuzz:
+	@tools/install-deps fuzz
+	$(call build,build/fuzz,openmpi,$(fuzzed),fuzzers)
+	ctest --test-dir build/fuzz/openmpi --tests-regex '^fuzz' --no-tests=error --verbose
 
 bench-build:
 	@tools/install-deps bench

@@ -1,5 +1,6 @@
 if(DUCTILE_BUILD_COMMAND)
     add_subdirectory(unit)
     add_subdirectory(simulator)
+    add_subdirectory(fuzz)
 endif()
 add_subdirectory(programs)
