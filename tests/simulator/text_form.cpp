@@ -35,7 +35,7 @@ using Scripted = Kinds<Resize, Tune, Cancel, SignalJob, AddNodes, RemoveNode, St
                        MemberWarned, SizesRequested, GroupListens, GroupBids, Input, InputTaken, InputReturned>;
 using Others =
     Kinds<Notice, Done, News, Dismiss, LaunchAgent, StartMembers, KillMember, CloseJob, MemberReached, MemberExited,
-          Hold, Held, Limit, Arrived, Commit, Release, MemberRunning, CancelHelpers, ShrinkAllocation>;
+          Hold, Held, Limit, Arrived, Commit, Release, MemberRunning, SubmitHelper, CancelHelpers, ShrinkAllocation>;
 
 }  // namespace
 
