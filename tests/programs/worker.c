@@ -1,6 +1,6 @@
 // A lock-step job that checks its own data, for tests that need something to resize.
 //
-//     worker [--stop-file PATH] [--steps N] [--items N] [--step-ms N]
+//     worker [--stop-file PATH] [--steps N] [--items N] [--step-ms N] [--snapshot-at STEP]
 //
 // It runs until the file exists or the steps are done. Item i holds (i + 1) * (step + 1) at every step.
 
@@ -14,11 +14,11 @@
 
 typedef struct {
     const char* stop_file;
-    int64_t steps, items, step_ms;
+    int64_t steps, items, step_ms, snapshot_at;
 } Options;
 
 static Options parse_options(int argc, char** argv) {
-    Options options = {.stop_file = "", .steps = INT64_MAX, .items = 1000, .step_ms = 10};
+    Options options = {.stop_file = "", .steps = INT64_MAX, .items = 1000, .step_ms = 10, .snapshot_at = -1};
     for (int i = 1; i < argc; i += 2) {
         const char* name = i + 1 < argc ? argv[i] : "";
         if (strcmp(name, "--stop-file") == 0) {
@@ -29,6 +29,8 @@ static Options parse_options(int argc, char** argv) {
             options.items = strtoll(argv[i + 1], NULL, 10);
         } else if (strcmp(name, "--step-ms") == 0) {
             options.step_ms = strtoll(argv[i + 1], NULL, 10);
+        } else if (strcmp(name, "--snapshot-at") == 0) {
+            options.snapshot_at = strtoll(argv[i + 1], NULL, 10);
         } else {
             fprintf(stderr, "worker: unknown or incomplete option %s\n", argv[i]);
             exit(2);
@@ -94,6 +96,7 @@ int main(int argc, char** argv) {
         for (; step < options.steps && !ductile_should_resize(); ++step) {
             if (sum_without_spinning(rank == 0 && access(options.stop_file, F_OK) == 0)) break;
             advance(&block);
+            if (rank == 0 && step == options.snapshot_at) ductile_request_snapshot();
             usleep((useconds_t)options.step_ms * 1000);
         }
     }
