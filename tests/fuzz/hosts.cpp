@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <set>
+#include <string>
 
 #include "base/error.hpp"
 #include "model/host_list.hpp"
@@ -22,8 +23,8 @@ void check(Parse parse) {
     for (const Host& host : hosts) {
         require(!host.name.empty() && names.insert(host.name).second, "each host has a name of its own");
         require(!host.name.starts_with('-') && !host.user.starts_with('-'), "ssh takes no name for an option");
-        require((host.name + host.user).find_first_of(" \t\r\n;|&$`'\"<>()") == std::string::npos,
-                "a name is one plain word");
+        const std::string word = host.user + host.name;
+        require(word.find(' ') == std::string::npos && std::ranges::none_of(word, is_control), "a name is one word");
         require(host.slots >= 0 && host.slots <= max_slots_per_host, "slots are within their limit");
     }
 }

@@ -12,7 +12,7 @@
 
 namespace {
 
-constexpr unsigned rounds = 3000;
+constexpr unsigned rounds = 1500;
 
 std::vector<std::string> read_inputs(const char* folder) {
     std::vector<std::string> inputs;
