@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <csignal>
 
 #include "agent/job.hpp"
 #include "agent/process_table.hpp"
@@ -29,6 +30,8 @@ void Job::watch_for_stopped_ranks() {
                                     .cause = fmt::format("has been stopped by a signal for {} (--stopped-timeout)",
                                                          format_duration(spec_.stopped_timeout)),
                                     .is_fault = true});
+            // Nobody else would end a leaver soon.
+            member.process->signal(SIGKILL);
         }
     });
 }

@@ -7,7 +7,8 @@
 //     grow_at, shrink_at       the steps at which it asks for the sizes 1..4 and 1..2
 //     fail, fail_at            how the last rank fails at that step: kill, segv, stop, abort, exit, or unnoticed
 //     always=1                 it does so in every life, and not only once
-//     trap, trap_at            the first rank in that phase, from that step on, creates `trapped` and waits for `go`
+//     trap, trap_at            the first rank in that phase, from that step on, links `trapped` to its host's name,
+//                              and waits for the file `go`
 //
 // While the file `hold` exists it marks time before its last step. Rank 0 appends its epoch to `journal` at each step.
 
@@ -49,7 +50,9 @@ static int is_first_to_create(const char* file) {
 
 static void pass(const char* phase) {
     if (strcmp(text("trap"), phase) != 0 || (activity != starting && step < number("trap_at", 0))) return;
-    if (!is_first_to_create("trapped")) return;
+    char host[256] = "";
+    gethostname(host, sizeof host - 1);
+    if (symlink(host, "trapped") != 0) return;
     while (!exists("go")) usleep(2000);
 }
 
@@ -147,7 +150,8 @@ static void compute(void) {
     while (step < steps) {
         if (ductile_should_resize()) {
             activity = crossing;
-            return pass("resize/commit");
+            pass("resize/commit");
+            return;
         }
         if (step == number("fail_at", -1)) fail(text("fail"));
         usleep((useconds_t)number("step_ms", 10) * 1000);

@@ -1,0 +1,160 @@
+"""`--mode restart`: Debian's GROMACS and LAMMPS by the recipes of docs/restart-mode.md, and scripts for the corners."""
+
+import itertools
+import re
+
+import pytest
+
+from harness import SOURCE
+
+RESTART = ("--mode", "restart", "--name", "job", "--hosts", "localhost:3")
+BY_SIGNAL = ("--stop-signal", "USR1", "--stop-status", 75)
+BY_FILE = ("--stop-file", "STOP")
+ON_REQUEST = {
+    BY_SIGNAL: 'trap "{0}" USR1; echo "up $PMI_RANK/$PMI_SIZE $*"; until [ -e end ]; do sleep 0.02; done 2>/dev/null',
+    BY_FILE: 'echo "up $PMI_RANK/$PMI_SIZE $*"; until [ -e end ]; do [ -e STOP ] && {{ {0}; }}; sleep 0.02; done',
+}
+
+ARGON_TOPOLOGY = """[ defaults ]
+1 2
+[ atomtypes ]
+AR 39.948 0.0 A 0.34 0.996
+[ moleculetype ]
+AR 1
+[ atoms ]
+1 AR 1 AR AR 1 0.0
+[ system ]
+argon
+[ molecules ]
+AR 216
+"""
+ARGON_SETTINGS = "nsteps = -1\ndt = 0.002\ngen-vel = yes\ngen-temp = 120\ngen-seed = 1\nnstlog = 0\nnstenergy = 0\n"
+
+
+def start_script(ductile, request, reaction, *options):
+    """Runs a script that does `reaction` when it is asked to stop, and otherwise ends when the file `end` exists."""
+    program = (
+        "--restart-arg",
+        "--again",
+        "--restart-arg",
+        "a $b",
+        "sh",
+        "-c",
+        ON_REQUEST[request].format(reaction),
+        "sh",
+    )
+    job = ductile.start("run", *options, *request, *program)
+    job.wait_for_output("^up")
+    return job
+
+
+def test_gromacs_goes_on_from_its_checkpoint(ductile):
+    places = enumerate(itertools.product([0.6 * i for i in range(6)], repeat=3), 1)
+    atoms = "".join(f"{n:5}AR      AR{n:5}{x:8.3f}{y:8.3f}{z:8.3f}\n" for n, (x, y, z) in places)
+    (ductile.cwd / "conf.gro").write_text(f"argon\n216\n{atoms}3.6 3.6 3.6\n")
+    (ductile.cwd / "topol.top").write_text(ARGON_TOPOLOGY)
+    (ductile.cwd / "grompp.mdp").write_text(ARGON_SETTINGS)
+    ductile.run("run", "-n", 1, "gmx_mpi", "grompp")
+
+    recipe = ("--stop-signal", "TERM", "--stop-status", 1, "--restart-arg", "-cpi")
+    last_leg = ("--restart-arg", "-nsteps", "--restart-arg", 20)
+    job = ductile.start("run", *RESTART, "-n", 1, *recipe, *last_leg, "gmx_mpi", "mdrun", "-ntomp", 1)
+    ductile.wait_for_event("job", "epoch_started")
+    ductile.run("resize", "job", 2)  # It has no handler yet, so the signal must wait.
+    job.wait()
+
+    log = (ductile.cwd / "md.log").read_text()
+    assert re.findall(r"Using (\d+) MPI process", log) == ["1", "2"]
+    stopped, ended = map(int, re.findall(r"Writing checkpoint, step (\d+)", log))
+    assert ended == stopped + 20
+    assert (ductile.cwd / "confout.gro").exists()
+    ductile.assert_nothing_left()
+
+
+def test_lammps_goes_on_from_its_restart_file(ductile):
+    recipe = re.findall(r"```lammps\n(.*?)```", (SOURCE / "docs/restart-mode.md").read_text(), re.DOTALL)[0]
+    script = ductile.cwd / "in.melt"
+    script.write_text(recipe.replace("100000", "2000000000"))
+    again = ("--restart-arg", "-var", "--restart-arg", "restarted", "--restart-arg", 1)
+    job = ductile.start("run", *RESTART, "-n", 2, *BY_FILE, *again, "lmp", "-in", script)
+    job.wait_for_output(r"^ *Step")
+    script.write_text(recipe.replace("100000", "$(step+100)"))
+    ductile.run("resize", "job", 1)
+    job.wait()
+
+    legs = re.findall(r"on (\d) procs for (\d+) steps", job.stdout)
+    assert [size for size, _ in legs] == ["2", "1"]
+    rows = [(int(step), float(energy)) for step, energy in re.findall(r"^ *(\d+) +(-\d\S+) *$", job.stdout, re.M)]
+    stopped = int(legs[0][1])
+    before, after = (energy for step, energy in rows if step == stopped)
+    assert after == pytest.approx(before, abs=1e-6)
+    assert rows[-1][0] == stopped + 100
+    assert "finished" in job.stdout
+    assert not (ductile.cwd / "STOP").exists()
+    ductile.assert_nothing_left()
+
+
+def test_slots_are_reclaimed_and_offered_as_for_any_job(ductile):
+    ductile.run("pool", "start", "shared", "--hosts", "localhost:3")
+    job = start_script(ductile, BY_SIGNAL, "exit 75", *RESTART[:4], "--pool", "shared", "-n", "1..3")
+    other = ductile.start("run", "--pool", "shared", "-n", 2, "sh", "-c", "until [ -e done ]; do sleep 0.02; done")
+    job.wait_for_output(r"^up 0/1 --again a \$b$")
+    (ductile.cwd / "done").touch()
+    other.wait()
+    job.wait_for_output(r"^up \d/3 --again a \$b$", 3)
+    assert "only libductile can apply settings" in ductile.run("tune", "job", "transport=tcp", status=2).stderr
+    (ductile.cwd / "end").touch()
+    job.wait()
+    ductile.run("pool", "stop", "shared")
+    ductile.assert_nothing_left()
+
+
+@pytest.mark.parametrize(
+    ("request_", "reaction", "status", "message"),
+    [
+        (BY_SIGNAL, "exit 0", 0, "has finished and is not started again: .* no rank exited with status 75"),
+        (BY_FILE, "exit 0", 0, "has finished and is not started again: .* it did not remove .*STOP"),
+        (BY_SIGNAL, "exit 3", 3, r"rank 0 on \S+ exited with status 3 after it was asked to stop"),
+        (BY_FILE, "rm STOP; kill -9 $$", 137, "was killed by signal 9 .* after it was asked to stop"),
+        (BY_FILE, ":", 1, r"rank 0 on \S+ did not stop within 2 s of being asked to"),
+    ],
+)
+def test_finishing_and_failing_are_not_stopping(ductile, request_, reaction, status, message):
+    job = start_script(ductile, request_, reaction, *RESTART, "-n", 1, "--resize-timeout", "2s")
+    ductile.run("resize", "job", 2, status=1)
+    assert re.search(message, job.wait(status).stderr)
+    assert "--again" not in job.stdout
+    assert not (ductile.cwd / "STOP").exists()
+    ductile.assert_nothing_left()
+
+
+def test_a_program_without_a_handler_is_not_signalled(ductile):
+    job = ductile.start("run", *RESTART, "-n", 1, *BY_SIGNAL, "--resize-timeout", "2s", "sleep", 100)
+    ductile.wait_for_event("job", "epoch_started")
+    assert "rank 0 has set no handler for SIGUSR1" in ductile.run("resize", "job", 2, status=1).stderr
+    assert job.returncode is None
+
+
+def test_unread_input_goes_to_the_next_start(ductile):
+    script = 'read -r line; echo "read $line"; [ "$1" ] && exit; until rm STOP 2>/dev/null; do sleep 0.02; done'
+    program = ("--restart-arg", "again", "sh", "-c", f'[ "$PMI_RANK" = 0 ] || exit 0; {script}', "sh")
+    job = ductile.start("run", *RESTART, "-n", 1, *BY_FILE, *program, input="one\ntwo\n")
+    job.wait_for_output("read one")
+    ductile.run("resize", "job", 2, status=None)
+    assert job.wait().stdout == "read one\nread two\n"
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (("--mode", "restart"), "needs --stop-signal or --stop-file"),
+        (("--mode", "restart", "--stop-signal", "TERM"), "needs --stop-status"),
+        (("--mode", "restart", "--stop-file", "."), "exists already"),
+        (("--mode", "restart", *BY_FILE, "--snapshot-every", "1s"), "does not go with snapshots"),
+        (BY_FILE, "--stop-file needs --mode restart"),
+        (("--restart-arg", "x"), "--restart-arg needs --mode restart"),
+        (("--max-recoveries", 1), "needs --snapshot-every or --snapshot-dir"),
+    ],
+)
+def test_options_that_do_not_go_together_are_refused(ductile, options, message):
+    assert message in ductile.run("run", *options, "true", status=2).stderr
