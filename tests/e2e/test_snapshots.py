@@ -1,0 +1,185 @@
+"""Snapshots as the pool keeps them: in the nodes' memory and on disk. The worker checks its data at every step."""
+
+import os
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import wait_until
+from testbed import running_testbed
+
+HERE = ("--hosts", "localhost:3")
+LOOPBACK = {"OMPI_MCA_btl_tcp_if_include": "lo"}
+
+
+def files_in(folder):
+    return {file.name: file.read_bytes() for file in folder.iterdir()}
+
+
+def next_snapshot(ductile, kind="snapshot_taken"):
+    """The first that is begun after this call."""
+    last = max((event["number"] for event in ductile.events("job", "snapshot_begun")), default=0)
+    later = wait_until(
+        lambda: [e for e in ductile.events("job", kind) if e["mark"]["number"] > last], kind, interval=0.1
+    )
+    return later[0]
+
+
+def resume(ductile, mpi, folder, size, *options, **more):
+    job = ductile.start_worker(mpi, "-n", size, "--resume", folder, *options, wait=False, **more)
+    ranks = job.wait_for_epoch(job.wait_for(job.ranks, "an epoch")[0].epoch)
+    assert len(ranks) == size
+    return job, ranks
+
+
+def pieces_held_by(agent):
+    worker = Path(f"/proc/{agent.pid}/task/{agent.pid}/children").read_text().split()[0]
+    files = subprocess.run(["ls", "-l", f"/proc/{worker}/fd"], capture_output=True, text=True, check=False).stdout
+    return len(re.findall(r"memfd:ductile-(?:copy|snapshot)", files))
+
+
+def test_a_job_is_suspended_and_resumed_at_other_sizes(ductile, openmpi):
+    saved = ductile.cwd / "a b"
+    job = ductile.start_worker(openmpi, "-n", 2, *HERE)
+    assert ductile.run("suspend", "job", "a b/").stdout == f"job is suspended in {saved}\n"
+    assert f"suspended into {saved}" in job.wait(75).stderr
+    first = ductile.wait_for_event("job", "snapshot_written")["mark"]
+
+    job, ranks = resume(ductile, openmpi, "a b", 3, *HERE)
+    assert {(rank.epoch, rank.step) for rank in ranks} == {(1, first["call"] - 1)}
+    assert [rank.member for rank in ranks] == [2, 3, 4]
+    ductile.run("resize", "job", 1)
+    ductile.run("suspend", "job", saved)
+    job.wait(75)
+    assert len(files_in(saved)) == 2, "the manifest, and one piece"
+    assert ductile.status("job")["snapshots"][0]["number"] == 2
+
+    resume(ductile, openmpi, saved, 2, *HERE)[0].finish()
+    ductile.assert_nothing_left()
+
+
+def test_snapshots_and_resizes_take_turns(ductile, openmpi):
+    job = ductile.start_worker(openmpi, "-n", 1, *HERE, "--snapshot-every", "1ms", "--snapshot-dir", "saved")
+    for size in (3, 2):
+        ductile.run("resize", "job", size)
+        assert [len(parcel["ranks"]) for parcel in next_snapshot(ductile)["parcels"]] == [size]
+    assert re.search(r"in memory, on 1 node\n.*/saved\n", ductile.run("status", "job").stdout)
+    assert "another job writes" in ductile.run("run", "--snapshot-dir", "saved", "true", status=2).stderr
+    job.finish()
+    causes = {event["cause"] for event in ductile.events("job", "snapshot_failed")}
+    assert causes <= {"a resize goes first", "the program finished first"}
+    assert len(files_in(ductile.cwd / "saved")) == 3
+    assert "pass --resume" in ductile.run("run", "--snapshot-dir", "saved", "true", status=2).stderr
+
+
+def test_a_full_disk_keeps_the_last_snapshot_and_the_job(ductile, openmpi):
+    disk = ductile.cwd / "disk"
+    disk.mkdir()
+    mount = ["unshare", "-rm", "sh", "-ec", 'mount -t tmpfs -o size=1200k none "$0"; echo mounted; exec "$@"', disk]
+    if subprocess.run([*mount, "true"], check=False, capture_output=True).returncode != 0:
+        pytest.skip("a small disk needs user namespaces")
+    holder = ductile.spawn(*mount, "sleep", 600)
+    holder.wait_for_output("mounted")
+    ductile.prefix = ["nsenter", "-t", holder.pid, "-U", "-m", "--preserve-credentials"]
+    seen = Path(f"/proc/{holder.pid}/root{disk}")
+    # Of two pieces, one still fits beside the last snapshot.
+    large = {"args": ("--items", 90_000)}
+
+    job = ductile.start_worker(openmpi, "-n", 2, *HERE, **large)
+    ductile.run("suspend", "job", disk)
+    job.wait(75)
+    before = files_in(seen)
+    job, _ = resume(ductile, openmpi, disk, 2, *HERE, **large)
+    failure = ductile.run("suspend", "job", disk, status=1).stderr
+    assert f"cannot write a snapshot to {disk}: No space left on device; the job goes on" in failure
+    assert files_in(seen) == before
+    ductile.run("resize", "job", 1)
+    job.finish()
+
+
+def test_bad_folders_are_refused_with_their_cause(ductile, openmpi):
+    def refusal(*options):
+        return ductile.run("run", "-n", 1, *HERE, *options, openmpi.program("worker"), status=2).stderr
+
+    (ductile.cwd / "file").touch()
+    job = ductile.start_worker(openmpi, "-n", 1, *HERE)
+    assert "cannot write snapshots to" in ductile.run("suspend", "job", "file/x", status=2).stderr
+    ductile.run("suspend", "job", "saved")
+    job.wait(75)
+    job = ductile.start_worker(openmpi, "-n", 1, *HERE, name="other")
+    assert "holds a snapshot of job" in ductile.run("suspend", "other", "saved", status=2).stderr
+    job.finish()
+
+    assert "it is not a folder" in refusal("--resume", "missing")
+    assert "it has no manifest" in refusal("--resume", ".")
+    assert "cannot write snapshots to" in refusal("--snapshot-dir", "file")
+    assert "above zero" in refusal("--snapshot-every", "0s")
+    assert "has the groups worker, and the job has b, worker" in refusal(
+        "--resume", "saved", "--group", "b", "true", ":"
+    )
+    (piece,) = (ductile.cwd / "saved").glob("*.piece")
+    data = piece.read_bytes()
+    piece.write_bytes(data[:-1] + bytes([data[-1] ^ 1]))
+    assert f"{piece} is corrupt" in refusal("--resume", "saved")
+    piece.write_bytes(data[:-1])
+    assert f"{piece} is truncated" in refusal("--resume", "saved")
+
+
+@pytest.mark.parametrize("warning", ["node remove", "SIGTERM to run", "SIGTERM to all"])
+def test_a_job_with_a_folder_suspends_itself_when_warned(ductile, openmpi, warning):
+    # An agent takes SIGTERM for a warning where it finds itself in a batch job.
+    job = ductile.start_worker(openmpi, "-n", 2, *HERE, "--snapshot-dir", "saved", env={"PBS_JOBID": "1"})
+    if warning == "node remove":
+        ductile.run("node", "remove", "job", "localhost")
+    elif warning == "SIGTERM to run":
+        job.signal(signal.SIGTERM)
+    else:
+        for pid in ductile.live_pids():
+            os.kill(pid, signal.SIGTERM)
+    assert "job suspends itself" in job.wait(75).stderr
+    ductile.run("snapshot", "show", "saved")
+    ductile.assert_nothing_left()
+
+
+def test_copies_follow_the_job_and_are_freed_at_its_end(ductile, openmpi):
+    ductile.run("pool", "start", "pool", "--hosts", "localhost:1")
+    ductile.run("node", "remove", "pool", "localhost")
+    agents = {}
+
+    def join(name):
+        agents[name] = ductile.start("agent", "--pool", "pool", "--name", name, "--slots", 1)
+        ductile.wait_for_event("pool", "node_joined", node=name)
+
+    join("a")
+    join("b")
+    # It asks for one snapshot, and never for another.
+    job = ductile.start_worker(openmpi, "--pool", "pool", "-n", 2, args=("--snapshot-at", 3), env=LOOPBACK)
+    taken = ductile.wait_for_event("job", "snapshot_taken")
+    assert [parcel["holders"] for parcel in taken["parcels"]] == [["a", "b"], ["b", "a"]]
+
+    for new, old in (("c", "a"), ("d", "b")):
+        join(new)
+        ductile.run("node", "remove", "pool", old)
+    assert [snapshot["copies"] for snapshot in ductile.status("job")["snapshots"]] == [2]
+    assert [pieces_held_by(agents[name]) for name in "cd"] == [2, 2]
+
+    os.kill(job.wait_for_epoch(2)[0].pid, signal.SIGKILL)
+    assert {rank.step for rank in job.wait_for_epoch(3)} == {taken["mark"]["call"] - 1}
+    job.finish()
+    wait_until(lambda: not any(pieces_held_by(agents[name]) for name in "cd"), "the pieces to be freed")
+
+
+def test_pieces_cross_between_hosts(ductile, openmpi, stage):
+    mpi, large = stage(openmpi), {"args": ("--items", 600_000)}
+    with running_testbed("hosts.sh", TESTBED_NODES=2, TESTBED_SECOND_INTERFACE=1) as hosts:
+        hosts.move_in(ductile, mpi.build / "bin/ductile")
+        options = ("--snapshot-every", "200ms", "--snapshot-dir", "saved")
+        job = ductile.start_worker(mpi, "-n", "1..2", "--hosts", "node1:1,node2:1", *options, **large)
+        parcels = next_snapshot(ductile)["parcels"]
+        assert [parcel["holders"] for parcel in parcels] == [["node1", "node2"], ["node2", "node1"]]
+        ductile.run("suspend", "job", "saved")
+        job.wait(75)
+        resume(ductile, mpi, "saved", 1, "--hosts", "node2:1", **large)[0].finish()
