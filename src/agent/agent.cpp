@@ -8,13 +8,15 @@
 #include <csignal>
 #include <cstring>
 #include <map>
+#include <set>
 
 #include "agent/guardian.hpp"
 #include "agent/job.hpp"
+#include "agent/lease.hpp"
 #include "agent/peer_port.hpp"
 #include "io/command.hpp"
-#include "io/dial.hpp"
 #include "io/pool_folder.hpp"
+#include "io/uplink.hpp"
 #include "model/node_messages.hpp"
 
 namespace ductile {
@@ -22,7 +24,6 @@ namespace agent {
 namespace {
 
 constexpr std::array ending_signals{SIGTERM, SIGINT, SIGHUP};
-constexpr Duration acceptance_timeout = std::chrono::seconds(30);
 
 std::string signal_name(int signal) {
     const char* name = ::sigabbrev_np(signal);
@@ -40,15 +41,21 @@ public:
         io::raise_descriptor_limit();
         watches_.push_back(io::adopt_orphans(loop_));
         watch_for_the_end(lifeline);
-        link_ = io::dial(loop_, contact);
-        link_->start([this](const Packet& packet) { receive(packet); },
-                     [](const std::string& cause) { throw Error("the agent lost its coordinator: " + cause); });
+        link_.emplace(loop_, contact, io::Uplink::Options{.is_session = true});
         say_hello();
-        loop_.run();
+        try {
+            link_->run([this](const Packet& packet) { receive(packet); });
+        } catch (const io::Uplink::Lost& lost) {
+            throw Error(std::string("the agent lost its coordinator: ") + lost.what());
+        }
     }
 
     /// Kills their processes and removes their files.
-    void drop_jobs() { jobs_.clear(); }
+    void drop_jobs() {
+        jobs_.clear();
+        kill_descendants();
+        if (lease_) lease_->set_strict(false);
+    }
 
 private:
     void watch_for_the_end(int lifeline) {
@@ -74,9 +81,6 @@ private:
                               .machine = system.machine,
                               .version = DUCTILE_VERSION,
                               .memory = int64_t{::sysconf(_SC_PHYS_PAGES)} * ::sysconf(_SC_PAGESIZE)});
-        acceptance_ = loop_.after(acceptance_timeout, [] {
-            throw Error("the coordinator did not answer the agent within " + format_duration(acceptance_timeout));
-        });
     }
 
     void evict(int signal) {
@@ -110,10 +114,22 @@ private:
     }
 
     void handle(const AgentAccepted& accepted) {
-        acceptance_.cancel();
         node_.set_name(accepted.node);
         node_.open_store([this] { return peer_listening_address(options_); });
-        link_->keep_alive(accepted.silence_timeout);
+        lease_.emplace(Lease::Terms{
+            .contact = link_->contact(),
+            .token = link_->token(),
+            .silence_timeout = accepted.silence_timeout,
+            .on_begun = [this, accepted] { loop_.post([this, accepted] { set_up(accepted); }); },
+            .on_lapsed = [this](const std::string& cause) { loop_.post([this, cause] { give_up(cause); }); }});
+    }
+
+    /// A dismissal also ends the lease, and is read first.
+    void give_up(const std::string& cause) {
+        watches_.push_back(loop_.after(std::chrono::milliseconds(5), [cause] { throw io::Uplink::Lost(cause); }));
+    }
+
+    void set_up(const AgentAccepted& accepted) {
         if (accepted.setup_script.empty()) return report_prepared({});
 
         Variables variables = to_variables(io::current_environment());
@@ -132,12 +148,17 @@ private:
 
     void handle(const Dismiss& dismiss) {
         if (!dismiss.cause.empty()) throw Error(dismiss.cause);
-        loop_.stop();
+        link_->stop();
     }
 
     void handle(const OpenJob& opening) {
+        // Such a job may be started elsewhere as soon as this node counts as lost.
+        if (opening.spec.snapshot_every || !opening.spec.snapshot_dir.empty()) fenced_jobs_.insert(opening.job);
+        lease_->set_strict(!fenced_jobs_.empty());
         jobs_.try_emplace(opening.job, node_, opening, [this, id = opening.job] {
             node_.send(JobClosed{.job = id, .unread = jobs_.at(id).take_unread_input()});
+            fenced_jobs_.erase(id);
+            lease_->set_strict(!fenced_jobs_.empty());
             jobs_.erase(id);
         });
     }
@@ -150,12 +171,13 @@ private:
 
     const AgentOptions& options_;
     io::EventLoop loop_;
-    std::unique_ptr<io::Connection> link_;
+    std::optional<io::Uplink> link_;
+    std::optional<Lease> lease_;
+    std::set<JobId> fenced_jobs_;
     Node node_;
     std::map<JobId, Job> jobs_;
     std::optional<io::Command> setup_;
     std::vector<io::Watch> watches_;
-    io::Watch acceptance_;
     bool is_prepared_ = false;
     bool is_evicted_ = false;
 };
@@ -173,7 +195,6 @@ int serve_and_clean_up(const AgentOptions& options, const io::Contact& contact, 
         status = 1;
     }
     if (agent != nullptr) agent->drop_jobs();
-    kill_descendants();
     scratch.sweep();
     return status;
 }

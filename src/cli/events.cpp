@@ -8,7 +8,8 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/job_names.hpp"
-#include "model/events.hpp"
+#include "coordinator/journal.hpp"
+#include "model/log_events.hpp"
 #include "wire/event_log.hpp"
 
 namespace ductile::cli {
@@ -34,6 +35,11 @@ std::optional<JobId> find_job(const io::PoolFolder& pool, const std::string& nam
     EventLogReader log(pool.events_path());
     while (const auto event = log.next()) {
         if (const auto job = event->packet.as<JobSubmitted>(); job && job->name == name) found = job->job;
+        const auto head = event->packet.as<PoolContinued>();
+        if (!head) continue;
+        for (const auto& [id, job] : head->state.jobs) {
+            if (job.name == name && job.phase != JobPhase::ended) found = id;
+        }
     }
     if (!found) throw_not_in_log(name, pool);
     return found;
@@ -48,15 +54,23 @@ public:
     /// Prints what is new. True once nothing more can come.
     bool catch_up() {
         while (const auto event = log_.next()) {
-            has_begun_ |= event->job == job_;
+            const auto head = event->packet.as<PoolContinued>();
+            has_begun_ |= event->job == job_ || (head && job_ && head->state.jobs.contains(*job_));
             if (!has_begun_ || (job_ && event->job && event->job != job_)) continue;
             print(as_json_ ? event->line + '\n' : describe(*event));
             if (job_ ? event->packet.is<JobEnded>() : event->packet.is<PoolStopped>()) return true;
+            if (head && has_ended(head->state)) return true;
         }
         return false;
     }
 
 private:
+    /// Among the events that the log has lost, or that this has fallen too far behind to see.
+    bool has_ended(const PoolState& state) const {
+        if (!job_) return state.stopped;
+        return !state.jobs.contains(*job_) || state.jobs.at(*job_).phase == JobPhase::ended;
+    }
+
     static std::string describe(const LoggedEvent& event) {
         return format_table(
             {{local_time(event.time), fmt::format("{:16}", event.packet.kind()), describe_fields(event)}});
@@ -83,7 +97,7 @@ int events_command(const Arguments& arguments) {
     EventPrinter printer(pool, find_job(pool, name), as_json);
     while (true) {
         // In this order, so that the last events of a pool that stops meanwhile are not missed.
-        const bool is_running = follow && pool.is_running();
+        const bool is_running = follow && (pool.is_running() || coordinator::has_journal(pool));
         if (printer.catch_up() || !follow) return 0;
         if (!is_running)
             throw Error(fmt::format("the coordinator of {} exited without recording the end", pool.name()));

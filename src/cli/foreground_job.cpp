@@ -30,7 +30,7 @@ public:
     ForegroundJob(const io::PoolFolder& pool, const JobName& name, ForegroundOptions options)
         : name_(name),
           options_(options),
-          client_(loop_, pool, options.silence_timeout),
+          client_(loop_, pool, true),
           output_(loop_, options.tag_output, options.error_fd, [this](int failure) { on_output_failure(failure); }),
           input_(loop_, [this](const std::string& piece) {
               client_.send(Input{.job = job_, .data = piece, .ends = piece.empty()});
@@ -98,11 +98,12 @@ private:
         if (earlier == 0 && signal == SIGTERM && suspends_ && !has_ended_) {
             return client_.send(SuspendJob{.reason = "its `ductile run` got SIGTERM"});
         }
-        if (earlier == 0) return cancel(signal);
-        if (signal != SIGINT || impatience_) return;
-        cancel(SIGKILL);
-        impatience_ = loop_.after(last_patience, [this] {
-            client_.give_up({.status = signal_status(SIGINT),
+        if (earlier == 0) cancel(signal);
+        const bool insists = earlier != 0 && signal == SIGINT;
+        if (impatience_ || (!insists && !client_.awaits_coordinator())) return;
+        if (insists) cancel(SIGKILL);
+        impatience_ = loop_.after(last_patience, [this, signal] {
+            client_.give_up({.status = signal_status(signal),
                              .message = fmt::format("left {} before its pool had confirmed the end", name_.name())});
         });
     }

@@ -10,7 +10,6 @@ struct ForegroundOptions {
     bool tag_output = false;
     bool quiet = false;  ///< No line for each resize.
     int error_fd = 2;    ///< For what the job writes there. Ductile's own lines always go to standard error.
-    Duration silence_timeout = PoolClient::usual_silence_timeout;
 };
 
 struct JobOutcome {

@@ -11,8 +11,9 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "coordinator/journal.hpp"
 #include "io/descriptors.hpp"
-#include "model/events.hpp"
+#include "model/pool_state.hpp"
 #include "wire/event_log.hpp"
 
 namespace ductile::cli {
@@ -143,7 +144,7 @@ JobName JobName::claim(const std::string& name, const std::string& pool) {
 JobName JobName::claim_like(const std::string& stem, const std::string& pool) {
     for (int number = 1;; ++number) {
         const std::string name = number == 1 ? stem : fmt::format("{}-{}", stem, number);
-        if (io::PoolFolder::named(name).is_running()) continue;
+        if (io::PoolFolder::named(name).is_running() || is_orphaned(io::PoolFolder::named(name))) continue;
         if (auto claimed = try_claim(name, pool)) return std::move(*claimed);
     }
 }
@@ -153,8 +154,17 @@ void JobName::announce() const { set_mark(file_, Mark::announced, name_); }
 bool is_shared_pool(const io::PoolFolder& pool) {
     if (!pool.is_running() || !exists(pool.events_path())) return false;
     const auto first = EventLogReader(pool.events_path()).next();
-    const auto started = first ? first->packet.as<PoolStarted>() : std::nullopt;
-    return started && !started->is_private;
+    PoolState state;
+    if (first) state.apply(first->packet);
+    return !state.name.empty() && !state.is_private;
+}
+
+bool is_orphaned(const io::PoolFolder& pool) { return !pool.is_running() && coordinator::has_journal(pool); }
+
+void refuse_if_orphaned(const io::PoolFolder& pool) {
+    if (!is_orphaned(pool)) return;
+    throw Error(fmt::format("the coordinator of {0} has died; `ductile pool start {0}` takes the pool up with its jobs",
+                            pool.name()));
 }
 
 bool is_live_job(const std::string& name) { return has_mark(name, Mark::claimed); }
@@ -182,6 +192,7 @@ io::PoolFolder find_running_pool(const std::string& name) {
             throw Error(fmt::format("{} is a job in the pool {}; name that pool instead", name, shared->name()));
         }
     }
+    refuse_if_orphaned(pool);
     throw_unknown("running pool", name);
 }
 
@@ -203,8 +214,9 @@ io::PoolFolder find_records(const std::string& name, bool prefer_live) {
 }
 
 void throw_not_in_log(const std::string& job, const io::PoolFolder& pool) {
-    throw Error(fmt::format("the pool {} has no record of the job {}: it was refused, or the pool was started anew",
-                            pool.name(), job));
+    throw Error(fmt::format(
+        "the pool {} has no record of the job {}: it was refused, its events are too old, or the pool was started anew",
+        pool.name(), job));
 }
 
 bool poll_until(const std::function<bool()>& condition, Duration timeout) {

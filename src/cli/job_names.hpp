@@ -45,6 +45,11 @@ bool is_live_job(const std::string& name);
 /// Whether it runs, and is not one job's own.
 bool is_shared_pool(const io::PoolFolder& pool);
 
+/// Whether its coordinator has died, and its jobs and nodes wait for another.
+bool is_orphaned(const io::PoolFolder& pool);
+/// Throws Error, which says what to do, if it is.
+void refuse_if_orphaned(const io::PoolFolder& pool);
+
 // These wait a moment for a name that they do not know, since `ductile run ... &` may have only just been typed.
 
 /// The pool of a live job. Throws Error.

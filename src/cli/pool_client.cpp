@@ -4,7 +4,7 @@
 
 #include "base/error.hpp"
 #include "cli/console.hpp"
-#include "io/dial.hpp"
+#include "cli/job_names.hpp"
 #include "model/pool_state.hpp"
 
 namespace ductile::cli {
@@ -13,51 +13,46 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration dial_timeout = 10s;
-/// Silence is counted in pings and not in time, so that a command which was itself suspended blames nobody.
-constexpr int max_unanswered_pings = 15;
 
 }  // namespace
 
-PoolClient::PoolClient(io::EventLoop& loop, const io::PoolFolder& pool, Duration silence_timeout)
-    : loop_(loop),
-      pool_(pool),
-      silence_timeout_(silence_timeout),
-      connection_(io::dial(loop, pool.contact(), dial_timeout)) {}
+PoolClient::PoolClient(io::EventLoop& loop, const io::PoolFolder& pool, bool is_session) try
+    : pool_(pool), link_(loop, pool.contact(), link_options(is_session)) {
+} catch (const Error&) {
+    refuse_if_orphaned(pool);
+}
+
+io::Uplink::Options PoolClient::link_options(bool is_session) {
+    const auto on_away = [this](Duration patience) {
+        on_packet_(Notice{
+            fmt::format("the coordinator of {0} has died; the job goes on, and waits {1} for `ductile pool start {0}`",
+                        pool_.name(), format_duration(patience))});
+    };
+    const auto on_back = [this] { on_packet_(Notice{fmt::format("the coordinator of {} is back", pool_.name())}); };
+    return {.is_session = is_session, .dial_timeout = dial_timeout, .on_away = on_away, .on_back = on_back};
+}
 
 Done PoolClient::request(const Packet& request, const io::Connection::OnPacket& on_packet) {
-    connection_->start(
-        [this, on_packet](const Packet& packet) {
-            unanswered_pings_ = 0;
-            if (done_ || packet.is<Ping>()) return;
+    on_packet_ = on_packet;
+    send(request);
+    try {
+        link_.run([this](const Packet& packet) {
             was_answered_ = packet.is<Done>();
             if (auto done = packet.as<Done>()) return give_up(std::move(*done));
-            on_packet(packet);
-        },
-        [this](const std::string& cause) {
-            if (!done_) throw_lost(cause);
+            if (const auto warning = packet.as<io::Warning>()) return on_packet_(Notice{warning->text});
+            on_packet_(packet);
         });
-    send(request);
-    const io::Watch pings = loop_.every(silence_timeout_ / max_unanswered_pings, [this] { ping(); });
-    while (!done_) loop_.run();
-    return *done_;
+    } catch (const io::Uplink::Lost& lost) {
+        throw Error(fmt::format("lost the coordinator of {}: {}; {} may say more", pool_.name(), lost.what(),
+                                pool_.messages_path()));
+    }
+    return done_.value();
 }
 
 void PoolClient::give_up(Done done) {
     if (done_) return;
     done_ = std::move(done);
-    loop_.stop();
-}
-
-void PoolClient::ping() {
-    if (++unanswered_pings_ > max_unanswered_pings) {
-        throw_lost("it has not answered for " + format_duration(silence_timeout_));
-    }
-    send(Ping{});
-}
-
-void PoolClient::throw_lost(const std::string& cause) const {
-    throw Error(
-        fmt::format("lost the coordinator of {}: {}; {} may say more", pool_.name(), cause, pool_.messages_path()));
+    link_.stop();
 }
 
 int carry_out(const io::PoolFolder& pool, const Packet& request) {

@@ -1,11 +1,10 @@
 #pragma once
 
 #include <functional>
-#include <memory>
 #include <optional>
 
-#include "io/connection.hpp"
 #include "io/pool_folder.hpp"
+#include "io/uplink.hpp"
 #include "model/command_messages.hpp"
 
 namespace ductile {
@@ -18,30 +17,26 @@ namespace ductile::cli {
 /// coordinator itself is gone or silent.
 class PoolClient {
 public:
-    static constexpr Duration usual_silence_timeout = std::chrono::seconds(30);
-
-    /// Connects. Throws Error.
-    PoolClient(io::EventLoop& loop, const io::PoolFolder& pool, Duration silence_timeout = usual_silence_timeout);
+    /// Connects. Throws Error. As a session, it waits for a coordinator that dies to be started again.
+    PoolClient(io::EventLoop& loop, const io::PoolFolder& pool, bool is_session = false);
 
     /// Runs the loop until the request is done, and passes on each packet before that. Throws Error.
     Done request(const Packet& request, const io::Connection::OnPacket& on_packet);
     /// While the request is under way.
-    void send(const Packet& packet) { connection_->send(packet); }
+    void send(const Packet& packet) { link_.send(packet); }
     /// Makes the request end with this, without waiting for the coordinator.
     void give_up(Done done);
     bool was_answered() const { return was_answered_; }
+    bool awaits_coordinator() const { return link_.is_away(); }
 
 private:
-    void ping();
-    [[noreturn]] void throw_lost(const std::string& cause) const;
+    io::Uplink::Options link_options(bool is_session);
 
-    io::EventLoop& loop_;
     io::PoolFolder pool_;
-    Duration silence_timeout_;
-    std::unique_ptr<io::Connection> connection_;
+    io::Uplink link_;
+    io::Connection::OnPacket on_packet_;
     std::optional<Done> done_;
     bool was_answered_ = false;
-    int unanswered_pings_ = 0;
 };
 
 /// Makes a request, prints its notices, its resizes and its result, and gives the exit status.

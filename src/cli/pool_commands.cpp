@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 
 #include "base/text.hpp"
@@ -19,6 +20,7 @@ namespace ductile::cli {
 namespace {
 
 constexpr Duration stop_timeout = std::chrono::seconds(30);
+constexpr Duration death_time = std::chrono::milliseconds(500);
 
 int stop_pool(const io::PoolFolder& pool, bool force) {
     const int status = carry_out(pool, StopPool{.force = force});
@@ -40,11 +42,23 @@ void print_welcome(const io::PoolFolder& pool, const PoolState& state) {
                       join(contact.addresses, " --address "), pool.key_path()));
 }
 
+int take_up(const io::PoolFolder& pool, bool has_options) {
+    if (has_options) tell(fmt::format("the pool {} keeps the options with which it was first started", pool.name()));
+    const int status = carry_out(pool, AwaitReturn{});
+    const PoolState state = ask_for_state(pool);
+    const auto is_live = [](const auto& job) { return job.second.phase != JobPhase::ended; };
+    print(fmt::format("took up the pool {} with {}\n", pool.name(),
+                      counted(std::ranges::count_if(state.jobs, is_live), "job")));
+    print_welcome(pool, state);
+    return status;
+}
+
 int pool_start(const Arguments& arguments) {
     coordinator::CoordinatorOptions options;
     bool empty = false;
     CommandLine line("ductile pool start", "[OPTIONS] NAME",
-                     "Starts a pool in the background, for jobs that `ductile run --pool NAME` puts into it.",
+                     "Starts a pool in the background, for jobs that `ductile run --pool NAME` puts into it.\n"
+                     "Takes up a pool of that name whose coordinator has died.",
                      "Example:\n  ductile pool start lab --hosts 'node[01-04]:16'");
     add_pool_options(line, options);
     line.flag("--empty", "Start without nodes (without hosts it would have this machine)", empty);
@@ -55,7 +69,9 @@ int pool_start(const Arguments& arguments) {
     if (!empty) add_default_hosts(options);
 
     const io::PoolFolder pool = io::PoolFolder::named(options.settings.name);
-    coordinator::start_coordinator(options);
+    // A coordinator that was killed a moment ago still holds the folder.
+    poll_until([&pool] { return !pool.is_running(); }, death_time);
+    if (coordinator::start_coordinator(options).is_successor()) return take_up(pool, arguments.size() > 1);
     const int status = carry_out(pool, AddNodes{});
     const PoolState state = ask_for_state(pool);
     if (status != 0 && state.nodes.empty()) {
@@ -71,6 +87,9 @@ int pool_stop(const Arguments& arguments) {
     CommandLine line("ductile pool stop", "[OPTIONS] NAME", "Stops a pool and its agents.");
     line.flag("--force", "Cancel its jobs; without this, a pool that has jobs stays", force);
     const std::string name = line.parse(arguments, 1, 1).front();
+    check_name(name, "pool");
+    // Only a coordinator can end its jobs, agents and helper jobs.
+    if (is_orphaned(io::PoolFolder::named(name))) coordinator::start_coordinator({.settings = {.name = name}});
     return stop_pool(find_running_pool(name), force);
 }
 

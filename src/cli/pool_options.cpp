@@ -9,8 +9,19 @@
 #include "cli/queue_options.hpp"
 #include "coordinator/batch_site.hpp"
 #include "model/host_list.hpp"
+#include "model/shape.hpp"
 
 namespace ductile::cli {
+namespace {
+
+/// Heartbeats come ten times as often, and TCP may hold back an acknowledgement for 40 ms.
+Duration parse_timeout(const std::string& text) {
+    const Duration timeout = parse_duration(text);
+    if (timeout < std::chrono::milliseconds(200)) throw InputError("'" + text + "' is too short; the least is 200ms");
+    return timeout;
+}
+
+}  // namespace
 
 void add_host_options(CommandLine& line, std::vector<Host>& hosts) {
     const auto take = [&hosts](std::vector<Host> more) {
@@ -34,7 +45,13 @@ void add_pool_options(CommandLine& line, coordinator::CoordinatorOptions& option
                 [&settings](const std::string& path) { settings.setup_script = absolute_path(path); });
     line.duration("--setup-timeout", "For that script", settings.setup_timeout);
     line.duration("--launch-timeout", "For a host's agent to dial in", settings.launch_timeout);
-    line.duration("--silence-timeout", "After which a silent node counts as lost", settings.silence_timeout);
+    line.option("--silence-timeout", "T", "After which a silent node counts as lost (default 30s)",
+                [&settings](const std::string& text) { settings.silence_timeout = parse_timeout(text); });
+    line.option("--coordinator-timeout", "T",
+                "For a coordinator that is dead or stopped to return (default 10m; in a private pool 30s)",
+                [&options](const std::string& text) { options.coordinator_timeout = parse_timeout(text); });
+    line.option("--log-limit", "SIZE", "Of each of the event log's two files (default 16M)",
+                [&options](const std::string& text) { options.log_limit = parse_memory(text); });
     line.duration("--offer-timeout", "For a job to bid on an offer of slots", settings.offer_time);
     line.duration("--reclaim-timeout", "For a job to give back reclaimed slots", settings.reclaim_time);
     add_queue_options(line, options);

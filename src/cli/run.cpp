@@ -52,7 +52,6 @@ int run_in_private_pool(RunOptions& options, const JobName& name) {
     add_default_hosts(options.private_pool);
     name_as_candidate(options.private_pool.settings.hosts, options.spec.shape);
     const coordinator::CoordinatorProcess process = coordinator::start_coordinator(options.private_pool);
-    options.foreground.silence_timeout = options.private_pool.settings.silence_timeout;
     const JobOutcome outcome = run_in_foreground(pool, options.spec, name, options.foreground);
     if (outcome.is_confirmed && !process.wait_for_exit(shutdown_timeout)) {
         tell(fmt::format("the pool of {} has not stopped within {}; {} may say why", name.name(),

@@ -20,6 +20,13 @@ struct Sighting {
 Sighting look_at(const io::PoolFolder& pool) {
     Sighting sighting{.state = {.name = pool.name()}, .source = Source::log_of_exited};
     try {
+        if (is_orphaned(pool)) {
+            tell(
+                fmt::format("the coordinator of {0} has died, and `ductile pool start {0}` takes the pool up; showing "
+                            "what its log has",
+                            pool.name()));
+            sighting.source = Source::log_of_unreachable;
+        }
         if (pool.is_running()) return {.state = ask_for_state(pool)};
     } catch (const Error& error) {
         // A pool that is just starting or stopping holds its folder without listening.
@@ -33,13 +40,26 @@ Sighting look_at(const io::PoolFolder& pool) {
     return sighting;
 }
 
+/// The state keeps only the latest jobs that have ended. Adds the last of that name, if the log still has it.
+void recall(const io::PoolFolder& pool, const std::string& name, PoolState& state) {
+    if (pool.name() == name) return;
+    if (std::ranges::any_of(state.jobs, [&](const auto& job) { return job.second.name == name; })) return;
+    PoolState past;
+    EventLogReader log(pool.events_path());
+    while (const auto event = log.next()) {
+        past.apply(event->packet);
+        const auto ended = event->packet.as<JobEnded>();
+        if (ended && past.jobs.at(ended->job).name == name) state.jobs[ended->job] = past.jobs.at(ended->job);
+    }
+}
+
 int exit_status(const Sighting& sighting) { return sighting.source == Source::log_of_unreachable ? 1 : 0; }
 
 int show_all(bool as_json) {
     PoolList list;
     int status = 0;
     for (const io::PoolFolder& pool : io::PoolFolder::all()) {
-        if (!pool.is_running()) continue;
+        if (!pool.is_running() && !is_orphaned(pool)) continue;
         const Sighting sighting = look_at(pool);
         status |= exit_status(sighting);
         if (sighting.source != Source::log_of_exited)
@@ -51,7 +71,8 @@ int show_all(bool as_json) {
 
 int show_one(const std::string& name, bool as_json) {
     const io::PoolFolder pool = find_records(name);
-    const Sighting sighting = look_at(pool);
+    Sighting sighting = look_at(pool);
+    recall(pool, name, sighting.state);
     const auto& jobs = sighting.state.jobs;
     const auto job =
         std::find_if(jobs.rbegin(), jobs.rend(), [&](const auto& entry) { return entry.second.name == name; });

@@ -48,7 +48,8 @@ private:
 
 }  // namespace
 
-BatchSite::BatchSite(const CoordinatorOptions& options) : nonce(io::generate_key().substr(0, nonce_digits)) {
+BatchSite::BatchSite(const CoordinatorOptions& options) : nonce(options.settings.queue.nonce) {
+    if (nonce.empty()) nonce = io::generate_key().substr(0, nonce_digits);
     const batch::Setting setting = find_setting(options, nonce);
     if (!options.queue.scheduler.empty()) queue = batch::make_scheduler(setting);
     try {

@@ -25,7 +25,7 @@ constexpr Duration start_timeout = std::chrono::seconds(60);
 constexpr Duration orphan_grace = std::chrono::seconds(1);
 
 /// The first byte that the coordinator writes on the lifeline. After a failure, its text follows, and then the end.
-enum Outcome : char { started = '+', failed = 'E', bad_input = 'I', in_use = 'U' };
+enum Outcome : char { started = '+', took_up = 'T', failed = 'E', bad_input = 'I', in_use = 'U' };
 
 void tell(int lifeline, Outcome outcome, const std::string& text = {}) {
     const std::string message = static_cast<char>(outcome) + text;
@@ -43,6 +43,20 @@ int detach(int lifeline) {
     return kept;
 }
 
+/// The nodes of the pool dial its host, and take a refusal there as a sign that no coordinator is at work.
+void check_succession(const CoordinatorOptions& options, const Charter& charter) {
+    const std::string& name = options.settings.name;
+    if (options.settings.is_private) {
+        throw Error("the pool " + name + " waits for `ductile pool start " + name + "`; choose another --name");
+    }
+    const io::PoolFolder pool = io::PoolFolder::named(name);
+    if (charter.host != io::host_name()) throw_unusable_journal(pool, "it must be started again on " + charter.host);
+    const std::string& allocation = charter.options.settings.queue.allocation;
+    if (BatchSite(charter.options).allocation.id == allocation) return;
+    throw_unusable_journal(pool, allocation.empty() ? "it must be started again outside a batch job"
+                                                    : "it must be started again within batch job " + allocation);
+}
+
 void serve(const CoordinatorOptions& options, int lifeline) {
     io::raise_descriptor_limit();
     io::EventLoop loop;
@@ -53,8 +67,13 @@ void serve(const CoordinatorOptions& options, int lifeline) {
     }
     // A scheduler may send these to every process of a batch job. `ductile run` passes them on to the ranks.
     for (const int signal : {SIGUSR1, SIGUSR2}) static_cast<void>(std::signal(signal, SIG_IGN));
-    server.emplace(loop, options);
-    tell(lifeline, started);
+    const io::PoolFolder pool = io::PoolFolder::named(options.settings.name);
+    Descriptor lock = pool.lock();
+    std::optional<JournalContents> journal = read_journal(pool);
+    if (journal) check_succession(options, journal->charter);
+    server.emplace(loop, std::move(lock), journal ? journal->charter.options : options, journal);
+    tell(lifeline, journal ? took_up : started);
+    journal.reset();
 
     io::Watch orphaned;
     if (options.settings.is_private) {
@@ -96,16 +115,19 @@ bool read_lifeline(int lifeline, Duration timeout, std::string& text, bool (*eno
     return true;
 }
 
-void await_start(int lifeline) {
+/// True for a successor.
+bool await_start(int lifeline) {
     std::string text;
-    if (!read_lifeline(lifeline, start_timeout, text, [](const std::string& so_far) { return so_far[0] == started; })) {
+    const auto runs = [](const std::string& so_far) { return so_far[0] == started || so_far[0] == took_up; };
+    if (!read_lifeline(lifeline, start_timeout, text, runs)) {
         throw Error("the coordinator did not start within " + format_duration(start_timeout) + "; is " +
                     io::ductile_home() + " on a file system that hangs?");
     }
     if (text.empty()) throw Error("the coordinator ended as it started");
     if (text[0] == in_use) throw io::PoolInUse(text.substr(1));
     if (text[0] == bad_input) throw InputError(text.substr(1));
-    if (text[0] != started) throw Error(text.substr(1));
+    if (!runs(text)) throw Error(text.substr(1));
+    return text[0] == took_up;
 }
 
 }  // namespace
@@ -132,8 +154,8 @@ CoordinatorProcess start_coordinator(const CoordinatorOptions& options) {
     }
     theirs.reset();
     TEMP_FAILURE_RETRY(waitpid(between, nullptr, 0));
-    await_start(ours.get());
-    return CoordinatorProcess(std::move(ours));
+    const bool is_successor = await_start(ours.get());
+    return {std::move(ours), is_successor};
 }
 
 }  // namespace ductile::coordinator

@@ -5,13 +5,14 @@
 
 namespace ductile::coordinator {
 
-Entrance::Entrance(io::EventLoop& loop, io::PoolFolder folder, std::string listen, io::Listener::Handlers handlers)
+Entrance::Entrance(io::EventLoop& loop, io::PoolFolder folder, Descriptor lock, std::string listen, std::string key,
+                   io::Listener::Handlers handlers)
     : loop_(loop),
       folder_(std::move(folder)),
-      lock_(folder_.lock()),
+      lock_(std::move(lock)),
       listen_(std::move(listen)),
-      handlers_(std::move(handlers)) {
-    folder_.withdraw();  // What a coordinator that was killed has left.
+      handlers_(std::move(handlers)),
+      remote_contact_{.key = key.empty() ? io::generate_key() : std::move(key)} {
     local_.emplace(loop_, io::listen_unix(folder_.socket_path()), std::nullopt, handlers_);
     folder_.publish({});
 }
@@ -21,7 +22,10 @@ Entrance::~Entrance() { close(); }
 const io::Contact& Entrance::open_port() {
     if (remote_) return remote_contact_;
     Descriptor socket = io::listen_tcp(listen_);
-    remote_contact_ = {.addresses = io::addresses_of(socket.get()), .key = io::generate_key()};
+    io::Endpoint own;
+    if (getsockname(socket.get(), own.get(), &own.size) != 0) throw_errno("cannot find the pool's port");
+    listen_ = own.to_string();
+    remote_contact_.addresses = io::addresses_of(socket.get());
     io::replace_file(folder_.key_path(), remote_contact_.key + "\n");
     folder_.publish(remote_contact_.addresses);
     remote_.emplace(loop_, std::move(socket), io::Tls(io::Tls::Side::server, remote_contact_.key), handlers_);

@@ -11,8 +11,10 @@ namespace ductile::coordinator {
 /// The ways into a pool: its folder, held for as long as this lives, its Unix socket, and its TCP port.
 class Entrance {
 public:
-    /// Throws io::PoolInUse or Error. `listen` is the address for the port, which is not opened yet.
-    Entrance(io::EventLoop& loop, io::PoolFolder folder, std::string listen, io::Listener::Handlers handlers);
+    /// Throws Error. `listen` is the address for the port, which is not opened yet. An empty `key` stands for a new
+    /// one.
+    Entrance(io::EventLoop& loop, io::PoolFolder folder, Descriptor lock, std::string listen, std::string key,
+             io::Listener::Handlers handlers);
     ~Entrance();
     Entrance(const Entrance&) = delete;
     Entrance& operator=(const Entrance&) = delete;
@@ -20,6 +22,8 @@ public:
     const io::PoolFolder& folder() const { return folder_; }
     /// How other hosts reach the pool. The first call opens the port. Throws Error.
     const io::Contact& open_port();
+    /// Once the port is open, this names it.
+    const std::string& listen_address() const { return listen_; }
     /// Lets nobody else in, and tells those who look that the pool is gone.
     void close();
 

@@ -15,11 +15,12 @@ constexpr Duration clean_up_time = std::chrono::seconds(5);
 }  // namespace
 
 Launcher::Launcher(io::EventLoop& loop, Entrance& entrance, LaunchRoutes routes, std::string remote_program,
-                   OnEnded on_ended)
+                   bool outlive, OnEnded on_ended)
     : loop_(loop),
       entrance_(entrance),
       routes_(std::move(routes)),
       remote_program_(remote_program.empty() ? program_ : std::move(remote_program)),
+      outlive_(outlive),
       on_ended_(std::move(on_ended)) {}
 
 void Launcher::launch(const LaunchAgent& request) {
@@ -29,7 +30,9 @@ void Launcher::launch(const LaunchAgent& request) {
     try {
         const LaunchRoute* route = route_to(request.host);
         launch.runner = route != nullptr ? route->name() : "its agent";
-        launch.command = std::make_unique<io::Command>(loop_, command_for(request, route),
+        io::CommandSpec command = command_for(request, route);
+        if (outlive_) command.child.death_signal = 0;
+        launch.command = std::make_unique<io::Command>(loop_, std::move(command),
                                                        [this, ticket](const auto& result) { finish(ticket, result); });
     } catch (const Error& error) {
         launch.timer = loop_.after({}, [this, ticket, cause = std::string(error.what())] { end(ticket, cause); });

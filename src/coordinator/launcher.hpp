@@ -18,7 +18,8 @@ public:
     using OnEnded = std::function<void(const LaunchEnded&)>;
 
     /// `remote_program` is the path of `ductile` on other hosts. `on_ended` is called from the loop, once a launch.
-    Launcher(io::EventLoop& loop, Entrance& entrance, LaunchRoutes routes, std::string remote_program,
+    /// With `outlive`, the commands go on when this process dies, so that their agents can wait for its successor.
+    Launcher(io::EventLoop& loop, Entrance& entrance, LaunchRoutes routes, std::string remote_program, bool outlive,
              OnEnded on_ended);
 
     void launch(const LaunchAgent& request);
@@ -52,6 +53,7 @@ private:
     LaunchRoutes routes_;
     std::string program_ = io::current_executable();
     std::string remote_program_;
+    bool outlive_;
     OnEnded on_ended_;
     std::map<std::string, Launch> launches_;  ///< By ticket.
 };

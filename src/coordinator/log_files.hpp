@@ -7,11 +7,11 @@
 
 namespace ductile::coordinator {
 
-/// For the holder of the folder, when its pool starts. Gives an earlier event log a name with its date, and sends
-/// standard output and error to the messages file.
-void begin_logs(const io::PoolFolder& folder);
+/// For the holder of the folder, when its pool starts. Sends standard output and error to the messages file. Unless it
+/// `goes_on` with the event log that is there, that gets a name with its date, and only the latest few of such stay.
+void begin_logs(const io::PoolFolder& folder, bool goes_on);
 
-/// A line with the time, for whoever looks into a failure.
+/// A line with the time, for whoever looks into a failure. A full file makes way for a new one.
 void log_message(std::string_view text);
 
 }  // namespace ductile::coordinator

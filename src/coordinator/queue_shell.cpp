@@ -25,6 +25,16 @@ std::string name_of(const batch::Command& command) {
 
 }  // namespace
 
+std::optional<Packet> failure_of(const Packet& order, const std::string& error) {
+    if (const auto submit = order.as<SubmitHelper>()) return SubmitAnswered{.ticket = submit->ticket, .error = error};
+    if (order.is<DescribeAllocation>()) return AllocationDescribed{.error = error};
+    if (order.is<ListHelpers>()) return HelpersListed{.error = error};
+    if (order.is<CancelHelpers>()) return CancelAnswered{error};
+    if (order.is<SurveyCluster>()) return ClusterSurveyed{.error = error};
+    if (order.is<ShrinkAllocation>()) return ShrinkAnswered{error};
+    return std::nullopt;
+}
+
 QueueShell::QueueShell(io::EventLoop& loop, Entrance& entrance, const BatchSite& site,
                        const CoordinatorOptions& options, OnAnswer on_answer)
     : loop_(loop),
@@ -34,7 +44,22 @@ QueueShell::QueueShell(io::EventLoop& loop, Entrance& entrance, const BatchSite&
       program_(options.remote_program.empty() ? io::current_executable() : options.remote_program),
       helper_log_(site.complete(options.settings).queue.helper_log),
       on_answer_(std::move(on_answer)) {
-    if (site.queue) unlink(helper_log_.c_str());
+    // Only a successor has been given a nonce.
+    if (site.queue && options.settings.queue.nonce.empty()) unlink(helper_log_.c_str());
+}
+
+void QueueShell::take_up(const std::vector<Packet>& orders) {
+    for (const Packet& order : orders) {
+        // All others may be done twice. The logic looks for what has become of a submission that failed.
+        if (order.is<SubmitHelper>()) {
+            on_answer_(failure_of(order, "the coordinator died while it submitted a helper job").value());
+        } else {
+            obey(order);
+        }
+    }
+    if (!site_.submits_to_enclosing()) return;
+    ask<batch::Inheritance>(site_.enclosing->inherit(site_.allocation),
+                            [this](const auto& found, const auto& /*error*/) { inherited_ = found.arguments; });
 }
 
 bool QueueShell::obey(const Packet& order) {

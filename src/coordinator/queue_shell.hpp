@@ -3,7 +3,9 @@
 #include <functional>
 #include <list>
 #include <memory>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "coordinator/batch_site.hpp"
 #include "coordinator/entrance.hpp"
@@ -11,6 +13,9 @@
 #include "model/queue_messages.hpp"
 
 namespace ductile::coordinator {
+
+/// The answer that an order has failed. Nothing for a packet that is no order about the queue.
+std::optional<Packet> failure_of(const Packet& order, const std::string& error);
 
 /// Carries out the orders of model/queue_messages.hpp by running the scheduler's commands, each with a deadline.
 class QueueShell {
@@ -23,6 +28,8 @@ public:
 
     /// False for an order that is not about the queue.
     bool obey(const Packet& order);
+    /// For a successor: answers the orders that its predecessor left open.
+    void take_up(const std::vector<Packet>& orders);
 
 private:
     /// Gets an empty error with the answer, or else the cause.

@@ -3,15 +3,18 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
+#include <vector>
 
 #include "coordinator/coordinator.hpp"
 #include "coordinator/entrance.hpp"
 #include "coordinator/launcher.hpp"
+#include "coordinator/ledger.hpp"
 #include "coordinator/queue_shell.hpp"
 #include "coordinator/refusal_limit.hpp"
-#include "core/coordinator.hpp"
-#include "wire/event_log.hpp"
+#include "coordinator/work_clock.hpp"
+#include "io/session_messages.hpp"
 
 namespace ductile::coordinator {
 
@@ -19,8 +22,10 @@ namespace ductile::coordinator {
 /// stopped and its agents are gone.
 class Server {
 public:
-    /// The pool has started when this returns. Throws as start_coordinator does.
-    Server(io::EventLoop& loop, const CoordinatorOptions& options);
+    /// The pool has started when this returns. Throws as start_coordinator does. `lock` is the folder's.
+    /// With a journal, it takes up that pool.
+    Server(io::EventLoop& loop, Descriptor lock, const CoordinatorOptions& options,
+           const std::optional<JournalContents>& journal);
 
     bool has_had_a_job() const { return has_had_a_job_; }
     /// Ends the jobs and then the pool.
@@ -28,16 +33,25 @@ public:
 
 private:
     struct Link {
-        std::unique_ptr<io::Connection> connection;
+        std::unique_ptr<io::Connection> connection;  ///< Null until a session returns to a successor.
         bool has_spoken = false;
         std::optional<std::string> ticket;  ///< An agent has one, if only an empty one.
         bool closing = false;
         io::Watch expiry;  ///< Of a link that has yet to speak, or that could not be sent its message.
 
+        Duration silence{};
+        uint64_t repeated = 0;  ///< Packets yet to come that the predecessor has taken in.
+        size_t bytes_since_receipt = 0;
+        std::optional<LinkId> pulse;       ///< The agent whose beats this carries.
+        std::optional<LinkId> pulse_link;  ///< The other way round.
+
         bool is_command() const { return has_spoken && !ticket; }
     };
 
+    Ledger open_ledger(const std::optional<JournalContents>& journal);
+    Time now();
     void admit(std::unique_ptr<io::Connection> connection);
+    void listen_to(LinkId id);
     void receive(LinkId id, const Packet& packet);
     void drop(LinkId id, const std::string& cause);
     void forget(LinkId id);
@@ -48,25 +62,41 @@ private:
 
     void carry_out(const core::Actions& actions);
     void send(LinkId id, const Packet& packet, std::string& frame);
-    void write_event(const Packet& event);
+    void warn(const std::string& text);
     void obey(const Packet& order);
     void disconnect(LinkId id);
     void follow_deadline();
     void begin_exit();
     void exit_when_idle();
 
+    // server_sessions.cpp
+    void take_up();
+    /// False for a packet that is for the logic. Throws Error.
+    bool receive_for_session(LinkId id, const Packet& packet);
+    void receive_attach(LinkId id, const io::Attach& attach);
+    void end_session(LinkId id, const std::string& cause);
+    void watch_silence();
+    bool awaits_agents() const;
+    void review_return();
+
     io::EventLoop& loop_;
     BatchSite site_;
-    core::Coordinator core_;
+    CoordinatorOptions options_;  ///< With what was found at the site.
     Entrance entrance_;
     Launcher launcher_;
     QueueShell queue_;
-    std::optional<EventLogWriter> log_;
-    bool log_has_failed_ = false;
-
     std::map<LinkId, Link> links_;
-    LinkId next_link_ = first_connection;
+    Ledger ledger_;
     RefusalLimit refusals_;
+
+    Duration watch_interval_;
+    WorkClock clock_;
+    io::Watch absence_report_;
+    io::Watch watch_;
+    Duration lease_grace_{};
+    std::set<std::string> former_nodes_;
+    std::vector<LinkId> awaiting_return_;
+    io::Watch last_call_;
 
     std::optional<Time> deadline_;
     io::Watch tick_;

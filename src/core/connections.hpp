@@ -27,6 +27,8 @@ public:
 private:
     Jobs& jobs_;
     std::map<std::pair<JobId, JobId>, int> communicators_;  ///< The lower id comes first.
+
+    DUCTILE_KEEPS(communicators_)
 };
 
 }  // namespace ductile::core

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "core/coordinator.hpp"
+#include "core/kept.hpp"
 #include "model/pool_state.hpp"
 
 namespace ductile::core {
@@ -58,6 +59,8 @@ private:
     Time now_{};
     std::optional<Time> next_deadline_;
     bool changed_ = false;
+
+    DUCTILE_KEEPS(state_, agents_, now_, next_deadline_, changed_)
 };
 
 }  // namespace ductile::core

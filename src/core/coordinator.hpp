@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/duration.hpp"
@@ -42,6 +43,11 @@ public:
     std::optional<Time> next_deadline() const;
 
     const PoolState& state() const;
+
+    /// All that it knows but its settings. Nothing while something short-lived is under way that cannot be kept.
+    std::optional<std::string> checkpoint() const;
+    /// In place of `start`: it then acts as the one would have that gave the checkpoint. Throws Error.
+    void restore(std::string_view checkpoint);
 
 private:
     struct Parts;

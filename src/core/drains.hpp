@@ -49,6 +49,8 @@ private:
     Jobs& jobs_;
     Nodes& nodes_;
     std::map<std::string, Drain> drains_;
+
+    DUCTILE_KEEPS(drains_)
 };
 
 }  // namespace ductile::core

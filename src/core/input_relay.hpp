@@ -43,6 +43,8 @@ private:
     bool end_sent_ = false;
     bool in_flight_ = false;
     bool client_waits_ = false;
+
+    DUCTILE_KEEPS(job_, client_, node_, recalled_, waiting_, ends_, end_sent_, in_flight_, client_waits_)
 };
 
 }  // namespace ductile::core

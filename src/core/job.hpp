@@ -120,6 +120,8 @@ public:
     void node_joined(const std::string& node);
     /// Comes while the node is still in the state.
     void node_leaves(const std::string& node, const std::string& cause);
+    /// The coordinator has not run for that long.
+    void make_up_for(Duration absence);
     void review();
 
 private:
@@ -265,6 +267,13 @@ private:
     int universe_ = 0;
     std::string tie_;
     bool has_offspring_ = false;
+
+    DUCTILE_KEEPS(id_, spec_, geometry_, wall_deadline_, client_, submitted_, started_, input_, open_nodes_, fences_,
+                  warned_topics_, listeners_, next_member_, before_first_epoch_, members_in_mpi_, exited_without_mpi_,
+                  left_, lingering_, rounds_, refusal_, attempt_, epoch_began_, rest_until_, rest_, avoided_,
+                  avoid_until_, avoidance_, tuning_refusal_, speedometer_, trials_, winding_down_, finalizing_,
+                  finalized_, finalize_deadline_, status_, cause_, inquiry_, closing_, cancellers_, cancel_signal_,
+                  snapshots_, must_end_, outage_, life_, has_heeded_stop_, descent_, universe_, tie_, has_offspring_)
 };
 
 using Jobs = std::map<JobId, Job>;

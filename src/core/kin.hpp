@@ -28,6 +28,8 @@ private:
     Offspring offspring_;
     NameService names_{context_, jobs_, connections_};
     Meetings meetings_{context_, jobs_, connections_};
+
+    DUCTILE_KEEPS(connections_, offspring_, names_, meetings_)
 };
 
 }  // namespace ductile::core

@@ -46,6 +46,8 @@ private:
     CallId last_call_ = 0;
     std::map<CallId, Caller> seekers_;
     std::map<std::string, Audience> audiences_;  ///< By world: the nodes that have been told of it.
+
+    DUCTILE_KEEPS(meetings_, last_call_, seekers_, audiences_)
 };
 
 }  // namespace ductile::core

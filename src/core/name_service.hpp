@@ -59,6 +59,8 @@ private:
     std::list<Port> ports_;  ///< The latest to be published. A client may hold one long after its name has gone.
     std::list<Lookup> lookups_;
     std::list<OpenTrade> trades_;
+
+    DUCTILE_KEEPS(names_, withdrawn_, ports_, lookups_, trades_)
 };
 
 }  // namespace ductile::core

@@ -87,6 +87,8 @@ private:
     std::map<LinkId, std::string> joined_;
     Request first_hosts_;
     std::list<Request> requests_;
+
+    DUCTILE_KEEPS(launched_, next_order_, closed_, machine_, launches_, preparing_, joined_, first_hosts_, requests_)
 };
 
 }  // namespace ductile::core

@@ -54,6 +54,8 @@ private:
     std::map<OfferId, Offer> open_;
     std::map<OfferId, std::string> closed_;  ///< Why the latest ones cannot be bid on.
     std::map<GroupKey, Passed> passed_;
+
+    DUCTILE_KEEPS(last_id_, last_spare_, gathered_at_, opened_, open_, closed_, passed_)
 };
 
 }  // namespace ductile::core

@@ -64,6 +64,8 @@ private:
     std::list<Spawn> spawns_;
     std::set<JobId> born_;  ///< Spawned, and not yet ending.
     std::map<JobId, Reservation> reservations_;
+
+    DUCTILE_KEEPS(spawns_, born_, reservations_)
 };
 
 }  // namespace ductile::core

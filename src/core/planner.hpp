@@ -50,6 +50,8 @@ private:
     std::set<JobId> told_to_wait_;
     JobId first_in_line_ = 0;
     Time first_since_{};
+
+    DUCTILE_KEEPS(told_to_wait_, first_in_line_, first_since_)
 };
 
 }  // namespace ductile::core

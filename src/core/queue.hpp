@@ -27,6 +27,8 @@ public:
     std::optional<std::string> screen(const AgentHello& hello) { return helpers_.screen(hello); }
 
     /// Comes before the planner's, which would otherwise share out slots that were obtained for someone.
+    /// The coordinator has not run for that long.
+    void make_up_for(Duration absence);
     void review();
     /// For a pool that stops and has no nodes left: nothing until the scheduler holds no helper job, or cannot be told.
     /// Then what it may still hold, as a message that is empty when all is well.
@@ -95,6 +97,9 @@ private:
     bool has_asked_for_the_end_ = false;
     std::optional<Time> gave_up_;
     std::string last_excuse_;
+
+    DUCTILE_KEEPS(helpers_, survey_, offers_, allocation_, elastic_, expiring_, parent_, parent_ends_,
+                  has_asked_for_the_end_, gave_up_, last_excuse_)
 };
 
 }  // namespace ductile::core

@@ -31,6 +31,8 @@ private:
     NodeNames occupied_;  ///< Those that have had ranks since they were last found empty.
     std::vector<Host> leaving_;
     std::optional<Time> shrink_at_;
+
+    DUCTILE_KEEPS(held_, occupied_, leaving_, shrink_at_)
 };
 
 }  // namespace ductile::core

@@ -77,6 +77,8 @@ public:
     /// Notes which have joined, left or are late.
     void follow_nodes();
     /// Cancels and asks what is due.
+    /// The coordinator has not run for that long.
+    void make_up_for(Duration absence);
     void review();
     /// The pool stops: what is left to do is done quickly, and not tried for ever.
     void hurry();
@@ -122,6 +124,10 @@ private:
         uncancelled_;  ///< Those of them whose last try failed. They are tried for as long as it takes.
     std::string cancel_error_;
     std::optional<std::string> warning_;
+
+    DUCTILE_KEEPS(helpers_, submitted_, submitting_, rejections_, duds_, misfits_, retry_at_, defeat_, last_trouble_,
+                  listing_, look_at_, look_interval_, newly_in_doubt_, in_doubt_, looks_left_, doomed_, cancelling_,
+                  cancellations_, uncancelled_, cancel_error_, warning_)
 };
 
 }  // namespace ductile::core

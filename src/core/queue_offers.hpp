@@ -51,6 +51,8 @@ private:
     OfferId next_id_ = first_id;
     std::map<GroupKey, Offer> offers_;
     std::map<GroupKey, int> last_survey_;  ///< A group hears of each at most once.
+
+    DUCTILE_KEEPS(next_id_, offers_, last_survey_)
 };
 
 }  // namespace ductile::core

@@ -38,6 +38,8 @@ private:
     int waiting_ = 0;
     int claim_ = 0;
     int number_ = 0;
+
+    DUCTILE_KEEPS(look_at_, unseen_, idle_, waiting_, claim_, number_)
 };
 
 }  // namespace ductile::core

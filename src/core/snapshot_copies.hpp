@@ -54,6 +54,8 @@ private:
     std::map<std::string, Time> shunned_;
     Time rest_until_{};
     NodeNames untidy_;
+
+    DUCTILE_KEEPS(job_, moves_, shunned_, rest_until_, untidy_)
 };
 
 }  // namespace ductile::core

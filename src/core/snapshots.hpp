@@ -90,6 +90,9 @@ private:
     std::string scribe_;
     std::string last_complaint_;
     std::vector<std::string> notices_;
+
+    DUCTILE_KEEPS(job_, copies_, round_, suspension_, is_requested_, serves_request_, is_restoring_, is_closed_,
+                  next_periodic_, retry_time_, rest_until_, scribe_, last_complaint_, notices_)
 };
 
 }  // namespace ductile::core

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "base/duration.hpp"
+#include "core/kept.hpp"
 #include "model/size_set.hpp"
 
 namespace ductile::core {
@@ -25,6 +26,8 @@ private:
     };
     std::optional<Reading> start_;
     Duration window_ = std::chrono::seconds(1);
+
+    DUCTILE_KEEPS(start_, window_)
 };
 
 /// Whether a new figure differs enough from the logged one to be logged in its place.
@@ -60,6 +63,8 @@ private:
     int proven_ = 0;                  ///< The largest that did.
     std::map<int, double> speeds_;
     std::optional<double> usual_speed_;  ///< The first of this epoch.
+
+    DUCTILE_KEEPS(size_, steady_at_, is_steady_, grown_from_, retreat_, failure_, proven_, speeds_, usual_speed_)
 };
 
 }  // namespace ductile::core

@@ -62,6 +62,8 @@ public:
 private:
     Context& context_;
     std::map<JobId, TuneRequest> requests_;
+
+    DUCTILE_KEEPS(requests_)
 };
 
 }  // namespace ductile::core

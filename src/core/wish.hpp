@@ -62,6 +62,8 @@ private:
     Time since_{};
     std::optional<Time> deadline_;
     std::vector<Waiter> waiters_;
+
+    DUCTILE_KEEPS(job_, before_, since_, deadline_, waiters_)
 };
 
 }  // namespace ductile::core

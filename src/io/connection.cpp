@@ -1,6 +1,9 @@
 #include "io/connection.hpp"
 
 #include <fmt/core.h>
+#include <linux/sockios.h>
+#include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <array>
@@ -101,6 +104,13 @@ public:
     }
 
     size_t backlog() const { return output_.size() - written_; }
+    bool is_delivered() const {
+        int waiting = 0;
+        // A connection that was reset has nothing waiting either, but it has an error to report.
+        pollfd broken{.fd = stream_->fd()};
+        return phase_ == Phase::open && can_write_ && backlog() == 0 && ioctl(stream_->fd(), SIOCOUTQ, &waiting) == 0 &&
+               waiting == 0 && poll(&broken, 1, 0) == 0;
+    }
     const std::string& peer() const { return stream_->peer(); }
 
 private:
@@ -261,6 +271,7 @@ void Connection::start(OnPacket on_packet, OnClosed on_closed) {
 }
 void Connection::send_frame(std::string_view frame) { state_->send(frame); }
 size_t Connection::backlog() const { return state_->backlog(); }
+bool Connection::is_delivered() const { return state_->is_delivered(); }
 void Connection::keep_alive(Duration silence_timeout) { state_->keep_alive(silence_timeout); }
 void Connection::close(Callback done, Duration patience) { state_->close(std::move(done), patience); }
 const std::string& Connection::peer() const { return state_->peer(); }

@@ -40,6 +40,8 @@ public:
     void send_frame(std::string_view frame);
     /// Bytes that the socket has yet to take.
     size_t backlog() const;
+    /// Whether all that was sent has reached the other side's host, and over a Unix socket has been read.
+    bool is_delivered() const;
 
     /// Sends heartbeats, and closes when nothing arrives for that long. Both sides must call it.
     void keep_alive(Duration silence_timeout);

@@ -1,6 +1,8 @@
 #include "io/dial.hpp"
 
 #include <algorithm>
+#include <cerrno>
+#include <cstring>
 #include <list>
 
 #include "base/error.hpp"
@@ -46,7 +48,8 @@ public:
             const std::string silence = given_up_ ? "no answer" : "no answer within " + format_duration(timeout_);
             causes.push_back(attempt.name + " (" + (failed(attempt) ? attempt.failure : silence) + ")");
         }
-        throw Error("cannot reach the pool at " + join(causes, " or "));
+        const auto refused = [](const Attempt& attempt) { return attempt.failure == std::strerror(ECONNREFUSED); };
+        throw Unreachable("cannot reach the pool at " + join(causes, " or "), std::ranges::all_of(attempts_, refused));
     }
 
 private:

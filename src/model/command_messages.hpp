@@ -79,9 +79,10 @@ struct StopPool {
     DUCTILE_RECORD("stop_pool", force)
 };
 
-/// Sent back as it is, at any time, by the process around the coordinator's logic. It shows that the pool is alive.
-struct Ping {
-    DUCTILE_RECORD("ping")
+/// For a coordinator that has taken up a pool. Done when each node has returned or is lost, and those of the pool's
+/// first hosts that are lost have been added again.
+struct AwaitReturn {
+    DUCTILE_RECORD("await_return")
 };
 
 /// A line for the user's standard error.

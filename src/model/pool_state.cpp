@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "model/log_events.hpp"
+
 namespace ductile {
 namespace {
 
@@ -16,7 +18,18 @@ void free_slots_of(PoolState& pool, const JobState& job, const ProcessState& pro
     if (const auto node = pool.nodes.find(process.node); node != pool.nodes.end()) node->second.used -= job.threads();
 }
 
+/// The log has the others.
+void forget_oldest(std::map<JobId, JobState>& jobs) {
+    constexpr int kept_ended_jobs = 100;
+    const auto has_ended = [](const auto& job) { return job.second.phase == JobPhase::ended; };
+    for (auto ended = std::ranges::count_if(jobs, has_ended); ended > kept_ended_jobs; --ended) {
+        jobs.erase(std::ranges::find_if(jobs, has_ended));
+    }
+}
+
 void fold(PoolState& pool, const PoolStarted& event) { pool = {.name = event.pool, .is_private = event.is_private}; }
+
+void fold(PoolState& pool, const PoolContinued& event) { pool = event.state; }
 
 void fold(PoolState& pool, const PoolStopped& /*event*/) { pool.stopped = true; }
 
@@ -41,6 +54,7 @@ void fold(PoolState& pool, const JobSubmitted& event) {
     // A program may spawn without end, so its children are remembered only by the log.
     std::erase_if(pool.jobs,
                   [](const auto& job) { return job.second.parent != 0 && job.second.phase == JobPhase::ended; });
+    forget_oldest(pool.jobs);
     pool.jobs[event.job] = {.name = event.name,
                             .priority = event.priority,
                             .groups = event.groups,
@@ -156,10 +170,10 @@ bool JobState::is_dismissed(MemberId member) const {
 }
 
 void PoolState::apply(const Packet& event) {
-    event.dispatch<PoolStarted, PoolStopped, NodeJoined, NodeDraining, NodeKept, NodeLeft, JobSubmitted, JobStarted,
-                   SizesWanted, ResizeBegun, ResizeDropped, ResizeCommitted, EpochStarted, ProcessStarted, ProcessEnded,
-                   SpeedMeasured, JobInterrupted, JobRequeued, JobRecovered, JobEnded, HelperSubmitted, HelperWaiting,
-                   HelperEnded>([this](const auto& record) { fold(*this, record); });
+    event.dispatch<PoolStarted, PoolContinued, PoolStopped, NodeJoined, NodeDraining, NodeKept, NodeLeft, JobSubmitted,
+                   JobStarted, SizesWanted, ResizeBegun, ResizeDropped, ResizeCommitted, EpochStarted, ProcessStarted,
+                   ProcessEnded, SpeedMeasured, JobInterrupted, JobRequeued, JobRecovered, JobEnded, HelperSubmitted,
+                   HelperWaiting, HelperEnded>([this](const auto& record) { fold(*this, record); });
     event.dispatch<SnapshotBegun, SnapshotTaken, SnapshotWritten, SnapshotMoved, JobSuspended, JobResumed>(
         [this](const auto& record) { jobs[record.job].snapshots.fold(record); });
     if (const auto resumed = event.as<JobResumed>()) jobs[resumed->job].epoch = resumed->mark.epoch + 1;

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
-#include "model/events.hpp"
+#include "model/log_events.hpp"
 #include "wire/event_log.hpp"
 #include "wire/record_json.hpp"
 
@@ -26,7 +26,9 @@ struct Codec {
         return packet;
     }
 };
-using EventCodec = AllEvents<Codec>;
+template <class... Events>
+using WithLogEvents = Codec<Events..., PoolResumed, PoolContinued>;
+using EventCodec = AllEvents<WithLogEvents>;
 
 /// Copying or printing a value recurses, so a damaged line must not nest without bound.
 json::Value parse_line(const std::string& line) {
@@ -64,7 +66,7 @@ std::string to_log_line(const Packet& event, double time) {
 LoggedEvent from_log_line(std::string line) {
     const json::Value value = parse_line(line);
     const auto kind = field_of<std::string>(value, "event");
-    if (kind == PoolStarted::record_name) {
+    if (kind == PoolStarted::record_name || kind == PoolContinued::record_name) {
         if (const auto format = field_of<int64_t>(value, "format"); format > event_log_format) {
             throw Error(fmt::format("it has format {}, and this Ductile reads up to format {}; use a newer release",
                                     format, event_log_format));

@@ -2,13 +2,17 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
+#include <utility>
 
 #include "base/duration.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "model/log_events.hpp"
 
 namespace ductile {
 
@@ -19,6 +23,7 @@ double wall_clock_now() {
 EventLogWriter::EventLogWriter(std::string path)
     : path_(std::move(path)), file_(::open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600)) {
     if (!file_) throw_errno("cannot open the event log " + path_);
+    size_ = ::lseek(file_.get(), 0, SEEK_END);
 }
 
 void EventLogWriter::append(const Packet& event) {
@@ -28,10 +33,16 @@ void EventLogWriter::append(const Packet& event) {
         if (written < 0 && errno != EINTR) throw_errno("cannot write the event log " + path_);
         if (written > 0) rest.remove_prefix(static_cast<size_t>(written));
     }
+    size_ += std::ssize(line);
 }
 
 EventLogReader::EventLogReader(std::string path)
-    : path_(std::move(path)), file_(::open(path_.c_str(), O_RDONLY | O_CLOEXEC)) {
+    : path_(std::move(path)),
+      open_path_(earlier_log_path(path_)),
+      file_(::open(open_path_.c_str(), O_RDONLY | O_CLOEXEC)) {
+    if (file_) return;
+    open_path_ = path_;
+    file_.reset(::open(path_.c_str(), O_RDONLY | O_CLOEXEC));
     if (!file_) throw_errno("cannot open the event log " + path_);
 }
 
@@ -40,12 +51,38 @@ std::optional<LoggedEvent> EventLogReader::next() {
         ++line_number_;
         if (trim(*line).empty()) continue;
         try {
-            return from_log_line(std::string(trim(*line)));
+            LoggedEvent event = from_log_line(std::string(trim(*line)));
+            const auto head = event.packet.as<PoolContinued>();
+            const int64_t before = std::exchange(events_, head ? head->events : events_ + 1);
+            if (!head || before != events_) return event;
         } catch (const Error& error) {
-            throw Error(fmt::format("cannot read the event log {}, line {}: {}", path_, line_number_, error.what()));
+            throw Error(
+                fmt::format("cannot read the event log {}, line {}: {}", open_path_, line_number_, error.what()));
         }
     }
     return std::nullopt;
+}
+
+bool EventLogReader::find_sequel() {
+    if (sequel_) {
+        file_ = std::move(sequel_);
+        open_path_ = path_;
+        line_number_ = 0;
+        return true;
+    }
+    Descriptor file(::open(path_.c_str(), O_RDONLY | O_CLOEXEC));
+    struct stat ours = {};
+    struct stat latest = {};
+    if (::fstat(file_.get(), &ours) != 0 || ::fstat(file.get(), &latest) != 0 || ours.st_ino == latest.st_ino) {
+        return false;
+    }
+    // It may also be the log of a new pool of that name.
+    std::array<char, 128> start{};
+    const ssize_t got = std::max<ssize_t>(::pread(file.get(), start.data(), start.size(), 0), 0);
+    const std::string_view text(start.data(), static_cast<size_t>(got));
+    if (text.find(fmt::format(R"("event":"{}")", PoolContinued::record_name)) == std::string_view::npos) return false;
+    sequel_ = std::move(file);
+    return true;
 }
 
 std::optional<std::string> EventLogReader::next_line() {
@@ -54,12 +91,18 @@ std::optional<std::string> EventLogReader::next_line() {
         buffer_.erase(0, std::exchange(consumed_, 0));
         const size_t searched = buffer_.size();
         if (searched > max_line_bytes) {
-            throw Error(fmt::format("cannot read the event log {}, line {}: it is longer than {} MiB", path_,
+            throw Error(fmt::format("cannot read the event log {}, line {}: it is longer than {} MiB", open_path_,
                                     line_number_ + 1, max_line_bytes >> 20));
         }
         std::array<char, 65536> piece;  // NOLINT(cppcoreguidelines-pro-type-member-init): read fills it
         const ssize_t got = ::read(file_.get(), piece.data(), piece.size());
-        if (got == 0) return std::nullopt;
+        if (got == 0) {
+            // A coordinator that is started again writes over a torn line.
+            ::lseek(file_.get(), -std::ssize(buffer_), SEEK_CUR);
+            buffer_.clear();
+            if (!find_sequel()) return std::nullopt;
+            continue;
+        }
         if (got < 0 && errno != EINTR) throw_errno("cannot read the event log " + path_);
         if (got > 0) buffer_.append(piece.data(), static_cast<size_t>(got));
         end = buffer_.find('\n', searched);

@@ -17,6 +17,9 @@ double wall_clock_now();
 /// The line for an event, without its newline. Throws Error for a packet that is no event.
 std::string to_log_line(const Packet& event, double time);
 
+/// Where the part of a log is that comes before the file at `path`.
+inline std::string earlier_log_path(const std::string& path) { return path + ".1"; }
+
 class EventLogWriter {
 public:
     /// Appends to the file, which it creates for its owner alone. Throws Error.
@@ -24,10 +27,12 @@ public:
 
     /// Stamps the event with the time. When this returns, readers see the line. Throws Error, as on a full disk.
     void append(const Packet& event);
+    int64_t size() const { return size_; }
 
 private:
     std::string path_;
     Descriptor file_;
+    int64_t size_ = 0;
 };
 
 struct LoggedEvent {
@@ -43,6 +48,8 @@ LoggedEvent from_log_line(std::string line);
 /// The event's fields for people: `job=1 round=2 cause="no slots"`.
 std::string describe_fields(const LoggedEvent& event);
 
+/// Reads both files of a log as one, and follows it into new files. The first event is PoolStarted, or else
+/// PoolContinued. That comes again only where events are missing.
 class EventLogReader {
 public:
     static constexpr size_t max_line_bytes = size_t{64} << 20;
@@ -56,9 +63,14 @@ public:
 
 private:
     std::optional<std::string> next_line();
+    /// Whether there is more to read, since the log has gone on to another file.
+    bool find_sequel();
 
     std::string path_;
+    std::string open_path_;
     Descriptor file_;
+    Descriptor sequel_;   ///< The next file, while the last lines of this one are read.
+    int64_t events_ = 0;  ///< From the pool's start.
     std::string buffer_;
     size_t consumed_ = 0;  ///< Of the buffer.
     long line_number_ = 0;

@@ -42,6 +42,8 @@ Value encode(const T& value) {
         return value;
     } else if constexpr (requires { value.has_value(); }) {
         return value ? encode(*value) : Value();
+    } else if constexpr (requires { value.second; }) {
+        return Value::array({encode(value.first), encode(value.second)});
     } else {
         Value array = Value::array();
         for (const auto& item : value) array.push_back(encode(item));
@@ -93,6 +95,14 @@ void decode(const Value& json, T& value) {
     } else if constexpr (std::is_same_v<T, Tuning>) {
         expect(json.is_object(), json, "an object");
         for (const auto& item : json.items()) decode(item.value(), value[item.key()]);
+    } else if constexpr (requires { typename T::mapped_type; }) {
+        expect(json.is_array(), json, "a list");
+        for (const Value& item : json) {
+            expect(item.is_array() && item.size() == 2, item, "a pair");
+            typename T::key_type key{};
+            decode(item.front(), key);
+            decode(item.back(), value[key]);
+        }
     } else {
         expect(json.is_array(), json, "a list");
         value.clear();

@@ -209,7 +209,7 @@ def test_sigterm_ends_an_agent_unless_a_scheduler_started_it(ductile):
 
 
 def test_an_agent_ends_its_ranks_when_the_coordinator_falls_silent(ductile):
-    start_empty_pool(ductile, "--silence-timeout", "3s")
+    start_empty_pool(ductile, "--coordinator-timeout", "3s")
     [coordinator] = wait_until(lambda: len(pids := ductile.live_pids()) == 1 and pids, "the first agent's end")
     agent = join_by_hand(ductile, "node")
     job = ductile.start("run", "--pool", "pool", "-n", 1, "sh", "-c", "echo $$; exec sleep 600")

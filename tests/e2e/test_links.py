@@ -212,7 +212,7 @@ def test_a_launch_command_does_not_outlive_its_node(ductile):
 
 
 def test_a_silent_agent_is_lost_and_a_silent_pool_is_left(ductile):
-    ductile.run("pool", "start", "lab", "--empty", "--silence-timeout", "2s")
+    ductile.run("pool", "start", "lab", "--empty", "--silence-timeout", "2s", "--coordinator-timeout", "3s")
     pool = Pool(ductile, "lab")
     frozen = ductile.start("agent", "--pool", "lab", "--name", "frozen")
     lively = ductile.start("agent", "--address", pool.address, "--key-file", pool.key_file, "--name", "lively")
@@ -229,19 +229,19 @@ def test_a_silent_agent_is_lost_and_a_silent_pool_is_left(ductile):
     frozen.wait(status=1)
 
     os.kill(pool.pid, signal.SIGSTOP)
-    assert "nothing was heard" in lively.wait(status=1).stderr
+    assert "has not answered for 3 s" in lively.wait(status=1).stderr
     os.kill(pool.pid, signal.SIGCONT)
 
 
-def test_a_pool_starts_again_after_a_kill_and_keeps_its_earlier_logs(ductile):
+def test_a_pool_starts_anew_and_keeps_its_earlier_logs(ductile):
     ductile.home /= "long" * 50
     ductile.env["DUCTILE_HOME"] = str(ductile.home)
     pool = Pool(ductile, "lab")
-    for number in (signal.SIGKILL, signal.SIGTERM):
+    for _ in range(2):
         ductile.run("pool", "start", "lab")
         assert "running already" in ductile.run("pool", "start", "lab", status=1).stderr
         coordinator = pool.pid
-        os.kill(coordinator, number)
+        os.kill(coordinator, signal.SIGTERM)
         wait_until_gone([coordinator])
         ductile.assert_nothing_left()
     assert len(pool.events("pool_stopped")) == 1

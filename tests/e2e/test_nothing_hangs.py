@@ -185,7 +185,7 @@ def test_ten_requests_at_once_end_at_the_last_ones_size(ductile, mpi):
 
 def test_a_stopped_coordinator_hangs_no_command(ductile):
     sleeper = ("sh", "-c", "echo up; exec sleep 1000")
-    job = ductile.start("run", "--name", "job", "-n", 1, "--silence-timeout", "8s", *sleeper)
+    job = ductile.start("run", "--name", "job", "-n", 1, "--coordinator-timeout", "8s", *sleeper)
     job.wait_for_output("up")
     ductile.wait_for_event("job", "process_started")
     coordinator = ductile.coordinator_pid("job")

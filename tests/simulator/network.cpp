@@ -13,7 +13,7 @@ void require(bool holds, const std::string& violation) {
 }
 
 Network::Network(core::PoolSettings settings, std::function<Duration()> delay, Peer shell, Peer log, Observer observer)
-    : coordinator_(std::move(settings)), delay_(std::move(delay)), observer_(std::move(observer)) {
+    : settings_(std::move(settings)), delay_(std::move(delay)), observer_(std::move(observer)) {
     links_[shell_link].peer = std::move(shell);
     links_[log_link].peer = std::move(log);
 }
@@ -33,7 +33,7 @@ void Network::send(LinkId link, const Packet& packet) {
         if (state.is_severed || !state.is_open) return;
         state.has_spoken = true;
         observer_(state.peer.name, false, packet);
-        carry_out(coordinator_.receive(link, packet, now_));
+        step([&](core::Coordinator& logic) { return logic.receive(link, packet, now_); });
     });
 }
 
@@ -58,7 +58,7 @@ void Network::run_for(Duration span) {
         if (next > now_) at_this_moment = 0;
         now_ = std::max(now_, next);
         if (next == deadline) {
-            carry_out(coordinator_.tick(now_));
+            step([this](core::Coordinator& logic) { return logic.tick(now_); });
         } else {
             events_.extract(events_.begin()).mapped()();
         }
@@ -69,6 +69,28 @@ void Network::run_for(Duration span) {
 void Network::queue(Time& last, std::function<void()> action) {
     last = std::max(last, now_ + delay());
     events_.emplace(last, std::move(action));
+}
+
+void Network::step(const std::function<core::Actions(core::Coordinator&)>& take) {
+    constexpr int steps_per_checkpoint = 23;
+    const core::Actions actions = take(coordinator_);
+    if (understudy_) {
+        const auto are_same = [](const core::Action& one, const core::Action& other) {
+            return one.to == other.to && one.packet.kind() == other.packet.kind() &&
+                   one.packet.body() == other.packet.body();
+        };
+        require(std::ranges::equal(actions, take(*understudy_), are_same) &&
+                    understudy_->next_deadline() == coordinator_.next_deadline(),
+                "a coordinator acts otherwise after a checkpoint; does a DUCTILE_KEEPS lack a member?");
+    }
+    if (++steps_since_checkpoint_ >= steps_per_checkpoint) {
+        if (const auto checkpoint = coordinator_.checkpoint()) {
+            understudy_ = std::make_unique<core::Coordinator>(settings_);
+            understudy_->restore(*checkpoint);
+            steps_since_checkpoint_ = 0;
+        }
+    }
+    carry_out(actions);
 }
 
 void Network::carry_out(const core::Actions& actions) {
@@ -97,7 +119,7 @@ void Network::carry_out(const core::Actions& actions) {
 void Network::close_here(LinkId id) {
     Link& link = links_.at(id);
     if (std::exchange(link.is_open, false) && link.has_spoken) {
-        carry_out(coordinator_.link_closed(id, "the connection was closed", now_));
+        step([&](core::Coordinator& logic) { return logic.link_closed(id, "the connection was closed", now_); });
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <string>
 
 #include "core/coordinator.hpp"
@@ -13,6 +14,7 @@ void require(bool holds, const std::string& violation);
 
 /// The real coordinator, a clock that jumps from event to event, and links. Each link keeps the order of its messages,
 /// as TCP does; random delays reorder them across links.
+/// An understudy, made from a checkpoint every few steps, takes the same steps and must do the same.
 class Network {
 public:
     struct Peer {
@@ -52,11 +54,15 @@ private:
     };
 
     void queue(Time& last, std::function<void()> action);
+    void step(const std::function<core::Actions(core::Coordinator&)>& take);
     void carry_out(const core::Actions& actions);
     void close_here(LinkId id);
     static void close_there(Link& link);
 
-    core::Coordinator coordinator_;
+    core::PoolSettings settings_;
+    core::Coordinator coordinator_{settings_};
+    std::unique_ptr<core::Coordinator> understudy_;
+    int steps_since_checkpoint_ = 0;
     std::function<Duration()> delay_;
     Observer observer_;
     Time now_{};

@@ -1,0 +1,63 @@
+#pragma once
+
+// A session is a link to a coordinator that can outlast a connection. Each side counts the other's packets, and keeps
+// its own until they are confirmed, so that none is lost or doubled when the coordinator is started again. The
+// messages here are not counted, and never reach the coordinator's logic.
+
+#include <cstdint>
+#include <string>
+
+#include "base/duration.hpp"
+#include "base/record.hpp"
+
+namespace ductile::io {
+
+/// The first message on each connection of a session. -> Attached or SessionEnded.
+struct Attach {
+    std::string token;  ///< Chosen at random by the sender.
+    bool is_again = false;
+    uint64_t received = 0;
+    uint64_t confirmed = 0;  ///< How many of the sender's packets came before those that follow.
+    DUCTILE_RECORD("attach", token, is_again, received, confirmed)
+};
+
+struct Attached {
+    Duration patience{};      ///< For how long to wait for a coordinator that is away.
+    bool may_return = false;  ///< Whether it can be started again after its death.
+    DUCTILE_RECORD("attached", patience, may_return)
+};
+
+struct SessionEnded {
+    std::string cause;
+    DUCTILE_RECORD("session_ended", cause)
+};
+
+/// The coordinator answers one that asks for it, also outside a session. That shows that it is at work.
+struct Receipt {
+    uint64_t received = 0;
+    bool wants_answer = false;
+    DUCTILE_RECORD("receipt", received, wants_answer)
+};
+/// Each side sends a Receipt after this much, at the latest.
+constexpr size_t bytes_per_receipt = 65536;
+
+/// For the user, about the process around the coordinator's logic.
+struct Warning {
+    std::string text;
+    DUCTILE_RECORD("warning", text)
+};
+
+/// An agent has a second connection, which carries only these: first a Pulse, and then Beats. -> SessionEnded.
+struct Pulse {
+    std::string token;
+    DUCTILE_RECORD("pulse", token)
+};
+
+struct Beat {
+    DUCTILE_RECORD("b")  // Thousands wait in the socket of a coordinator that is stopped.
+};
+
+/// A coordinator that was started again gives nodes this much longer than the silence timeout to get back to it.
+constexpr Duration return_allowance = std::chrono::seconds(3);
+
+}  // namespace ductile::io
