@@ -194,7 +194,7 @@ private:
         for (const Incident& incident : history_.incidents()) {
             if (!is_shown(incident)) continue;
             html.add(R"(<tr><td title="{}">{}<td class="prose{}">{}</tr>)", format_local_time(incident.time, "%F %T"),
-                     format_seconds(incident.time - span_.begin), incident.is_setback ? " bad" : "", incident.text);
+                     format_offset(incident.time - span_.begin), incident.is_setback ? " bad" : "", incident.text);
         }
         html.add("</table></section>");
         return html;

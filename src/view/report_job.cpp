@@ -62,8 +62,9 @@ Markup resize_table(const JobHistory& job, double origin) {
              R"(<th colspan="2">Pause<br>{}</tr>)",
              keys(while_computing), keys(while_paused));
     for (const Resize& resize : shown) {
-        html.add(R"(<tr><td>{}<td>{} &rarr; {}<td class="prose">{}<td>{}{}<td>{}{}</tr>)",
-                 format_seconds(resize.time - origin), resize.from, resize.to, resize.reason,
+        html.add(R"(<tr><td>{}<td>{} &rarr; {}<td class="prose">{})"
+                 R"(<td class="time">{}{}<td class="time">{}{}</tr>)",
+                 format_offset(resize.time - origin), resize.from, resize.to, resize.reason,
                  format_duration(sum(resize, while_computing)), phase_bar(resize, while_computing, shown),
                  format_duration(resize.pause), phase_bar(resize, while_paused, shown));
     }
@@ -82,7 +83,7 @@ Markup recovery_table(const JobHistory& job, double origin) {
     }
     html.add(R"(<table class="recoveries"><tr><th>At<th>Ranks<th>Cause<th>From<th>Steps lost<th>Pause</tr>)");
     for (const auto& [time, event] : shown) {
-        html.add(R"(<tr><td>{}<td>{}<td class="prose">{}<td>{}<td>{}<td>{}</tr>)", format_seconds(time - origin),
+        html.add(R"(<tr><td>{}<td>{}<td class="prose">{}<td>{}<td>{}<td>{}</tr>)", format_offset(time - origin),
                  event.size, event.cause, describe_origin(event), event.steps_lost, format_duration(event.pause));
     }
     html.add("</table>");

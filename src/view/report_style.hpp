@@ -30,7 +30,8 @@ th, td { text-align: left; padding: 4px 12px 4px 0; white-space: nowrap }
 th { color: var(--dim); font-weight: 500 }
 td { border-top: 1px solid var(--rule) }
 td.prose { white-space: normal; min-width: 140px }
-td.wide { width: 22%; min-width: 110px }
+td.wide { width: 24%; min-width: 110px }
+td.time, .events td:first-child { width: 64px }
 .bad { color: var(--bad) }
 .bar { display: flex; height: 12px }
 .hours .bar { height: 22px; margin-bottom: 10px }

@@ -124,6 +124,11 @@ std::string format_seconds(double seconds) {
     return format_duration(Duration(std::llround(std::clamp(seconds, 0., longest) * 1e6)));
 }
 
+std::string format_offset(double seconds) {
+    const long long whole = std::llround(seconds);
+    return fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
+}
+
 std::string format_local_time(double time, const char* pattern) {
     constexpr double latest = 1e11;
     const auto seconds = static_cast<std::time_t>(std::clamp(time, 0., latest));

@@ -19,6 +19,8 @@ size_t count_characters(std::string_view text);
 /// Three significant digits, and no exponent from 0.0001 on: `0.0123`, `1.23`, `12345`.
 std::string format_figure(double value);
 std::string format_seconds(double seconds);
+/// A moment within a run, as `1:02:03`.
+std::string format_offset(double seconds);
 /// `pattern` is strftime's.
 std::string format_local_time(double time, const char* pattern);
 

@@ -113,11 +113,9 @@ def test_top_gives_the_terminal_back(ductile, nasty_log):
 
 def test_names_stay_text_in_a_browser(ductile, nasty_log):
     ductile.run("report", "lab", "-o", "page.html")
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
-    flags += " disable-sync dump-dom" + (" no-sandbox" if os.geteuid() == 0 else "")
-    options = [
-        f"--{flag}" for flag in (*flags.split(), f"user-data-dir={ductile.tmp}", "host-resolver-rules=MAP * ^NOTFOUND")
-    ]
+    options = ["--headless", "--dump-dom", "--disable-gpu", "--no-first-run", f"--user-data-dir={ductile.tmp}"]
+    options += ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    options += ["--host-resolver-rules=MAP * ^NOTFOUND", *(["--no-sandbox"] if os.geteuid() == 0 else [])]
     document = ductile.execute("chromium", *options, (ductile.cwd / "page.html").as_uri()).stdout
 
     elements = set(re.findall(r"<(\w+)", re.sub(r'="[^"]*"', "", document)))
