@@ -52,6 +52,7 @@ int64_t Distribution::stored_bytes(int rank) const {
     return bytes;
 }
 
+// Snapshots do not store the process grid, so another choice here would need another format.
 std::vector<int> choose_process_grid(int size, const std::vector<int64_t>& extents,
                                      const std::vector<int64_t>& max_parts) {
     std::vector<int> best;
