@@ -21,7 +21,9 @@ def gridengine(hosts, ductile, stage, openmpi):
 
 
 def test_4_8_2_from_the_login_node(gridengine):
-    gridengine.resize_4_8_2(gridengine.start("-n", 4, "--helper-slots", 2), slots_left=2)
+    job = gridengine.start("-n", 4, "--cpus-per-node=2", "--memory-per-process=1M")
+    assert "mem_free=2M" in gridengine.all_details()
+    gridengine.resize_4_8_2(job, slots_left=2)
 
 
 def test_4_8_2_from_a_batch_job_says_what_it_cannot_return(gridengine, ductile, openmpi):

@@ -19,7 +19,9 @@ def htcondor(hosts, ductile, stage, openmpi):
 
 
 def test_4_8_2_from_the_login_node(htcondor):
-    htcondor.resize_4_8_2(htcondor.start("-n", 4, "--helper-slots", 2), slots_left=2)
+    job = htcondor.start("-n", 4, "--cpus-per-node=2", "--memory-per-process=1M", "--exclusive")
+    assert "RequestMemory = 2\n" in htcondor.all_details()
+    htcondor.resize_4_8_2(job, slots_left=2)
 
 
 def test_a_vacate_moves_the_ranks_off_and_the_helper_job_does_not_return(htcondor):

@@ -79,6 +79,23 @@ def test_a_signal_to_the_whole_batch_job_ends_no_agent(slurm, ductile, openmpi):
     job.finish()
 
 
+def test_helper_jobs_are_ordered_to_the_shape(slurm, ductile):
+    shape = ("--processes-per-node=1", "--memory-per-process=10M", "--wall-time=30m", "--exclusive")
+    script = 'echo "$DUCTILE_INDEX on $(hostname)"; until [ -e stop ]; do sleep 0.1; done'
+    job = ductile.start(
+        *("run", "--name=job", "--scheduler=slurm", "--poll-interval=1s", "--candidate-hosts=node[3-4]", *shape),
+        *("--activation=spreadsingle", "-n", 1, "sh", "-c", script),
+    )
+    job.wait_for_output("^0 on node3")
+    assert slurm.ask("squeue", "-h", "-o", "%N %m %l %C") == "node3 10M 32:00 2\n"
+    ductile.run("resize", "job", 2)
+    job.wait_for_output("^1 on node4")
+    ductile.run("resize", "job", 1)
+    slurm.wait_for_busy(2)
+    (ductile.cwd / "stop").touch()
+    job.wait()
+
+
 def test_a_preemption_loses_no_work(slurm, ductile):
     slurm.occupy(2)
     job = slurm.start("-n", "2..4", "--helper-slots", 2, "--submit-arg=--partition=low")

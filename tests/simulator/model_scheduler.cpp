@@ -6,6 +6,19 @@
 
 namespace ductile::sim {
 
+namespace {
+
+std::string host_for(const Cluster& cluster, const SubmitHelper& order, int id) {
+    const NodeTerms terms = cluster.ignores_terms ? NodeTerms() : order.terms.value_or(NodeTerms());
+    if (!terms.hosts.empty()) return terms.hosts.front();
+    for (const std::string& host : cluster.hosts) {
+        if (std::ranges::count(terms.shunned, host) == 0) return host;
+    }
+    return "h" + std::to_string(id);
+}
+
+}  // namespace
+
 bool ModelScheduler::obey(const Packet& order) {
     const bool fails = std::ranges::count(cluster_.failing, order.kind()) > 0;
     const bool lies = std::ranges::count(cluster_.lying, order.kind()) > 0;
@@ -40,7 +53,8 @@ void ModelScheduler::dispatch() {
         if (job.phase != BatchPhase::pending || job.order.slots > idle_slots()) continue;
         job.phase = cluster_.crashes ? BatchPhase::ended : BatchPhase::running;
         if (cluster_.crashes) continue;
-        job.agent = &join_({.name = "h" + std::to_string(id), .ticket = job.order.ticket, .slots = job.order.slots});
+        job.agent =
+            &join_({.name = host_for(cluster_, job.order, id), .ticket = job.order.ticket, .slots = job.order.slots});
         if (job.order.time_limit) network_.after(*job.order.time_limit, [&job = job] { end(job); });
     }
 }

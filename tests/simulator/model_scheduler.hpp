@@ -20,7 +20,9 @@ struct Cluster {
     std::vector<std::string> lying;     ///< and of those that are carried out but seem to fail.
     int blank_lists = 0;                ///< So many lists come back empty.
     bool crashes = false;               ///< Helper jobs end as they start.
-    DUCTILE_RECORD("cluster", slots, waiting, time_left, failing, lying, blank_lists, crashes)
+    std::vector<std::string> hosts;     ///< A helper job gets the first that its terms allow; without any, its own.
+    bool ignores_terms = false;
+    DUCTILE_RECORD("cluster", slots, waiting, time_left, failing, lying, blank_lists, crashes, hosts, ignores_terms)
 };
 
 /// A batch scheduler together with the shell that runs its commands. Job 7's agent is the node `h7`.

@@ -31,6 +31,7 @@ public:
     RandomRun(unsigned seed, bool is_traced)
         : random_(seed),
           is_traced_(is_traced),
+          has_shapes_(seed % 4 == 0),
           world_(
               {.name = "pool", .version = "1", .offer_time = 2s, .reclaim_time = 20s, .eviction_time = 20s},
               [this] { return 1ms * below(one_in(20) ? 400 : 10); },
@@ -139,6 +140,17 @@ private:
         if (way == 1 || way > 3) world_.request(RemoveNode{node, 1s * (1 + below(15)), way == 1});
     }
 
+    Shape any_shape() {
+        constexpr std::array limits{"2", "1..2", "2..4", "2,4", "4"};
+        Shape shape{.threads = one_in(4) ? 2 : 0, .exclusive = one_in(5)};
+        if (one_in(5)) shape.cpus = SizeSet::parse(any_sizes());
+        for (SizeSet* limit : {&shape.nodes, &shape.cpus_per_node, &shape.processes_per_node}) {
+            if (one_in(4)) *limit = SizeSet::parse(limits.at(below(limits.size())));
+        }
+        if (one_in(5)) shape.candidate_hosts = {any_node(), any_node(), any_node()};
+        return shape;
+    }
+
     void submit() {
         JobSpec spec{.name = fmt::format("job{}", specs_.size()),
                      .priority = one_in(3) ? below(3) : 0,
@@ -154,6 +166,7 @@ private:
         }
         if (one_in(8)) spec.groups.back().nodes = {any_node(), any_node()};
         if (one_in(4)) spec.mode = Mode::handover;
+        if (has_shapes_ && !one_in(4)) spec.shape = any_shape();
         specs_[spec.name] = spec;
         submissions_[spec.name] = &world_.submit(spec, {.scales_to = 1 + below(2), .listens = one_in(3)});
     }
@@ -224,9 +237,9 @@ private:
             if (job.phase == JobPhase::waiting && !specs_.at(job.name).groups.back().nodes.empty()) return;
         }
         for (const auto& [id, job] : state().jobs) {
-            if (job.phase == JobPhase::running) check_size(id, job, widest_gap);
+            if (job.phase == JobPhase::running) check_size(id, job, has_shapes_ ? 0 : widest_gap);
         }
-        check_line();
+        if (!has_shapes_) check_line();
     }
 
     /// No job of the highest priority that waits could have been let in by reclaims.
@@ -250,7 +263,8 @@ private:
         const JobSpec& spec = specs_.at(job.name);
         const bool takes_all = spec.growth == Growth::always && !world_.programs().at(id).behaviour().listens;
         for (int index = 0; index < std::ssize(job.groups); ++index) {
-            const SizeSet sizes = job.groups[index].wanted.intersect(job.groups[index].allowed).multiples_of(spec.tile);
+            const SizeSet sizes =
+                job.groups[index].wanted.intersect(job.groups[index].allowed).multiples_of(geometry_of(spec).tile);
             const int size = job.group_size(index);
             require(sizes.contains(size), job.name + " rests at a size that is not wanted");
             require(!takes_all || !spec.groups[index].nodes.empty() || sizes.at_most(size + free) == size,
@@ -277,6 +291,7 @@ private:
 
     std::mt19937 random_;
     bool is_traced_;
+    bool has_shapes_;       ///< Slots may then idle for good reasons.
     bool is_open_ = false;  ///< The world speaks already while it is constructed.
     bool is_calm_ = false;
     Time last_resize_{};

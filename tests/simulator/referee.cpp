@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "model/resource_map.hpp"
 #include "network.hpp"
 
 namespace ductile::sim {
@@ -44,16 +45,41 @@ void Referee::note_harm() {
     }
 }
 
-void Referee::check_seats(const Seats& seats, std::map<std::string, int> taken) const {
+void Referee::check_seats(JobId job, const Seats& seats, std::map<std::string, int> taken) const {
+    const JobState& state = state_.jobs.at(job);
     for (const Seat& seat : seats) {
         const auto node = state_.nodes.find(seat.node);
         require(node != state_.nodes.end() && !node->second.draining, "a slot is granted on leaving " + seat.node);
-        const int more = ++taken[seat.node];
+        for (const auto& [id, other] : state_.jobs) {
+            if (id == job || (!other.shape.exclusive && !state.shape.exclusive)) continue;
+            const auto is_here = [&seat](const auto& process) { return process.second.node == seat.node; };
+            require(std::ranges::none_of(other.processes, is_here), "an exclusive job shares " + seat.node);
+        }
+        const int more = ++taken[seat.node] * state.threads();
         require(more <= 0 || node->second.used + more <= node->second.slots, "a slot is granted twice on " + seat.node);
     }
 }
 
-void Referee::check(const JobStarted& event) const { check_seats(event.seats, {}); }
+void Referee::check_shape(const JobState& job, const Seats& seats) const {
+    const Shape& shape = job.shape;
+    const auto holds = [&job](const SizeSet& limit, size_t number, const char* what) {
+        require(limit.empty() || limit.contains(static_cast<int>(number)),
+                fmt::format("{} has {} {}, and not {}", job.name, number, what, limit.to_string()));
+    };
+    std::map<std::string, size_t> counts;
+    for (const Seat& seat : seats) ++counts[seat.node];
+    holds(shape.cpus, seats.size() * job.threads(), "CPUs");
+    holds(shape.nodes, counts.size(), "nodes");
+    for (const auto& [node, count] : counts) {
+        holds(shape.processes_per_node, count, "processes on a node");
+        holds(shape.cpus_per_node, count * job.threads(), "CPUs on a node");
+        const auto names_it = [&node = node](const std::string& name) { return is_same_host(name, host_of(node)); };
+        require(shape.candidate_hosts.empty() || std::ranges::any_of(shape.candidate_hosts, names_it),
+                fmt::format("{} runs on {}, which is no candidate", job.name, node));
+    }
+}
+
+void Referee::check(const JobStarted& event) const { check_seats(event.job, event.seats, {}); }
 
 void Referee::check(const ResizeBegun& event) {
     jobs_[event.job].transients = event.transients;
@@ -61,7 +87,7 @@ void Referee::check(const ResizeBegun& event) {
     // A slot that one group of the job gives up may go to another, and a successor shares its member's.
     std::map<std::string, int> vacated;
     for (const MemberId member : event.leavers) --vacated[state_.jobs.at(event.job).processes.at(member).node];
-    check_seats(event.newcomers, vacated);
+    check_seats(event.job, event.newcomers, vacated);
 }
 
 void Referee::check(const ResizeDropped& event) const {
@@ -81,6 +107,7 @@ void Referee::check(const EpochStarted& event) {
     const JobState& job = state_.jobs.at(event.job);
     require(event.epoch == 0 || (job.resize && job.resize->committed), "an epoch starts without a commit");
     const Seats& seats = event.epoch == 0 ? job.seats : job.resize->after;
+    check_shape(job, seats);
     for (int group = 0; group < std::ssize(job.groups); ++group) {
         const auto size = static_cast<int>(std::ranges::count(seats, group, &Seat::group));
         require(job.groups[group].allowed.contains(size),

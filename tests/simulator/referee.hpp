@@ -47,7 +47,8 @@ private:
     void check(const OfferClosed& event);
     void check(const EpochStarted& event);
     void check(const JobEnded& event);
-    void check_seats(const Seats& seats, std::map<std::string, int> taken) const;
+    void check_shape(const JobState& job, const Seats& seats) const;
+    void check_seats(JobId job, const Seats& seats, std::map<std::string, int> taken) const;
 
     PoolState state_;
     std::map<JobId, Job> jobs_;
