@@ -28,6 +28,11 @@ foreach(folder IN LISTS folders)
     add_subdirectory(src/${folder})
 endforeach()
 
+include(cmake/Fortran.cmake)
+if(ductile_has_fortran)
+    add_subdirectory(bindings/fortran)
+endif()
+
 include(cmake/Install.cmake)
 if(PROJECT_IS_TOP_LEVEL)
     include(cmake/Packages.cmake)

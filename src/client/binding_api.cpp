@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "client/api_guard.hpp"
+#include "client/data/tracked_data.hpp"
 #include "client/mpi_hooks.hpp"
 
 using namespace ductile;
@@ -16,6 +17,7 @@ namespace {
 
 void finalize_after_success(int status, void* /*argument*/) {
     if (status != 0) return;
+    forget_data();  // Its containers have gone with the runtime.
     ductile_set_error_mode(DUCTILE_ERRORS_ARE_FATAL);
     ductile_finalize();
 }

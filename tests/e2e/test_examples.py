@@ -1,15 +1,16 @@
 """The examples give one answer at any size, resized or not, and under any launcher."""
 
-import difflib
 import re
 import struct
 
 import pytest
 
-from harness import SOURCE
+from harness import PYTHON, SOURCE
 
 ENDLESS = 10**9
+PORTS = ["heat.cpp", "heat_c.c", "fortran/heat.f90", "python/heat.py"]
 debian_mpis = pytest.mark.mpis("openmpi", "mpich")
+both_modes = pytest.mark.parametrize("mode", ["in-place", "handover"])
 
 
 def heat_result(size, steps):
@@ -25,6 +26,9 @@ def heat_result(size, steps):
 
 
 def heat_command(ductile, mpi, name, size, steps):
+    if name.endswith(".py"):
+        ductile.env |= mpi.python_environment()
+        return [PYTHON, SOURCE / "examples/python" / name, size, steps]
     if not name.endswith("_c"):
         return [mpi.example(name), size, steps]
     (ductile.cwd / "input").write_text(f"{size} {steps}\n")
@@ -40,33 +44,44 @@ def tasks_result(count):
     return f"tasks {count} sum {total}\n"
 
 
-@pytest.mark.parametrize("port", ["heat.cpp", "heat_c.c"])
-def test_a_port_changes_at_most_ten_lines(port):
-    before, after = ((SOURCE / "examples" / name).read_text().splitlines() for name in (f"plain_{port}", port))
-    edits = difflib.SequenceMatcher(None, before, after).get_opcodes()
-    assert 0 < sum(max(a_end - a, b_end - b) for kind, a, a_end, b, b_end in edits if kind != "equal") <= 10
+@pytest.mark.parametrize("port", PORTS)
+def test_the_tutorial_shows_each_port_whole_and_it_changes_at_most_ten_lines(port):
+    diffs = re.findall(r"^```diff\n(.*?)^```$", (SOURCE / "docs/tutorial.md").read_text(), re.MULTILINE | re.DOTALL)
+    assert len(diffs) == len(PORTS)
+    lines = diffs[PORTS.index(port)].splitlines(keepends=True)
+    ported = SOURCE / "examples" / port
+    for file, absent in ((ported.with_name(f"plain_{ported.name}"), "+"), (ported, "-")):
+        side = "".join(line[1:] or line for line in lines if not line.startswith(absent))
+        assert side == file.read_text().split("\n\n", 1)[1]  # All but the opening comment.
+
+    # A line that is replaced counts once, and so does one that is only added, removed or indented.
+    changes = re.findall(r"[-+]+", "".join(line[0] for line in lines))
+    assert 0 < sum(max(change.count("-"), change.count("+")) for change in changes) <= 10
 
 
 @debian_mpis
-@pytest.mark.parametrize("name", ["heat", "heat_c"])
+@pytest.mark.parametrize("name", ["heat", "heat_c", "heat_f"])
 def test_heat_runs_under_mpiexec_and_with_no_launcher(ductile, mpi, name):
     command = heat_command(ductile, mpi, name, 17, 20)
     assert ductile.execute(*command).stdout == heat_result(17, 20)
     assert ductile.execute(*mpi.mpiexec, "-n", 3, *command).stdout == heat_result(17, 20)
 
 
-@pytest.mark.parametrize("name", ["heat", "heat_c", "plain_heat", "plain_heat_c"])
+def test_python_heat_runs_under_mpiexec(ductile, openmpi):
+    command = heat_command(ductile, openmpi, "heat.py", 17, 20)
+    assert ductile.execute(*openmpi.mpiexec, "-n", 2, *command).stdout == heat_result(17, 20)
+
+
+@pytest.mark.parametrize("name", ["heat", "heat_c", "heat_f", "heat.py", "plain_heat", "plain_heat_c"])
 def test_heat_with_more_ranks_than_rows(ductile, openmpi, name):
     job = ductile.run("run", "-n", 4, "--hosts", "localhost:4", *heat_command(ductile, openmpi, name, 3, 5))
     assert job.stdout == heat_result(3, 5)
 
 
-@debian_mpis
-@pytest.mark.parametrize("name", [pytest.param("heat", marks=pytest.mark.core), "heat_c"])
-def test_resized_heat_is_bit_for_bit_the_plain_program(ductile, mpi, name):
+def assert_resized_heat_is_bit_for_bit_the_plain_program(ductile, mpi, name, mode):
     # Large enough to be far from its steady state at the end, where a misplaced row would no longer show.
     size = 301
-    options = ["--name", "heat", "-n", 2, "--hosts", "localhost:3", "--strict"]
+    options = ["--name", "heat", "-n", 2, "--hosts", "localhost:3", "--mode", mode, "--strict"]
     job = ductile.start("run", *options, *heat_command(ductile, mpi, name, size, ENDLESS))
     job.wait_for(lambda: ductile.events("heat", "epoch_started"), "the first epoch")
     for ranks in (3, 1):
@@ -80,6 +95,23 @@ def test_resized_heat_is_bit_for_bit_the_plain_program(ductile, mpi, name):
     steps = int(job.stdout.split()[1])
     assert steps > 0
     assert job.stdout == ductile.execute(*heat_command(ductile, mpi, f"plain_{name}", size, steps)).stdout
+
+
+@debian_mpis
+@pytest.mark.parametrize("name", [pytest.param("heat", marks=pytest.mark.core), "heat_c"])
+def test_resized_heat(ductile, mpi, name):
+    assert_resized_heat_is_bit_for_bit_the_plain_program(ductile, mpi, name, "in-place")
+
+
+@debian_mpis
+@both_modes
+def test_resized_fortran_heat(ductile, mpi, mode):
+    assert_resized_heat_is_bit_for_bit_the_plain_program(ductile, mpi, "heat_f", mode)
+
+
+@both_modes
+def test_resized_python_heat(ductile, openmpi, mode):
+    assert_resized_heat_is_bit_for_bit_the_plain_program(ductile, openmpi, "heat.py", mode)
 
 
 @debian_mpis

@@ -63,15 +63,25 @@ def test_find_package(ductile, mpi, install):
     assert job.stdout == ductile.execute(mpi.example("plain_heat"), 9, 4).stdout
 
 
-@pytest.mark.parametrize(("language", "source"), [("C", "heat_c.c"), ("CXX", "heat.cpp")])
-def test_find_package_in_a_project_of_one_language(ductile, openmpi, install, language, source):
+@pytest.mark.parametrize(
+    ("language", "name", "sources", "target"),
+    [
+        ("C", "openmpi", ["heat_c.c"], "ductile"),
+        ("CXX", "openmpi", ["heat.cpp"], "ductile"),
+        ("Fortran", "mpich", ["fortran/heat.f90", "fortran/plate.f90"], "fortran"),
+    ],
+)
+def test_find_package_in_a_project_of_one_language(ductile, find_mpi, install, language, name, sources, target):
+    prefix = install(find_mpi(name))
+    files = " ".join(f'"{EXAMPLES / source}"' for source in sources)
     (ductile.cwd / "CMakeLists.txt").write_text(
         f"cmake_minimum_required(VERSION 3.25)\nproject(App {language})\nfind_package(Ductile 0.1 REQUIRED)\n"
-        f'add_executable(app "{EXAMPLES / source}")\ntarget_link_libraries(app Ductile::ductile)\n'
+        f"add_executable(app {files})\ntarget_link_libraries(app Ductile::{target})\n"
     )
-    ductile.execute("cmake", "-B", "build", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={install(openmpi)}")
+    ductile.execute("cmake", "-B", "build", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}")
     ductile.execute("ninja", "-C", "build")
-    assert_loads_from(ductile, "build/app", install(openmpi))
+    assert_loads_from(ductile, "build/app", prefix)
+    assert len(re.findall(r"libmpi(?:ch)?\.so\S* =>", ductile.execute("ldd", "build/app").stdout)) == 1
 
 
 def test_the_doctors_probe_finds_both_libraries(ductile, mpi, install):
@@ -87,7 +97,7 @@ def test_the_doctors_probe_finds_both_libraries(ductile, mpi, install):
 def test_no_installed_text_names_the_checkout_or_the_first_prefix(openmpi, install):
     prefix = install(openmpi)
     files = [*prefix.rglob("*.pc"), *prefix.rglob("*.cmake")]
-    assert len(files) == 3
+    assert len(files) == 4
     for file in files:
         assert str(SOURCE) + "/" not in file.read_text()
         assert str(prefix.parent) not in file.read_text()
@@ -108,16 +118,10 @@ def test_each_header_compiles_alone(ductile, openmpi, install):
         ductile.execute(compiler, f"-std={standard}", *flags, *sources)
 
 
-def test_the_tutorials_diff_is_that_of_the_examples():
-    lines = code_blocks(TUTORIAL, "diff")[0].splitlines(keepends=True)
-    for name, absent in (("plain_heat.cpp", "+"), ("heat.cpp", "-")):
-        side = "".join(line[1:] or line for line in lines if not line.startswith(absent))
-        assert side == (EXAMPLES / name).read_text().split("\n\n", 1)[1]
-
-
 def test_the_tutorials_commands(ductile, openmpi, install):
     use(ductile, install(openmpi))
-    (ductile.cwd / "examples").symlink_to(EXAMPLES)
+    for folder in ("examples", "bindings"):
+        (ductile.cwd / folder).symlink_to(SOURCE / folder)
     # A reader sees that the job has started before typing the next command.
     pause = "until ductile events heat --json 2>/dev/null | grep -q epoch_started; do sleep 0.1; done\n"
     script = "".join(block + (pause if block.endswith("&\n") else "") for block in code_blocks(TUTORIAL, "sh"))
@@ -125,5 +129,5 @@ def test_the_tutorials_commands(ductile, openmpi, install):
     shell = ductile.execute("bash", "-exc", script, env=as_root, timeout=300)
 
     assert [event["size"] for event in ductile.events("heat", "epoch_started")] == [2, 4, 1]
-    assert shell.stdout.count(code_blocks(TUTORIAL, "text")[0]) == 3
-    assert shell.stdout.endswith("identical\n")
+    assert shell.stdout.count(code_blocks(TUTORIAL, "text")[0]) == 6
+    assert "\nidentical\n" in shell.stdout

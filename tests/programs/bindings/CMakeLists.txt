@@ -1,0 +1,6 @@
+ductile_fortran_options()
+add_executable(fortran_api fortran_api.f90)
+target_link_libraries(fortran_api PRIVATE Ductile::fortran)
+set_target_properties(fortran_api PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/..)
+# An optimiser must not lose sight of variables that Ductile changes behind its back.
+target_compile_options(fortran_api PRIVATE -O2)
