@@ -31,8 +31,8 @@ UnderstoodJob understand(const RunOptions& options) {
                       .scheduler = options.private_pool.queue.scheduler,
                       .files = options.description.files};
     for (const GroupSpec& group : spec.groups) {
-        job.groups.push_back(
-            {group.name, group.command, group.directory, group.sizes, group.allowed, group.environment});
+        job.groups.push_back({group.name, group.command, group.directory, group.sizes, group.allowed, group.environment,
+                              group.restart_arguments});
     }
     for (const jobfile::Setting& setting : options.description.settings) {
         if (!has_own_field(setting.option)) job.options.push_back({setting.option, setting.value});
@@ -108,6 +108,7 @@ std::string to_text(const UnderstoodJob& job) {
     for (const UnderstoodGroup& group : job.groups) {
         table.add("group", group.name);
         table.add("  command", show_words(group.command));
+        table.add("  restart arguments", show_words(group.restart_arguments));
         table.add("  directory", show_path(group.directory));
         table.add("  sizes", group.sizes.to_string());
         if (group.allowed != SizeSet::any()) table.add("  allowed", group.allowed.to_string());

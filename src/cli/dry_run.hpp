@@ -2,6 +2,7 @@
 
 // What `run --dry-run` prints.
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -16,7 +17,8 @@ struct UnderstoodGroup {
     SizeSet sizes;
     SizeSet allowed;
     std::map<std::string, std::string> environment;
-    DUCTILE_RECORD("understood_group", name, command, directory, sizes, allowed, environment)
+    std::vector<std::string> restart_arguments;
+    DUCTILE_RECORD("understood_group", name, command, directory, sizes, allowed, environment, restart_arguments)
 };
 
 struct UnderstoodOption {

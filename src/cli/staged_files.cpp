@@ -10,6 +10,7 @@
 
 #include "cli/console.hpp"
 #include "jobfile/values.hpp"
+#include "model/snapshot_state.hpp"
 
 namespace ductile::cli {
 namespace {
@@ -66,8 +67,10 @@ void find_programs(RunOptions& options) {
 
 }  // namespace
 
-StagedFiles::StagedFiles(RunOptions& options) : staging_(transfers_of(options)) {
-    staging_.stage_in();
+StagedFiles::StagedFiles(RunOptions& options)
+    : staging_(transfers_of(options)), can_suspend_(options.spec.activation == Activation::mpi) {
+    const bool resumes = options.spec.resume.has_value();
+    staging_.stage_in(resumes);
     find_programs(options);
     const jobfile::Files& files = options.description.files;
     const std::string input = locate(options, files.input);
@@ -78,13 +81,14 @@ StagedFiles::StagedFiles(RunOptions& options) : staging_(transfers_of(options)) 
         throw InputError(fmt::format("{} is the job's input, and its output would overwrite it", input));
     }
     // O_APPEND lets both be one file.
-    constexpr int writing = O_WRONLY | O_CREAT | O_TRUNC | O_APPEND;
+    const int writing = O_WRONLY | O_CREAT | O_APPEND | (resumes ? 0 : O_TRUNC);
     errors_ = open_stream(error, writing, "error output");
     redirect(open_stream(output, writing, "output"), STDOUT_FILENO);
     if (errors_) options.foreground.error_fd = errors_.get();
 }
 
 int StagedFiles::finish(int status) {
+    if (can_suspend_ && status == suspended_status) return status;
     const std::vector<std::string> failures = staging_.stage_out();
     for (const std::string& failure : failures) tell(failure);
     return status == 0 && !failures.empty() ? 1 : status;

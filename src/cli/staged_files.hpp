@@ -13,11 +13,13 @@ public:
     /// errors and to programs in their working directories. Throws InputError or Error.
     explicit StagedFiles(RunOptions& options);
 
-    /// Stages files out. Gives the job's status, or 1 in place of 0 when something could not be done.
+    /// Stages files out, unless the job is to be resumed. Gives the job's status, or 1 in place of 0 when something
+    /// could not be done.
     int finish(int status);
 
 private:
     jobfile::Staging staging_;
+    bool can_suspend_;
     Descriptor errors_;
 };
 

@@ -21,7 +21,9 @@ void Description::stage(Place place, Transfer transfer) {
     files.staging.push_back(std::move(transfer));
 }
 
-bool is_group_option(std::string_view option) { return is_one_of(option, {"-n", "--allow", "--group", "--directory"}); }
+bool is_group_option(std::string_view option) {
+    return is_one_of(option, {"-n", "--allow", "--group", "--directory", "--restart-arg"});
+}
 
 Description read_description(std::string_view text, std::string_view name, const Surroundings& surroundings) {
     if (text.size() > max_file_bytes) refuse({}, fmt::format("the file is larger than {} bytes", max_file_bytes));

@@ -62,10 +62,7 @@ void Reader::read_candidates(Children& children) {
         for (const Element* list : children.all(spelling)) {
             place = list->place;
             Children hosts(*list, job_);
-            for (const Element* host : hosts.all("HostName")) {
-                const std::string name = word_of(*host).text;
-                names.push_back(std::ranges::count(name, ':') > 1 && !name.starts_with('[') ? "[" + name + "]" : name);
-            }
+            for (const Element* host : hosts.all("HostName")) names.push_back(word_of(*host).text);
             hosts.finish(Children::Unknown::refuse);
         }
     }

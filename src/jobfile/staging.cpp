@@ -73,23 +73,25 @@ bool is_same_file(const std::string& one, const std::string& other) {
     return fs::equivalent(one, other, either_is_missing);
 }
 
-void Staging::stage_in() {
+void Staging::stage_in(bool resumes) {
+    std::vector<const Transfer*> incoming;
     for (const Transfer& transfer : transfers_) {
         const std::string& file = transfer.file;
         attempt("look at " + file, [&] {
             if (fs::is_directory(fs::weakly_canonical(file))) earlier_folders_.insert(file);
         });
-        if (!transfer.source.empty())
+        if (!transfer.source.empty() && !(resumes && ::access(file.c_str(), F_OK) == 0)) {
             attempt(copying(transfer.source, file), [&] { check_copy(transfer.source, file, transfer.creation); });
+            incoming.push_back(&transfer);
+        }
         // Better now than after hours of work.
         if (!transfer.target.empty() && !is_same_file(file, transfer.target)) {
             attempt(copying(file, transfer.target), [&] { check_room(transfer.target, transfer.creation); });
         }
     }
-    for (const Transfer& transfer : transfers_) {
-        if (transfer.source.empty()) continue;
-        attempt(copying(transfer.source, transfer.file),
-                [&] { copy(transfer.source, transfer.file, transfer.creation); });
+    for (const Transfer* transfer : incoming) {
+        attempt(copying(transfer->source, transfer->file),
+                [&] { copy(transfer->source, transfer->file, transfer->creation); });
     }
     for (const Transfer& transfer : transfers_) {
         if (!transfer.is_executable) continue;

@@ -19,7 +19,8 @@ public:
     explicit Staging(std::vector<Transfer> transfers) : transfers_(std::move(transfers)) {}
 
     /// Copies nothing unless all sources are there and nothing stands in the way. Throws InputError or Error.
-    void stage_in();
+    /// A job that `resumes` keeps the copies that it has, since it may have worked on them.
+    void stage_in(bool resumes);
     /// Does all that it can, and gives a message for each failure. It deletes nothing once a copy has failed, and
     /// never a source, a target, or a folder that was there before the job.
     std::vector<std::string> stage_out();

@@ -107,6 +107,28 @@ def test_staging_loses_nothing(ductile):
     assert kept.read_text() == "kept"
 
 
+def test_a_suspended_job_keeps_its_files_and_continues_its_output(ductile, openmpi):
+    cwd = ductile.cwd
+    (cwd / "source").write_text("fresh")
+    rest = staging("copy", source="source", target="result", delete=True)
+    (cwd / "job").write_text(jsdl("a", application="<p:Output>out</p:Output>", rest=rest, kind="s:SPMDApplication"))
+    job = ductile.start_worker(openmpi, "--file", "job", "-n", 1, *HOSTS, wait=False)
+    ductile.wait_for_event("job", "epoch_started")
+    ductile.run("suspend", "job", "saved")
+    job.wait(75)
+    assert not (cwd / "result").exists()
+    (cwd / "copy").write_text("changed")
+    before = (cwd / "out").read_text()
+
+    job = ductile.start_worker(openmpi, "--file", "job", "-n", 1, "--resume", "saved", *HOSTS, wait=False)
+    job.stop_file.touch()
+    job.wait()
+    assert "epoch=0" in before
+    assert re.fullmatch(re.escape(before) + ".*result steps=.*", (cwd / "out").read_text(), re.DOTALL)
+    assert (cwd / "result").read_text() == "changed"
+    assert not (cwd / "copy").exists()
+
+
 def test_flags_override_the_file(ductile):
     text = "&(executable=a)(arguments=b)(count=8)(jobtype=mpi)(jobname=old)(maxwalltime=1)(queue=short)"
     job = understood(ductile, text, "-n", "2..4", "--name", "new", "--scheduler", "slurm", "--submit-arg=-x", "c")
@@ -144,6 +166,7 @@ def test_a_dry_run_says_what_it_understood_and_touches_nothing(ductile):
         "--activation multi -n 3 --scheduler slurm --submit-arg=-p --submit-arg=b a",
         "--activation spreadsingle --cpus-per-node 2 a",
         "--group sea -n 2..6 a b : -n 2 --directory /d a c",
+        "--mode restart --stop-file stop --restart-arg=-r --restart-arg=1 a : --restart-arg=2 b",
         "--file job.xrsl",
     ],
 )

@@ -33,8 +33,8 @@ ductile_fuzzer(pmi ductile_pmi)
 ductile_fuzzer(messages ductile_model)
 
 # The messages are listed from their headers, so that a new one cannot be forgotten.
-file(GLOB headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/model/*_messages.hpp)
-list(APPEND headers ${PROJECT_SOURCE_DIR}/src/model/events.hpp ${PROJECT_SOURCE_DIR}/src/model/pool_state.hpp)
+file(GLOB headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/model/*_messages.hpp
+     ${PROJECT_SOURCE_DIR}/src/model/*events.hpp ${PROJECT_SOURCE_DIR}/src/model/pool_state.hpp)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${headers})
 foreach(header IN LISTS headers)
     cmake_path(GET header FILENAME file_name)
