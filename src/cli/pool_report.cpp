@@ -158,6 +158,10 @@ JobReport report_job(const PoolState& pool, JobId id, Source source) {
         report.state = "lost";
         report.cause = "its coordinator exited without recording the job's end";
     } else {
+        if (!job.interruption.empty()) {
+            report.state = "recovering";
+            report.cause = job.interruption;
+        }
         report.ranks = report_ranks(job);
         report.nodes = report_nodes_of(job, pool);
         report.helpers = report_helpers(pool);

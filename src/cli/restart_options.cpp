@@ -23,13 +23,10 @@ constexpr Duration shortest_stopped_timeout = std::chrono::milliseconds(100);
 bool takes_snapshots(const JobSpec& spec) { return spec.snapshot_every || !spec.snapshot_dir.empty(); }
 
 void settle_fault_options(const CommandLine& line, JobSpec& spec) {
-    const auto is_given = [given = line.given_under(fault_heading)](const char* name) {
-        return std::ranges::count(given, name, &CommandLine::Given::name) > 0;
-    };
-    if (!takes_snapshots(spec) && is_given("--max-recoveries")) {
-        line.refuse("--max-recoveries needs --snapshot-every or --snapshot-dir");
+    const auto given = line.given_under(fault_heading);
+    if (takes_snapshots(spec) && std::ranges::count(given, "--stopped-timeout", &CommandLine::Given::name) == 0) {
+        spec.stopped_timeout = stopped_timeout_with_snapshots;
     }
-    if (takes_snapshots(spec) && !is_given("--stopped-timeout")) spec.stopped_timeout = stopped_timeout_with_snapshots;
 }
 
 void settle_stop_request(const CommandLine& line, JobSpec& spec) {

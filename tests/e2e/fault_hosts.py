@@ -20,7 +20,6 @@ CUT = """table inet cut {
 class Victim:
     folder: Path  # In its host's /proc.
     name: str
-    parent: int
 
     @property
     def pid(self) -> int:
@@ -54,7 +53,7 @@ class FaultHosts:
                     line.split(":\t", 1) for line in (folder / "status").read_text().splitlines() if ":\t" in line
                 )
                 if int(status["Uid"].split()[0]) == TESTER_UID and status["State"][0] not in "ZX":
-                    found.append(Victim(folder, status["Name"], int(status["PPid"])))
+                    found.append(Victim(folder, status["Name"]))
         return sorted((one for one in found if name in (None, one.name)), key=lambda one: one.pid)
 
     def agent(self, node: str) -> list[Victim]:

@@ -209,4 +209,6 @@ class FaultRun:
             assert self.hosts.shared_memory(host) == [], f"files are left in /dev/shm on {host}"
         assert sorted(self.ductile.tmp.rglob("*")) == []
         if any(event["event"] == "snapshot_written" for event in self._log()):
-            self.ductile.run("snapshot", "show", "snapshots")
+            self.ductile.run("snapshot", "show", "--verify", "snapshots")
+        files = [file.name for file in self.ductile.cwd.glob("snapshots/*") if file.name != "manifest"]
+        assert len({name.split("-")[1] for name in files}) <= 1, f"files of several snapshots are left: {files}"

@@ -153,7 +153,6 @@ def test_unread_input_goes_to_the_next_start(ductile):
         (("--mode", "restart", *BY_FILE, "--snapshot-every", "1s"), "does not go with snapshots"),
         (BY_FILE, "--stop-file needs --mode restart"),
         (("--restart-arg", "x"), "--restart-arg needs --mode restart"),
-        (("--max-recoveries", 1), "needs --snapshot-every or --snapshot-dir"),
     ],
 )
 def test_options_that_do_not_go_together_are_refused(ductile, options, message):
