@@ -52,6 +52,7 @@ void Job::receive(const std::string& /*node*/, const MemberReached& reached) {
         return;
     }
     if (is_crossing(member)) {
+        if (spec_.mode == Mode::restart) return;  // It was asked to.
         return member_failed(member, 1,
                              "ended its work while other ranks began a resize; all ranks must call "
                              "ductile_should_resize equally often");
