@@ -1,6 +1,6 @@
 # Each target installs what it needs (see tools/install-deps) and builds below build/. Underneath is plain CMake.
 
-.PHONY: all install demo test test-build lint sanitize fuzz bench bench-build clean
+.PHONY: all install deb demo test test-build lint sanitize fuzz bench bench-build clean
 .NOTPARALLEL:
 
 PREFIX ?= $(HOME)/.local
@@ -46,6 +46,10 @@ all:
 
 install: all
 	cmake --install build/release/openmpi --prefix "$(PREFIX)"
+
+deb: all
+	@tools/install-deps deb
+	cpack --config build/release/openmpi/CPackConfig.cmake -B build
 
 demo: all
 	@cmake --install build/release/openmpi --prefix build/demo/prefix >/dev/null
