@@ -1,0 +1,286 @@
+"""A shared pool's coordinator is killed or stopped, and its jobs go on. Nodes that are cut off stop theirs."""
+
+import contextlib
+import json
+import os
+import random
+import re
+import shutil
+import signal
+import subprocess
+import time
+
+import pytest
+
+from harness import process_stat, wait_until, wait_until_gone
+from stand_in_scheduler import StandIn
+from testbed import running_testbed
+
+SLEEPER = ("sh", "-c", "echo $$; exec sleep 600")
+# Says how far it is in a file, which needs no coordinator, and prints the same.
+COUNTER = "i=0; until [ -e stop ]; do i=$((i + 1)); echo $i; echo $i >>count; sleep 0.01; done; echo last; exit 7"
+
+
+def kill_coordinator(ductile):
+    pid = ductile.coordinator_pid("lab")
+    os.kill(pid, signal.SIGKILL)
+    wait_until_gone([pid])
+
+
+def restart(ductile):
+    assert "took up the pool lab" in ductile.run("pool", "start", "lab").stdout
+
+
+def stop_pool(ductile):
+    ductile.run("pool", "stop", "lab", "--force")
+    ductile.assert_nothing_left()
+    assert not (ductile.home / "pools/lab/journal").exists()
+
+
+def wait_for_progress(path, lines):
+    def count():
+        return len(path.read_text().split()) if path.exists() else 0
+
+    goal = count() + lines
+    wait_until(lambda: count() >= goal, f"{lines} more lines in {path.name}")
+
+
+def join_over_tcp(ductile, name):
+    folder = ductile.home / "pools/lab"
+    address = re.findall("^address (.*)$", (folder / "contact").read_text(), re.MULTILINE)[0]
+    agent = ductile.start("agent", "--address", address, "--key-file", folder / "key", "--name", name, "--slots", 1)
+    ductile.wait_for_event("lab", "node_joined", node=name)
+    return agent
+
+
+@pytest.mark.core
+def test_output_input_and_status_from_the_gap_arrive_once(ductile):
+    ductile.run("pool", "start", "lab", "--hosts", "localhost:2")
+    job = ductile.start("run", "--pool", "lab", "--name", "job", "-n", 1, "sh", "-c", COUNTER)
+    echo = ductile.start("run", "--pool", "lab", "--name", "echo", "-n", 1, "cat", stdin=subprocess.PIPE)
+    ductile.wait_for_event("echo", "process_started")
+    follower = ductile.start("events", "job", "--follow", "--json")
+    follower.wait_for_output("process_started")
+    folder = ductile.home / "pools/lab"
+    for number in range(3):
+        kill_coordinator(ductile)
+        echo.popen.stdin.write(b"line %d\n" % number)
+        echo.popen.stdin.flush()
+        wait_for_progress(ductile.cwd / "count", 5)
+        for name, torn in (("events.jsonl", b'{"time":1,"event":"job_en'), ("journal", b"\x30\0\0")):
+            with (folder / name).open("ab") as file:
+                file.write(torn)
+        restart(ductile)
+
+    kill_coordinator(ductile)
+    assert "`ductile pool start lab`" in ductile.run("cancel", "job", status=1).stderr
+    assert "job: running" in ductile.run("status", "job", status=1).stdout
+    (ductile.cwd / "stop").touch()
+    echo.popen.stdin.close()
+    wait_until_gone([ductile.events("job", "process_started")[0]["pid"]])
+    log = (folder / "events.jsonl").read_bytes()
+    (folder / "events.jsonl").write_bytes(log[:-9])
+    restart(ductile)
+
+    assert job.wait(7).stdout == (ductile.cwd / "count").read_text() + "last\n"
+    assert "has died" in job.stderr
+    assert echo.wait().stdout == "line 0\nline 1\nline 2\n"
+    assert ductile.status("job")["exit_status"] == 7
+    assert json.loads(follower.wait().stdout.splitlines()[-1])["event"] == "job_ended"
+    assert len(ductile.events("lab", "pool_resumed", restarted=True)) == 4
+    assert len(ductile.events("lab", "job_submitted")) == 2
+    stop_pool(ductile)
+
+
+def test_resizes_go_on_wherever_the_coordinator_dies(ductile, openmpi):
+    """A small log limit makes for many checkpoints. $DUCTILE_TEST_DEATHS asks for a longer run."""
+    ductile.run("pool", "start", "lab", "--hosts", "localhost:2", "--log-limit", "8K")
+    join_over_tcp(ductile, "far")
+    job = ductile.start_worker(openmpi, "--pool", "lab", "-n", 1)
+    log = ductile.home / "pools/lab/events.jsonl"
+    dice = random.Random(7)
+    for epoch in range(1, int(os.environ.get("DUCTILE_TEST_DEATHS", 4)) + 1):
+        size = 3 if epoch % 2 else 1
+        ductile.run("resize", "job", size, "--no-wait")
+        if epoch % 4 in (2, 3):
+            commit = f'"round":{epoch},"call"'
+            wait_until(lambda commit=commit: commit in read_log(log), "the commit", interval=0.001)
+        time.sleep(dice.random() * 0.1)  # Not a wait: it chooses the moment.
+        kill_coordinator(ductile)
+        restart(ductile)
+        assert len(job.wait_for_epoch(epoch)) == size
+    job.finish()
+    assert not ductile.events("lab", "resize_dropped")
+    stop_pool(ductile)
+
+
+def read_log(path):
+    return "".join(file.read_text() for file in (path, path.with_suffix(".jsonl.1")) if file.exists())
+
+
+def test_nodes_outlast_a_stopped_and_a_dead_coordinator(ductile):
+    ductile.run("pool", "start", "lab", "--empty", "--silence-timeout", "1s")
+    join_over_tcp(ductile, "far")
+    options = ("--pool", "lab", "--name", "job", "-n", 1, "--snapshot-every", "1h")
+    job = ductile.start("run", *options, "sh", "-c", COUNTER)
+    job.wait_for_output("^1$")
+    coordinator = ductile.coordinator_pid("lab")
+    os.kill(coordinator, signal.SIGSTOP)
+    try:
+        wait_for_progress(ductile.cwd / "count", 120)
+    finally:
+        os.kill(coordinator, signal.SIGCONT)
+    assert ductile.status("job")["state"] == "running"
+    kill_coordinator(ductile)
+    wait_for_progress(ductile.cwd / "count", 350)
+    restart(ductile)
+    (ductile.cwd / "stop").touch()
+    assert job.wait(7).stdout == (ductile.cwd / "count").read_text() + "last\n"
+    assert not ductile.events("lab", "node_left")
+    stop_pool(ductile)
+
+
+def test_the_wait_for_a_coordinator_ends(ductile):
+    ductile.run("pool", "start", "lab", "--hosts", "localhost:1", "--coordinator-timeout", "1s")
+    job = ductile.start("run", "--pool", "lab", "--name", "job", "-n", 1, *SLEEPER)
+    job.wait_for_output(r"^\d+$")
+    kill_coordinator(ductile)
+    assert "not started again within 1 s (--coordinator-timeout)" in job.wait(1).stderr
+    ductile.assert_nothing_left()
+    wait_until(lambda: ductile.run("status", "job", status=None).returncode == 0, "the journal to grow old")
+    assert ductile.status("job")["state"] == "lost"
+    assert "took up" not in ductile.run("pool", "start", "lab").stdout
+
+
+def test_a_damaged_journal_is_refused_and_a_dead_pool_can_be_stopped(ductile):
+    ductile.run("pool", "start", "lab", "--hosts", "localhost:1")
+    job = ductile.start("run", "--pool", "lab", "-n", 1, *SLEEPER)
+    job.wait_for_output(r"^\d+$")
+    kill_coordinator(ductile)
+    journal = ductile.home / "pools/lab/journal"
+    whole = journal.read_bytes()
+    for damaged, cause in ((whole.replace(b"sleep", b"sheep"), "damaged"), (whole.replace(b"1", b"9", 1), "release")):
+        journal.write_bytes(damaged)
+        assert cause in ductile.run("pool", "start", "lab", status=1).stderr
+    journal.write_bytes(whole)
+    assert "waits for" in ductile.run("run", "--name", "lab", "true", status=1).stderr
+    stop_pool(ductile)
+    assert "its pool was stopped" in job.wait(128 + signal.SIGTERM).stderr
+
+
+def test_a_node_that_died_meanwhile_is_lost_and_started_again(ductile):
+    ductile.run("pool", "start", "lab", "--hosts", "localhost:1", "--silence-timeout", "1s")
+    job = ductile.start("run", "--pool", "lab", "-n", 1, *SLEEPER)
+    rank = int(job.wait_for_output(r"^\d+$")[0])
+    kill_coordinator(ductile)
+    os.kill(int(process_stat(rank)[1]), signal.SIGKILL)
+    assert "1 node" in ductile.run("pool", "start", "lab").stdout
+    assert "did not return to the restarted coordinator" in job.wait(1).stderr
+    ductile.run("run", "--pool", "lab", "true")
+    stop_pool(ductile)
+
+
+def test_helper_jobs_are_taken_up(ductile, openmpi):
+    ductile.env["PATH"] = f"{ductile.root / 'queue'}:{ductile.env['PATH']}"
+    queue = StandIn(ductile.root / "queue", ductile.env).install(slots=1)
+    ductile.run("pool", "start", "lab", "--scheduler", "pbs", "--poll-interval", "200ms")
+    job = ductile.start_worker(openmpi, "--pool", "lab", "-n", 1)
+    ductile.run("resize", "job", 2, "--no-wait")
+    wait_until(lambda: queue.jobs("pending"), "the second helper job")
+    kill_coordinator(ductile)
+    restart(ductile)
+    queue.set_slots(2)
+    assert len(job.wait_for_epoch(1)) == 2
+    job.finish()
+    wait_until(lambda: not queue.jobs("running", "pending"), "the end of the helper jobs", interval=0.1)
+    stop_pool(ductile)
+
+
+def test_the_logs_of_a_busy_pool_stay_small(ductile):
+    ductile.run("pool", "start", "lab", "--hosts", "localhost:2", "--log-limit", "2K")
+    folder = ductile.home / "pools/lab"
+    job = ductile.start("run", "--pool", "lab", "--name", "long", "-n", 1, *SLEEPER)
+    job.wait_for_output(r"^\d+$")
+    for number in range(12):
+        ductile.run("run", "--pool", "lab", "--name", f"short{number}", "-n", 1, "head", "-c", 100000, "/dev/zero")
+    assert sorted(path.name for path in folder.glob("events*")) == ["events.jsonl", "events.jsonl.1"]
+    assert '"job_submitted","job":1,' not in read_log(folder / "events.jsonl")
+    wait_until(lambda: ductile.status("lab") and (folder / "journal").stat().st_size < 300000, "a small journal")
+    follower = ductile.start("events", "long", "--follow")
+    kill_coordinator(ductile)
+    assert "long: running" in ductile.run("status", "long", status=1).stdout
+    restart(ductile)
+    ductile.run("cancel", "long")
+    assert "job_ended" in follower.wait().stdout
+    stop_pool(ductile)
+
+
+def test_a_stopped_agent_loses_its_ranks_before_its_node_is_lost(ductile):
+    ductile.run("pool", "start", "lab", "--empty", "--silence-timeout", "1s")
+    guardian = join_over_tcp(ductile, "far")
+    job = ductile.start("run", "--pool", "lab", "-n", 1, "--snapshot-every", "1h", *SLEEPER)
+    rank = int(job.wait_for_output(r"^\d+$")[0])
+    for pid in (guardian.pid, int(process_stat(rank)[1])):
+        os.kill(pid, signal.SIGSTOP)
+    try:
+        log = ductile.home / "pools/lab/events.jsonl"
+        wait_until(lambda: "node_left" in log.read_text(), "the loss of the node")
+        wait_until_gone([rank])
+    finally:
+        guardian.signal(signal.SIGCONT)
+    guardian.wait(128 + signal.SIGKILL)
+    stop_pool(ductile)
+
+
+@pytest.mark.parametrize("verdict", ["drop", "reject"])
+def test_a_node_that_is_cut_off_stops_before_its_job_starts_elsewhere(hosts, ductile, stage, openmpi, verdict):
+    hosts.move_in(ductile, stage(openmpi).build / "bin/ductile")
+    ductile.run("pool", "start", "lab", "--hosts", "node1:1,node2:1", "--silence-timeout", "1s")
+    writer = "while :; do hostname >>trace; sleep 0.01; done"
+    ductile.start("run", "--pool", "lab", "-n", 1, "--snapshot-every", "1h", "sh", "-c", writer)
+    trace = ductile.cwd / "trace"
+    wait_for_progress(trace, 1)
+    with cut_off(hosts, "node1", verdict):
+        wait_until(lambda: trace.read_text().count("node2") > 20, "the job on node2")
+    wait_for_progress(trace, 20)
+    lines = trace.read_text().split()
+    assert lines == sorted(lines)
+    assert [event["node"] for event in ductile.events("lab", "node_left")] == ["node1"]
+    stop_pool(ductile)
+
+
+def test_agents_under_ssh_outlive_the_coordinator(hosts, ductile, stage, openmpi):
+    hosts.move_in(ductile, stage(openmpi).build / "bin/ductile")
+    ductile.run("pool", "start", "lab", "--hosts", "node1:1,node2:1")
+    job = ductile.start_worker(stage(openmpi), "--pool", "lab", "-n", 1)
+    ductile.execute("kill", "-KILL", ductile.coordinator_pid("lab"))
+    restart(ductile)
+    ductile.run("resize", "job", 2)
+    job.finish()
+    assert not ductile.events("lab", "node_left")
+    stop_pool(ductile)
+
+
+@pytest.fixture(scope="module")
+def hosts():
+    with running_testbed("hosts.sh", TESTBED_NODES=2) as testbed:
+        yield testbed
+
+
+@contextlib.contextmanager
+def cut_off(hosts, host, verdict):
+    """The rules hold only in that test host's network namespace."""
+    nft = shutil.which("nft", path="/usr/sbin")
+    if not nft:
+        pytest.skip("nft is not installed; `tools/install-deps test` does that")
+    command = [hosts.folder / "bin/on", host, nft, "-f", "-"]
+    rules = f"""table inet cut {{
+        chain in {{ type filter hook input priority 0; iifname eth0 drop; }}
+        chain out {{ type filter hook output priority 0; oifname eth0 {verdict}; }}
+    }}
+    """
+    subprocess.run(command, input=rules, text=True, check=True, cwd="/")
+    try:
+        yield
+    finally:
+        subprocess.run(command, input="delete table inet cut\n", text=True, check=True, cwd="/")
