@@ -35,7 +35,7 @@ int report_command(const Arguments& arguments) {
     WatchedPool pool(find_records(name), name);
     pool.catch_up();
     pool.check_name_is_known();
-    const std::string page = view::render_report(pool.history(), pool.job(), pool.is_live());
+    const std::string page = view::render_report(pool.history(), pool.job(), pool.presence());
     if (path == "-") {
         print(page);
     } else if (path.empty()) {

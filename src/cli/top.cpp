@@ -29,15 +29,17 @@ public:
     std::vector<view::Panel> look() {
         if (shows_all_) {
             for (const io::PoolFolder& folder : io::PoolFolder::all()) {
-                if (folder.is_running()) pools_.try_emplace(folder.name(), folder, folder.name());
+                if (folder.is_running() || is_orphaned(folder))
+                    pools_.try_emplace(folder.name(), folder, folder.name());
             }
         }
         for (auto& [name, pool] : pools_) pool.catch_up();
-        if (shows_all_) std::erase_if(pools_, [](const auto& pool) { return !pool.second.is_live(); });
+        if (shows_all_)
+            std::erase_if(pools_, [](const auto& pool) { return pool.second.presence() == view::Presence::gone; });
 
         std::vector<view::Panel> panels;
         for (const auto& [name, pool] : pools_) {
-            for (view::Panel& panel : view::overview(pool.history(), pool.job(), pool.is_live())) {
+            for (view::Panel& panel : view::overview(pool.history(), pool.job(), pool.presence())) {
                 panels.push_back(std::move(panel));
             }
         }

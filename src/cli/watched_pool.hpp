@@ -16,11 +16,12 @@ public:
     /// `name` is the pool's or that of a job in it.
     WatchedPool(io::PoolFolder folder, std::string name) : folder_(std::move(folder)), name_(std::move(name)) {}
 
-    /// Reads what is new; all of it again when another file has taken the log's place. Throws Error.
+    /// Reads what is new. Once the log has another file it starts over, and so remembers no more than the log does.
+    /// Throws Error.
     void catch_up();
 
     const view::History& history() const { return history_; }
-    bool is_live() const { return is_live_; }
+    view::Presence presence() const { return presence_; }
     /// The job that the name stands for. Nothing for a shared pool's name, or a job that the log does not have.
     std::optional<JobId> job() const;
     /// Throws Error if the name is a job's, and the log does not have it.
@@ -34,7 +35,7 @@ private:
     std::optional<EventLogReader> log_;
     ino_t file_ = 0;
     view::History history_;
-    bool is_live_ = false;
+    view::Presence presence_ = view::Presence::gone;
 };
 
 }  // namespace ductile::cli

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "model/log_events.hpp"
+
 namespace ductile::view {
 namespace {
 
@@ -17,9 +19,13 @@ void History::advance(double time) {
 }
 
 void History::apply(const LoggedEvent& event) {
+    const Packet& packet = event.packet;
+    if (packet.is<PoolContinued>()) {
+        *this = History(only_);
+        is_partial_ = true;
+    }
     advance(event.time);
     note(event);
-    const Packet& packet = event.packet;
     packet.dispatch<ProcessEnded, EpochStarted, JobRecovered, SnapshotTaken, OfferMade, OfferClosed>(
         [this](const auto& record) { before(record); });
     pool_.apply(packet);
@@ -33,7 +39,9 @@ void History::apply(const LoggedEvent& event) {
     }
     recount_nodes();
     for (const auto& [id, job] : pool_.jobs) {
-        if (job.phase != JobPhase::ended) recount_job(id, job);
+        if (job.phase == JobPhase::ended) continue;
+        recount_job(id, job);
+        jobs_[id].predates_log |= packet.is<PoolContinued>();
     }
 }
 
@@ -98,7 +106,9 @@ void History::recount_nodes() {
     for (auto& [name, slots] : nodes_) {
         if (!pool_.nodes.contains(name)) slots.set(now(), 0);
     }
-    for (const auto& [name, node] : pool_.nodes) set_slots(name, node.slots);
+    std::multimap<int, std::string> by_order;
+    for (const auto& [name, node] : pool_.nodes) by_order.emplace(node.order, name);
+    for (const auto& [order, name] : by_order) set_slots(name, pool_.nodes.at(name).slots);
 }
 
 void History::recount_job(JobId id, const JobState& state) {

@@ -16,6 +16,9 @@
 
 namespace ductile::view {
 
+/// Of the pool's coordinator. One that is `awaited` has died, and the jobs run on until another takes them up.
+enum class Presence { running, awaited, gone };
+
 struct Resize {
     double time = 0;  ///< Of its end.
     int epoch = 0;
@@ -33,6 +36,7 @@ struct Recovery {
 
 struct JobHistory {
     std::string name;
+    bool predates_log = false;  ///< Then it counts as submitted, and perhaps started, where the log begins.
     double submitted = 0;
     std::optional<double> started;
     std::optional<double> ended;
@@ -63,6 +67,8 @@ public:
     void advance(double time);
 
     const PoolState& pool() const { return pool_; }
+    /// Whether the log has dropped its oldest events.
+    bool is_partial() const { return is_partial_; }
     Span span() const { return span_.value_or(Span{}); }
     const std::map<JobId, JobHistory>& jobs() const { return jobs_; }
     /// The slots of each node that ever joined.
@@ -94,6 +100,7 @@ private:
 
     std::optional<std::string> only_;
     PoolState pool_;
+    bool is_partial_ = false;
     std::optional<Span> span_;
     std::map<JobId, JobHistory> jobs_;
     std::map<std::string, Series> nodes_;

@@ -35,13 +35,19 @@ bool has_wanted_sizes(const JobState& job) {
     return true;
 }
 
-Panel headline(const PoolState& pool, bool is_live) {
+Panel headline(const PoolState& pool, Presence presence) {
     int slots = 0;
     int used = 0;
     for (const auto& [name, node] : pool.nodes) {
         slots += node.slots;
         used += node.used;
     }
+    if (presence == Presence::awaited) {
+        return {.heading = {fmt::format("pool {0}: its coordinator has died; `ductile pool start {0}` takes it up",
+                                        pool.name)},
+                .shows_empty = true};
+    }
+    const bool is_live = presence == Presence::running;
     const std::string state = is_live        ? fmt::format("{} of {} in use on {}", used, counted(slots, "slot"),
                                                            counted(std::ssize(pool.nodes), "node"))
                               : pool.stopped ? "stopped"
@@ -59,6 +65,7 @@ std::string state_name(const ShownJob& job, bool is_live) {
 Row job_row(const History& history, const ShownJob& job, bool is_live) {
     const JobState& state = job.state;
     const auto speed = state.steps_per_second.find(state.size());
+    const std::string at_least = job.history.predates_log ? ">" : "";
     return {state.name,
             to_string(state.size()) + (state.resize ? " -> " + to_string(state.resize->after.size()) : ""),
             state_name(job, is_live),
@@ -66,8 +73,8 @@ Row job_row(const History& history, const ShownJob& job, bool is_live) {
             wanted_sizes(state),
             to_string(state.epoch),
             job.history.resizes.empty() ? "-" : format_duration(job.history.resizes.back().pause),
-            job.history.started ? format_seconds(history.life_of(job.history).seconds()) : "-",
-            format_figure(history.core_hours_used(job.history))};
+            job.history.started ? at_least + format_seconds(history.life_of(job.history).seconds()) : "-",
+            at_least + format_figure(history.core_hours_used(job.history))};
 }
 
 std::string gauge(const NodeState& node) {
@@ -142,7 +149,8 @@ Panel recent_panel(const History& history) {
 
 }  // namespace
 
-std::vector<Panel> overview(const History& history, std::optional<JobId> job, bool is_live) {
+std::vector<Panel> overview(const History& history, std::optional<JobId> job, Presence presence) {
+    const bool is_live = presence != Presence::gone;
     const PoolState& pool = history.pool();
     std::vector<ShownJob> jobs;
     Panel table{{"JOB", "SIZE", "STATE", "STEPS/S", "WANTED", "EPOCH", "PAUSE", "TIME", "CORE-H"}};
@@ -151,8 +159,8 @@ std::vector<Panel> overview(const History& history, std::optional<JobId> job, bo
         jobs.push_back({state, history.jobs().at(id)});
         table.rows.push_back(job_row(history, jobs.back(), is_live));
     }
-    if (!is_live) return {headline(pool, false), table, recent_panel(history)};
-    return {headline(pool, true), table, nodes_panel(history), pending_panel(pool, jobs), recent_panel(history)};
+    if (!is_live) return {headline(pool, presence), table, recent_panel(history)};
+    return {headline(pool, presence), table, nodes_panel(history), pending_panel(pool, jobs), recent_panel(history)};
 }
 
 }  // namespace ductile::view

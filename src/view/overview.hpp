@@ -10,7 +10,7 @@
 
 namespace ductile::view {
 
-/// With `job`, that job also after its end, and no other. `is_live` says whether the pool's coordinator still runs.
-std::vector<Panel> overview(const History& history, std::optional<JobId> job, bool is_live);
+/// With `job`, that job also after its end, and no other.
+std::vector<Panel> overview(const History& history, std::optional<JobId> job, Presence presence);
 
 }  // namespace ductile::view

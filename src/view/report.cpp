@@ -1,4 +1,4 @@
-// Every list on the page has a limit, and says so when it is reached. A page therefore stays below 2 MB.
+// Every list on the page has a limit, and says so when it is reached. So no log makes a page large.
 
 #include "view/report.hpp"
 
@@ -17,8 +17,8 @@ constexpr size_t jobs_listed = 100;
 
 class Page {
 public:
-    Page(const History& history, std::optional<JobId> job, bool is_live)
-        : history_(history), only_(job), is_live_(is_live), span_(history.span()) {
+    Page(const History& history, std::optional<JobId> job, Presence presence)
+        : history_(history), only_(job), presence_(presence), span_(history.span()) {
         if (job) {
             const JobHistory& own = history.jobs().at(*job);
             span_ = {own.submitted, history.life_of(own).end};
@@ -63,14 +63,20 @@ private:
 
     Markup subtitle() const {
         const PoolState& pool = history_.pool();
-        std::string text = is_live_ ? "Running" : pool.stopped ? "Stopped" : "Lost its coordinator";
+        std::string text = presence_ == Presence::running ? "Running"
+                           : pool.stopped                 ? "Stopped"
+                                                          : "Lost its coordinator";
         if (only_) {
             const JobHistory& job = *subjects_.front().job;
             text = fmt::format("A job{}, {}{}", pool.is_private ? "" : " in the pool " + pool.name,
-                               describe_outcome(job, is_live_), job.cause.empty() ? "" : ": " + job.cause);
+                               describe_outcome(job, presence_), job.cause.empty() ? "" : ": " + job.cause);
         }
-        return Markup("<p>{} &middot; {} from {}</p>", text, format_seconds(span_.seconds()),
-                      format_local_time(span_.begin, "%F %T %Z"));
+        Markup html("<p>{} &middot; {} from {}</p>", text, format_seconds(span_.seconds()),
+                    format_local_time(span_.begin, "%F %T %Z"));
+        if (only_ ? subjects_.front().job->predates_log : history_.is_partial()) {
+            html.add(R"(<p class="bad">The log has dropped what came before that, and no figure here counts it.</p>)");
+        }
+        return html;
     }
 
     Markup figures() const {
@@ -157,9 +163,10 @@ private:
         for (const auto& [job, id, used] : std::span(subjects_).first(std::min(subjects_.size(), jobs_listed))) {
             const Span life = history_.life_of(*job);
             html.add(R"(<tr><td class="prose">{}<td>{}<td>{}<td>{}<td>{}<td>{}<td>{}<td>{}</tr>)",
-                     key(layers_[layer_of(id)].style, job->name), describe_outcome(*job, is_live_),
-                     format_seconds(life.begin - job->submitted), format_seconds(life.seconds()), job->peak_size,
-                     job->resizes.size(), format_figure(used), format_figure(history_.core_hours_at_peak(*job)));
+                     key(layers_[layer_of(id)].style, job->name), describe_outcome(*job, presence_),
+                     job->predates_log ? "-" : format_seconds(life.begin - job->submitted),
+                     format_seconds(life.seconds()), job->peak_size, job->resizes.size(), format_figure(used),
+                     format_figure(history_.core_hours_at_peak(*job)));
         }
         html.add("</table></section>");
         return html;
@@ -202,7 +209,7 @@ private:
 
     const History& history_;
     std::optional<JobId> only_;
-    bool is_live_;
+    Presence presence_;
     Span span_;
     std::vector<Subject> subjects_;  ///< The jobs that the page is about; first the one that used most.
     std::vector<Layer> layers_;      ///< Empty ones: for the first subjects, and last for all other jobs.
@@ -211,8 +218,8 @@ private:
 
 }  // namespace
 
-std::string render_report(const History& history, std::optional<JobId> job, bool is_live) {
-    return Page(history, job, is_live).whole().text();
+std::string render_report(const History& history, std::optional<JobId> job, Presence presence) {
+    return Page(history, job, presence).whole().text();
 }
 
 }  // namespace ductile::view

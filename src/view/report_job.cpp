@@ -117,10 +117,10 @@ Markup speeds(const JobHistory& job, const std::string& style) {
 
 }  // namespace
 
-std::string describe_outcome(const JobHistory& job, bool is_live) {
+std::string describe_outcome(const JobHistory& job, Presence presence) {
     if (job.is_suspended) return "suspended";
     if (job.ended) return fmt::format("ended with status {}", job.status);
-    if (!is_live) return "lost with its coordinator";
+    if (presence == Presence::gone) return "lost with its coordinator";
     return job.started ? "running" : "waiting";
 }
 

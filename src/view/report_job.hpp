@@ -10,7 +10,7 @@
 namespace ductile::view {
 
 /// "ended with status 0", "running" ...
-std::string describe_outcome(const JobHistory& job, bool is_live);
+std::string describe_outcome(const JobHistory& job, Presence presence);
 /// An entry of a legend.
 Markup key(const std::string& style, const std::string& name);
 /// Its core-hours, speeds, resizes and recoveries. `origin` is the time at which the page's charts begin.

@@ -8,6 +8,7 @@
 #include <ctime>
 
 #include "base/text.hpp"
+#include "model/log_events.hpp"
 
 namespace ductile::view {
 namespace {
@@ -46,6 +47,11 @@ struct Narrator {
         incident->job = job;
     }
 
+    void tell(const PoolResumed& e) {
+        note(fmt::format("the coordinator {} after {}", e.restarted ? "had died, and was started again" : "went on",
+                         format_duration(e.absence)),
+             true);
+    }
     void tell(const NodeJoined& e) { note(fmt::format("node {} joined with {}", e.node, counted(e.slots, "slot"))); }
     void tell(const NodeRefused& e) { note(with_cause(fmt::format("node {} was refused", e.node), e.cause), true); }
     void tell(const NodeDraining& e) { note(with_cause(fmt::format("node {} is being emptied", e.node), e.cause)); }
@@ -144,9 +150,9 @@ std::string describe_origin(const JobRecovered& recovery) {
 
 std::optional<Incident> incident_of(const Packet& event, const PoolState& pool) {
     Narrator narrator{pool};
-    event.dispatch<NodeJoined, NodeRefused, NodeDraining, NodeKept, NodeLeft, JobStarted, ResizeDropped, EpochStarted,
-                   SlotsReclaimed, JobEnded, HelperSubmitted, QueueFailed, AllocationShrunk, AllocationKept,
-                   JobInterrupted, JobRecovered, JobSuspended, JobResumed, SnapshotFailed>(
+    event.dispatch<PoolResumed, NodeJoined, NodeRefused, NodeDraining, NodeKept, NodeLeft, JobStarted, ResizeDropped,
+                   EpochStarted, SlotsReclaimed, JobEnded, HelperSubmitted, QueueFailed, AllocationShrunk,
+                   AllocationKept, JobInterrupted, JobRecovered, JobSuspended, JobResumed, SnapshotFailed>(
         [&narrator](const auto& record) { narrator.tell(record); });
     return narrator.incident;
 }

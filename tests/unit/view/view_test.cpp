@@ -4,6 +4,7 @@
 #include <numeric>
 #include <random>
 
+#include "model/log_events.hpp"
 #include "view/history.hpp"
 #include "view/overview.hpp"
 #include "view/report.hpp"
@@ -39,11 +40,12 @@ protected:
     }
     const JobHistory& first() const { return history.jobs().at(1); }
     bool page_has(const std::string& text, std::optional<JobId> job = 1) const {
-        return render_report(history, job, true).find(text) != std::string::npos;
+        return render_report(history, job, Presence::running).find(text) != std::string::npos;
     }
     std::string top(Window window = {}) const {
         std::string text;
-        for (const Line& line : lay_out(overview(history, std::nullopt, true), window)) text += line.text + '\n';
+        for (const Line& line : lay_out(overview(history, std::nullopt, Presence::running), window))
+            text += line.text + '\n';
         return text;
     }
 
@@ -95,6 +97,22 @@ TEST_F(ViewTest, ARecoveryIsNoResizeAndHoldsNoSlotsWhileItWaits) {
     EXPECT_TRUE(page_has("heat was relaunched with 2 ranks"));
 }
 
+TEST_F(ViewTest, ALogThatHasDroppedItsStartSaysSo) {
+    start(0, 1, "heat", 2);
+    const PoolContinued head{.events = 5, .state = history.pool()};
+    history = History();
+    log(hour, head);
+    start(hour, 2, "post", 1);
+    log(2 * hour, ProcessEnded{1, 0});
+    history.advance(3 * hour);
+
+    EXPECT_NEAR(history.core_hours_used(first()), 2 + 1, 1e-9);
+    EXPECT_NEAR(history.nodes().at("b").integral(history.span()), 8 * 2 * hour, 1e-6);
+    EXPECT_TRUE(page_has("The log has dropped"));
+    EXPECT_FALSE(page_has("The log has dropped", 2));
+    EXPECT_NE(top().find(">2 h  >3\n"), std::string::npos) << top();
+}
+
 TEST_F(ViewTest, AClockThatIsSetBackTakesNothingAway) {
     start(hour, 1, "heat", 2);
     history.advance(2 * hour);
@@ -127,7 +145,7 @@ TEST_F(ViewTest, APageStaysSmallHoweverLongTheLog) {
             log(time, ProcessEnded{job, round - 1});
         }
     }
-    const std::string page = render_report(history, std::nullopt, true);
+    const std::string page = render_report(history, std::nullopt, Presence::running);
     EXPECT_LT(page.size(), 2'000'000U);
     EXPECT_NE(page.find("The last 50 of 100."), std::string::npos);
     EXPECT_NE(page.find("The 100 of 120 that used most."), std::string::npos);
@@ -153,7 +171,8 @@ TEST_F(ViewTest, TopFitsAnyWindow) {
     for (JobId job = 1; job <= 20; ++job) start(0, job, "wärme" + std::string(job * 3, 'x'), 1);
     for (const size_t columns : {1, 5, 20, 40, 80}) {
         for (const size_t height : {1, 3, 8, 24}) {
-            const std::vector<Line> lines = lay_out(overview(history, std::nullopt, true), {columns, height});
+            const std::vector<Line> lines =
+                lay_out(overview(history, std::nullopt, Presence::running), {columns, height});
             EXPECT_LE(lines.size(), height);
             for (const Line& line : lines) EXPECT_LE(count_characters(line.text), columns);
         }
