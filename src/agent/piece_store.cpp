@@ -17,11 +17,11 @@ bool PieceStore::is_for_a_store(const Packet& packet) {
 }
 
 void PieceStore::handle(const Packet& packet) {
-    packet.dispatch<CopyPieces, KeepPieces, PeerSought, PeerFound>([this](const auto& message) { handle(message); });
+    packet.dispatch<CopyPieces, KeepPieces, PeerSought, PeerFound>([this](const auto& message) { obey(message); });
     packet.dispatch<WritePieces, DiscardFiles, SealSnapshot>([this](const auto& message) { disk_.handle(message); });
 }
 
-void PieceStore::handle(const CopyPieces& copy) {
+void PieceStore::obey(const CopyPieces& copy) {
     Gathering::Want want{.holders = copy.holders};
     for (const PieceId& id : copy.pieces) {
         if (!shelf_->find(copy.job, id)) want.pieces.push_back(id);
@@ -36,7 +36,7 @@ void PieceStore::handle(const CopyPieces& copy) {
         });
 }
 
-void PieceStore::handle(const KeepPieces& keep) {
+void PieceStore::obey(const KeepPieces& keep) {
     copying_.erase(keep.job);
     HeldPieces freed = shelf_->keep_only(keep.job, keep.pieces);
     // The kernel takes seconds to free gigabytes.
@@ -51,7 +51,7 @@ io::Watch PieceStore::seek(JobId job, const std::string& peer, std::function<voi
     return io::Watch(callback);
 }
 
-void PieceStore::handle(const PeerSought& sought) {
+void PieceStore::obey(const PeerSought& sought) {
     PeerFound found{sought.job, sought.question, sought.asker};
     try {
         const std::string address = surroundings_.listening_address();
@@ -64,7 +64,7 @@ void PieceStore::handle(const PeerSought& sought) {
     surroundings_.send(found);
 }
 
-void PieceStore::handle(const PeerFound& found) {
+void PieceStore::obey(const PeerFound& found) {
     const auto question = questions_.extract(found.question);
     if (const auto callback = question ? question.mapped().lock() : nullptr) (*callback)(found);
 }

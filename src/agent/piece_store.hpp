@@ -43,10 +43,10 @@ public:
     io::Watch seek(JobId job, const std::string& peer, std::function<void(const PeerFound&)> on_found);
 
 private:
-    void handle(const CopyPieces& copy);
-    void handle(const KeepPieces& keep);
-    void handle(const PeerSought& sought);
-    void handle(const PeerFound& found);
+    void obey(const CopyPieces& copy);
+    void obey(const KeepPieces& keep);
+    void obey(const PeerSought& sought);
+    void obey(const PeerFound& found);
 
     Surroundings surroundings_;
     std::shared_ptr<Shelf> shelf_ = std::make_shared<Shelf>();

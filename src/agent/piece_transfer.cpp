@@ -76,7 +76,7 @@ void serve_peers(io::EventLoop& loop, const Shelf& shelf, Descriptor socket, con
 class Download {
 public:
     Download(const io::Contact& peer, Duration patience, const std::atomic<bool>& is_cancelled)
-        : patience_(patience), is_cancelled_(is_cancelled), connection_(io::dial(loop_, peer, patience)) {
+        : patience_(patience), is_cancelled_(is_cancelled), connection_(io::dial(loop_, peer, patience, "its agent")) {
         connection_->start([this](const Packet& packet) { arrived_.push_back(packet); },
                            [this](const std::string& cause) { closed_ = cause; });
     }

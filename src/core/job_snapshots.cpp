@@ -72,8 +72,8 @@ void Job::suspend_before(Time end, const std::string& reason) {
 void Job::review_snapshots() {
     if (wall_deadline_) suspend_before(*wall_deadline_, "its wall time is nearly over");
     const bool is_starting = state().phase == JobPhase::running && !before_first_epoch_.empty();
-    for (const std::string& notice : snapshots_.review({spec_, is_undisturbed(), is_starting, next_member_}))
-        notify(notice);
+    const Snapshots::Situation situation{spec_, is_undisturbed(), is_starting, next_member_, !must_end_.empty()};
+    for (const std::string& notice : snapshots_.review(situation)) notify(notice);
     if (attempt_ && !snapshots_.occupies_ranks()) attempt_->stop_waiting_for_snapshot();
     if (!must_end_.empty() && !snapshots_.wants_suspension() && !winding_down_) end(128 + SIGTERM, must_end_);
     if (!state().snapshots.is_suspended || closing_ || status_ == suspended_status) return;

@@ -120,11 +120,19 @@ void SnapshotRound::copied(const std::string& node, const PiecesCopied& copied, 
     // One copy will not do: the fault may well be with the node that has it.
     if (!copied.error.empty()) {
         copies.shun(node);
-        return fail(fmt::format("cannot copy it to {} {}", node, copied.error));
+        return copying_failed(fmt::format("cannot copy it to {} {}", node, copied.error));
     }
     targets_.erase(copied.parcel);
     std::next(parcels_.begin(), copied.parcel)->second.holders.push_back(node);
     if (targets_.empty()) complete(copies);
+}
+
+void SnapshotRound::copying_failed(const std::string& cause) {
+    if (plan_.seal.folder.empty()) return fail(cause);
+    failure_ = cause;
+    context_.record(SnapshotFailed{job_, mark_.number, cause});
+    targets_.clear();
+    write();
 }
 
 void SnapshotRound::complete(SnapshotCopies& copies) {
@@ -195,7 +203,7 @@ void SnapshotRound::review(SnapshotCopies& copies) {
             fail(fmt::format("node {} was lost", *lost));
         } else if (context_.due(deadline_)) {
             for (const auto& [index, target] : targets_) copies.shun(target);
-            fail(describe_delay());
+            step_ == Step::copy ? copying_failed(describe_delay()) : fail(describe_delay());
         }
     }
     if (step_ != Step::discard) return;

@@ -57,6 +57,7 @@ private:
     void saved(const std::string& node, const NodeSaved& saved, SnapshotCopies& copies);
     void copy(SnapshotCopies& copies);
     void copied(const std::string& node, const PiecesCopied& copied, SnapshotCopies& copies);
+    void copying_failed(const std::string& cause);
     void complete(SnapshotCopies& copies);
     void write();
     void written(const std::string& node, const PiecesWritten& written);

@@ -31,13 +31,14 @@ SealSnapshot seal_for(JobId job, const JobSpec& spec, MemberId next_member) {
 std::vector<std::string> Snapshots::review(const Situation& situation) {
     is_restoring_ = situation.is_restoring;
     if (round_) round_->review(copies_);
-    if (round_ && round_->is_over()) conclude_round(situation.spec);
+    if (round_ && round_->is_over()) conclude_round(situation);
     if (!is_closed_ && !job().snapshots.is_suspended) {
         copies_.review(situation.spec.resize_timeout, !is_restoring_ && !(round_ && round_->keeps_pieces()));
         if (!round_ && situation.can_begin) begin_if_due(situation);
         if (suspension_ && !round_ && context_.due(suspension_->deadline)) {
             refuse_suspension(fmt::format("it did not compute in an epoch of libductile within {}",
-                                          format_duration(suspension_->deadline - suspension_->since)));
+                                          format_duration(suspension_->deadline - suspension_->since)),
+                              !situation.must_end);
         }
     }
     return std::exchange(notices_, {});
@@ -63,14 +64,17 @@ void Snapshots::begin_if_due(const Situation& situation) {
     round_.emplace(context_, job_, std::move(plan));
 }
 
-void Snapshots::conclude_round(const JobSpec& spec) {
+void Snapshots::conclude_round(const Situation& situation) {
+    const JobSpec& spec = situation.spec;
     const std::string failure = round_->failure();
     const bool suspends = is_suspending();
-    const std::string what = round_->is_taken() ? "is only in memory" : "has failed";
+    const auto& on_disk = job().snapshots.on_disk;
+    const bool is_written = on_disk && on_disk->mark.number == job().snapshots.last_number;
+    const std::string what = round_->is_taken() ? "is only in memory" : is_written ? "is only on disk" : "has failed";
     round_.reset();
     context_.touch();
     if (suspends) {
-        if (!failure.empty()) refuse_suspension(failure);
+        if (!failure.empty()) refuse_suspension(failure, !situation.must_end);
         return;
     }
     if (failure.empty()) {

@@ -23,6 +23,7 @@ public:
         bool can_begin = false;     ///< It computes, and no resize is under way.
         bool is_restoring = false;  ///< Its founders may be reading a snapshot.
         MemberId next_member = 0;
+        bool must_end = false;  ///< Also if it cannot be suspended.
     };
     /// Gives what the job's user should be told.
     std::vector<std::string> review(const Situation& situation);
@@ -68,7 +69,7 @@ private:
 
     const JobState& job() const { return context_.state().jobs.at(job_); }
     void drop_round(const std::string& cause);
-    void conclude_round(const JobSpec& spec);
+    void conclude_round(const Situation& situation);
     void begin_if_due(const Situation& situation);
     void refuse_suspension(const std::string& cause, bool goes_on = true);
     void complain(const std::string& cause, const std::string& notice);

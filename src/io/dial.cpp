@@ -38,7 +38,7 @@ public:
         }
     }
 
-    std::unique_ptr<Connection> run() {
+    std::unique_ptr<Connection> run(const std::string& whom) {
         const auto failed = [](const Attempt& attempt) { return !attempt.failure.empty(); };
         loop_.run_until([&] { return winner_ || given_up_ || std::ranges::all_of(attempts_, failed); }, timeout_);
         if (winner_) return std::move(winner_);
@@ -49,7 +49,8 @@ public:
             causes.push_back(attempt.name + " (" + (failed(attempt) ? attempt.failure : silence) + ")");
         }
         const auto refused = [](const Attempt& attempt) { return attempt.failure == std::strerror(ECONNREFUSED); };
-        throw Unreachable("cannot reach the pool at " + join(causes, " or "), std::ranges::all_of(attempts_, refused));
+        throw Unreachable("cannot reach " + whom + " at " + join(causes, " or "),
+                          std::ranges::all_of(attempts_, refused));
     }
 
 private:
@@ -109,16 +110,16 @@ private:
 
 }  // namespace
 
-std::unique_ptr<Connection> dial(EventLoop& loop, const Contact& contact, Duration timeout) {
+std::unique_ptr<Connection> dial(EventLoop& loop, const Contact& contact, Duration timeout, const std::string& whom) {
     Race race(loop, timeout);
     if (!contact.socket.empty()) {
         race.add_socket(contact.socket);
-        return race.run();
+        return race.run(whom);
     }
     if (contact.addresses.empty()) throw InputError("no address of the pool was given");
     const Tls tls(Tls::Side::client, contact.key);
     for (const std::string& address : contact.addresses) race.add_address(address, tls);
-    return race.run();
+    return race.run(whom);
 }
 
 }  // namespace ductile::io

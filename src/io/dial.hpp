@@ -17,7 +17,8 @@ public:
 
 /// Connects to a pool: over its Unix socket if the contact has one, else over TLS to whichever of its addresses answers
 /// first. Runs the loop until the coordinator has greeted, so it is not for use within a callback.
-/// Throws Unreachable, with the cause for each address.
-std::unique_ptr<Connection> dial(EventLoop& loop, const Contact& contact, Duration timeout = std::chrono::seconds(15));
+/// Throws Unreachable, which names `whom` and has the cause for each address.
+std::unique_ptr<Connection> dial(EventLoop& loop, const Contact& contact, Duration timeout = std::chrono::seconds(15),
+                                 const std::string& whom = "the pool");
 
 }  // namespace ductile::io

@@ -4,15 +4,18 @@
 
 #include <csignal>
 #include <set>
+#include <utility>
 
 namespace ductile::sim {
 
-ModelAgent::ModelAgent(Network& network, std::map<JobId, ModelProgram>& programs, const AgentHello& hello)
+ModelAgent::ModelAgent(Network& network, std::map<JobId, ModelProgram>& programs, ModelStore::Peers& peers,
+                       const AgentHello& hello)
     : network_(network),
       programs_(programs),
       node_(hello.name),
       slots_(hello.slots),
-      link_(network.connect({hello.name, [this](const Packet& packet) { receive(packet); }, [this] { die(); }})) {
+      link_(network.connect({hello.name, [this](const Packet& packet) { receive(packet); }, [this] { die(); }})),
+      store_(network, peers, link_) {
     send(hello);
 }
 
@@ -33,6 +36,7 @@ void ModelAgent::exit(JobId job, MemberId member, int status) {
 void ModelAgent::receive(const Packet& packet) {
     if (const auto accepted = packet.as<AgentAccepted>()) {
         node_ = accepted->node;
+        store_.open(node_);
         send(NodePrepared{});
     } else if (packet.is<Dismiss>()) {
         network_.close(link_);
@@ -40,8 +44,11 @@ void ModelAgent::receive(const Packet& packet) {
     } else if (const auto open = packet.as<OpenJob>()) {
         require(!jobs_.contains(open->job), fmt::format("job {} is opened twice on {}", open->job, node_));
         jobs_[open->job].oversubscribes = open->spec.oversubscribe;
+        jobs_[open->job].first_epoch = open->epoch;
     }
-    packet.dispatch<StartMembers, KillMember, CloseJob, Hold, Limit, Commit, Release, Inspect>([&](const auto& order) {
+    store_.receive(packet);
+    packet.dispatch<StartMembers, KillMember, CloseJob, Hold, Limit, Commit, Release, Inspect, HoldForSnapshot,
+                    SaveSnapshot, EndSnapshot>([&](const auto& order) {
         if (const auto job = jobs_.find(order.job); job != jobs_.end()) handle(order, job->second);
     });
 }
@@ -49,7 +56,7 @@ void ModelAgent::receive(const Packet& packet) {
 void ModelAgent::handle(const StartMembers& order, Job& job) {
     for (const Seat& seat : order.seats) {
         if (seat.node != node_) continue;
-        job.ranks[seat.member] = &programs_.at(order.job).start(order, seat, *this);
+        job.ranks[seat.member] = &programs_.at(order.job).start(order, seat, job.first_epoch, *this);
         send(MemberStarted{order.job, seat.member, 1000 * order.job + seat.member});
     }
     int running = 0;
@@ -77,6 +84,7 @@ void ModelAgent::handle(const CloseJob& order, Job& job) {
 }
 
 void ModelAgent::handle(const Hold& order, Job& job) {
+    require(job.saving.unsaved == 0, fmt::format("{} is held for a resize in the middle of a snapshot", node_));
     job.plan = order;
     std::map<MemberId, link::Page*> pages;
     for (const Seat& seat : order.before) {
@@ -111,14 +119,55 @@ void ModelAgent::handle(const Inspect& order, Job& job) {
     send(inspection);
 }
 
+void ModelAgent::handle(const HoldForSnapshot& order, Job& job) {
+    require(!job.gate.is_undecided(job.gate.round()), fmt::format("{} is held for a snapshot during a round", node_));
+    job.saving = {.report = {order.job, order.number, order.ranks}, .unsaved = order.ranks.size()};
+    std::map<MemberId, link::Page*> pages;
+    for (SavedRank& rank : job.saving.report.ranks) {
+        if (!job.ranks.contains(rank.member)) continue;
+        pages[rank.member] = &job.ranks.at(rank.member)->page;
+        rank.constants = programs_.at(order.job).constants_of(rank.member, order.number);
+    }
+    const int round = round_of_snapshot(order.number);
+    send(Held{order.job, round, job.gate.hold(round, std::move(pages))});
+}
+
+void ModelAgent::handle(const SaveSnapshot& order, Job& job) {
+    job.saving.awaits_verdict = order.awaits_verdict;
+    deliver(order.job, job.gate.commit(round_of_snapshot(order.number)));
+}
+
+void ModelAgent::save(JobId id, MemberId member) {
+    Saving& saving = jobs_.at(id).saving;
+    saving.report.call = programs_.at(id).save(member, saving.report.number);
+    saving.saved.push_back(member);
+    if (!saving.awaits_verdict) programs_.at(id).pass(member);
+    if (--saving.unsaved > 0) return;
+    store_.add(id, pieces_of(saving.report.ranks, saving.report.number));
+    send(saving.report);
+}
+
+void ModelAgent::handle(const EndSnapshot& order, Job& job) {
+    if (order.number != job.saving.report.number) return;
+    deliver(order.job, job.gate.lift(round_of_snapshot(order.number)));
+    const Saving saving = std::exchange(job.saving, {});
+    for (const MemberId member : saving.saved) {
+        if (!saving.awaits_verdict || !job.ranks.contains(member)) continue;
+        order.suspends ? programs_.at(order.job).leave(member) : programs_.at(order.job).pass(member);
+    }
+}
+
 void ModelAgent::deliver(JobId id, const core::Gate::Answers& answers) {
     for (const MemberId member : answers.pass) programs_.at(id).pass(member);
-    for (const MemberId member : answers.cross) programs_.at(id).cross(member, jobs_.at(id).plan);
+    for (const MemberId member : answers.cross) {
+        jobs_.at(id).gate.round() < 0 ? save(id, member) : programs_.at(id).cross(member, jobs_.at(id).plan);
+    }
     if (answers.arrived) send(Arrived{id, jobs_.at(id).gate.round()});
 }
 
 void ModelAgent::die() {
     is_alive_ = false;
+    store_.close();
     for (auto& [id, job] : jobs_) {
         for (const auto& [member, rank] : job.ranks) rank->state = Rank::State::gone;
     }

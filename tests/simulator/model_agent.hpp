@@ -7,16 +7,19 @@
 #include "model/node_messages.hpp"
 #include "model/process_messages.hpp"
 #include "model_program.hpp"
+#include "model_store.hpp"
 
 namespace ductile::sim {
 
 /// An agent without processes or sockets. The agreement on a resize runs through the agent's real Gate.
 class ModelAgent {
 public:
-    ModelAgent(Network& network, std::map<JobId, ModelProgram>& programs, const AgentHello& hello);
+    ModelAgent(Network& network, std::map<JobId, ModelProgram>& programs, ModelStore::Peers& peers,
+               const AgentHello& hello);
 
     const std::string& node() const { return node_; }
     bool is_alive() const { return is_alive_; }
+    const ModelStore& store() const { return store_; }
 
     void send(const Packet& packet) { network_.send(link_, packet); }
     void sever(Duration silence) { network_.sever(link_, silence); }
@@ -26,10 +29,18 @@ public:
     void exit(JobId job, MemberId member, int status);
 
 private:
+    struct Saving {
+        NodeSaved report;
+        size_t unsaved = 0;
+        bool awaits_verdict = false;
+        std::vector<MemberId> saved;
+    };
     struct Job {
         bool oversubscribes = false;
+        int first_epoch = 0;
         core::Gate gate;
         Hold plan;
+        Saving saving;
         std::map<MemberId, Rank*> ranks;
     };
 
@@ -42,6 +53,10 @@ private:
     void handle(const Commit& order, Job& job);
     void handle(const Release& order, Job& job);
     void handle(const Inspect& order, Job& job);
+    void handle(const HoldForSnapshot& order, Job& job);
+    void handle(const SaveSnapshot& order, Job& job);
+    void handle(const EndSnapshot& order, Job& job);
+    void save(JobId id, MemberId member);
     void deliver(JobId id, const core::Gate::Answers& answers);
     void die();
 
@@ -50,6 +65,7 @@ private:
     std::string node_;
     int slots_;
     LinkId link_;
+    ModelStore store_;
     bool is_alive_ = true;
     std::map<JobId, Job> jobs_;
 };

@@ -17,7 +17,7 @@ using State = Rank::State;
 ModelProgram::ModelProgram(Network& network, JobId job, Behaviour behaviour)
     : network_(network), job_(job), behaviour_(behaviour) {}
 
-Rank& ModelProgram::start(const StartMembers& order, const Seat& seat, ModelAgent& agent) {
+Rank& ModelProgram::start(const StartMembers& order, const Seat& seat, int first_epoch, ModelAgent& agent) {
     require(!ranks_.contains(seat.member), fmt::format("member {} of job {} is started twice", seat.member, job_));
     Rank& rank = ranks_[seat.member];
     rank.member = seat.member;
@@ -25,7 +25,12 @@ Rank& ModelProgram::start(const StartMembers& order, const Seat& seat, ModelAgen
     rank.group = seat.group;
     rank.role = order.role;
     rank.agent = &agent;
-    if (order.role == Role::founder) world_ = order.seats;
+    if (order.role == Role::founder && first_epoch > first_epoch_) {
+        world_ = order.seats;
+        first_epoch_ = first_epoch;
+        epoch_ = -1;
+        plan_.reset();
+    }
     if (!std::exchange(is_stepping_, true)) network_.after(behaviour_.pause, [this] { step(); });
     return rank;
 }
@@ -42,6 +47,21 @@ void ModelProgram::cross(MemberId member, const Hold& plan) {
     require(!plan_ || plan_->round == plan.round, "ranks cross in different rounds");
     rank.state = State::crossing;
     plan_ = plan;
+}
+
+uint64_t ModelProgram::save(MemberId member, int snapshot) {
+    Rank& rank = ranks_.at(member);
+    rank.page.limit = link::Page::open;
+    const uint64_t call = saving_calls_.try_emplace(snapshot, rank.page.calls).first->second;
+    require(rank.page.calls == call,
+            fmt::format("ranks of job {} save snapshot {} at different calls", job_, snapshot));
+    return call;
+}
+
+void ModelProgram::leave(MemberId member) {
+    Rank& rank = ranks_.at(member);
+    rank.state = State::left;
+    rank.agent->send(MemberReached{job_, member, Milestone::left});
 }
 
 void ModelProgram::finish() {
@@ -64,7 +84,7 @@ void ModelProgram::step() {
         rank.agent->send(MemberReached{job_, member, is_first ? Milestone::entered_mpi : Milestone::ready});
     }
     if (epoch_ < 0) {
-        if (are_all(world_, State::ready)) enter(0, world_);
+        if (are_all(world_, State::ready)) enter(first_epoch_, world_);
     } else if (plan_ && are_all(plan_->before, State::crossing) && are_all(plan_->between, State::crossing) &&
                are_all(plan_->after, State::crossing)) {
         earlier_steps_ += crossing_calls_.at(plan_->round) - 1;

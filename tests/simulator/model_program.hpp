@@ -41,10 +41,14 @@ class ModelProgram {
 public:
     ModelProgram(Network& network, JobId job, Behaviour behaviour);
 
-    Rank& start(const StartMembers& order, const Seat& seat, ModelAgent& agent);
+    Rank& start(const StartMembers& order, const Seat& seat, int first_epoch, ModelAgent& agent);
     /// The agent answers a rank that waits at its limit, or wakes a newcomer.
     void pass(MemberId member);
     void cross(MemberId member, const Hold& plan);
+    /// Gives the call at which it has.
+    uint64_t save(MemberId member, int snapshot);
+    int constants_of(MemberId member, int snapshot) { return constants_.try_emplace(member, snapshot).first->second; }
+    void leave(MemberId member);
 
     /// Has the work end at the next call that no rank has made.
     void finish();
@@ -68,7 +72,8 @@ private:
     Behaviour behaviour_;
     std::map<MemberId, Rank> ranks_;
     std::set<MemberId> slot_sharers_;
-    int epoch_ = -1;
+    int epoch_ = -1;  ///< Until its founders all run.
+    int first_epoch_ = -1;
     Seats world_;
     Time epoch_began_{};
     Time last_count_{};
@@ -76,6 +81,8 @@ private:
     std::optional<uint64_t> total_steps_;
     std::optional<Hold> plan_;
     std::map<int, uint64_t> crossing_calls_;  ///< By round.
+    std::map<int, uint64_t> saving_calls_;    ///< By snapshot.
+    std::map<MemberId, int> constants_;
     bool is_stepping_ = false;
 };
 

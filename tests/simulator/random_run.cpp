@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <random>
+#include <set>
 
 #include "model/command_messages.hpp"
 #include "model/program_messages.hpp"
@@ -78,6 +79,11 @@ private:
             trace(fmt::format("{} {}: {}", is_outgoing ? "to" : "from", peer, to_text(packet)));
         }
         if (packet.is<ResizeBegun>() || packet.is<SlotsReclaimed>()) last_resize_ = world_.network().now();
+        if (const auto begun = packet.as<SnapshotBegun>()) snapshots_begun_.insert(begun->job);
+        packet.dispatch<SnapshotTaken, SnapshotWritten, SnapshotFailed>([this](const auto& event) {
+            snapshots_begun_.erase(event.job);
+            last_snapshot_ = world_.network().now();
+        });
         const auto news = packet.as<News>();
         if (!news || news->kind != NewsKind::offer) return;
         // Listeners bid well, too much, late, twice or not at all. In the calm they only decline.
@@ -109,7 +115,9 @@ private:
             const bool searches = one_in(3);
             world_.request(
                 Tune{state().jobs.at(job).name, {searches ? "eager_limit=4096,8192" : "eager_limit=16384"}, searches});
-        } else if (choice < 82) {
+        } else if (choice < 76) {
+            save(job);
+        } else if (choice < 84) {
             end(job);
         } else {
             injure(job);
@@ -167,6 +175,8 @@ private:
         if (one_in(8)) spec.groups.back().nodes = {any_node(), any_node()};
         if (one_in(4)) spec.mode = Mode::handover;
         if (has_shapes_ && !one_in(4)) spec.shape = any_shape();
+        if (one_in(3)) spec.snapshot_every = one_in(3) ? 1s : 20s;
+        if (one_in(5)) spec.snapshot_dir = one_in(4) ? "full" : spec.name;
         specs_[spec.name] = spec;
         submissions_[spec.name] = &world_.submit(spec, {.scales_to = 1 + below(2), .listens = one_in(3)});
     }
@@ -193,6 +203,16 @@ private:
                                   .wait = !one_in(5),
                                   .timeout = one_in(4) ? std::optional(1ms * below(2000)) : std::nullopt});
         if (one_in(10)) world_.hang_up(command);
+    }
+
+    void save(JobId id) {
+        const std::string& name = state().jobs.at(id).name;
+        auto& ranks = world_.programs().at(id).ranks();
+        if (one_in(3)) {
+            world_.request(SuspendJob{.job = name, .folder = one_in(2) ? "full" : name});
+        } else if (!ranks.empty() && ranks.rbegin()->second.state == Rank::State::computing) {
+            ranks.rbegin()->second.agent->send(SnapshotRequested{id});
+        }
     }
 
     void end(JobId id) {
@@ -226,6 +246,7 @@ private:
         for (const World::Command& command : world_.commands()) {
             require(command.is_done || command.has_hung_up || command.kind == "submit", command.kind + " gets no done");
         }
+        check_copies();
         int widest_gap = 0;
         for (const auto& [name, node] : state().nodes) {
             require(!node.draining, name + " drains for ever");
@@ -240,6 +261,22 @@ private:
             if (job.phase == JobPhase::running) check_size(id, job, has_shapes_ ? 0 : widest_gap);
         }
         if (!has_shapes_) check_line();
+    }
+
+    /// Between two snapshots, every piece has its two copies, and the nodes hold nothing else.
+    void check_copies() {
+        for (int tries = 0; world_.network().now() - last_snapshot_ < 900ms && tries < 100; ++tries) pass(50ms);
+        if (world_.network().now() - last_snapshot_ < 900ms || !snapshots_begun_.empty()) return;
+        for (const ModelAgent& agent : world_.agents()) {
+            if (agent.is_alive()) agent.store().compare(state());
+        }
+        for (const auto& [id, job] : state().jobs) {
+            if (!job.snapshots.in_memory) continue;
+            for (const Parcel& parcel : job.snapshots.in_memory->parcels) {
+                require(parcel.holders.empty() || parcel.holders.size() == std::min<size_t>(2, state().nodes.size()),
+                        job.name + " has too few copies, or too many");
+            }
+        }
     }
 
     /// No job of the highest priority that waits could have been let in by reclaims.
@@ -277,6 +314,7 @@ private:
         pass(30s);
         for (const auto& [id, job] : state().jobs) require(job.phase == JobPhase::ended, job.name + " does not end");
         for (const auto& [name, node] : state().nodes) require(node.used == 0, "slots stay taken on " + name);
+        check_copies();
     }
 
     void check_stop(bool force) {
@@ -295,6 +333,8 @@ private:
     bool is_open_ = false;  ///< The world speaks already while it is constructed.
     bool is_calm_ = false;
     Time last_resize_{};
+    Time last_snapshot_{};
+    std::set<JobId> snapshots_begun_;  ///< And not yet ended.
     std::map<std::string, JobSpec> specs_;
     std::map<std::string, World::Command*> submissions_;
     World world_;

@@ -105,8 +105,8 @@ void Referee::check(const OfferClosed& event) {
 void Referee::check(const EpochStarted& event) {
     jobs_[event.job].has_run = true;
     const JobState& job = state_.jobs.at(event.job);
-    require(event.epoch == 0 || (job.resize && job.resize->committed), "an epoch starts without a commit");
-    const Seats& seats = event.epoch == 0 ? job.seats : job.resize->after;
+    require(event.from == 0 || (job.resize && job.resize->committed), "an epoch starts without a commit");
+    const Seats& seats = event.from == 0 ? job.seats : job.resize->after;
     check_shape(job, seats);
     for (int group = 0; group < std::ssize(job.groups); ++group) {
         const auto size = static_cast<int>(std::ranges::count(seats, group, &Seat::group));
@@ -122,8 +122,9 @@ void Referee::check(const JobEnded& event) {
     const bool missed_deadline = job.has_stalled && (!job.has_run || (state.resize && state.resize->committed) ||
                                                      event.cause.find("MPI_Finalize") != std::string::npos);
     require(event.status == 0 || state.phase == JobPhase::waiting || job.is_harmed || missed_deadline ||
-                excused_.contains(state.name),
+                excused_.contains(state.name) || state.snapshots.is_suspended,
             fmt::format("{} failed although no fault touched it: {}", state.name, event.cause));
+    require((event.status == suspended_status) == state.snapshots.is_suspended, state.name + " has the wrong status");
     require(event.status == 0 || !event.cause.empty(), state.name + " failed without a cause");
 }
 

@@ -8,6 +8,7 @@
 #include "model/queue_messages.hpp"
 #include "model/resize_messages.hpp"
 #include "model/shell_messages.hpp"
+#include "model/snapshot_messages.hpp"
 #include "model/stream_messages.hpp"
 
 namespace ductile::sim {
@@ -31,8 +32,9 @@ struct Kinds {
     }
 };
 
-using Scripted = Kinds<Resize, Tune, Cancel, SignalJob, AddNodes, RemoveNode, StopPool, NodeEvicted, MemberFailed,
-                       MemberWarned, SizesRequested, GroupListens, GroupBids, Input, InputTaken, InputReturned>;
+using Scripted =
+    Kinds<Resize, Tune, Cancel, SuspendJob, SnapshotRequested, SignalJob, AddNodes, RemoveNode, StopPool, NodeEvicted,
+          MemberFailed, MemberWarned, SizesRequested, GroupListens, GroupBids, Input, InputTaken, InputReturned>;
 using Others =
     Kinds<Notice, Done, News, Dismiss, LaunchAgent, StartMembers, KillMember, CloseJob, MemberReached, MemberExited,
           Hold, Held, Limit, Arrived, Commit, Release, MemberRunning, SubmitHelper, CancelHelpers, ShrinkAllocation>;

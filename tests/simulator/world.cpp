@@ -21,7 +21,7 @@ World::World(core::PoolSettings settings, std::function<Duration()> delay, Netwo
 ModelAgent& World::join(AgentHello hello) {
     if (hello.version.empty()) hello.version = version_;
     if (hello.machine.empty()) hello.machine = "x86_64";
-    return agents_.emplace_back(network_, programs_, hello);
+    return agents_.emplace_back(network_, programs_, stores_, hello);
 }
 
 World::Command& World::request(const Packet& request) {

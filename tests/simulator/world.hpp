@@ -56,6 +56,7 @@ private:
     Referee referee_;
     ModelScheduler scheduler_{network_, [this](const AgentHello& hello) -> ModelAgent& { return join(hello); }};
     std::map<JobId, ModelProgram> programs_;
+    ModelStore::Peers stores_;
     std::deque<ModelAgent> agents_;
     std::deque<Command> commands_;
     std::map<std::string, Behaviour> behaviours_;  ///< By the job's name.
