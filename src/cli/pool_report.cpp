@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "cli/console.hpp"
 #include "model/pool_state.hpp"
+#include "model/shape_text.hpp"
 
 namespace ductile::cli {
 namespace {
@@ -89,6 +90,8 @@ std::string headline(const JobReport& job) {
     if (job.size > 0) text += fmt::format(", {} in epoch {}", counted(job.size, "rank"), job.epoch);
     if (job.pool != job.name) text += fmt::format(", in the pool {}", job.pool);
     if (job.priority != 0) text += fmt::format(", priority {}", job.priority);
+    if (job.activation != Activation::mpi) text += fmt::format(", activation {}", name_of(job.activation));
+    if (const std::string shape = describe_shape(job.shape, 1); !shape.empty()) text += "\nshape: " + shape;
     if (!job.cause.empty()) text += "\n" + job.cause;
     if (const auto& resize = job.resize) {
         text += fmt::format("\nresizing from {} to {} ({}): {}", resize->from, resize->to, resize->reason,
@@ -146,6 +149,8 @@ JobReport report_job(const PoolState& pool, JobId id, Source source) {
                      .epoch = job.epoch,
                      .size = job.size(),
                      .cause = job.cause};
+    report.shape = job.shape;
+    report.activation = job.activation;
     for (const GroupSummary& group : job.groups) {
         const int size = job.group_size(static_cast<int>(report.groups.size()));
         report.groups.push_back({group.name, group.program, size, group.wanted, group.allowed});

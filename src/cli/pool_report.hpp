@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "model/ids.hpp"
+#include "model/shape.hpp"
 #include "model/size_set.hpp"
 
 namespace ductile {
@@ -96,8 +97,10 @@ struct JobReport {
     std::vector<NodeReport> nodes;          ///< Those that it has ranks on.
     std::vector<HelperReport> helpers;      ///< All of its pool's.
     std::vector<SnapshotReport> snapshots;  ///< The one in memory and the one on disk, if it has them.
+    Shape shape;
+    Activation activation = Activation::mpi;
     DUCTILE_RECORD("job", name, pool, id, state, priority, epoch, size, groups, ranks, resize, speeds, exit_status,
-                   cause, nodes, helpers, snapshots)
+                   cause, shape, activation, nodes, helpers, snapshots)
 };
 
 struct PoolReport {

@@ -147,6 +147,10 @@ void Tuner::request(Job& job, const Tune& tune, std::optional<LinkId> waiter) {
         throw InputError(fmt::format(
             "cannot tune {}: only libductile can apply settings, and it runs under --mode restart", job.spec().name));
     }
+    if (job.spec().activation != Activation::mpi) {
+        throw InputError(fmt::format("cannot tune {}: its activation is {}, so it has no MPI world", job.spec().name,
+                                     name_of(job.spec().activation)));
+    }
     if (!requests_.try_emplace(job.id(), context_, job, tune, waiter).second) {
         throw Error(fmt::format("cannot tune {}: it is being tuned already", job.spec().name));
     }

@@ -83,6 +83,7 @@ def test_single_sees_its_map_change_and_stays_where_it_is(remote):
     job.wait_for_output(r"^0 sees node1 slots=1\.")
     assert "its one process cannot move off node1" in remote.run("node", "remove", "job", "node1", status=1).stderr
     assert "member 0 is its one process" in remote.run("resize", "job", 1, "--remove", 0, status=2).stderr
+    assert "it has no MPI world" in remote.run("tune", "job", "transport=tcp", status=2).stderr
     remote.run("resize", "job", 4)
     job.wait_for_output(r"^0 sees node1 slots=2 node2 slots=2\.")
     stop(remote, job)
@@ -97,6 +98,7 @@ def test_an_mpi_job_keeps_its_shape_and_every_rank_has_the_map(remote, stage, op
     remote.run("resize", "job", 2)
     job.wait_for_output("^epoch=1 map=node1:2,node2:2 threads=2$", 2)
     assert remote.run("resources", "job", "--format=machinefile").stdout == "node1:2\nnode2:2\n"
+    assert "shape: 2 CPUs per node, 1 process per node, 2 threads" in remote.run("status", "job").stdout
     refusal = remote.run("resize", "job", 3, status=1).stderr
     assert "8 slots exist (node1 2/4, node2 2/4), and it takes 2 CPUs per node" in refusal
     stop(remote, job)
@@ -127,6 +129,23 @@ def test_a_change_replaces_the_map_and_a_deaf_leaver_is_killed(ductile):
     stop(ductile, job)
     # The file that it had opened is untouched.
     assert re.findall(r"Exact>(\d)", job.stdout) == ["2", "1"]
+
+
+def test_multi_goes_on_without_the_process_that_had_its_input(ductile):
+    options = ("--activation=multi", "--warning-signal=USR1", "--hosts=localhost:3", "-n", 2)
+    job = ductile.start("run", "--name=job", *options, "sh", "-c", WATCHER, input="unread")
+    started(job, 2)
+    ductile.run("resize", "job", "--remove", 0)
+    job.wait_for_output("^warned 0")
+    ductile.run("resize", "job", 3)
+    assert [line.split()[0] for line in started(job, 4)] == ["0/2", "0/3", "1/2", "2/3"]
+    stop(ductile, job)
+
+
+def test_single_starts_the_rest_from_its_host_file(ductile, openmpi):
+    script = 'exec "$@" --hostfile "$DUCTILE_HOST_FILE" echo started'
+    options = ("--activation=single", "--hosts=localhost:4", "--cpus=3")
+    assert ductile.run("run", *options, "sh", "-c", script, "sh", *openmpi.mpiexec).stdout == "started\n" * 3
 
 
 def test_the_wall_time_ends_a_job(ductile):
