@@ -70,7 +70,7 @@ Description Reader::read(const Element& definition) && {
 void Reader::read_identification(const Element& identification) {
     Children children(identification, job_);
     children.skip({"Description", "JobAnnotation"});
-    if (const auto name = children.word("JobName"); name && !name->text.empty()) set(to_name(*name, "--name"));
+    if (const auto name = children.word("JobName"); name && !name->text.empty()) set(to_name(*name, "--name", job_));
     for (const Element* project : children.all("JobProject")) {
         const Word word = word_of(*project);
         if (job_.project) {

@@ -62,7 +62,7 @@ void Reader::read_candidates(Children& children) {
         for (const Element* list : children.all(spelling)) {
             place = list->place;
             Children hosts(*list, job_);
-            for (const Element* host : hosts.all("HostName")) names.push_back(word_of(*host).text);
+            for (const Element* host : hosts.all("HostName")) names.push_back(to_host_name(word_of(*host)));
             hosts.finish(Children::Unknown::refuse);
         }
     }

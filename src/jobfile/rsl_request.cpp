@@ -199,9 +199,9 @@ private:
 
     void read_names() {
         if (const auto word = take_word({"jobname", "name"}); word && !word->text.empty())
-            job_.settings.push_back(to_name(*word, "--name"));
+            job_.settings.push_back(to_name(*word, "--name", job_));
         if (const auto word = take_word({"label"}); word && !word->text.empty())
-            program_.settings.push_back(to_name(*word, "--group"));
+            program_.settings.push_back(to_name(*word, "--group", job_));
         if (const auto word = take_word({"queue"})) job_.queue = word->as("", word->text);
         if (const auto word = take_word({"project"})) job_.project = word->as("", word->text);
         if (const auto word = take_word({"resourcemanagercontact"})) {

@@ -107,14 +107,21 @@ std::string to_time(const Word& word, double seconds) {
     return fmt::format("{}s", std::llround(seconds));
 }
 
-Setting to_name(const Word& word, std::string option) {
+Setting to_name(const Word& word, std::string option, Description& job) {
     constexpr size_t longest = 64;
     std::string name;
     for (const char letter : trim(word.text)) {
         const bool may_stand = is_name_character(letter) && !(name.empty() && (letter == '.' || letter == '-'));
         if (starts_character(letter) && name.size() < longest) name += may_stand ? letter : '_';
     }
+    if (name != trim(word.text))
+        job.warn(word.place, fmt::format("{}: '{}' becomes {}", word.name, excerpt(word.text), name));
     return word.as(std::move(option), name);
+}
+
+std::string to_host_name(const Word& word) {
+    if (word.text.empty() || !std::ranges::all_of(word.text, is_name_character)) word.reject("is not one host's name");
+    return word.text;
 }
 
 void add_variable(Program& program, const Word& name, std::string value) {

@@ -41,8 +41,10 @@ bool to_truth(const Word& word);
 std::string to_bytes(const Word& word, double bytes);
 std::string to_time(const Word& word, double seconds);
 
-/// The setting for `--name` or `--group`. What such a name cannot hold becomes '_'.
-Setting to_name(const Word& word, std::string option);
+/// The setting for `--name` or `--group`. What such a name cannot hold becomes '_', with a warning.
+Setting to_name(const Word& word, std::string option, Description& job);
+/// One host: no list, range or count of slots.
+std::string to_host_name(const Word& word);
 void add_variable(Program& program, const Word& name, std::string value);
 
 bool is_url(std::string_view text);

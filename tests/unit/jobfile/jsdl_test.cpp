@@ -92,6 +92,7 @@ TEST(Jsdl, RefusesWhatWouldChangeTheResultAndWarnsOfTheRest) {
         document("<DataStaging><FileName>f</FileName><Source><URI>http://host.invalid/f</URI></Source></DataStaging>"),
         "line 2, column 44: URI: 'http://host.invalid/f' is a remote URL");
     EXPECT_REFUSED(document("", "<Argumnet>b</Argumnet>"), "Argumnet is not supported in POSIXApplication");
+    EXPECT_REFUSED(document(tag("Resources", tag("CandidateHosts", tag("HostName", "a,b")))), "is not one host's name");
     EXPECT_REFUSED(document("<x:Resources/>"), "Resources of urn:x is not supported");
     EXPECT_REFUSED(document("", "<UserName>you</UserName>"), "is another account");
     EXPECT_REFUSED(

@@ -65,6 +65,7 @@ TEST(Rsl, RefusesWithCauseAndPlace) {
     EXPECT_REFUSED("|(executable=x)(executable=y)", "a choice with '|'");
     EXPECT_REFUSED("&(executable=\u201cx\u201d)", "only looks like a quote");
     EXPECT_REFUSED(" (* *) ", "describes no job");
+    EXPECT_EQ(read("&(jobname='\u00e9 b')").warnings, Words{"line 1, column 11: jobname: '\u00e9 b' becomes __b"});
     EXPECT_EQ(read("&(executable=x)(gmlog=y)").warnings, Words{"line 1, column 17: gmlog is ignored"});
 }
 
