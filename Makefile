@@ -30,7 +30,7 @@ checked = -DCMAKE_BUILD_TYPE=None -DBUILD_TESTING=ON -DDUCTILE_WERROR=ON -DCMAKE
 sanitizers = -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS
 sanitized = $(checked) -DCMAKE_C_FLAGS='$(sanitizers)' -DCMAKE_CXX_FLAGS='$(sanitizers)'
 fuzzed = -DCMAKE_BUILD_TYPE=None -DBUILD_TESTING=ON -DDUCTILE_FUZZ_SECONDS=$(FUZZ_SECONDS) -DCMAKE_CXX_COMPILER=clang++ \
-         -DCMAKE_CXX_FLAGS='$(sanitizers) -fsanitize=fuzzer-no-link'
+         -DCMAKE_CXX_FLAGS='-O1 $(sanitizers) -fsanitize=fuzzer-no-link'
 
 # $(call configure,ROOT,MPI,OPTIONS) sets up ROOT/MPI. The command links no MPI, so it is built only once.
 configure = cmake -S . -B $1/$2 -G Ninja --log-level=WARNING -DMPI_C_COMPILER=$(mpicc.$2) $3 \

@@ -40,3 +40,11 @@ def test_idle_cycles_are_taken_and_yielded(htcondor):
 
 def test_sigkill_leaves_no_helper_job(htcondor):
     htcondor.check_sigkill()
+
+
+def test_the_condor_job_type_of_rsl(htcondor, ductile):
+    script = "echo $DUCTILE_INDEX of $DUCTILE_COUNT ${_CONDOR_JOB_AD:+under HTCondor}"
+    (ductile.cwd / "job.rsl").write_text(f"&(jobType=condor)(count=2)(executable=/bin/sh)(arguments=-c '{script}')")
+    job = ductile.run("run", "--file", "job.rsl", "--poll-interval", "1s")
+    assert sorted(job.stdout.splitlines()) == ["0 of 2 under HTCondor", "1 of 2 under HTCondor"]
+    htcondor.wait_for_jobs()

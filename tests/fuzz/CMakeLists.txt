@@ -18,7 +18,7 @@ function(ductile_fuzzer name library)
         target_link_options(${program} PRIVATE -fsanitize=fuzzer)
         file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/corpus/${name})
         add_test(NAME fuzz.${name} COMMAND ${program} -max_total_time=${DUCTILE_FUZZ_SECONDS} -timeout=20 -verbosity=0
-                 -print_final_stats=1 -artifact_prefix=${name}- corpus/${name} ${seeds})
+                 -print_funcs=0 -print_final_stats=1 -artifact_prefix=${name}- corpus/${name} ${seeds})
     else()
         target_link_libraries(${program} PRIVATE seeded_main)
         add_test(NAME fuzz.${name} COMMAND ${program} ${seeds})
