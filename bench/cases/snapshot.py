@@ -7,7 +7,7 @@ from harness import Mpi
 from measure import Bench, Figure, Sample, reported
 
 MIB = 1 << 20
-SIZES = {"64 MiB": 64 * MIB, "512 MiB": 512 * MIB}
+SIZES = {"64 MiB": 64 * MIB, "256 MiB": 256 * MIB}
 
 
 def snapshots(bench: Bench, mpi: Mpi, size: int) -> Sample:

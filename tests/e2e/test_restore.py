@@ -72,6 +72,17 @@ def test_constant_data_is_saved_again_after_a_resize(ductile, openmpi):
     assert start(ductile, "--resume", "saved", "-n", 1, *program).wait().stdout == "checked epoch=2 size=1\n"
 
 
+def test_data_stays_constant_through_a_handover_and_a_restore(ductile, openmpi):
+    program = [openmpi.program("snapshot_cases"), "constant"]
+    job = start(ductile, "--mode", "handover", "--snapshot-every", "50ms", "-n", 1, *program)
+    wait_for_snapshots(ductile, 1)
+    ductile.run("resize", "job", 2)
+    suspend(ductile, job, "epoch=1")
+    suspend(ductile, start(ductile, "--resume", "saved", "-n", 1, *program), "epoch=2")
+    (mesh,) = show(ductile)["groups"][0]["data"]
+    assert (mesh["constant"], mesh["bytes"]) == (True, 40)
+
+
 @pytest.mark.parametrize("calls", ["count", "sync"])
 def test_the_result_is_that_of_an_undisturbed_run(ductile, openmpi, calls):
     program = [openmpi.program("snapshot_cases"), "evolve", calls]

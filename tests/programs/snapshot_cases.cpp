@@ -3,6 +3,7 @@
 //   snapshot_cases evolve count|sync [STEPS]   a result that depends on every step, boundary and order of items
 //   snapshot_cases early|late NAME=ITEMS...    blocks, tracked before or inside the epoch
 //   snapshot_cases disagree|short              rank 1 cannot save
+//   snapshot_cases constant                    declares a block constant only when fresh, and never ends
 //   snapshot_cases crossed                     ranks track items with an owner in different orders
 
 #include <deque>
@@ -99,6 +100,18 @@ void idle(ductile::Job& job) {
     }
 }
 
+int keep_constant(ductile::Job& job) {
+    std::vector<int, ductile::Allocator<int>> mesh;
+    job.track_block("mesh", mesh, 10);
+    while (job.next_epoch()) {
+        if (job.is_fresh()) job.declare_constant("mesh");
+        printf("epoch=%d\n", job.epoch());
+        fflush(stdout);
+        while (!job.should_resize()) usleep(2000);
+    }
+    return 0;
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -109,6 +122,7 @@ int main(int argc, char** argv) {
         while (job.next_epoch()) evolution.run_epoch(strcmp(argv[2], "sync") == 0, argc > 3 ? std::stol(argv[3]) : -1);
         return 0;
     }
+    if (mode == "constant") return keep_constant(job);
     std::vector<Numbers> blocks(argc);
     const auto track = [&] {
         for (int word = 2; word < argc; ++word) {

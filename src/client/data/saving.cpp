@@ -11,6 +11,7 @@ namespace {
 /// Words that differ where the ranks' callbacks have given different boundaries.
 std::string boundaries_in_words(const layout::Cuts& cuts) {
     std::vector<std::string> numbers;
+    numbers.reserve(cuts.size());
     for (const int64_t cut : cuts) numbers.push_back(std::to_string(cut));
     const std::string list = join(numbers, ", ");
     constexpr size_t longest = 80;

@@ -50,7 +50,8 @@ std::string error_of(const std::function<void()>& action) {
     return "no error";
 }
 
-#define EXPECT_FAILS(action, words) EXPECT_PRED_FORMAT2(testing::IsSubstring, words, error_of([&] { action; }))
+#define EXPECT_FAILS(action, words) \
+    EXPECT_PRED_FORMAT2(testing::IsSubstring, words, error_of([&] { static_cast<void>(action); }))
 
 class Store : public testing::Test {
 protected:
@@ -167,8 +168,9 @@ TEST_F(Store, AWriteThatFailsHalfwayLeavesNoFile) {
 
 TEST_F(Store, EveryTruncationIsFoundWithoutReadingTheData) {
     save(1);
-    for (const auto& [name, bytes] : files()) {
-        const std::string file = name;
+    for (const auto& entry : files()) {
+        const std::string& file = entry.first;
+        const std::string& bytes = entry.second;
         for (size_t length = 0; length < bytes.size(); ++length) {
             put(file, bytes.substr(0, length));
             EXPECT_FAILS(read_manifest(folder), path(file) + " is truncated");
@@ -180,8 +182,9 @@ TEST_F(Store, EveryTruncationIsFoundWithoutReadingTheData) {
 
 TEST_F(Store, EveryChangedByteIsFound) {
     save(1);
-    for (const auto& [name, bytes] : files()) {
-        const std::string file = name;
+    for (const auto& entry : files()) {
+        const std::string& file = entry.first;
+        const std::string& bytes = entry.second;
         for (size_t at = 0; at < bytes.size(); ++at) {
             std::string changed = bytes;
             changed[at] = static_cast<char>(changed[at] ^ 0x10);
