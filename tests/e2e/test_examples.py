@@ -78,10 +78,10 @@ def test_heat_with_more_ranks_than_rows(ductile, openmpi, name):
     assert job.stdout == heat_result(3, 5)
 
 
-def assert_resized_heat_is_bit_for_bit_the_plain_program(ductile, mpi, name, mode):
+def assert_resized_heat_is_bit_for_bit_the_plain_program(ductile, mpi, name, mode, *more_options):
     # Large enough to be far from its steady state at the end, where a misplaced row would no longer show.
     size = 301
-    options = ["--name", "heat", "-n", 2, "--hosts", "localhost:3", "--mode", mode, "--strict"]
+    options = ["--name", "heat", "-n", 2, "--hosts", "localhost:3", "--mode", mode, "--strict", *more_options]
     job = ductile.start("run", *options, *heat_command(ductile, mpi, name, size, ENDLESS))
     job.wait_for(lambda: ductile.events("heat", "epoch_started"), "the first epoch")
     for ranks in (3, 1):
@@ -111,7 +111,8 @@ def test_resized_fortran_heat(ductile, mpi, mode):
 
 @both_modes
 def test_resized_python_heat(ductile, openmpi, mode):
-    assert_resized_heat_is_bit_for_bit_the_plain_program(ductile, openmpi, "heat.py", mode)
+    # What is pickled for a snapshot must not be what a later resize moves.
+    assert_resized_heat_is_bit_for_bit_the_plain_program(ductile, openmpi, "heat.py", mode, "--snapshot-every", "50ms")
 
 
 @debian_mpis

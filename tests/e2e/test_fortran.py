@@ -14,6 +14,25 @@ def test_every_layout_survives_a_grow_and_the_removal_of_rank_0(ductile, find_mp
     ]
 
 
+def test_every_layout_is_resumed_at_another_size(ductile, find_mpi):
+    ductile.env["SUSPEND"] = "1"
+    command = [
+        "--name",
+        "job",
+        "--hosts",
+        "localhost:4",
+        "--group",
+        "sea",
+        find_mpi("mpich").program("fortran_api"),
+        "layouts",
+    ]
+    job = ductile.start("run", "-n", 2, *command)
+    job.wait_for(lambda: ductile.events("job", "snapshot_taken"), "the snapshot that it asks for")
+    ductile.run("suspend", "job", "saved")
+    job.wait(75)
+    assert ductile.run("run", "--resume", "saved", "-n", 3, *command).stdout.startswith("epoch 2 of sea size 3 ")
+
+
 def test_a_bid_grows_the_job(ductile, find_mpi):
     program = find_mpi("mpich").program("fortran_api")
     job = ductile.run("run", "--name", "job", "-n", 1, "--hosts", "localhost:2", program, "offer")

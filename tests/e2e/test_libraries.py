@@ -1,4 +1,4 @@
-"""PETSc and parallel HDF5 inside epochs, built with the commands of docs/libraries.md. Debian's are for Open MPI."""
+"""PETSc and parallel HDF5 inside epochs. Debian's are for Open MPI."""
 
 import numpy as np
 import pytest

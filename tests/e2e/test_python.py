@@ -28,6 +28,16 @@ def test_every_layout_survives_a_grow_and_the_removal_of_rank_0(ductile, mode):
     ]
 
 
+def test_every_layout_is_resumed_at_another_size(ductile):
+    ductile.env["SUSPEND"] = "1"
+    command = ["--name", "job", "--hosts", "localhost:4", "--group", "sea", PYTHON, PROGRAM, "layouts"]
+    job = ductile.start("run", "-n", 2, *command)
+    job.wait_for(lambda: ductile.events("job", "snapshot_taken"), "the snapshot that it asks for")
+    ductile.run("suspend", "job", "saved")
+    job.wait(75)
+    assert ductile.run("run", "--resume", "saved", "-n", 3, *command).stdout.startswith("epoch 2 of sea size 3 ")
+
+
 def test_an_old_array_can_be_read_but_not_written(ductile):
     assert run_case(ductile, "old_views", "-n", 1).stdout == f"7000.0 {7.0 * 2**19}\n"
 

@@ -199,14 +199,25 @@ contains
             call describe_members()
             state%round = state%round + 1
             if (state%round == 3) exit
-            if (rank == 0 .and. state%round == 1) call ductile_request_size(4)
-            if (rank == 0 .and. state%round == 2) call ductile_request_removal([ductile_member_of_rank(0)])
+            if (rank == 0) call ask_for_next_epoch()
             do while (.not. ductile_sync())
                 call pause()
             end do
         end do
         if (ductile_has_left()) call expect(allocated(cells) .and. size(cells) + size(rows) == 0, "a leaver's arrays")
         if (.not. ductile_has_left()) call ductile_untrack("cells")
+    end subroutine
+
+    subroutine ask_for_next_epoch()
+        integer :: status
+        call get_environment_variable("SUSPEND", status=status)
+        if (ductile_is_fresh()) then
+            call ductile_request_size(4)
+        else if (status == 0) then
+            call ductile_request_snapshot()
+        else
+            call ductile_request_removal([ductile_member_id()])
+        end if
     end subroutine
 
     subroutine pause()

@@ -2,6 +2,7 @@
 
 import gc
 import math
+import os
 import sys
 import threading
 import time
@@ -121,8 +122,12 @@ def layouts(job):
             break
         if epoch.number == 1:
             state.value["rounds"][-1] = 1  # Rank 0 is about to leave.
-        if world.rank == 0:
-            job.request_size(4) if epoch.is_fresh else job.request_removal([job.member_id])
+        if world.rank == 0 and epoch.is_fresh:
+            job.request_size(4)
+        elif world.rank == 0 and "SUSPEND" in os.environ:
+            job.request_snapshot()
+        elif world.rank == 0:
+            job.request_removal([job.member_id])
         wait_for_resize(job)
     if job.has_left:
         assert rows.array.size == 0
