@@ -70,8 +70,10 @@ bool QueueShell::obey(const Packet& order) {
 
 template <class Answer>
 void QueueShell::ask(const batch::Question<Answer>& question, Then<Answer> then, const std::string& directory) {
+    // Without --scheduler, only the batch job's own time limit is ever asked for.
+    const batch::Scheduler& scheduler = site_.queue ? *site_.queue : *site_.enclosing;
     const io::ChildSpec child{
-        .command = question.command.words, .environment = site_.queue->outside_environment(), .directory = directory};
+        .command = question.command.words, .environment = scheduler.outside_environment(), .directory = directory};
     const auto place = running_.emplace(running_.end());
     const auto on_done = [this, place, question, then = std::move(then)](const io::CommandResult& result) {
         Answer answer{};
