@@ -95,6 +95,8 @@ void PieceDisk::handle(const WritePieces& write) {
 void PieceDisk::handle(const DiscardFiles& discard) {
     enqueue(discard.folder, [discard](Ledger& ledger) {
         if (ledger.job == discard.job && ledger.number == discard.number) remove_new_files(ledger);
+        // A node that was lost cannot remove its own.
+        snapshot::sweep(discard.folder, discard.number);
         return FilesDiscarded{discard.job, discard.number};
     });
 }

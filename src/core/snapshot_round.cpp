@@ -193,6 +193,12 @@ bool SnapshotRound::needs(const std::string& node) const {
 
 void SnapshotRound::review(SnapshotCopies& copies) {
     const auto is_lost = [this](const std::string& node) { return !context_.state().nodes.contains(node); };
+    // To seal twice does no harm, and the folder is then swept.
+    if (step_ == Step::seal && is_lost(plan_.scribe) && !std::ranges::all_of(nodes_, is_lost)) {
+        plan_.scribe = *std::ranges::find_if_not(nodes_, is_lost);
+        context_.send(NodeNames{plan_.scribe}, plan_.seal);
+        enter(Step::seal, {plan_.scribe});
+    }
     NodeNames vital = awaited_;
     for (const auto& [index, target] : targets_) vital.insert(target);
     for (const auto& [node, parcel] : parcels_) {

@@ -180,15 +180,16 @@ void seal(const std::string& folder, Manifest manifest) {
     sync_folder(folder);
 }
 
-void sweep(const std::string& folder) noexcept {
+void sweep(const std::string& folder, std::optional<int> number) noexcept {
     try {
+        const std::string start = std::string(prefix) + (number ? std::to_string(*number) + "-" : "");
         std::set<std::string> named;
         if (holds_snapshot(folder)) {
             for (const StoredPiece& piece : load(folder).pieces) named.insert(piece.file);
         }
         for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
             const std::string file = entry.path().filename();
-            if (is_piece_name(file) && !named.contains(file)) ::unlink(entry.path().c_str());
+            if (is_piece_name(file) && file.starts_with(start) && !named.contains(file)) ::unlink(entry.path().c_str());
         }
     } catch (const std::exception&) {
         return;  // The next sweep finds what this one has left.
