@@ -69,8 +69,8 @@ class Array(Container):
 
     @array.setter
     def array(self, array: NDArray[Any]) -> None:
-        if not isinstance(array, np.ndarray):
-            raise UsageError(f"a {type(array).__name__} is not a NumPy array")
+        if type(array) is not np.ndarray:  # What a subclass adds, such as a mask, would not move.
+            raise UsageError(f"a {type(array).__name__} is not a plain NumPy array")
         shape = (len(array) if array.ndim else 0, *self._item_shape) if self._any_length else self.array.shape
         if (array.dtype, array.shape) != (self._dtype, shape):
             raise UsageError(f"the array is {array.dtype} {array.shape}, but must be {self._dtype} {shape}")

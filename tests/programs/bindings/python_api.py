@@ -216,7 +216,7 @@ def mistakes(job):
         r"float32 \(4, 2\), but must be float64 \(4, 2\)": lambda: setattr(u, "array", np.zeros((4, 2), "f4")),
         r"\(3, 2\), but must be float64 \(4, 2\)": lambda: setattr(u, "array", np.zeros((3, 2))),
         "contiguous": lambda: setattr(u, "array", np.zeros((2, 4)).T),
-        "not a NumPy array": lambda: setattr(u, "array", [1.0]),
+        "not a plain NumPy array": lambda: setattr(u, "array", np.ma.zeros((4, 2))),
         "another type of item": lambda: job.track_block("u", 4, (2,), np.int64),
         "cannot become": lambda: job.track_block("u", 5, (2,)),
         "Python objects": lambda: job.track_block("v", 4, dtype=object),
