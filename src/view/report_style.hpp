@@ -30,13 +30,14 @@ th, td { text-align: left; padding: 4px 12px 4px 0; white-space: nowrap }
 th { color: var(--dim); font-weight: 500 }
 td { border-top: 1px solid var(--rule) }
 td.prose { white-space: normal; min-width: 140px }
-td.wide { width: 24%; min-width: 110px }
+td.wide { width: 20%; min-width: 110px }
 td.time, .events td:first-child { width: 64px }
 .bad { color: var(--bad) }
 .bar { display: flex; height: 12px }
 .hours .bar { height: 22px; margin-bottom: 10px }
 .bar i, .key i { background: var(--colour) }
 .key { margin-right: 14px; display: inline-block }
+th .key { margin-right: 8px }
 .key i { display: inline-block; width: 10px; height: 10px; border-radius: 2px; margin-right: 5px }
 svg { display: block; width: 100% }
 section > svg { min-width: 640px }

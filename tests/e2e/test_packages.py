@@ -129,7 +129,7 @@ def test_a_project_that_pulls_ductile_in_by_git(ductile, openmpi):
     settings = r"CMAKE_(?:BUILD_TYPE|CX*_COMPILER|CX*_FLAGS|[A-Z]+_LINKER_FLAGS)|MPI_C_COMPILER|DUCTILE_WERROR"
     same = re.findall(rf"^(?:{settings}):.*", (openmpi.build / "CMakeCache.txt").read_text(), re.MULTILINE)
     options = [f"-D{setting}" for setting in same]
-    ductile.execute("cmake", "-B", "app", "-G", "Ninja", "-DDUCTILE_FORTRAN=OFF", *options, timeout=300)
+    ductile.execute("cmake", "-B", "app", "-G", "Ninja", *options, timeout=300)
     ductile.execute("ninja", "-C", "app", "-j2", timeout=1200)
 
     set_up = f"cp app/heat .; PATH={build}/bin:$PATH"
@@ -204,5 +204,5 @@ def test_the_spack_recipe_matches_the_build():
     for option in re.findall(r'"(DUCTILE_\w+)"', recipe):
         assert f"option({option} " in build
     needed = {name.lower() for name in re.findall(r"(?:find_package|pkg_check_modules)\((\w+)", build)}
-    declared = {name.replace("-", "_") for name in re.findall(r'depends_on\("([\w-]+)', recipe)}
+    declared = {name.removesuffix("-api").replace("-", "_") for name in re.findall(r'depends_on\("([\w-]+)', recipe)}
     assert needed - {"threads"} == declared - {"c", "cxx", "fortran", "cmake"}

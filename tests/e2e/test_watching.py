@@ -143,3 +143,12 @@ def test_a_damaged_log_leaves_an_earlier_page_alone(ductile, nasty_log):
         log.write("garbage\n")
     assert "line 8" in ductile.run("report", "lab", status=1).stderr
     assert (ductile.cwd / "lab.html").read_text() == "earlier"
+
+
+def test_a_real_recovery_is_no_resize(ductile, openmpi):
+    program = (openmpi.program("fragile"), "steps=30", "fail_at=20", "fail=segv")
+    ductile.run("run", "--name", "job", "-n", 2, "--hosts", "localhost:2", "--snapshot-every", "1h", *program)
+    page = ductile.run("report", "job", "-o", "-").stdout
+    assert re.search(r'<td>2<td class="prose">rank \d on .*?<td>the start<td>20<td>', page)
+    assert "<b>0</b><p>resizes" in page
+    assert "<b>1</b><p>recovery" in page

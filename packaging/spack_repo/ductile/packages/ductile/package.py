@@ -40,6 +40,7 @@ class Ductile(CMakePackage):
         depends_on("nlohmann-json@3.11:")
         depends_on("openssl@3:")
         depends_on("pmix@4.2:")
+        depends_on("zlib-api")
 
     def cmake_args(self):
         return [
