@@ -110,7 +110,8 @@ contains
         end do
         call MPI_Allreduce(MPI_IN_PLACE, digits, 4, MPI_INTEGER8, MPI_SUM, MPI_COMM_WORLD)
         digits = carried(digits)
-        if (world_rank() == 0) print "(a, i0, a, 4a)", "steps ", step, " checksum ", (hex(digits(digit)), digit=3, 0, -1)
+        if (world_rank() /= 0) return
+        print "(a, i0, a, 4a)", "steps ", step, " checksum ", (hex(digits(digit)), digit=3, 0, -1)
     end subroutine
 
     pure function carried(sums) result(digits)

@@ -33,6 +33,13 @@ def test_every_layout_is_resumed_at_another_size(ductile, find_mpi):
     assert ductile.run("run", "--resume", "saved", "-n", 3, *command).stdout.startswith("epoch 2 of sea size 3 ")
 
 
+def test_groups_meet_through_mpi_f08_handles(ductile, openmpi):
+    program = [openmpi.program("fortran_api"), "groups"]
+    groups = ["-n", 1, "--group", "sea", *program, ":", "-n", 2, "--group", "air", *program]
+    job = ductile.run("run", "--hosts", "localhost:3", *groups)
+    assert sorted(job.stdout.splitlines()) == ["air has 2 from rank 1", *["sea has 1 from rank 0"] * 2]
+
+
 def test_a_bid_grows_the_job(ductile, find_mpi):
     program = find_mpi("mpich").program("fortran_api")
     job = ductile.run("run", "--name", "job", "-n", 1, "--hosts", "localhost:2", program, "offer")

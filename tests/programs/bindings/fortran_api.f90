@@ -95,7 +95,8 @@ contains
         if (is_fresh) call expect(all(nint(abs(rows)) == 0), "a fresh block")
         if (is_fresh) rows = cmplx(spread(own, 1, 2), spread([1, 2], 2, size(own)), real64)
         call expect(all(nint(rows(1, :)%re) == own) .and. all(nint(rows(2, :)%im) == 2), "a block")
-        call expect(ductile_rank_of("rows", own(1)) == rank .and. ductile_rank_of("rows", total) == ranks - 1, "rank_of")
+        call expect(ductile_rank_of("rows", own(1)) == rank, "the rank of an item")
+        call expect(ductile_rank_of("rows", total) == ranks - 1, "the rank of the last item")
         next = rows
         call move_alloc(next, rows)
 
@@ -242,6 +243,27 @@ contains
 
 end module
 
+! The one case that uses mpi_f08, for its kind of handle.
+subroutine meet_other_group()
+    use ductile
+    use layouts, only: expect
+    use mpi_f08
+    implicit none
+    type(MPI_Comm) :: comm
+    character(3) :: other
+    integer :: size
+    call expect(ductile_next_epoch(), "the first epoch")
+    other = merge("air", "sea", ductile_group_name() == "sea")
+    call ductile_group_comm(comm, other)
+    call expect(comm == MPI_COMM_NULL, "another group's communicator")
+    call ductile_newcomers_intercomm(comm)
+    call expect(comm == MPI_COMM_NULL, "newcomers in the first epoch")
+    call ductile_group_intercomm(comm, other)
+    call MPI_Comm_remote_size(comm, size)
+    call expect(size == ductile_group_size(other), "the other group's size")
+    print "(*(g0))", other, " has ", size, " from rank ", ductile_group_first_rank(other)
+end subroutine
+
 program fortran_api
     use layouts
     implicit none
@@ -253,6 +275,8 @@ program fortran_api
         call go_through_sizes()
     case ("offer")
         call bid_for_an_offer()
+    case ("groups")
+        call meet_other_group()
     case ("no_item_shape")
         call ductile_track_block("rows", rows, total)
     case ("section")
