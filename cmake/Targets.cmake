@@ -23,6 +23,10 @@ endif()
 # Most of a source's compile time goes into headers that its neighbours include too.
 option(DUCTILE_UNITY_BUILD "Compile the sources of a folder in batches, which is three times as fast from scratch" ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    # g++ takes the sources of a batch for headers, whose classes must not hold file-private types.
+    add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-subobject-linkage>)
+endif()
 
 # ductile_folder(NAME [DEPENDENCY...]): every source below this folder becomes the static library ductile_NAME.
 function(ductile_folder name)
