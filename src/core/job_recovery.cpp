@@ -21,6 +21,15 @@ namespace {
 /// For processes to die, beyond the time in which a silent node is given up.
 constexpr Duration dying_time = std::chrono::seconds(20);
 
+/// A program that does not track its step counter gets to new snapshots for ever, and never past its crash. So it may
+/// crash only this many times `--max-recoveries` in all.
+constexpr int64_t crashes_per_recovery = 10;
+
+bool is_crash(int status) {
+    const int signal = status - 128;
+    return signal == SIGSEGV || signal == SIGBUS || signal == SIGABRT || signal == SIGFPE || signal == SIGILL;
+}
+
 /// The call at which an epoch ends or a snapshot is taken is made again afterwards.
 uint64_t steps_before(uint64_t call) { return call > 0 ? call - 1 : 0; }
 
@@ -120,7 +129,12 @@ void Job::relaunch_if_it_fits() {
 
 void Job::give_up_recovery(const std::string& reason) {
     const Outage outage = *std::exchange(outage_, std::nullopt);
-    end(outage.status, outage.is_fault ? fmt::format("{}; cannot recover: {}", outage.cause, reason) : outage.cause);
+    if (!outage.is_fault) return end(outage.status, outage.cause);
+    std::string cause = fmt::format("{}; cannot recover: {}", outage.cause, reason);
+    if (const auto& saved = state().snapshots.on_disk) {
+        cause += fmt::format("; snapshot {} is in {} for --resume", saved->mark.number, saved->folder);
+    }
+    end(outage.status, cause);
 }
 
 void Job::requeue() {
@@ -131,6 +145,9 @@ void Job::requeue() {
         return give_up_recovery(
             fmt::format("it has been started again {} without getting to a new snapshot (--max-recoveries)",
                         counted(spec_.max_recoveries, "time")));
+    }
+    if (is_crash(outage_->status) && ++life_.crashes > crashes_per_recovery * spec_.max_recoveries) {
+        return give_up_recovery(fmt::format("it has crashed {} times in all (--max-recoveries)", life_.crashes));
     }
     forget_processes();
     outage_->step = Outage::Step::waiting;

@@ -34,6 +34,7 @@ struct Life {
     int first_epoch = 0;
     int snapshots_before = 0;       ///< The number of the last that was begun in an earlier life.
     int barren_recoveries = 0;      ///< Since a snapshot last saved any progress.
+    int crashes = 0;                ///< Of the program by its own doing, in all lives.
     std::map<int, uint64_t> steps;  ///< By epoch, as far as they are known. Those of earlier lives stay unless lost.
 };
 
