@@ -14,9 +14,13 @@ namespace ductile::agent {
 
 /// What this node has last written to a folder. Only the folder's task of the moment touches it.
 struct PieceDisk::Ledger {
+    struct Constant {
+        PieceFile file;
+        std::filesystem::file_time_type written;
+    };
     JobId job = 0;
     int number = 0;
-    std::map<PieceId, PieceFile> constants;
+    std::map<PieceId, Constant> constants;
     std::vector<std::string> new_files;
 };
 
@@ -35,16 +39,22 @@ void remove_new_files(PieceDisk::Ledger& ledger) {
     for (const std::string& path : std::exchange(ledger.new_files, {})) ::unlink(path.c_str());
 }
 
+bool is_untouched(const std::string& folder, const PieceDisk::Ledger::Constant& constant) {
+    const std::string path = path_of(folder, constant.file);
+    std::error_code error;
+    return std::cmp_equal(std::filesystem::file_size(path, error), constant.file.bytes) &&
+           std::filesystem::last_write_time(path, error) == constant.written;
+}
+
 PieceFile write_item(const std::string& folder, const Item& item, PieceDisk::Ledger& ledger) {
     const auto earlier = ledger.constants.find(item.piece->id);
-    if (earlier != ledger.constants.end() && ::access(path_of(folder, earlier->second).c_str(), F_OK) == 0) {
-        return earlier->second;
-    }
+    if (earlier != ledger.constants.end() && is_untouched(folder, earlier->second)) return earlier->second.file;
     const snapshot::StoredPiece stored = snapshot::write_piece(folder, item.group, item.piece->file.get());
     PieceFile file{stored.group, stored.rank, stored.is_constant, stored.file, stored.bytes, stored.checksum};
     ledger.new_files.push_back(path_of(folder, file));
     if (file.checksum != item.piece->checksum) throw Error(name_piece(item.piece->id) + " is corrupt in memory");
-    if (file.is_constant) ledger.constants[item.piece->id] = file;
+    if (file.is_constant)
+        ledger.constants[item.piece->id] = {file, std::filesystem::last_write_time(path_of(folder, file))};
     return file;
 }
 
@@ -108,6 +118,7 @@ void PieceDisk::handle(const SealSnapshot& seal) {
             snapshot::seal(seal.folder, manifest_for(seal));
         } catch (const std::exception& error) {
             sealed.error = error.what();
+            snapshot::sweep(seal.folder, seal.mark.number);
         }
         snapshot::sweep(seal.folder);
         return sealed;

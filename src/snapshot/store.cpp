@@ -128,6 +128,13 @@ Manifest load(const std::string& folder) {
     }
 }
 
+/// Whether the folder's `manifest` is some other file, and not even the stump of one that was written here.
+bool has_foreign_manifest(const std::string& folder) {
+    if (!holds_snapshot(folder)) return false;
+    const MappedFile file(open_file(path_in(folder, manifest_name)).get());
+    return !magic.starts_with(file.bytes().substr(0, magic.size()));
+}
+
 Description description_in(const MappedFile& file, const std::string& path) {
     try {
         return Piece(file, path).description();
@@ -165,7 +172,7 @@ void seal(const std::string& folder, Manifest manifest) {
         throw Error(error.what() + std::string("; all nodes must share the folder, and no other job may write to it"));
     }
     const std::string path = path_in(folder, manifest_name);
-    if (holds_snapshot(folder) && !MappedFile(open_file(path).get()).bytes().starts_with(magic)) {
+    if (has_foreign_manifest(folder)) {
         throw Error(failure + ": " + path + " is not Ductile's; move it away, or choose another folder");
     }
     manifest.written = std::time(nullptr);
@@ -184,7 +191,7 @@ void sweep(const std::string& folder, std::optional<int> number) noexcept {
     try {
         const std::string start = std::string(prefix) + (number ? std::to_string(*number) + "-" : "");
         std::set<std::string> named;
-        if (holds_snapshot(folder)) {
+        if (holds_snapshot(folder) && !(number && has_foreign_manifest(folder))) {
             for (const StoredPiece& piece : load(folder).pieces) named.insert(piece.file);
         }
         for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {

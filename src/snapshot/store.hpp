@@ -60,7 +60,8 @@ StoredPiece write_piece(const std::string& folder, int group, int fd);
 void seal(const std::string& folder, Manifest manifest);
 /// Removes the pieces that the folder's manifest does not name: after `seal`, or after a snapshot has failed. No piece
 /// may be on its way. It removes nothing where the manifest cannot be read, and never throws.
-/// With a `number`, it takes only the pieces that were made for that snapshot, and others may be on their way.
+/// With a `number`, it takes only the pieces that were made for that snapshot, and others may be on their way. It
+/// then also works beside a `manifest` that is not Ductile's.
 void sweep(const std::string& folder, std::optional<int> number = std::nullopt) noexcept;
 
 bool holds_snapshot(const std::string& folder);
