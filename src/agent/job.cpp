@@ -198,6 +198,7 @@ World::Admission Job::admit(Member& member, const std::shared_ptr<World>& world)
 void Job::end_member(MemberId id, MemberExited exit) {
     Member& member = members_.at(id);
     if (member.link) member.link->receive();
+    if (exit.status == 0 && !is_closing_) snapshots_.warn_of_plain_program(member);
     member.retire_worlds(0);
     // To die of the warning is to heed it.
     if (is_plain() && member.has_left && exit.status == 128 + spec_.warning_signal) exit = {};
@@ -263,6 +264,7 @@ void Job::mpi_state_changed(MemberId id, MpiState state) {
     Member* member = find(id);
     if (member == nullptr) return;
     member->mpi = state;
+    snapshots_.warn_of_plain_program(*member);
     if (!std::exchange(member->has_entered_mpi, true) && !member->is_newcomer) report(*member, Milestone::entered_mpi);
 }
 

@@ -1,8 +1,11 @@
 #include "agent/job_snapshots.hpp"
 
+#include <utility>
+
 #include "agent/restoring.hpp"
 #include "agent/saving.hpp"
 #include "base/error.hpp"
+#include "model/process_messages.hpp"
 #include "model/resize_messages.hpp"
 
 namespace ductile::agent {
@@ -17,7 +20,7 @@ void JobSnapshots::handle(const HoldForSnapshot& hold) { saving_ = std::make_uni
 
 void JobSnapshots::handle(const SaveSnapshot& save) {
     if (!is_saving(save.number)) return;
-    saving_->set_awaits_verdict(save.awaits_verdict);
+    saving_->begin(save);
     carry_out(host_.gate.commit(round_of_snapshot(save.number)));
 }
 
@@ -26,6 +29,16 @@ void JobSnapshots::handle(const EndSnapshot& end) {
     carry_out(host_.gate.lift(round_of_snapshot(end.number)));
     saving_->end(end.suspends);
     saving_.reset();
+}
+
+void JobSnapshots::warn_of_plain_program(const Member& member) {
+    const JobSpec& spec = host_.spec;
+    if (!spec.resume && !spec.snapshot_every && spec.snapshot_dir.empty()) return;
+    if (!member.link || member.link->is_welcomed() || std::exchange(has_warned_, true)) return;
+    const std::string loss = spec.resume ? "gets nothing from the snapshot in " + spec.resume->folder
+                                         : "has no snapshots, and starts afresh after a fault";
+    host_.node.send(MemberWarned{
+        .job = host_.job, .topic = "plain snapshots", .text = "the program does not use libductile, so it " + loss});
 }
 
 bool JobSnapshots::is_saving(int number) const { return saving_ && saving_->number() == number; }

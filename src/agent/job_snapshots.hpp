@@ -41,6 +41,8 @@ public:
     bool has_gate() const { return host_.gate.round() < 0; }
     void carry_out(const core::Gate::Answers& answers);
     bool restores(const Member& member) const { return restoring_ && member.role == Role::founder; }
+    /// The member has initialised MPI or ended well, which libductile does only after its Hello.
+    void warn_of_plain_program(const Member& member);
 
 private:
     bool is_saving(int number) const;
@@ -48,6 +50,7 @@ private:
     Host host_;
     std::unique_ptr<Saving> saving_;
     std::unique_ptr<Restoring> restoring_;
+    bool has_warned_ = false;
 };
 
 }  // namespace ductile::agent

@@ -22,6 +22,8 @@ namespace {
 constexpr int64_t chunk_bytes = 1 << 18;
 /// Chunks that are asked for ahead: enough for a round trip, and a bound on what the server queues.
 constexpr int64_t chunks_ahead = 16;
+/// Between two looks at the node's memory, which other downloads take from too.
+constexpr int64_t stride = 16 * chunk_bytes;
 /// After which a server takes a client for gone.
 constexpr Duration idle_time = std::chrono::minutes(1);
 
@@ -87,7 +89,7 @@ public:
         connection_->send(ReadChunk{job, id, 0});
         for (int64_t asked = chunk_bytes;;) {
             const Chunk chunk = next_chunk();
-            if (piece.bytes == 0) require_room(chunk.piece_bytes);
+            if (piece.bytes % stride == 0) require_room(chunk.piece_bytes, piece.bytes);
             if (std::ssize(chunk.data) != std::min(chunk_bytes, chunk.piece_bytes - piece.bytes)) break;
             if (::write(piece.file.get(), chunk.data.data(), chunk.data.size()) != std::ssize(chunk.data)) {
                 throw Error("there is no memory for " + name_piece(id));
@@ -108,12 +110,13 @@ public:
 
 private:
     /// A memory file that outgrows the node has the kernel kill something, most likely a rank.
-    static void require_room(int64_t bytes) {
-        if (bytes <= chunks_ahead * chunk_bytes) return;
-        const Headroom room = node_headroom();
-        if (bytes <= room.bytes) return;
-        throw Error(fmt::format("a piece needs {}, and {} has room for {}", format_bytes(bytes), room.limit,
-                                format_bytes(room.bytes)));
+    static void require_room(int64_t bytes, int64_t fetched) {
+        if (bytes <= stride) return;
+        const Headroom headroom = node_headroom();
+        const int64_t room = std::max<int64_t>(headroom.bytes - 16 * stride, 0);
+        if (bytes - fetched <= room) return;
+        throw Error(fmt::format("a piece of {} needs {} more, but {} leaves {}", format_bytes(bytes),
+                                format_bytes(bytes - fetched), headroom.limit, format_bytes(room)));
     }
 
     Chunk next_chunk() {

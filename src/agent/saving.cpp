@@ -1,7 +1,10 @@
 #include "agent/saving.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <memory>
+#include <tuple>
 
 #include "agent/piece_store.hpp"
 #include "base/error.hpp"
@@ -22,6 +25,20 @@ Saving::Saving(const JobSnapshots::Host& host, const HoldForSnapshot& hold)
     host_.node.send(Held{.job = hold.job, .round = round, .calls = host_.gate.hold(round, std::move(pages))});
 }
 
+void Saving::begin(const SaveSnapshot& save) {
+    order_ = {.number = number(),
+              .awaits_verdict = save.awaits_verdict,
+              .savers = static_cast<int>(unsaved_.size()),
+              .folder = save.folder};
+    NodeSaving saving{host_.job, number()};
+    for (const auto& [id, member] : host_.members) {
+        // The page is the rank's to write, so its figure may be anything.
+        constexpr int64_t most = int64_t{1} << 44;
+        if (unsaved_.contains(id)) saving.bytes += std::clamp<int64_t>(member.link->page().tracked_bytes, 0, most);
+    }
+    host_.node.send(saving);
+}
+
 void Saving::tell_to_save(Member& member) {
     const MemberId id = member.seat.member;
     link::Page& page = member.link->page();
@@ -29,9 +46,8 @@ void Saving::tell_to_save(Member& member) {
     report_.time = monotonic_now() - host_.clock_origin;
     page.limit.store(link::Page::open);
     told_.push_back(id);
-    member.link->send(link::TakeSnapshot{.number = number(),
-                                         .keep = host_.node.pieces().shelf().snapshots_in_use(host_.job, id),
-                                         .awaits_verdict = awaits_verdict_});
+    order_.keep = host_.node.pieces().shelf().snapshots_in_use(host_.job, id);
+    member.link->send(order_);
 }
 
 void Saving::hear(Member& member, const link::Saved& saved) {
@@ -58,7 +74,16 @@ void Saving::hear(Member& member, const link::Saved& saved) {
     }
     // Also a failure waits for all, so that no rank is still on its way to this snapshot when the next round begins.
     if (!unsaved_.empty()) return;
-    report_.error.empty() ? shelve() : host_.node.send(report_);
+    report_.error.empty() ? shelve() : give_up();
+}
+
+// Where one rank found no memory, the copies of the others would leave none for the program. This cannot be an errand,
+// as it must be over before a rank saves again.
+void Saving::give_up() {
+    for (const auto& [id, file] : std::exchange(files_, {})) {
+        if (id.snapshot == number()) std::ignore = ::ftruncate(file.get(), 0);
+    }
+    host_.node.send(report_);
 }
 
 void Saving::note_tracked(const SavedRank& rank, const link::Saved& saved) {
@@ -93,7 +118,7 @@ void Saving::shelve() {
 }
 
 void Saving::end(bool suspends) {
-    if (!awaits_verdict_) return;
+    if (!order_.awaits_verdict) return;
     for (const MemberId id : told_) {
         const auto member = host_.members.find(id);
         if (member == host_.members.end()) continue;

@@ -19,7 +19,8 @@ public:
     Saving(const JobSnapshots::Host& host, const HoldForSnapshot& hold);
 
     int number() const { return report_.number; }
-    void set_awaits_verdict(bool awaits) { awaits_verdict_ = awaits; }
+    /// The call is agreed.
+    void begin(const SaveSnapshot& save);
     /// The rank is at the agreed call.
     void tell_to_save(Member& member);
     void hear(Member& member, const link::Saved& saved);
@@ -30,11 +31,12 @@ private:
     void note_tracked(const SavedRank& rank, const link::Saved& saved);
     void fail(const std::string& cause);
     void shelve();
+    void give_up();
 
     const JobSnapshots::Host& host_;
     NodeSaved report_;
     std::map<MemberId, SavedRank> unsaved_;
-    bool awaits_verdict_ = false;
+    link::TakeSnapshot order_;
     std::vector<MemberId> told_;
     std::vector<std::pair<PieceId, Descriptor>> files_;
     std::optional<Errand> summing_;

@@ -10,11 +10,14 @@ void Keeper::save_job(std::string& out, const Job& job) {
     save(out, job);
     binary::write(out, job.wish_.has_value());
     if (job.wish_) save(out, *job.wish_);
+    binary::write(out, job.snapshots_.round_.has_value());
+    if (job.snapshots_.round_) save(out, *job.snapshots_.round_);
 }
 
 void Keeper::load_job(std::string_view& in, Job& job) {
     load(in, job);
     if (binary::read<bool>(in)) load(in, job.wish_.emplace(job.context_, job.id_));
+    if (binary::read<bool>(in)) load(in, job.snapshots_.round_.emplace(job.context_, job.id_));
 }
 
 std::optional<std::string> Coordinator::checkpoint() const {

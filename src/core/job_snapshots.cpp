@@ -31,14 +31,16 @@ void Job::suspend(const SuspendJob& request, std::optional<LinkId> waiter) {
         throw InputError(failure + ": only a program that uses libductile has snapshots");
     }
     const auto& on_disk = state().snapshots.on_disk;
-    const bool is_own = request.occupant == spec_.name || (on_disk && on_disk->folder == request.folder) ||
-                        (spec_.resume && spec_.resume->folder == request.folder);
+    const bool is_own =
+        (on_disk && on_disk->folder == request.folder) || (spec_.resume && spec_.resume->folder == request.folder);
     if (request.is_claimed && request.folder != spec_.snapshot_dir) {
         throw InputError(fmt::format("{}: {} is being written to by another job or command", failure, request.folder));
     }
     if (!request.occupant.empty() && !is_own) {
-        throw InputError(fmt::format("{}: {} holds a snapshot of {}; remove that, or choose another folder", failure,
-                                     request.folder, request.occupant));
+        throw InputError(
+            fmt::format("{}: {} holds a snapshot of {} that this job neither wrote nor resumed; remove that, or choose "
+                        "another folder",
+                        failure, request.folder, request.occupant));
     }
     if (!snapshots_.wants_suspension()) {
         if (closing_ || winding_down_) throw Error(failure + ": it is ending");
@@ -71,6 +73,7 @@ void Job::suspend_before(Time end, const std::string& reason) {
 
 void Job::review_snapshots() {
     if (wall_deadline_) suspend_before(*wall_deadline_, "its wall time is nearly over");
+    if (!tie_.empty()) snapshots_.yield(tie_);
     const bool is_starting = state().phase == JobPhase::running && !before_first_epoch_.empty();
     const Snapshots::Situation situation{spec_, is_undisturbed(), is_starting, next_member_, !must_end_.empty()};
     for (const std::string& notice : snapshots_.review(situation)) notify(notice);

@@ -33,7 +33,7 @@ public:
         (load_one(in, values), ...);
     }
 
-    /// With its wish, which may wait in a batch queue for days.
+    /// With its wish, which may wait in a batch queue for days, and its snapshot, which waits for the program.
     static void save_job(std::string& out, const Job& job);
     static void load_job(std::string_view& in, Job& job);
 

@@ -53,7 +53,11 @@ bool SnapshotRound::receive(const std::string& node, const Packet& packet, Snaps
         if (step_ != Step::arrive) return true;
         enter(Step::save, nodes_);
         for (const std::string& saver : nodes_) copies.mark_untidy(saver);
-        context_.send(nodes_, SaveSnapshot{job_, mark_.number, plan_.suspends});
+        context_.send(nodes_,
+                      SaveSnapshot{job_, mark_.number, plan_.suspends, plan_.suspends ? plan_.seal.folder : ""});
+    } else if (const auto saving = packet.as<NodeSaving>()) {
+        if (step_ != Step::save || saving->number != mark_.number) return true;
+        deadline_ = std::max(deadline_, step_began_ + plan_.step_timeout + time_to_move(saving->bytes));
     } else if (const auto report = packet.as<NodeSaved>()) {
         if (is_awaited(Step::save, report->number, node)) saved(node, *report, copies);
     } else if (const auto pieces = packet.as<PiecesCopied>();
@@ -207,7 +211,7 @@ void SnapshotRound::review(SnapshotCopies& copies) {
     if (step_ < Step::discard) {
         if (const auto lost = std::ranges::find_if(vital, is_lost); lost != vital.end()) {
             fail(fmt::format("node {} was lost", *lost));
-        } else if (context_.due(deadline_)) {
+        } else if ((step_ != Step::arrive || plan_.suspends) && context_.due(deadline_)) {
             for (const auto& [index, target] : targets_) copies.shun(target);
             step_ == Step::copy ? copying_failed(describe_delay()) : fail(describe_delay());
         }

@@ -28,9 +28,13 @@ public:
     };
 
     SnapshotRound(Context& context, JobId job, Plan plan);
+    /// For a checkpoint to fill in.
+    SnapshotRound(Context& context, JobId job) : context_(context), job_(job) {}
 
     const Plan& plan() const { return plan_; }
     bool is_agreed() const { return step_ > Step::arrive; }
+    /// The program has not come to a call within a step's time. Only a suspension fails of that.
+    bool is_kept_waiting() const { return step_ == Step::arrive && context_.due(deadline_); }
     bool occupies_ranks() const { return step_ == Step::save || (plan_.suspends && !is_over()); }
     /// There are pieces on the nodes that only it knows of.
     bool keeps_pieces() const { return is_agreed() && !is_taken_; }
@@ -82,6 +86,9 @@ private:
     std::string error_;                      ///< The first that a node has reported, while others are awaited.
     bool is_taken_ = false;
     std::string failure_;
+
+    DUCTILE_KEEPS(job_, plan_, mark_, nodes_, step_, step_began_, deadline_, awaited_, calls_, pause_, parcels_,
+                  tracked_, targets_, error_, is_taken_, failure_)
 };
 
 }  // namespace ductile::core

@@ -32,6 +32,12 @@ std::vector<std::string> Snapshots::review(const Situation& situation) {
     is_restoring_ = situation.is_restoring;
     if (round_) round_->review(copies_);
     if (round_ && round_->is_over()) conclude_round(situation);
+    if (round_ && !has_told_of_wait_ && round_->is_kept_waiting()) {
+        has_told_of_wait_ = true;
+        notices_.push_back(fmt::format(
+            "{}: snapshot {} has waited {} for a call of ductile_should_resize or ductile_sync, and waits on",
+            job().name, job().snapshots.last_number, format_duration(situation.spec.resize_timeout)));
+    }
     if (!is_closed_ && !job().snapshots.is_suspended) {
         copies_.review(situation.spec.resize_timeout, !is_restoring_ && !(round_ && round_->keeps_pieces()));
         if (!round_ && situation.can_begin) begin_if_due(situation);
@@ -77,10 +83,10 @@ void Snapshots::conclude_round(const Situation& situation) {
         if (!failure.empty()) refuse_suspension(failure, !situation.must_end);
         return;
     }
-    if (failure.empty()) {
-        last_complaint_.clear();
-    } else {
+    if (!failure.empty()) {
         complain(failure, fmt::format("snapshot {} {}: {}", job().snapshots.last_number, what, failure));
+    } else if (!std::exchange(complaints_, {}).empty()) {
+        notices_.push_back(fmt::format("{}: snapshot {} is complete", job().name, job().snapshots.last_number));
     }
     if (!spec.snapshot_every) return;
     retry_time_ =
@@ -88,9 +94,12 @@ void Snapshots::conclude_round(const Situation& situation) {
     next_periodic_ = context_.now() + (failure.empty() ? *spec.snapshot_every : retry_time_);
 }
 
-/// A fault that lasts is told once. The log has each time.
-void Snapshots::complain(const std::string& cause, const std::string& notice) {
-    if (std::exchange(last_complaint_, cause) != cause) notices_.push_back(job().name + ": " + notice);
+/// A fault that lasts is told once, though its ranks and sizes vary. The log has each time.
+void Snapshots::complain(std::string cause, const std::string& notice) {
+    std::erase_if(cause, [](char letter) { return letter == '.' || (letter >= '0' && letter <= '9'); });
+    constexpr size_t most_complaints = 5;
+    if (complaints_.size() == most_complaints || !complaints_.insert(cause).second) return;
+    notices_.push_back(job().name + ": " + notice);
 }
 
 bool Snapshots::receive(const std::string& node, const Packet& packet) {
@@ -107,8 +116,8 @@ bool Snapshots::receive(const std::string& node, const Packet& packet) {
         context_.send(NodeNames{found->asker}, packet);
     } else {
         // These come too late for their round.
-        return packet.is<NodeSaved>() || packet.is<PiecesWritten>() || packet.is<SnapshotSealed>() ||
-               packet.is<FilesDiscarded>();
+        return packet.is<NodeSaving>() || packet.is<NodeSaved>() || packet.is<PiecesWritten>() ||
+               packet.is<SnapshotSealed>() || packet.is<FilesDiscarded>();
     }
     return true;
 }

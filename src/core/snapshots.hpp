@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -72,7 +73,7 @@ private:
     void conclude_round(const Situation& situation);
     void begin_if_due(const Situation& situation);
     void refuse_suspension(const std::string& cause, bool goes_on = true);
-    void complain(const std::string& cause, const std::string& notice);
+    void complain(std::string cause, const std::string& notice);
     void introduce(const PeerSought& sought);
 
     Context& context_;
@@ -89,11 +90,13 @@ private:
     Time rest_until_{};
     /// The same node seals for as long as it can, so that no sweep of its own can overlap with another's seal.
     std::string scribe_;
-    std::string last_complaint_;
+    std::set<std::string> complaints_;  ///< Since the last snapshot that went well.
+    bool has_told_of_wait_ = false;
     std::vector<std::string> notices_;
 
-    DUCTILE_KEEPS(job_, copies_, round_, suspension_, is_requested_, serves_request_, is_restoring_, is_closed_,
-                  next_periodic_, retry_time_, rest_until_, scribe_, last_complaint_, notices_)
+    // Keeper::save_job keeps the round.
+    DUCTILE_KEEPS(job_, copies_, suspension_, is_requested_, serves_request_, is_restoring_, is_closed_, next_periodic_,
+                  retry_time_, rest_until_, scribe_, complaints_, has_told_of_wait_, notices_)
 };
 
 }  // namespace ductile::core

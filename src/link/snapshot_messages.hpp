@@ -29,11 +29,15 @@ struct TakeSnapshot {
     std::vector<int> keep;
     /// The rank waits after Saved, for as long as it takes, so that a suspension that fails can let it go on.
     bool awaits_verdict = false;
-    DUCTILE_RECORD("take_snapshot", number, keep, awaits_verdict)
+    int savers = 1;  ///< The job's ranks on this node, which all take memory for their copies now.
+    /// Of a suspension. A rank that has no memory for its copy makes it there, in a file without a name.
+    std::string folder;
+    DUCTILE_RECORD("take_snapshot", number, keep, awaits_verdict, savers, folder)
 };
 
 /// Unless there is an error it comes with the piece, and then with the constant piece if there is one: memory files
-/// whose whole length is the piece. Read them with pread or mmap; the offset is shared.
+/// whose whole length is the piece. Read them with pread or mmap; the offset is shared. If the snapshot fails on the
+/// node, the agent frees those that were made for it by cutting them to length 0.
 struct Saved {
     int number = 0;
     /// The snapshot for which the constant piece was made, or 0 for none. That file never changes, so a number that

@@ -46,7 +46,8 @@ struct SaveSnapshot {
     JobId job = 0;
     int number = 0;
     bool awaits_verdict = false;
-    DUCTILE_RECORD("save_snapshot", job, number, awaits_verdict)
+    std::string folder;  ///< Of a suspension.
+    DUCTILE_RECORD("save_snapshot", job, number, awaits_verdict, folder)
 };
 
 /// Ranks that wait go on, or leave. Those that have not saved yet no longer will.
@@ -119,6 +120,14 @@ struct SealSnapshot {
 struct SnapshotRequested {
     JobId job = 0;
     DUCTILE_RECORD("snapshot_requested", job)
+};
+
+/// Ahead of NodeSaved: about how much the node's ranks have to save.
+struct NodeSaving {
+    JobId job = 0;
+    int number = 0;
+    int64_t bytes = 0;
+    DUCTILE_RECORD("node_saving", job, number, bytes)
 };
 
 /// What the first of a group's ranks on a node tracks. The others there agree with it.

@@ -2,13 +2,16 @@
 
 import os
 import re
+import resource
+import shlex
 import signal
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
 
-from harness import wait_until
+from harness import SOURCE, process_stat, wait_until
 from testbed import running_testbed
 
 HERE = ("--hosts", "localhost:3")
@@ -39,6 +42,21 @@ def pieces_held_by(agent):
     worker = Path(f"/proc/{agent.pid}/task/{agent.pid}/children").read_text().split()[0]
     files = subprocess.run(["ls", "-l", f"/proc/{worker}/fd"], capture_output=True, text=True, check=False).stdout
     return len(re.findall(r"memfd:ductile-(?:copy|snapshot)", files))
+
+
+def bytes_of_pieces_in(pid):
+    return sum(fd.stat().st_size for fd in Path(f"/proc/{pid}/fd").iterdir() if "ductile-snapshot" in os.readlink(fd))
+
+
+def move_in_with(ductile, *mount):
+    """From now on, commands see that mount. Gives the pid of a process that does."""
+    command = ["unshare", "-rm", "sh", "-ec", f'mount {shlex.join(map(str, mount))}; echo mounted; exec "$@"', "sh"]
+    if subprocess.run([*command, "true"], check=False, capture_output=True).returncode != 0:
+        pytest.skip("a mount needs user namespaces")
+    holder = ductile.spawn(*command, "sleep", 600)
+    holder.wait_for_output("mounted")
+    ductile.prefix = ["nsenter", "-t", holder.pid, "-U", "-m", "--preserve-credentials"]
+    return holder.pid
 
 
 def test_a_job_is_suspended_and_resumed_at_other_sizes(ductile, openmpi):
@@ -78,13 +96,8 @@ def test_snapshots_and_resizes_take_turns(ductile, openmpi):
 def test_a_full_disk_keeps_the_last_snapshot_and_the_job(ductile, openmpi):
     disk = ductile.cwd / "disk"
     disk.mkdir()
-    mount = ["unshare", "-rm", "sh", "-ec", 'mount -t tmpfs -o size=1200k none "$0"; echo mounted; exec "$@"', disk]
-    if subprocess.run([*mount, "true"], check=False, capture_output=True).returncode != 0:
-        pytest.skip("a small disk needs user namespaces")
-    holder = ductile.spawn(*mount, "sleep", 600)
-    holder.wait_for_output("mounted")
-    ductile.prefix = ["nsenter", "-t", holder.pid, "-U", "-m", "--preserve-credentials"]
-    seen = Path(f"/proc/{holder.pid}/root{disk}")
+    holder = move_in_with(ductile, "-t", "tmpfs", "-o", "size=1200k", "none", disk)
+    seen = Path(f"/proc/{holder}/root{disk}")
     # Of two pieces, one still fits beside the last snapshot.
     large = {"args": ("--items", 90_000)}
 
@@ -100,6 +113,74 @@ def test_a_full_disk_keeps_the_last_snapshot_and_the_job(ductile, openmpi):
     job.finish()
 
 
+def test_a_job_without_memory_for_a_snapshot_is_told_and_can_be_suspended(ductile, openmpi):
+    meminfo = ductile.cwd / "meminfo"
+    meminfo.write_text("MemAvailable: 20480 kB\n")
+    move_in_with(ductile, "--bind", meminfo, "/proc/meminfo")
+    # Either rank's 11 MiB would fit, but not both.
+    large = {"args": ("--items", 3_000_000)}
+    job = ductile.start_worker(openmpi, "-n", 2, *HERE, "--snapshot-every", "20ms", **large)
+    ductile.wait_for_event("job", "snapshot_failed", number=4)
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as saved:  # /tmp may be memory too.
+        ductile.run("suspend", "job", saved)
+        assert job.wait(75).stderr.count("but the node's available memory leaves 4.0 MiB") == 1
+        assert len(os.listdir(saved)) == 3
+        meminfo.write_text("")
+        resume(ductile, openmpi, saved, 1, *HERE, **large)[0].finish()
+
+
+def test_a_snapshot_that_fails_gives_its_memory_back(ductile, openmpi):
+    job = ductile.start_worker(openmpi, "-n", 2, *HERE, args=("--items", 1_000_000))
+    first, second = (rank.pid for rank in job.wait_for_epoch(0))
+    resource.prlimit(second, resource.RLIMIT_FSIZE, (1000, resource.RLIM_INFINITY))
+    assert "but ulimit -f allows 1000 bytes" in ductile.run("suspend", "job", "saved", status=1).stderr
+    assert bytes_of_pieces_in(first) == 0
+    resource.prlimit(second, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+    ductile.run("suspend", "job", "saved")
+    job.wait(75)
+    resume(ductile, openmpi, "saved", 1, *HERE, args=("--items", 1_000_000))[0].finish()
+
+
+def test_snapshots_need_no_address_space(ductile, openmpi):
+    job = ductile.start_worker(openmpi, "-n", 1, *HERE, "--snapshot-every", "500ms", args=("--items", 1_000_000))
+    (rank,) = job.wait_for_epoch(0)
+    resource.prlimit(rank.pid, resource.RLIMIT_AS, (int(process_stat(rank.pid)[20]) + 2**22, resource.RLIM_INFINITY))
+    ductile.wait_for_event("job", "snapshot_begun", number=3)
+    resource.prlimit(rank.pid, resource.RLIMIT_AS, (resource.RLIM_INFINITY,) * 2)
+    assert "failed" not in job.finish().stderr
+
+
+def test_a_folder_that_is_damaged_under_a_job_is_mended(ductile, openmpi):
+    saved = ductile.cwd / "saved"
+    options = ("--name", "job", "-n", 1, *HERE, "--snapshot-every", "20ms", "--snapshot-dir", saved)
+    job = ductile.start("run", *options, openmpi.program("snapshot_cases"), "constant")
+    ductile.wait_for_event("job", "snapshot_written")
+    (constant,) = saved.glob("*-constant-*")
+    constant.write_bytes(bytes(constant.stat().st_size))
+    next_snapshot(ductile, "snapshot_written")
+    ductile.run("snapshot", "show", "--verify", saved)
+
+    def spoil_manifest():
+        (ductile.cwd / "other").write_text("the user's")
+        (ductile.cwd / "other").replace(saved / "manifest")  # A snapshot that is being sealed may undo this.
+        return len(ductile.events("job", "snapshot_failed")) > 5
+
+    wait_until(spoil_manifest, "failures")
+    assert len(os.listdir(saved)) <= 5, "failures leave no pieces"
+    (saved / "manifest").write_text("")
+    job.wait_for_output(r"snapshot \d+ is complete")
+    ductile.run("snapshot", "show", "--verify", saved)
+
+
+def test_a_program_without_libductile_is_warned(ductile, openmpi):
+    def warning(*words):
+        return ductile.run("run", "-n", 2, *HERE, *words).stderr
+
+    assert warning("--snapshot-every", "1h", openmpi.program("plain")).count("so it has no snapshots") == 1
+    fixture = SOURCE / "tests/fixtures/snapshot-format-1"
+    assert f"so it gets nothing from the snapshot in {fixture}" in warning("--resume", fixture, "true")
+
+
 def test_bad_folders_are_refused_with_their_cause(ductile, openmpi):
     def refusal(*options):
         return ductile.run("run", "-n", 1, *HERE, *options, openmpi.program("worker"), status=2).stderr
@@ -109,8 +190,8 @@ def test_bad_folders_are_refused_with_their_cause(ductile, openmpi):
     assert "cannot write snapshots to" in ductile.run("suspend", "job", "file/x", status=2).stderr
     ductile.run("suspend", "job", "saved")
     job.wait(75)
-    job = ductile.start_worker(openmpi, "-n", 1, *HERE, name="other")
-    assert "holds a snapshot of job" in ductile.run("suspend", "other", "saved", status=2).stderr
+    job = ductile.start_worker(openmpi, "-n", 1, *HERE)
+    assert "that this job neither wrote nor resumed" in ductile.run("suspend", "job", "saved", status=2).stderr
     job.finish()
 
     assert "it is not a folder" in refusal("--resume", "missing")

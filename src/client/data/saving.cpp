@@ -30,7 +30,7 @@ snapshot::Tracked tracked_in_words(const Registry& registry) {
 }
 
 /// The piece has the bytes of either all constant names or all others.
-void write_piece(PieceFile& file, const Registry& registry, snapshot::Description description) {
+void write_piece(PieceFile& file, const Registry& registry, snapshot::Description description, int savers) {
     PieceFile::Parts parts(1);
     int64_t offset = 0;
     const auto add = [&](const Buffer& buffer) {
@@ -51,7 +51,21 @@ void write_piece(PieceFile& file, const Registry& registry, snapshot::Descriptio
     }
     const std::string head = snapshot::head_of(description);
     parts[0] = std::as_bytes(std::span(head));
-    file.write(parts);
+    file.write(parts, savers);
+}
+
+/// Gives whether it had to put a file on disk in the place of `file`.
+bool write_piece_somewhere(std::unique_ptr<PieceFile>& file, const Registry& registry,
+                           const snapshot::Description& description, const link::TakeSnapshot& order) {
+    try {
+        write_piece(*file, registry, description, order.savers);
+        return false;
+    } catch (const LackOfMemory&) {
+        if (order.folder.empty()) throw;
+    }
+    file = std::make_unique<PieceFile>(order.folder);
+    write_piece(*file, registry, description, order.savers);
+    return true;
 }
 
 }  // namespace
@@ -74,7 +88,7 @@ SavedData Saver::save(const Registry& registry, const link::TakeSnapshot& order,
     SavedData saved;
     for_all([place](Object& object) { object.pack_for_snapshot(place.size); });
     try {
-        write(registry, order, group, saved);
+        saved = write(registry, order, group);
     } catch (const std::exception& error) {
         saved = refusal(std::string("its data: ") + error.what());
     }
@@ -84,29 +98,31 @@ SavedData Saver::save(const Registry& registry, const link::TakeSnapshot& order,
     return saved;
 }
 
-void Saver::write(const Registry& registry, const link::TakeSnapshot& order, const std::string& group,
-                  SavedData& saved) {
+SavedData Saver::write(const Registry& registry, const link::TakeSnapshot& order, const std::string& group) {
     snapshot::Description description{
         .snapshot = order.number, .group = group, .rank = registry.place().rank, .size = registry.place().size};
-    update_constant_piece(registry, description);
+    update_constant_piece(registry, order, description);
     description.constants = constant_number_;
     description.retired = registry.retired();
 
     std::unique_ptr<PieceFile> file = take_free_file(order.keep);
-    write_piece(*file, registry, std::move(description));
+    const bool is_on_disk = write_piece_somewhere(file, registry, description, order);
     if (!order.awaits_verdict) file->prepare_for_reuse();
-    saved.report = {.number = order.number, .constants = constant_number_, .tracked = tracked_in_words(registry)};
+    SavedData saved{
+        .report = {.number = order.number, .constants = constant_number_, .tracked = tracked_in_words(registry)}};
     saved.files.push_back(file->share());
     if (constant_file_) saved.files.push_back(constant_file_->share());
-    files_[order.number] = std::move(file);
+    if (!is_on_disk) files_[order.number] = std::move(file);
+    return saved;
 }
 
-void Saver::update_constant_piece(const Registry& registry, snapshot::Description description) {
+void Saver::update_constant_piece(const Registry& registry, const link::TakeSnapshot& order,
+                                  snapshot::Description description) {
     Constants constants;
     for (const auto& [name, object] : registry.objects()) {
         if (object->is_constant()) constants[name] = {object->constant_version(), object->binding().data->size()};
     }
-    if (constants == constants_) return;
+    if (constant_file_ && constants == constants_ && constant_file_->is_intact() && !is_constant_file_on_disk_) return;
     constants_.clear();
     constant_file_.reset();
     constant_number_ = 0;
@@ -114,7 +130,7 @@ void Saver::update_constant_piece(const Registry& registry, snapshot::Descriptio
 
     auto file = std::make_unique<PieceFile>();
     description.is_constant = true;
-    write_piece(*file, registry, description);
+    is_constant_file_on_disk_ = write_piece_somewhere(file, registry, description, order);
     constants_ = std::move(constants);
     constant_file_ = std::move(file);
     constant_number_ = description.snapshot;
@@ -122,6 +138,7 @@ void Saver::update_constant_piece(const Registry& registry, snapshot::Descriptio
 
 // One more free file stays: how many snapshots are kept varies with the speed of the disk and the network.
 std::unique_ptr<PieceFile> Saver::take_free_file(const std::vector<int>& keep) {
+    std::erase_if(files_, [](const auto& entry) { return !entry.second->is_intact(); });
     std::vector<int> free;
     for (const auto& entry : files_) {
         if (std::ranges::find(keep, entry.first) == keep.end()) free.push_back(entry.first);

@@ -25,12 +25,14 @@ private:
     /// The version and the size of each constant name.
     using Constants = std::map<std::string, std::pair<uint64_t, int64_t>>;
 
-    void write(const Registry& registry, const link::TakeSnapshot& order, const std::string& group, SavedData& saved);
-    void update_constant_piece(const Registry& registry, snapshot::Description description);
+    SavedData write(const Registry& registry, const link::TakeSnapshot& order, const std::string& group);
+    void update_constant_piece(const Registry& registry, const link::TakeSnapshot& order,
+                               snapshot::Description description);
     std::unique_ptr<PieceFile> take_free_file(const std::vector<int>& keep);
 
     std::map<int, std::unique_ptr<PieceFile>> files_;  ///< By the snapshot that each holds.
     std::unique_ptr<PieceFile> constant_file_;
+    bool is_constant_file_on_disk_ = false;
     int constant_number_ = 0;
     Constants constants_;
 };
