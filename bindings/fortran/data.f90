@@ -3,7 +3,7 @@ module ductile_data
     use, intrinsic :: iso_c_binding
     use ductile_c_api
     use ductile_layouts, only: track_bytes
-    use ductile_variables, only: c_grid_of, c_matrix_of, forget_variables, settle_variables
+    use ductile_variables, only: c_grid_of, c_matrix_of, check_bounds, forget_variables, settle_variables
     implicit none
     private
 
@@ -170,6 +170,7 @@ contains
     end subroutine
 
     subroutine ductile_rebalance()
+        call check_bounds()
         call check(c_rebalance())
         call settle_variables(has_crossed=.false.)
     end subroutine

@@ -2,7 +2,7 @@
 module ductile_epochs
     use, intrinsic :: iso_c_binding
     use ductile_c_api
-    use ductile_variables, only: forget_all_variables, settle_variables
+    use ductile_variables, only: check_bounds, forget_all_variables, settle_variables
     use mpi_f08, only: MPI_THREAD_SINGLE, MPI_UNDEFINED
     implicit none
     private
@@ -62,6 +62,7 @@ contains
     end subroutine
 
     logical function ductile_next_epoch()
+        call check_bounds()
         ductile_next_epoch = checked(c_next_epoch()) /= 0
         call settle_variables(has_crossed=.true.)
     end function

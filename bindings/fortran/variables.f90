@@ -13,7 +13,7 @@ module ductile_variables
     private
 
     public :: variable, verbs, address_of, c_grid_of, c_matrix_of
-    public :: container_for, settle_variables, forget_variables, forget_all_variables
+    public :: container_for, check_bounds, settle_variables, forget_variables, forget_all_variables
 
     integer, parameter, public :: as_list = 1, as_grid = 2, as_matrix = 3
 
@@ -94,6 +94,7 @@ contains
     type(c_container) function container_for(described) result(container)
         type(variable), intent(in) :: described
         type(variable), pointer :: record, next
+        call check_bounds_of(described)
         record => tracked
         do while (associated(record))
             if (c_associated(record%address, described%address)) exit
@@ -146,6 +147,35 @@ contains
             tracked => record%next
             deallocate (record)
         end do
+    end subroutine
+
+    ! Before any call that may allocate them anew.
+    subroutine check_bounds()
+        type(variable), pointer :: record
+        record => tracked
+        do while (associated(record))
+            call check_bounds_of(record)
+            record => record%next
+        end do
+    end subroutine
+
+    ! Lower bounds of the program's own would be lost, and its indices would then name other elements in silence.
+    subroutine check_bounds_of(self)
+        type(variable), intent(in) :: self
+        integer(c_int64_t), dimension(self%rank) :: lower, extent, kept
+        procedure(view_verb), pointer :: view_array
+        character(120) :: complaint
+        integer :: dim
+        call c_f_procpointer(self%verbs%view, view_array)
+        if (.not. c_associated(view_array(self%address, lower, extent))) return
+        kept = 1
+        kept(size(self%item_shape) + 1:) = 1 - self%ghost(:self%rank - size(self%item_shape))
+        dim = findloc(lower /= kept .and. lower /= 1, .true., 1)
+        if (dim == 0) return
+        write (complaint, "(3(a, i0))") "dimension ", dim, " begins at ", lower(dim), &
+            ", but Ductile allocates it from ", kept(dim)
+        call ductile_abort('cannot track "'//self%name//'": '//trim(complaint)// &
+            "; for other bounds, point to the array in each epoch, as in v(0:) => u")
     end subroutine
 
     ! After any call in which libductile may have changed some. In a crossing a shape may change though no size does.

@@ -53,6 +53,8 @@ def test_a_bid_grows_the_job(ductile, find_mpi):
         ("no_item_shape", 'cannot track "rows": the array has rank 2, but the layout takes 1 and item_shape gives 0'),
         ("section", 'cannot track "table": the array is not contiguous'),
         ("unallocated", 'cannot track "history": the array is not allocated'),
+        ("own_bounds", 'cannot track "rows": dimension 1 begins at 0, but Ductile allocates it from 1'),
+        ("later_bounds", 'cannot track "few": dimension 1 begins at -1'),
         ("real_total", "must be an integer"),
         ("tracked_twice", 'the same object is tracked as "few" already'),
     ],
