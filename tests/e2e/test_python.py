@@ -62,7 +62,10 @@ def test_groups_talk_across_a_resize(ductile):
     ],
 )
 def test_one_failing_rank_ends_the_job(ductile, case, status, message):
-    assert message in run_case(ductile, case, "-n", 2, status=status).stderr
+    ductile.env.pop("PYTHONUNBUFFERED", None)
+    job = run_case(ductile, case, "-n", 2, status=status)
+    assert message in job.stderr
+    assert job.stdout == ("rank 0 is at work\n" if case == "raises" else "")  # It is killed, and cannot flush.
     ductile.assert_nothing_left()
 
 

@@ -21,6 +21,23 @@ Shape = tuple[int, ...]
 
 
 class Container:
+    """Taken for its contents, it raises: `u.value = x` or `step == 0` would otherwise do the wrong thing in silence."""
+
+    __slots__ = ()
+    __hash__ = object.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Container):
+            raise self._misuse("compared")
+        return self is other
+
+    def __bool__(self) -> bool:
+        raise self._misuse("true or false")
+
+    def _misuse(self, use: str) -> TypeError:
+        attribute = "array" if isinstance(self, Array) else "value"
+        return TypeError(f"a ductile.{type(self).__name__} cannot be {use}; use its .{attribute}")
+
     def _contents(self) -> NDArray[Any]:
         """Contiguous, and at the same address until `_replace`."""
         raise NotImplementedError
@@ -38,6 +55,8 @@ class Container:
 
 class Array(Container):
     """This rank's part of a tracked array. Ask for `array` anew in each epoch."""
+
+    __slots__ = ("_any_length", "_data", "_dtype", "_is_shaped", "_item_bytes", "_item_shape", "_order", "_share")
 
     def __init__(
         self,
@@ -93,6 +112,8 @@ class Array(Container):
 
 class Replicated(Container, Generic[T]):
     """A Python object that all ranks have alike. After a resize, `value` is equal to the previous rank 0's."""
+
+    __slots__ = ("_opened", "_own_pickle", "_pickle", "value")
 
     def __init__(self, value: T, opened: list[Container]) -> None:
         """It is pickled only when libductile looks at it, and then adds itself to `opened`."""

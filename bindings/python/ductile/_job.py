@@ -2,6 +2,7 @@
 
 import atexit
 import ctypes
+import io
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -81,6 +82,8 @@ class Job(Tracker, Bidder):
         call("init", int32(thread_level))
         call("set_mpi_hooks", _HOOKS)
         self._is_finalized = False
+        if isinstance(sys.stdout, io.TextIOWrapper):  # It is a pipe, where mpiexec would give a terminal.
+            sys.stdout.reconfigure(line_buffering=True)
         self._show_exception, sys.excepthook = sys.excepthook, self._end_job
         atexit.register(self._at_exit)
 

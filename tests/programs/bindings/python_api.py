@@ -187,6 +187,9 @@ def groups(job):
 def raises(job):
     threading.Thread(target=time.sleep, args=(1000,)).start()
     for _ in job:
+        if world.rank == 0:
+            print("rank 0 is at work")
+        world.Barrier()
         if world.rank == 1:
             raise ValueError("no good")
         world.Barrier()
@@ -228,6 +231,16 @@ def mistakes(job):
         "timeout": lambda: job.next_event(math.nan),
     }.items():
         with expect_error(ductile.UsageError, message):
+            mistake()
+    step = job.track_replicated("step", 0)
+    for kind, message, mistake in [
+        (AttributeError, "value", lambda: setattr(u, "value", np.ones((4, 2)))),
+        (AttributeError, "array", lambda: setattr(step, "array", 1)),
+        (TypeError, "use its .value", lambda: step == 0),
+        (TypeError, "use its .value", lambda: not step),
+        (TypeError, "use its .array", lambda: u != 0),
+    ]:
+        with expect_error(kind, message):
             mistake()
     assert u.array.shape == (4, 2)
     job.finalize()
