@@ -127,6 +127,7 @@ void Job::review() {
     review_members();
     review_resize();
     review_wish();
+    review_pulse();
 }
 
 void Job::notify(const std::string& text) { context_.send(client_, Notice{text}); }

@@ -208,6 +208,7 @@ private:
 
     void receive(const std::string& node, const StepsCounted& counted);
     void begin_measuring(Duration pause, bool took_offer);
+    void review_pulse();
 
     Context& context_;
     JobId id_;
@@ -243,6 +244,7 @@ private:
     std::optional<std::string> tuning_refusal_;
 
     Speedometer speedometer_;
+    Pulse pulse_;
     std::map<int, GrowthTrial> trials_;  ///< By group.
 
     bool winding_down_ = false;  ///< A rank has finished its work, so there will be no further epoch.
@@ -271,7 +273,7 @@ private:
     DUCTILE_KEEPS(id_, spec_, geometry_, wall_deadline_, client_, submitted_, started_, input_, open_nodes_, fences_,
                   warned_topics_, listeners_, next_member_, before_first_epoch_, members_in_mpi_, exited_without_mpi_,
                   left_, lingering_, rounds_, refusal_, attempt_, epoch_began_, rest_until_, rest_, avoided_,
-                  avoid_until_, avoidance_, tuning_refusal_, speedometer_, trials_, winding_down_, finalizing_,
+                  avoid_until_, avoidance_, tuning_refusal_, speedometer_, pulse_, trials_, winding_down_, finalizing_,
                   finalized_, finalize_deadline_, status_, cause_, inquiry_, closing_, cancellers_, cancel_signal_,
                   snapshots_, must_end_, outage_, life_, has_heeded_stop_, descent_, universe_, tie_, has_offspring_)
 };

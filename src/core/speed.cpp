@@ -15,6 +15,7 @@ constexpr Duration longest_window = 1min;
 constexpr uint64_t telling_steps = 30;
 constexpr Duration telling_time = 8s;
 constexpr double notable_change = 0.1;
+constexpr Duration shortest_halt = 5s;
 
 /// New slots pay if they bring this share of the speed-up that perfect scaling would.
 constexpr double least_efficiency = 0.1;
@@ -35,6 +36,22 @@ std::optional<double> Speedometer::read(uint64_t calls, Duration elapsed) {
     start_ = {calls, elapsed};
     window_ = std::min(2 * span, longest_window);
     return static_cast<double>(steps) / to_seconds(span);
+}
+
+void Pulse::start(Time now) {
+    last_ = now;
+    is_halted_ = false;
+}
+
+bool Pulse::beat(Time now) {
+    longest_gap_ = std::max(longest_gap_, now - std::exchange(last_, now));
+    return std::exchange(is_halted_, false);
+}
+
+// A gap that comes again and again, as for writing output, is a halt only the first time.
+std::optional<Time> Pulse::deadline() const {
+    if (is_halted_) return std::nullopt;
+    return last_ + std::max(shortest_halt, 2 * longest_gap_);
 }
 
 bool is_news(double speed, double logged) { return std::abs(speed - logged) > notable_change * logged; }

@@ -30,6 +30,25 @@ private:
     DUCTILE_KEEPS(start_, window_)
 };
 
+/// Tells a job that has stopped making steps from one whose steps are long.
+class Pulse {
+public:
+    /// An epoch has begun.
+    void start(Time now);
+    /// The counter has moved. True if that ends a halt.
+    bool beat(Time now);
+    /// When the job counts as halted if no step comes first; nothing once it does.
+    std::optional<Time> deadline() const;
+    void halt() { is_halted_ = true; }
+
+private:
+    Time last_{};
+    Duration longest_gap_{};
+    bool is_halted_ = false;
+
+    DUCTILE_KEEPS(last_, longest_gap_, is_halted_)
+};
+
 /// Whether a new figure differs enough from the logged one to be logged in its place.
 bool is_news(double speed, double logged);
 

@@ -113,6 +113,7 @@ void fold(PoolState& pool, const ProcessEnded& event) {
 }
 
 void fold(PoolState& pool, const SpeedMeasured& event) {
+    if (event.steps_per_second == 0) return;  // A halt says nothing of what that size can do.
     pool.jobs[event.job].steps_per_second[event.size] = event.steps_per_second;
 }
 
