@@ -26,8 +26,8 @@ void History::apply(const LoggedEvent& event) {
     }
     advance(event.time);
     note(event);
-    packet.dispatch<ProcessEnded, EpochStarted, JobRecovered, SnapshotTaken, OfferMade, OfferClosed>(
-        [this](const auto& record) { before(record); });
+    packet.dispatch<ProcessEnded, ResizeBegun, EpochStarted, SpeedMeasured, JobRecovered, SnapshotTaken, OfferMade,
+                    OfferClosed>([this](const auto& record) { before(record); });
     pool_.apply(packet);
 
     // These come once for each rank or node, and a recount for each would take quadratic time.
@@ -65,13 +65,21 @@ void History::before(const ProcessEnded& event) {
     if (state == pool_.jobs.end()) return;
     const auto process = state->second.processes.find(event.member);
     if (process == state->second.processes.end()) return;
+    if (--tenancies_[event.job].on_slot_of(event.member, process->second) > 0) return;
     JobHistory& job = jobs_[event.job];
     for (Series* series : {&job.slots, &job.slots_on[process->second.node]}) {
         series->set(now(), series->last() - job.threads);
     }
 }
 
+void History::before(const ResizeBegun& event) { tenancies_[event.job].learn(event.transients); }
+
+void History::before(const SpeedMeasured& event) {
+    if (jobs_.contains(event.job)) jobs_[event.job].is_halted = event.steps_per_second == 0;
+}
+
 void History::before(const EpochStarted& event) {
+    if (jobs_.contains(event.job)) jobs_[event.job].is_halted = false;
     const auto state = pool_.jobs.find(event.job);
     if (event.from == 0 || state == pool_.jobs.end()) return;
     const auto& resize = state->second.resize;
@@ -127,12 +135,33 @@ void History::recount_job(JobId id, const JobState& state) {
     }
 
     std::map<std::string, int> held;
-    for (const auto& [member, process] : state.processes) held[process.node] += job.threads;
+    int held_in_all = 0;
+    Tenancy& tenancy = tenancies_[id];
+    std::erase_if(tenancy.stands_for, [&state](const auto& entry) { return !state.processes.contains(entry.first); });
+    tenancy.learn(state.seats);
+    if (state.resize) tenancy.learn(state.resize->after);
+    tenancy.processes.clear();
+    for (const auto& [member, process] : state.processes) {
+        if (++tenancy.on_slot_of(member, process) > 1) continue;
+        held[process.node] += job.threads;
+        held_in_all += job.threads;
+    }
     for (auto& [node, slots] : job.slots_on) {
         if (!held.contains(node)) slots.set(now(), 0);
     }
     for (const auto& [node, slots] : held) job.slots_on[node].set(now(), slots);
-    job.slots.set(now(), static_cast<int>(state.processes.size()) * job.threads);
+    job.slots.set(now(), held_in_all);
+}
+
+void History::Tenancy::learn(const Seats& seats) {
+    for (const Seat& seat : seats) {
+        if (seat.stands_for) stands_for[seat.member] = *seat.stands_for;
+    }
+}
+
+int& History::Tenancy::on_slot_of(MemberId member, const ProcessState& process) {
+    const auto other = stands_for.find(member);
+    return processes[{process.node, other == stands_for.end() ? member : other->second}];
 }
 
 std::optional<JobId> History::find_job(const std::string& name) const {
@@ -151,6 +180,12 @@ double History::core_hours_used(const JobHistory& job) const {
 
 double History::core_hours_at_peak(const JobHistory& job) const {
     return life_of(job).seconds() * job.peak_size * job.threads / seconds_per_hour;
+}
+
+double History::core_hours_of_nodes(Span span) const {
+    double seconds = 0;
+    for (const auto& [name, slots] : nodes_) seconds += slots.integral(span);
+    return seconds / seconds_per_hour;
 }
 
 }  // namespace ductile::view

@@ -1,7 +1,7 @@
 #pragma once
 
 // What a pool's event log says about the past: who held which slots when, and each resize.
-// Who holds a slot is PoolState's to say, so the pictures agree with `status` on every kind of event.
+// Which processes exist is PoolState's to say, so the pictures agree with `status` on every kind of event.
 
 #include <deque>
 #include <map>
@@ -44,9 +44,11 @@ struct JobHistory {
     std::string cause;
     int threads = 1;
     int peak_size = 0;
-    Series slots;  ///< With those of newcomers that wait, and of leavers that have not ended.
+    /// With those of newcomers that wait, and of leavers that have not ended. A process and its successor share theirs.
+    Series slots;
     std::map<std::string, Series> slots_on;
     std::map<int, double> steps_per_second;  ///< By size; the latest figure.
+    bool is_halted = false;                  ///< It has stopped making steps.
     std::vector<Resize> resizes;
     std::vector<Recovery> recoveries;
     int snapshots = 0;
@@ -85,11 +87,25 @@ public:
     /// Had it held its largest size for its whole life.
     double core_hours_at_peak(const JobHistory& job) const;
 
+    /// Of all slots of the pool's nodes, used or not.
+    double core_hours_of_nodes(Span span) const;
+
 private:
+    /// A job's processes, by the slot that they hold.
+    struct Tenancy {
+        std::map<MemberId, MemberId> stands_for;
+        std::map<std::pair<std::string, MemberId>, int> processes;
+
+        void learn(const Seats& seats);
+        int& on_slot_of(MemberId member, const ProcessState& process);
+    };
+
     double now() const { return span().end; }
     void note(const LoggedEvent& event);
     void before(const ProcessEnded& event);
+    void before(const ResizeBegun& event);
     void before(const EpochStarted& event);
+    void before(const SpeedMeasured& event);
     void before(const JobRecovered& event);
     void before(const SnapshotTaken& event);
     void before(const OfferMade& event);
@@ -103,6 +119,7 @@ private:
     bool is_partial_ = false;
     std::optional<Span> span_;
     std::map<JobId, JobHistory> jobs_;
+    std::map<JobId, Tenancy> tenancies_;
     std::map<std::string, Series> nodes_;
     std::vector<std::string> node_order_;
     std::deque<Incident> incidents_;

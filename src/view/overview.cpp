@@ -35,13 +35,21 @@ bool has_wanted_sizes(const JobState& job) {
     return true;
 }
 
-Panel headline(const PoolState& pool, Presence presence) {
+/// The pool's own count has a process and its successor as two.
+std::map<std::string, int> slots_in_use(const History& history) {
+    std::map<std::string, int> used;
+    for (const auto& [id, job] : history.jobs()) {
+        for (const auto& [node, held] : job.slots_on) used[node] += held.last();
+    }
+    return used;
+}
+
+Panel headline(const History& history, Presence presence) {
+    const PoolState& pool = history.pool();
     int slots = 0;
     int used = 0;
-    for (const auto& [name, node] : pool.nodes) {
-        slots += node.slots;
-        used += node.used;
-    }
+    for (const auto& [name, node] : pool.nodes) slots += node.slots;
+    for (const auto& [name, count] : slots_in_use(history)) used += count;
     if (presence == Presence::awaited) {
         return {.heading = {fmt::format("pool {0}: its coordinator has died; `ductile pool start {0}` takes it up",
                                         pool.name)},
@@ -65,11 +73,12 @@ std::string state_name(const ShownJob& job, bool is_live) {
 Row job_row(const History& history, const ShownJob& job, bool is_live) {
     const JobState& state = job.state;
     const auto speed = state.steps_per_second.find(state.size());
+    const bool is_measured = speed != state.steps_per_second.end() && state.interruption.empty();
     const std::string at_least = job.history.predates_log ? ">" : "";
     return {state.name,
             to_string(state.size()) + (state.resize ? " -> " + to_string(state.resize->after.size()) : ""),
             state_name(job, is_live),
-            speed == state.steps_per_second.end() ? "-" : format_figure(speed->second),
+            is_measured ? format_figure(job.history.is_halted ? 0 : speed->second) : "-",
             wanted_sizes(state),
             to_string(state.epoch),
             job.history.resizes.empty() ? "-" : format_duration(job.history.resizes.back().pause),
@@ -77,10 +86,10 @@ Row job_row(const History& history, const ShownJob& job, bool is_live) {
             at_least + format_figure(history.core_hours_used(job.history))};
 }
 
-std::string gauge(const NodeState& node) {
+std::string gauge(int in_use, const NodeState& node) {
     constexpr int widest = 16;
     const int width = std::clamp(node.slots, 0, widest);
-    const int64_t used = std::max(node.used, 0);
+    const int64_t used = std::max(in_use, 0);
     const int64_t filled = width == 0 ? 0 : std::min<int64_t>((used * width + node.slots - 1) / node.slots, width);
     return fmt::format("[{:.<{}}]", std::string(static_cast<size_t>(filled), '#'), width);
 }
@@ -93,12 +102,13 @@ Panel nodes_panel(const History& history) {
             if (held.last() > 0) tenants[node].push_back(fmt::format("{}:{}", job.name, held.last()));
         }
     }
+    std::map<std::string, int> used = slots_in_use(history);
     Panel panel{{"NODE", "USED", "", "STATE", "JOBS"}};
     for (const std::string& name : history.node_order()) {
         const auto found = history.pool().nodes.find(name);
         if (found == history.pool().nodes.end()) continue;
         const NodeState& node = found->second;
-        panel.rows.push_back({name, fmt::format("{}/{}", node.used, node.slots), gauge(node),
+        panel.rows.push_back({name, fmt::format("{}/{}", used[name], node.slots), gauge(used[name], node),
                               node.draining ? "draining" : "up", join(tenants[name], " ")});
     }
     return panel;
@@ -159,8 +169,8 @@ std::vector<Panel> overview(const History& history, std::optional<JobId> job, Pr
         jobs.push_back({state, history.jobs().at(id)});
         table.rows.push_back(job_row(history, jobs.back(), is_live));
     }
-    if (!is_live) return {headline(pool, presence), table, recent_panel(history)};
-    return {headline(pool, presence), table, nodes_panel(history), pending_panel(pool, jobs), recent_panel(history)};
+    if (!is_live) return {headline(history, presence), table, recent_panel(history)};
+    return {headline(history, presence), table, nodes_panel(history), pending_panel(pool, jobs), recent_panel(history)};
 }
 
 }  // namespace ductile::view

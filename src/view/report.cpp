@@ -148,8 +148,15 @@ private:
             if (std::ranges::max(layer.slots) > 0) legend.add("{}", key(layer.style, layer.name));
         }
         legend.add("{}{}", key("free", "free"), setbacks.empty() ? Markup() : key("setback", "failure"));
-        return Markup("<section><h2>Slots over time</h2><p>{}</p>{}<h3>By node</h3>{}</section>", legend,
-                      draw_total(span_, total, setbacks), draw_lanes(span_, lanes()));
+        return Markup("<section><h2>Slots over time</h2><p>{}</p>{}{}<h3>By node</h3>{}</section>", legend,
+                      draw_total(span_, total, setbacks), bill(), draw_lanes(span_, lanes()));
+    }
+
+    /// A shrink saves nothing while the pool keeps the slots, which the figures for a job do not show.
+    Markup bill() const {
+        if (only_ && !history_.pool().is_private) return {};
+        return Markup("<p>With the free slots, which a scheduler charges for too, that is <b>{}</b> core-hours.</p>",
+                      format_figure(history_.core_hours_of_nodes(span_)));
     }
 
     Markup job_list() const {

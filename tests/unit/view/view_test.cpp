@@ -66,6 +66,35 @@ TEST_F(ViewTest, CountsCoreHoursFromTheSlotsHeld) {
     EXPECT_NEAR(history.core_hours_at_peak(first()), 8 * 4, 1e-9);
     EXPECT_NEAR(first().slots_on.at("b").integral(history.span()), (4 + 2 * 2) * hour, 1e-6);
     EXPECT_TRUE(page_has("<b>50%</b>"));
+    EXPECT_TRUE(page_has("that is <b>144</b> core-hours", std::nullopt));
+}
+
+TEST_F(ViewTest, AProcessAndItsSuccessorShareASlot) {
+    start(0, 1, "heat", 2);
+    const auto for_member = [](MemberId own, MemberId other, const char* node) {
+        return Seat{.member = own, .node = node, .stands_for = other};
+    };
+    log(0, ResizeBegun{.job = 1,
+                       .newcomers = {for_member(3, 1, "a"), for_member(4, 2, "b")},
+                       .leavers = {0, 1},
+                       .transients = {for_member(5, 0, "a"), for_member(6, 1, "a"), for_member(7, 2, "b")}});
+    EXPECT_NE(top().find("3 of 16 slots in use"), std::string::npos) << top();
+    EXPECT_NE(top().find("2/8   [##......]  up     heat:2"), std::string::npos) << top();
+    for (const MemberId member : {0, 1, 6, 7}) log(hour, ProcessEnded{1, member});
+    log(hour, EpochStarted{.job = 1, .epoch = 1, .from = 2, .size = 2});
+    log(2 * hour, ProcessEnded{1, 5});
+    log(3 * hour, JobEnded{1});
+    EXPECT_NEAR(history.core_hours_used(first()), 3 + 3 + 2, 1e-9);
+}
+
+TEST_F(ViewTest, TopShowsAHaltAndTheReportKeepsTheSpeed) {
+    start(0, 1, "heat", 2);
+    log(1, SpeedMeasured{1, 2, 12.5});
+    log(9, SpeedMeasured{1, 2, 0});
+    EXPECT_NE(top().find("running  0 "), std::string::npos) << top();
+    EXPECT_TRUE(page_has("2 ranks: 12.5 steps/s"));
+    log(20, SpeedMeasured{1, 2, 12.5});
+    EXPECT_NE(top().find("running  12.5 "), std::string::npos) << top();
 }
 
 TEST_F(ViewTest, ADroppedResizeCostsSlotsAndSetsNoPeak) {
