@@ -22,10 +22,8 @@ def recover(bench: Bench, mpi: Mpi, mib: int, silences_node: bool) -> Sample:
     # Agents that share a machine would bind their ranks to the same core.
     options = ("--pool", "lab", "--name", "job", "-n", 2, "--bind-to", "none", "--snapshot-every", "1h")
     job = ductile.start("run", *options, mpi.bench_program("recover"), mib << 20)
-    status = wait_until(
-        lambda: ductile.events("job", "snapshot_taken") and ductile.status("job"), "a snapshot", interval=0.1
-    )
-    rank = status["ranks"][1]["pid"]
+    wait_until(lambda: ductile.events("job", "snapshot_taken"), "a snapshot", interval=0.1)
+    rank = ductile.status("job")["ranks"][1]["pid"]
     agent = int(process_stat(rank)[1])
 
     struck_ms = time.monotonic() * 1000
