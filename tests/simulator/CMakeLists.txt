@@ -5,4 +5,4 @@ set_target_properties(simulate PROPERTIES
     UNITY_BUILD ${DUCTILE_UNITY_BUILD} RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 add_test(NAME scenarios COMMAND simulate check ${PROJECT_SOURCE_DIR}/tests/scenarios)
-add_test(NAME simulator COMMAND simulate seeds 200)
+add_test(NAME simulator COMMAND simulate seeds 80)

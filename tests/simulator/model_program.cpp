@@ -30,6 +30,8 @@ Rank& ModelProgram::start(const StartMembers& order, const Seat& seat, int first
         first_epoch_ = first_epoch;
         epoch_ = -1;
         plan_.reset();
+        // Told to finish while it waited to recover, it does not first repeat all steps of its former life.
+        if (total_steps_) total_steps_ = earlier_steps_;
     }
     if (!std::exchange(is_stepping_, true)) network_.after(behaviour_.pause, [this] { step(); });
     return rank;
