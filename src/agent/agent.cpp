@@ -105,8 +105,10 @@ private:
         }
         if (PieceStore::is_for_a_store(packet)) return node_.pieces().handle(packet);
         if (packet.dispatch<HoldForSnapshot, SaveSnapshot, EndSnapshot, RestoreSnapshot>([this](const auto& message) {
-                if (const auto job = jobs_.find(message.job); job != jobs_.end())
+                if (const auto job = jobs_.find(message.job); job != jobs_.end()) {
+                    fence(message.job);
                     job->second.snapshots().handle(message);
+                }
             })) {
             return;
         }
@@ -151,10 +153,15 @@ private:
         link_->stop();
     }
 
+    /// A job with snapshots may be started elsewhere as soon as this node counts as lost.
+    void fence(JobId job) {
+        fenced_jobs_.insert(job);
+        lease_->set_strict(true);
+    }
+
     void handle(const OpenJob& opening) {
-        // Such a job may be started elsewhere as soon as this node counts as lost.
-        if (opening.spec.snapshot_every || !opening.spec.snapshot_dir.empty()) fenced_jobs_.insert(opening.job);
-        lease_->set_strict(!fenced_jobs_.empty());
+        const JobSpec& spec = opening.spec;
+        if (spec.snapshot_every || !spec.snapshot_dir.empty() || opening.has_snapshot) fence(opening.job);
         jobs_.try_emplace(opening.job, node_, opening, [this, id = opening.job] {
             node_.send(JobClosed{.job = id, .unread = jobs_.at(id).take_unread_input()});
             fenced_jobs_.erase(id);

@@ -16,6 +16,7 @@ namespace {
 /// A successor reads this much in well under a second.
 constexpr size_t usual_journal_bytes = size_t{1} << 20;
 constexpr Duration between_compactions = std::chrono::milliseconds(100);
+constexpr Duration between_warnings = std::chrono::hours(1);
 
 enum class Step { start, receive, link_closed, tick, open_session, forget_session };
 constexpr auto enum_names(Step /*tag*/) {
@@ -217,7 +218,8 @@ void Ledger::write_journal(const Entry& entry) {
 void Ledger::give_up_journal(const std::string& cause) {
     journal_.reset();
     JournalWriter::remove(pool_);
-    if (std::exchange(journal_has_failed_, true)) return;
+    if (time_ < next_warning_) return;
+    next_warning_ = time_ + between_warnings;
     on_trouble_(cause + "; the pool goes on, but until that is over its jobs would not survive its coordinator");
 }
 
@@ -263,7 +265,6 @@ void Ledger::compact_journal() {
     }
     try {
         journal_.emplace(pool_, charter_, checkpoint);
-        journal_has_failed_ = false;
     } catch (const Error& error) {
         give_up_journal(error.what());
     }

@@ -84,7 +84,7 @@ private:
     PoolLog log_;
     bool log_has_failed_ = false;
     std::optional<JournalWriter> journal_;
-    bool journal_has_failed_ = false;
+    Time next_warning_{};
     Time next_compaction_{};
 
     Time time_{};

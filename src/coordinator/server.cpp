@@ -200,6 +200,7 @@ void Server::send(LinkId id, const Packet& packet, std::string& frame) {
         return;
     }
     link.connection->send_frame(frame);
+    if (packet.is<Dismiss>()) link.is_dismissed = true;
 }
 
 void Server::warn(const std::string& text) {

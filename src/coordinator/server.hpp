@@ -37,7 +37,8 @@ private:
         bool has_spoken = false;
         std::optional<std::string> ticket;  ///< An agent has one, if only an empty one.
         bool closing = false;
-        io::Watch expiry;  ///< Of a link that has yet to speak, or that could not be sent its message.
+        bool is_dismissed = false;  ///< Its beats no longer count, so that one which does not exit is lost in time.
+        io::Watch expiry;           ///< Of a link that has yet to speak, or that could not be sent its message.
 
         Duration silence{};
         uint64_t repeated = 0;  ///< Packets yet to come that the predecessor has taken in.

@@ -80,7 +80,7 @@ bool Server::receive_for_session(LinkId id, const Packet& packet) {
         link.expiry.cancel();
     }
     if (link.pulse) {
-        if (const auto agent = links_.find(*link.pulse); agent != links_.end()) {
+        if (const auto agent = links_.find(*link.pulse); agent != links_.end() && !agent->second.is_dismissed) {
             agent->second.silence = {};
             agent->second.pulse_link = id;
         } else {

@@ -116,7 +116,9 @@ std::string Drains::describe_stragglers(const std::string& node) const {
 void Drains::review() {
     for (const auto& [node, drain] : std::map(drains_)) {
         const auto found = context_.state().nodes.find(node);
-        if (found == context_.state().nodes.end()) {
+        if (!drain.expulsion.empty()) {
+            if (found == context_.state().nodes.end()) end(node, 0, drain.expulsion);
+        } else if (found == context_.state().nodes.end()) {
             end(node, 1, fmt::format("{} was lost before it was empty", node));
         } else if (found->second.used == 0 && !needs_node(jobs_, node)) {
             nodes_.dismiss(node, drain.cause);
@@ -127,8 +129,8 @@ void Drains::review() {
                 keep(node, stragglers + "; give it longer with --within, or end it with --force");
                 continue;
             }
-            nodes_.dismiss(node, fmt::format("{}, and {}", drain.cause, stragglers));
-            end(node, 0, fmt::format("{} was removed by force: {}", node, stragglers));
+            nodes_.expel(node, fmt::format("{}, and {}", drain.cause, stragglers));
+            drains_.at(node).expulsion = fmt::format("{} was removed by force: {}", node, stragglers);
         } else if (drain.forced) {
             suspend_stragglers(node, drain);
         }

@@ -36,6 +36,7 @@ private:
         Time deadline;
         bool forced = false;
         std::vector<LinkId> waiters;
+        std::string expulsion;  ///< What they are told, once the node has been expelled.
     };
 
     Drain& begin(const std::string& node, const std::string& cause, Duration within, bool forced);

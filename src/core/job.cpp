@@ -44,7 +44,7 @@ void Job::open_on(Seats& seats) {
         if (open_nodes_.insert(seat.node).second) fresh.insert(seat.node);
     }
     const Duration clock = context_.now() - started_ + (spec_.resume ? spec_.resume->mark.time : Duration());
-    context_.send(fresh, OpenJob{id_, spec_, clock, universe_, state().epoch});
+    context_.send(fresh, OpenJob{id_, spec_, clock, universe_, state().epoch, state().snapshots.in_memory.has_value()});
     if (descent_) context_.send(fresh, JobSpawned{id_, descent_->uses_pmix, descent_->values});
 }
 

@@ -158,8 +158,16 @@ void Nodes::dismiss(const std::string& node, const std::string& cause) {
     remove(found->first, cause);
 }
 
-void Nodes::remove(LinkId link, const std::string& cause) {
+void Nodes::expel(const std::string& node, const std::string& cause) {
+    context_.send(NodeNames{node}, Dismiss{});
+    context_.disconnect(node);
+    expelled_[node] = cause;
+}
+
+void Nodes::remove(LinkId link, const std::string& last_cause) {
     const std::string node = std::move(joined_.extract(link).mapped());
+    const auto expulsion = expelled_.extract(node);
+    const std::string& cause = expulsion ? expulsion.mapped() : last_cause;
     context_.disconnect(node);
     for (auto& [id, job] : jobs_) job.node_leaves(node, cause);
     context_.record(NodeLeft{node, cause});

@@ -40,8 +40,10 @@ public:
     const std::string* node_at(LinkId link) const;
     void link_closed(LinkId link, const std::string& cause);
 
-    /// Takes the node out of the pool, with whatever still runs there.
+    /// Takes a node without processes out of the pool.
     void dismiss(const std::string& node, const std::string& cause);
+    /// For one with processes. It leaves when its link closes: only then is it sure that they have ended.
+    void expel(const std::string& node, const std::string& cause);
     /// Turns away all that have not joined yet, and all that come later.
     void close_doors();
     void review();
@@ -74,7 +76,7 @@ private:
     void refuse_newcomer(LinkId link, const std::string& cause);
     void settle(const std::string& ticket, const std::optional<std::string>& failure);
     bool answer(Request& request);
-    void remove(LinkId link, const std::string& cause);
+    void remove(LinkId link, const std::string& last_cause);
 
     Context& context_;
     Jobs& jobs_;
@@ -85,10 +87,12 @@ private:
     std::map<std::string, Launch> launches_;  ///< By ticket.
     std::map<LinkId, Newcomer> preparing_;
     std::map<LinkId, std::string> joined_;
+    std::map<std::string, std::string> expelled_;  ///< The causes, by node.
     Request first_hosts_;
     std::list<Request> requests_;
 
-    DUCTILE_KEEPS(launched_, next_order_, closed_, machine_, launches_, preparing_, joined_, first_hosts_, requests_)
+    DUCTILE_KEEPS(launched_, next_order_, closed_, machine_, launches_, preparing_, joined_, expelled_, first_hosts_,
+                  requests_)
 };
 
 }  // namespace ductile::core

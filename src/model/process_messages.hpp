@@ -21,7 +21,8 @@ struct OpenJob {
     Duration clock{};  ///< What ductile_time() reads now.
     int universe = 0;  ///< MPI_UNIVERSE_SIZE, unless a world is larger.
     int epoch = 0;     ///< The one that founders begin.
-    DUCTILE_RECORD("open_job", job, spec, clock, universe, epoch)
+    bool has_snapshot = false;
+    DUCTILE_RECORD("open_job", job, spec, clock, universe, epoch, has_snapshot)
 };
 
 enum class Role {

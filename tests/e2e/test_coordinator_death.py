@@ -12,7 +12,7 @@ import time
 
 import pytest
 
-from harness import process_stat, wait_until, wait_until_gone
+from harness import is_alive, process_stat, wait_until, wait_until_gone
 from stand_in_scheduler import StandIn
 from testbed import running_testbed
 
@@ -225,10 +225,20 @@ def test_a_stopped_agent_loses_its_ranks_before_its_node_is_lost(ductile):
     try:
         log = ductile.home / "pools/lab/events.jsonl"
         wait_until(lambda: "node_left" in log.read_text(), "the loss of the node")
-        wait_until_gone([rank])
+        assert not is_alive(rank)
     finally:
         guardian.signal(signal.SIGCONT)
     guardian.wait(128 + signal.SIGKILL)
+    stop_pool(ductile)
+
+
+def test_a_node_that_is_removed_by_force_leaves_only_after_its_ranks(ductile):
+    ductile.run("pool", "start", "lab", "--hosts", "localhost:1", "--silence-timeout", "1s")
+    job = ductile.start("run", "--pool", "lab", "-n", 1, "--snapshot-every", "1h", *SLEEPER)
+    rank = int(job.wait_for_output(r"^\d+$")[0])
+    os.kill(int(process_stat(rank)[1]), signal.SIGSTOP)
+    assert "by force" in ductile.run("node", "remove", "lab", "localhost", "--within", "1ms", "--force").stdout
+    assert not is_alive(rank)
     stop_pool(ductile)
 
 
