@@ -5,7 +5,10 @@
 #include <algorithm>
 #include <array>
 #include <iterator>
+#include <set>
 #include <utility>
+
+#include "model/resource_map.hpp"
 
 namespace ductile::core {
 namespace {
@@ -39,11 +42,15 @@ std::vector<std::vector<std::string>> SnapshotCopies::places_for(const std::vect
     for (const auto& [name, node] : context_.state().nodes) {
         if (!node.draining) tiers.at(is_shunned(name) ? 2 : own.contains(name) ? 0 : 1).push_back(name);
     }
+    // Helper jobs that share a host are nodes of their own, but are lost together.
+    std::set<std::string_view> hosts;
+    for (const auto& tier : tiers) std::ranges::transform(tier, std::inserter(hosts, hosts.end()), host_of);
 
     std::vector<std::vector<std::string>> all;
     for (const Parcel& parcel : parcels) {
         std::vector<std::string> places;
-        const auto offer = [&places](const std::string& node) {
+        const auto offer = [&](const std::string& node) {
+            if (hosts.size() > 1 && !places.empty() && host_of(places.front()) == host_of(node)) return;
             if (places.size() < wanted_copies && !lists(places, node)) places.push_back(node);
         };
         // To shun a node says nothing against the copies that it has.
