@@ -10,6 +10,7 @@
 #include "agent/gathering.hpp"
 #include "agent/job_snapshots.hpp"
 #include "model/snapshot_messages.hpp"
+#include "snapshot/store.hpp"
 
 namespace ductile::agent {
 
@@ -30,6 +31,7 @@ public:
 
 private:
     struct Share {
+        Place place;
         std::optional<Errand> reading;
         std::optional<Gathering> gathering;
         std::optional<std::vector<Descriptor>> files;  ///< Those that it has yet to be given.
@@ -37,12 +39,20 @@ private:
         bool is_asked = false;
     };
 
-    void read_from_disk(MemberId member, Place place, const RestoreSnapshot& restore);
-    void gather(MemberId member, Place place, const RestoreSnapshot& restore);
+    void read_manifest();
+    void read_pieces(const std::shared_ptr<const snapshot::Manifest>& manifest);
+    void allow_time_for(int64_t bytes);
+    void fail_unread(int status, const std::string& cause);
+    void fail(MemberId member, int status, const std::string& cause);
+    void gather(MemberId member, const RestoreSnapshot& restore);
     void answer(MemberId member);
 
     const JobSnapshots::Host& host_;
+    int number_;
+    std::string folder_;  ///< Empty for a snapshot in memory.
     std::map<MemberId, Share> shares_;
+    std::optional<Errand> manifest_reading_;
+    io::Watch deadline_;  ///< For the disk. A Gathering has its own.
 };
 
 }  // namespace ductile::agent

@@ -65,7 +65,9 @@ link::Delivery AgentLink::ask(const Packet& question) {
     return ask_until(question, monotonic_now() + welcome_.patience);
 }
 
-link::Cross AgentLink::await_commit() { return expect<link::Cross>(ask_until(link::Ready{}, Time::max())); }
+link::Delivery AgentLink::await(const Packet& question) { return ask_until(question, Time::max()); }
+
+link::Cross AgentLink::await_commit() { return expect<link::Cross>(await(link::Ready{})); }
 
 link::Delivery AgentLink::await_verdict(const Packet& saved, std::vector<Descriptor> pieces,
                                         const std::function<void()>& idle) {

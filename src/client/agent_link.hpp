@@ -24,8 +24,11 @@ public:
     int event_socket() const { return events_.get(); }
 
     void tell(const Packet& message, std::vector<Descriptor> descriptors = {});
-    /// Throws Error when the agent has gone, or is silent for longer than any of its own deadlines.
+    /// For what the agent answers by itself. Throws Error when it has gone, or is silent for too long.
     link::Delivery ask(const Packet& question);
+    /// For an answer that depends on the coordinator, which may be away for long, or on moving data. The deadline is
+    /// the agent's or the coordinator's. Throws Error when the agent has gone.
+    link::Delivery await(const Packet& question);
     /// Reports a newcomer as ready, and sleeps until its resize is committed. The deadline is the coordinator's, which
     /// kills the newcomer: a request or a reclaim may allow far longer than the job's own timeouts.
     link::Cross await_commit();

@@ -9,6 +9,7 @@
 
 #include "base/error.hpp"
 #include "client/agent_link.hpp"
+#include "client/open_streams.hpp"
 #include "client/session.hpp"
 
 namespace ductile::client {
@@ -20,7 +21,7 @@ thread_local std::string last_error;
 }  // namespace
 
 void end_job(const std::string& cause) noexcept {
-    static_cast<void>(std::fflush(nullptr));
+    flush_open_streams();
     AgentLink* agent = AgentLink::current();
     if (agent == nullptr || !agent->fail(cause)) {
         static_cast<void>(std::fprintf(stderr, "ductile: %s\n", cause.c_str()));

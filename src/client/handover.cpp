@@ -1,11 +1,11 @@
 #include "client/handover.hpp"
 
-#include <cstdio>
 #include <thread>
 
 #include "client/api_guard.hpp"
 #include "client/data/tracked_data.hpp"
 #include "client/mpi_hooks.hpp"
+#include "client/open_streams.hpp"
 #include "client/renewal/environment.hpp"
 #include "client/tuning.hpp"
 
@@ -61,7 +61,7 @@ std::optional<link::Running> Handover::cross(const link::Cross& plan, Duration a
 
 link::Running Handover::take_over() {
     page_.stage = Stage::fill;
-    link::Delivery delivery = agent_.ask(link::TakeOver{});
+    link::Delivery delivery = agent_.await(link::TakeOver{});
     auto inheritance = AgentLink::expect<link::HandOver>(delivery);
     if (inheritance.has_input) {
         replace_standard_input(std::move(delivery.descriptors.back()));
@@ -83,7 +83,7 @@ void Handover::move(const link::Roster& before, const link::Roster& after, Stage
 
 void Handover::leave(const link::Cross& plan, const link::Roster& next_world, const link::Running& times) {
     // Its lines come before its successor's.
-    static_cast<void>(std::fflush(nullptr));
+    flush_open_streams();
     if (rank_in(next_world, agent_.welcome().self.id) != MPI_UNDEFINED) {
         const Time began = monotonic_now();
         page_.stage = Stage::drain;

@@ -211,7 +211,7 @@ bool Session::sync() {
 
 link::Delivery Session::arrive(uint64_t call) {
     arrived_ = monotonic_now();
-    return agent_->ask(link::Arrive{.call = call});
+    return agent_->await(link::Arrive{.call = call});
 }
 
 bool Session::obey(const link::Delivery& answer) {

@@ -1,12 +1,15 @@
 #include "client/snapshots.hpp"
 
 #include "client/data/tracked_data.hpp"
+#include "client/open_streams.hpp"
 
 namespace ductile::client {
 
 bool take_snapshot(AgentLink& agent, const Communicators& communicators, const link::TakeSnapshot& order) {
     const Time began = monotonic_now();
     const link::Welcome& welcome = agent.welcome();
+    // A recovery does not repeat the steps up to here, and kills the process with whatever it has buffered.
+    flush_open_streams();
     SavedData saved = save_data(order, welcome.groups.at(static_cast<size_t>(welcome.self.group)));
     saved.report.pause = monotonic_now() - began;
     if (!order.awaits_verdict) {
@@ -29,7 +32,7 @@ link::Running restore_snapshot(AgentLink& agent, const Communicators& communicat
     agent.page().stage = link::Stage::fill;
     std::vector<snapshot::MappedFile> files;
     for (bool more = true; more;) {
-        const link::Delivery delivery = agent.ask(link::FetchPieces{});
+        const link::Delivery delivery = agent.await(link::FetchPieces{});
         more = AgentLink::expect<link::Pieces>(delivery).more;
         for (const Descriptor& file : delivery.descriptors) files.emplace_back(file.get());
     }

@@ -104,6 +104,10 @@ void Job::note_steps(int epoch, uint64_t calls) {
 
 void Job::review_outage() {
     if (snapshots_.is_suspending()) return;
+    // What is being written would take the place of the folder's snapshot under the founders, and is the later one.
+    const Restorable from = state().snapshots.restorable();
+    const bool reads_memory = from.mark && from.folder.empty();
+    if (outage_->is_fault && is_interrupted() && snapshots_.is_writing() && !reads_memory) return;
     if (is_interrupted() && open_nodes_.empty()) {
         return outage_->is_fault ? requeue() : end(outage_->status, outage_->cause);
     }
@@ -140,6 +144,7 @@ void Job::give_up_recovery(const std::string& reason) {
 void Job::requeue() {
     const Restorable from = state().snapshots.restorable();
     if (!from.mark && !from.loss.empty()) return give_up_recovery(from.loss);
+    if (spec_.max_recoveries == 0) return give_up_recovery("--max-recoveries is 0");
     if (has_saved_progress(life_, from.mark)) life_.barren_recoveries = 0;
     if (life_.barren_recoveries++ >= spec_.max_recoveries) {
         return give_up_recovery(

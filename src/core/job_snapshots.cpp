@@ -54,7 +54,7 @@ void Job::suspend(const SuspendJob& request, std::optional<LinkId> waiter) {
 bool Job::suspend_itself(const std::string& reason) {
     if (snapshots_.wants_suspension()) return true;
     if (spec_.snapshot_dir.empty() || is_waiting() || closing_ || winding_down_ || !tie_.empty()) return false;
-    if (snapshots_.is_resting()) return false;
+    if (snapshots_.is_resting() && must_end_.empty()) return false;
     notify(fmt::format("{} suspends itself: {}", spec_.name, reason));
     suspend({.folder = spec_.snapshot_dir, .reason = reason}, std::nullopt);
     return true;

@@ -9,6 +9,7 @@ import shutil
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -111,6 +112,23 @@ def test_resizes_go_on_wherever_the_coordinator_dies(ductile, openmpi):
         assert len(job.wait_for_epoch(epoch)) == size
     job.finish()
     assert not ductile.events("lab", "resize_dropped")
+    stop_pool(ductile)
+
+
+def test_ranks_that_are_held_for_a_snapshot_wait_for_the_coordinator(ductile, openmpi):
+    """$DUCTILE_TEST_GAP asks for a longer absence, in seconds. The ranks' own deadline would be 66."""
+    ductile.run("pool", "start", "lab", "--hosts", "localhost:1")
+    far = join_over_tcp(ductile, "far")
+    job = ductile.start_worker(openmpi, "--pool", "lab", "-n", 2, "--resize-timeout", "2s")
+    (worker,) = map(int, Path(f"/proc/{far.pid}/task/{far.pid}/children").read_text().split())
+    os.kill(worker, signal.SIGSTOP)
+    ductile.start("suspend", "job", "saved")
+    wait_until(lambda: "snapshot_begun" in read_log(ductile.home / "pools/lab/events.jsonl"), "the hold")
+    kill_coordinator(ductile)
+    os.kill(worker, signal.SIGCONT)
+    time.sleep(float(os.environ.get("DUCTILE_TEST_GAP", 0)))
+    restart(ductile)
+    job.wait(75)
     stop_pool(ductile)
 
 

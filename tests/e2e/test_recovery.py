@@ -96,3 +96,13 @@ def test_unread_input_goes_to_the_next_life(ductile):
     script = 'read -r line; echo "read $line"; [ "$line" = two ] || kill -9 $$'
     job = ductile.run("run", "-n", 1, *SNAPSHOTS, "sh", "-c", script, input="one\ntwo\n")
     assert job.stdout == "read one\nread two\n"
+
+
+@on_one_mpi
+def test_what_was_buffered_before_the_snapshot_is_not_lost(ductile, mpi):
+    job = ductile.start("run", "--name", "job", "-n", 1, mpi.program("snapshot_cases"), "logbook")
+    (pid,) = job.wait_for_output(r"pid=(\d+)")
+    ductile.wait_for_event("job", "snapshot_taken")
+    os.kill(int(pid), signal.SIGKILL)
+    job.wait()
+    assert (ductile.cwd / "logbook").read_text() == f"{pid}\n"

@@ -202,6 +202,32 @@ class DocumentedReader:
         return self.number() if form == "n" else self.text() if form == "t" else [self.read(part) for part in form]
 
 
+def test_groups_are_never_restored_from_different_snapshots(ductile, openmpi):
+    """As when another job replaces the snapshot between two nodes' looks at the manifest."""
+    program = [openmpi.program("snapshot_cases"), "constant"]
+    groups = ["--group", "a", "-n", 1, *program, ":", "--group", "b", "-n", 1, *program]
+    saved = ductile.cwd / "saved"
+    suspend(ductile, start(ductile, *groups), "epoch=0")
+    first = shutil.copytree(saved, ductile.cwd / "first")
+    suspend(ductile, start(ductile, "--resume", saved, *groups), "epoch=1")
+
+    def entries_of_b(folder):
+        manifest = DocumentedReader(folder / "manifest", b"DUCTSNAP")
+        manifest.read(("ntnnnnn", ["tn"]))
+        for _ in range(manifest.number()):
+            begin = manifest.at
+            if manifest.read("nnntnn")[0] == 1:
+                yield manifest.bytes[begin : manifest.at]
+
+    record = (saved / "manifest").read_bytes()[16:-4]
+    for later, earlier in zip(entries_of_b(saved), entries_of_b(first), strict=True):
+        record = record.replace(later, earlier)
+    shutil.copytree(first, saved, dirs_exist_ok=True)
+    mixed = struct.pack("<8sII", b"DUCTSNAP", 1, len(record)) + record
+    (saved / "manifest").write_bytes(mixed + struct.pack("<I", zlib.crc32(mixed)))
+    assert "pieces of the snapshots 1 and 2" in start(ductile, "--resume", saved, *groups).wait(1).stderr
+
+
 def test_the_format_is_as_documented():
     manifest = DocumentedReader(FORMAT_1 / "manifest", b"DUCTSNAP")
     _, _, pieces, _ = manifest.read(("ntnnnnn", ["tn"], ["nnntnn"], ["tt"]))

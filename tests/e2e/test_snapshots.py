@@ -113,6 +113,23 @@ def test_a_full_disk_keeps_the_last_snapshot_and_the_job(ductile, openmpi):
     job.finish()
 
 
+def test_a_disk_that_hangs_in_a_restore_is_named(ductile, openmpi):
+    if not os.access("/dev/fuse", os.W_OK):
+        pytest.skip("a disk that hangs needs /dev/fuse")
+    saved = ductile.cwd / "saved"
+    move_in_with(ductile, "--bind", ductile.cwd, ductile.cwd)
+    job = ductile.start_worker(openmpi, "-n", 1, *HERE)
+    ductile.run("suspend", "job", saved)
+    job.wait(75)
+    job, (rank,) = resume(ductile, openmpi, saved, 1, *HERE, "--snapshot-every", "1h", "--resize-timeout", "1s")
+    # Nobody answers for this file system.
+    mount = "mount -i -t fuse -o fd=3,rootmode=40000,user_id=0,group_id=0 none"
+    disk = ductile.spawn("sh", "-ec", f"exec 3<>/dev/fuse; {mount} {saved}; echo mounted; exec sleep 600")
+    disk.wait_for_output("mounted")
+    os.kill(rank.pid, signal.SIGKILL)
+    assert f"cannot restore snapshot 1: reading {saved} did not end within 1 s" in job.wait(1).stderr
+
+
 def test_a_job_without_memory_for_a_snapshot_is_told_and_can_be_suspended(ductile, openmpi):
     meminfo = ductile.cwd / "meminfo"
     meminfo.write_text("MemAvailable: 20480 kB\n")

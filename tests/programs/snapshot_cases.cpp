@@ -5,10 +5,13 @@
 //   snapshot_cases disagree|short              rank 1 cannot save
 //   snapshot_cases constant                    declares a block constant only when fresh, and never ends
 //   snapshot_cases crossed                     ranks track items with an owner in different orders
+//   snapshot_cases logbook                     buffers a line for "logbook" and asks for a snapshot, while a thread
+//   reads
 
 #include <deque>
 #include <ductile/ductile.hpp>
 #include <string>
+#include <thread>
 
 #include "resize_script.h"
 
@@ -112,6 +115,17 @@ int keep_constant(ductile::Job& job) {
     return 0;
 }
 
+void write_logbook(ductile::Job& job) {
+    int ends[2];
+    CHECK(pipe(ends) == 0);
+    FILE* const silent = fdopen(ends[0], "r");
+    std::thread([silent] { fgetc(silent); }).detach();
+    for (; ftrylockfile(silent) == 0; usleep(1000)) funlockfile(silent);
+    fprintf(fopen("logbook", "a"), "%d\n", getpid());
+    printf("pid=%d\n", getpid());
+    job.request_snapshot();
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -133,6 +147,7 @@ int main(int argc, char** argv) {
     if (mode == "early") track();
     while (job.next_epoch()) {
         if (mode == "late") track();
+        if (mode == "logbook" && job.is_fresh()) write_logbook(job);
         if (mode == "disagree") job.track_block("u", blocks[0], 10 + world_rank());
         if (mode == "short") job.track_block("u", blocks[0], 10);
         if (mode == "short" && world_rank() == 1) blocks[0].pop_back();

@@ -23,14 +23,14 @@ void ModelAgent::arrive(JobId job, MemberId member, uint64_t call) {
     deliver(job, jobs_.at(job).gate.arrive(member, call));
 }
 
-void ModelAgent::exit(JobId job, MemberId member, int status) {
+void ModelAgent::exit(JobId job, MemberId member, int status, bool was_closed) {
     const auto entry = jobs_.at(job).ranks.extract(member);
     if (!entry) return;
     jobs_.at(job).gate.forget(member);
     entry.mapped()->state = Rank::State::gone;
     if (status == 0) send(MemberReached{job, member, Milestone::finalized});
     send(MemberExited{job, member, status, status > 128 ? status - 128 : 0,
-                      status == 0 ? MpiState::finalized : MpiState::initialized});
+                      status == 0 ? MpiState::finalized : MpiState::initialized, "", was_closed});
 }
 
 void ModelAgent::receive(const Packet& packet) {
@@ -78,7 +78,7 @@ void ModelAgent::handle(const KillMember& order, Job& /*job*/) {
 }
 
 void ModelAgent::handle(const CloseJob& order, Job& job) {
-    while (!job.ranks.empty()) exit(order.job, job.ranks.begin()->first, 128 + SIGTERM);
+    while (!job.ranks.empty()) exit(order.job, job.ranks.begin()->first, 128 + SIGTERM, order.relaunches);
     jobs_.erase(order.job);
     send(JobClosed{order.job});
 }

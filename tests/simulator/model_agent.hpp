@@ -26,7 +26,7 @@ public:
     /// A rank has passed its limit.
     void arrive(JobId job, MemberId member, uint64_t call);
     /// A rank's process ends, unless it has already.
-    void exit(JobId job, MemberId member, int status);
+    void exit(JobId job, MemberId member, int status, bool was_closed = false);
 
 private:
     struct Saving {

@@ -1,5 +1,7 @@
 #include "client/data/tracked_data.hpp"
 
+#include <algorithm>
+#include <cstdint>
 #include <utility>
 
 #include "client/api_guard.hpp"
@@ -89,6 +91,22 @@ void place_restored(const Change& data, const std::string& name) {
     place_anew(data->registry, crew, name);
 }
 
+/// Each node reads the manifest for itself, so a folder that is being written to may give them different snapshots.
+void require_one_snapshot(MPI_Comm comm, link::Roster world, link::Member self,
+                          const std::vector<snapshot::MappedFile>& files) {
+    std::vector<int64_t> bounds(2, INT32_MIN);  // The highest number, and the lowest negated.
+    for (const snapshot::MappedFile& file : files) {
+        const snapshot::Piece piece(file);
+        const int64_t number = piece.description().snapshot;
+        if (!piece.description().is_constant) bounds = {std::max(bounds[0], number), std::max(bounds[1], -number)};
+    }
+    for (link::Member& member : world) member.group = self.group;
+    Crew(comm, world, self, world, world).take_highest(bounds);
+    if (bounds[0] <= -bounds[1]) return;
+    throw Error("the ranks have got pieces of the snapshots " + std::to_string(-bounds[1]) + " and " +
+                std::to_string(bounds[0]) + "; no other job may write to the folder while this one resumes from it");
+}
+
 }  // namespace
 
 void enter_data_epoch(const link::Roster& roster, link::Member self, bool is_fresh, MPI_Comm (*group_comm)()) {
@@ -141,6 +159,7 @@ SavedData save_data(const link::TakeSnapshot& order, const std::string& group) {
 void restore_data(MPI_Comm comm, const link::Roster& world, link::Member self,
                   const std::vector<snapshot::MappedFile>& files, Duration patience) {
     const Change data;
+    require_one_snapshot(comm, world, self, files);
     const GroupComm group(comm, world, self);
     Crew crew(group.get(), world, self, world, world);
     const HeldPieces pieces(crew, files);
