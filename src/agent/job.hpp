@@ -90,6 +90,7 @@ private:
     void run_plain(const Seats& seats, Role role);
     void hold_plain(const Hold& hold);
     void commit_plain(int round);
+    void release_plain(int round);
     void warn(Member& leaver);
     void end_idle(MemberId id);
 

@@ -1,5 +1,6 @@
 // The activations that start plain processes. These take no part in a resize, so the agent gives the coordinator the
-// answers that ranks would: a newcomer is ready at once, and its process starts at the commit.
+// answers that ranks would: a newcomer is ready at once, and its process starts at the Release that
+// follows the commit.
 
 #include <fmt/core.h>
 #include <unistd.h>
@@ -114,7 +115,7 @@ void Job::hold_plain(const Hold& hold) {
 
 void Job::commit_plain(int round) {
     if (!plain_.hold || plain_.hold->round != round || is_closing_) return;
-    const Hold hold = *std::exchange(plain_.hold, std::nullopt);
+    const Hold& hold = *plain_.hold;
     epoch_ = hold.epoch;
     publish_map();
 
@@ -129,7 +130,13 @@ void Job::commit_plain(int round) {
         if (Member* member = find(id)) warn(*member);
         end_idle(id);
     }
-    run_plain(hold.after, Role::newcomer);
+}
+
+void Job::release_plain(int round) {
+    if (!plain_.hold || plain_.hold->round != round || is_closing_) return;
+    const Hold hold = *std::exchange(plain_.hold, std::nullopt);
+    const bool is_committed = epoch_ == hold.epoch;
+    if (is_committed) run_plain(hold.after, Role::newcomer);
 }
 
 void Job::warn(Member& leaver) {

@@ -79,6 +79,7 @@ void Job::handle(const Limit& limit) {
 }
 
 void Job::handle(const Release& release) {
+    if (is_plain()) return release_plain(release.round);
     if (!gate_.is_undecided(release.round)) return;
     carry_out(gate_.release(release.round));
     round_.reset();

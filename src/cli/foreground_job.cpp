@@ -53,7 +53,7 @@ public:
         return done.status == 0 && !output_.is_flushed() ? signal_status(interruption_) : done.status;
     }
 
-    bool is_confirmed() const { return client_.was_answered(); }
+    JobOutcome outcome(int status) const { return {status, client_.was_answered(), has_started_, is_suspended_}; }
 
 private:
     void watch_signals() {
@@ -75,6 +75,10 @@ private:
             job_ = submitted->job;
             name_.announce();
             input_.read_next();
+        } else if (packet.is<JobStarted>()) {
+            has_started_ = true;
+        } else if (packet.is<JobSuspended>()) {
+            is_suspended_ = true;
         } else if (packet.is<InputTaken>()) {
             input_.read_next();
         } else if (const auto notice = packet.as<Notice>()) {
@@ -142,6 +146,8 @@ private:
     io::Watch impatience_;
     JobId job_ = 0;
     bool suspends_ = false;
+    bool has_started_ = false;
+    bool is_suspended_ = false;
     bool has_ended_ = false;
     int interruption_ = 0;    ///< The last signal that asked for the end.
     int output_failure_ = 0;  ///< An errno.
@@ -152,8 +158,7 @@ private:
 JobOutcome run_in_foreground(const io::PoolFolder& pool, const JobSpec& spec, const JobName& name,
                              ForegroundOptions options) {
     ForegroundJob job(pool, name, options);
-    const int status = job.run(spec);
-    return {status, job.is_confirmed()};
+    return job.outcome(job.run(spec));
 }
 
 }  // namespace ductile::cli

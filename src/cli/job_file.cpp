@@ -14,6 +14,7 @@
 #include "cli/queue_options.hpp"
 #include "cli/run_options.hpp"
 #include "io/descriptors.hpp"
+#include "jobfile/memory.hpp"
 #include "jobfile/overrides.hpp"
 #include "jobfile/values.hpp"
 
@@ -65,9 +66,10 @@ Settings job_settings(const CommandLine& line) {
 }
 
 /// Adds to a contradiction where the file gives its numbers.
-void check_shape(JobSpec spec, const Description& file) {
+JobSpec with_resolved_shape(JobSpec spec, const Description& file) {
     try {
         resolve_shape(spec);
+        return spec;
     } catch (const InputError& error) {
         std::vector<std::string> sources;
         const auto add = [&sources](const Settings& settings) {
@@ -143,10 +145,16 @@ void JobFile::complete(RunOptions& options) {
 
 void JobFile::merge(Description& file, RunOptions& options) {
     drop_overridden(file);
-    for (const Setting& setting : file.settings) apply(setting);
+    for (const Setting& setting : file.settings) {
+        if (!jobfile::is_memory_option(setting.option)) apply(setting);
+    }
     for (size_t index = 0; index < file.programs.size(); ++index)
         merge_program(file.programs[index], index, options.spec);
-    check_shape(options.spec, file);
+    jobfile::share_total_memory(file, with_resolved_shape(options.spec, file));
+    for (const Setting& setting : file.settings) {
+        if (jobfile::is_memory_option(setting.option)) apply(setting);
+    }
+    with_resolved_shape(options.spec, file);  // The two kinds of memory may contradict each other.
 }
 
 void JobFile::drop_overridden(Description& file) const {

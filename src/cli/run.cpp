@@ -43,7 +43,7 @@ void tell_of_leftovers(const io::PoolFolder& pool) {
     if (last) tell(last->cause);
 }
 
-int run_in_private_pool(RunOptions& options, const JobName& name) {
+JobOutcome run_in_private_pool(RunOptions& options, const JobName& name) {
     const io::PoolFolder pool = io::PoolFolder::named(name.name());
     wait_for_predecessor(pool);
     options.private_pool.settings.name = name.name();
@@ -59,7 +59,7 @@ int run_in_private_pool(RunOptions& options, const JobName& name) {
     } else if (outcome.is_confirmed && !options.private_pool.queue.scheduler.empty()) {
         tell_of_leftovers(pool);
     }
-    return outcome.status;
+    return outcome;
 }
 
 }  // namespace
@@ -86,7 +86,7 @@ int run_job(RunOptions options) {
     const Descriptor snapshot_dir = claim_snapshot_dir(spec);
     // Only now that the name is ours: a second start of a running job must not empty that job's output.
     StagedFiles files(options);
-    return files.finish(shared ? run_in_foreground(*shared, spec, name, options.foreground).status
+    return files.finish(shared ? run_in_foreground(*shared, spec, name, options.foreground)
                                : run_in_private_pool(options, name));
 }
 

@@ -19,6 +19,8 @@ std::vector<std::string> parse_candidates(const std::string& text) {
     std::vector<std::string> names;
     for (const Host& host : parse_host_list(text)) {
         if (!host.user.empty()) throw InputError(fmt::format("give {} without a user", host.name));
+        if (host.slots > 0)
+            throw InputError(fmt::format("give {} without slots; --hosts and --cpus-per-node take those", host.name));
         names.push_back(host.name);
     }
     return names;

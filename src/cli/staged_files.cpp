@@ -10,7 +10,6 @@
 
 #include "cli/console.hpp"
 #include "jobfile/values.hpp"
-#include "model/snapshot_state.hpp"
 
 namespace ductile::cli {
 namespace {
@@ -67,8 +66,7 @@ void find_programs(RunOptions& options) {
 
 }  // namespace
 
-StagedFiles::StagedFiles(RunOptions& options)
-    : staging_(transfers_of(options)), can_suspend_(options.spec.activation == Activation::mpi) {
+StagedFiles::StagedFiles(RunOptions& options) : staging_(transfers_of(options)) {
     const bool resumes = options.spec.resume.has_value();
     staging_.stage_in(resumes);
     find_programs(options);
@@ -87,11 +85,12 @@ StagedFiles::StagedFiles(RunOptions& options)
     if (errors_) options.foreground.error_fd = errors_.get();
 }
 
-int StagedFiles::finish(int status) {
-    if (can_suspend_ && status == suspended_status) return status;
+int StagedFiles::finish(const JobOutcome& outcome) {
+    // The empty output of a job that never started would replace an earlier run's results.
+    if (!outcome.has_started || outcome.is_suspended) return outcome.status;
     const std::vector<std::string> failures = staging_.stage_out();
     for (const std::string& failure : failures) tell(failure);
-    return status == 0 && !failures.empty() ? 1 : status;
+    return outcome.status == 0 && !failures.empty() ? 1 : outcome.status;
 }
 
 }  // namespace ductile::cli

@@ -93,6 +93,18 @@ void Attempt::receive(const Arrived& arrived) {
     context_.send(nodes_, Commit{job_, round_});
 }
 
+void Attempt::release_plain(Duration warning_time) {
+    if (!is_committed() || is_released_) return;
+    const bool starts_any = std::ranges::any_of(processes_, [](const Seat& seat) { return seat.index.has_value(); });
+    const auto has_left = [this](const auto& process) { return !crossing_.contains(process.first); };
+    if (starts_any && std::ranges::any_of(job().processes, has_left)) {
+        time_for_leavers_ = warning_time;
+        return;
+    }
+    is_released_ = true;
+    context_.send(nodes_of(after_), Release{job_, round_});
+}
+
 std::optional<EpochStarted> Attempt::receive(const MemberRunning& running) {
     if (running.epoch != job().epoch + 1 || crossing_.erase(running.member) == 0) return std::nullopt;
     const ResizePhases seen{phases_.acquire, phases_.prepare, phases_.wait, running.agree,
@@ -107,7 +119,7 @@ std::optional<EpochStarted> Attempt::receive(const MemberRunning& running) {
 }
 
 std::optional<std::string> Attempt::overdue() const {
-    const Time by_step = step_began_ + step_timeout_;
+    const Time by_step = step_began_ + step_timeout_ + time_for_leavers_;
     const Time deadline = is_committed() ? by_step : plan_.deadline.value_or(by_step);
     if (!context_.due(deadline)) return std::nullopt;
 

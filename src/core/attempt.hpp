@@ -36,6 +36,9 @@ public:
     std::optional<std::string> overdue() const;
     /// Commits, if the agreement has come that far.
     void receive(const Arrived& arrived);
+    /// Lets plain processes start after the commit. One that inherits a leaver's index must not run beside it, so they
+    /// wait for the leavers, and the deadline waits for `warning_time`.
+    void release_plain(Duration warning_time);
     /// Gives the event when the last member runs.
     std::optional<EpochStarted> receive(const MemberRunning& running);
 
@@ -70,6 +73,8 @@ private:
     NodeNames unheld_;
     uint64_t calls_ = 0;
     std::set<MemberId> crossing_;
+    Duration time_for_leavers_{};
+    bool is_released_ = false;
     ResizePhases phases_;
 };
 

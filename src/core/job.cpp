@@ -61,6 +61,7 @@ void Job::start(Seats seats) {
     cast_plain(seats, {});
     for (const Seat& seat : seats) before_first_epoch_.insert(seat.member);
     context_.record(JobStarted{id_, seats});
+    if (!descent_) context_.send(client_, JobStarted{.job = id_});
     begin_life();
     if (spec_.keep_size) {
         SizesWanted kept{.job = id_, .by = "start"};
@@ -109,6 +110,7 @@ void Job::review_closing() {
     if (state().snapshots.is_suspended) {
         closing_->status = suspended_status;
         closing_->cause = "suspended into " + state().snapshots.on_disk->folder;
+        context_.send(client_, JobSuspended{.job = id_});
     }
     context_.record(JobEnded{id_, closing_->status, closing_->cause});
     if (!descent_) {

@@ -67,6 +67,8 @@ struct Description {
     /// Which flag these become depends on the scheduler.
     std::optional<Setting> queue;
     std::optional<Setting> project;
+    /// Of the whole job. Which flag it becomes depends on the shape.
+    std::optional<Setting> total_memory;
     bool is_dry_run = false;
     std::vector<std::string> warnings;
 

@@ -100,6 +100,22 @@ bool is_true(const Element& element, std::string_view attribute_name) {
     return word && to_truth(*word);
 }
 
+void check_attributes(const Element& root, Description& job) {
+    if (space_of(root) == Space::foreign) return;
+    for (const auto& [spelling, value] : root.attributes) {
+        const std::string name = lower_case(spelling);
+        if (name == "value")
+            refuse(root.place, fmt::format("{} has no attribute value; put the value between its tags", root.name));
+        if (is_one_of(name, {"actualindividualcpucount", "actualtotalcpucount", "epsilon", "exclusivebound",
+                             "filesystemname", "id", "lang", "name", "nil", "nonamespaceschemalocation", "onpath",
+                             "schemalocation", "space", "type", "wanted"})) {
+            continue;
+        }
+        job.warn(root.place, fmt::format("the attribute {} of {} is ignored", excerpt(spelling), excerpt(root.name)));
+    }
+    for (const Element& child : root.children) check_attributes(child, job);
+}
+
 Word word_of(const Element& element) {
     const std::string text = own_text(element);
     return {keeps_spaces(element) ? text : std::string(trim(text)), element.name, element.place};

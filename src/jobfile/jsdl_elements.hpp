@@ -24,6 +24,9 @@ bool is(const Element& element, std::string_view name, Space space = Space::stan
 std::optional<Word> attribute(const Element& element, std::string_view name);
 bool is_true(const Element& element, std::string_view attribute_name);
 
+/// Warns of each attribute below `root` that JSDL does not have, and refuses one that holds its element's value.
+void check_attributes(const Element& root, Description& job);
+
 /// The text without white space at its ends, unless xml:space keeps that.
 Word word_of(const Element& element);
 /// An argument or a variable's value. It keeps its spaces, unless it was put on lines of its own to be readable.

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "jobfile/jsdl.hpp"
+#include "jobfile/memory.hpp"
 
 namespace ductile::jobfile {
 namespace jsdl {
@@ -30,6 +31,7 @@ Setting read_option(const Element& option) {
 }  // namespace
 
 Description Reader::read(const Element& definition) && {
+    check_attributes(definition, job_);
     Children top(definition, job_);
     const Element* const description = top.one("JobDescription");
     if (description == nullptr) refuse(definition.place, "JobDefinition has no JobDescription");
@@ -63,7 +65,7 @@ Description Reader::read(const Element& definition) && {
         settings.push_back(option);
     }
     add_defaults();
-    spread_total_memory();
+    place_memory_limit();
     return std::move(job_);
 }
 
@@ -129,6 +131,16 @@ void Reader::add_defaults() {
     } else if (get("--activation")->value == "single") {
         set({"-n", "1"});
     }
+}
+
+/// --memory-per-process counts for each slot, and so would multiply the limit of a process that has several.
+void Reader::place_memory_limit() {
+    const Setting* const limit = get("--memory-per-process");
+    if (limit == nullptr || lower_case(limit->origin) == "option" || !has_one_process_per_node(job_.settings)) return;
+    Setting per_node = *limit;
+    per_node.option = "--memory-per-node";
+    std::erase_if(job_.settings, [](const Setting& setting) { return setting.option == "--memory-per-process"; });
+    ask_for_memory(job_.settings, std::move(per_node));
 }
 
 Settings& Reader::settings_for(std::string_view option) {

@@ -20,6 +20,7 @@ private:
     void read_extensions(Children& children);
     void read_group(const Element& group);
     void add_defaults();
+    void place_memory_limit();
 
     /// `holder` has the POSIXApplication, or one of its kin.
     void read_application(Children& holder, Program& program);
@@ -32,7 +33,6 @@ private:
     void read_file_system(const Element& file_system);
     void read_candidates(Children& children);
     void read_operating_system(const Element& system);
-    void spread_total_memory();
     void read_staging(const Element& staging);
     std::string read_location(const Element* location);
     /// `path` below the mount point of that file system, if one is named.
@@ -48,7 +48,6 @@ private:
     Description job_;
     Settings options_;  ///< Of Option elements, which have the last word.
     std::map<std::string, std::string> mount_points_;
-    std::optional<Word> total_memory_;
     size_t expanded_bytes_ = 0;
     bool is_mpi_ = false;
     bool may_be_resized_ = false;

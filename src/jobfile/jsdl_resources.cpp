@@ -2,13 +2,11 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <utility>
 
 #include "base/text.hpp"
 #include "jobfile/jsdl_reader.hpp"
 #include "jobfile/range_value.hpp"
-#include "model/shape.hpp"
 
 namespace ductile::jobfile::jsdl {
 namespace {
@@ -44,7 +42,8 @@ void Reader::read_resources(const Element& resources) {
     };
     if (const auto word = read_memory("IndividualPhysicalMemory"))
         set(word->as("--memory-per-node", to_bytes(*word, to_number(*word))));
-    total_memory_ = read_memory("TotalPhysicalMemory");
+    if (const auto word = read_memory("TotalPhysicalMemory"))
+        job_.total_memory = word->as("", to_bytes(*word, to_number(*word)));
 
     if (const auto word = children.word("ExclusiveExecution"); word && to_truth(*word))
         set(word->as("--exclusive", ""));
@@ -81,31 +80,6 @@ void Reader::read_operating_system(const Element& system) {
         children.finish();
     }
     parts.finish();
-}
-
-/// The job has that much at every size if its smallest has.
-void Reader::spread_total_memory() {
-    if (!total_memory_) return;
-    const auto least = [this](std::string_view option) {
-        const Setting* const setting = get(option);
-        try {
-            return setting == nullptr ? 0 : SizeSet::parse(setting->value).min();
-        } catch (const InputError& error) {
-            refuse(setting->place, error.what());
-        }
-    };
-    const int nodes = least("--nodes");
-    const int by_cpus = least("--cpus") / std::max(least("--threads-per-process"), 1);
-    const int shares = nodes > 0 ? nodes : std::max(get("-n") != nullptr ? least("-n") : by_cpus, 1);
-    const std::string option = nodes > 0 ? "--memory-per-node" : "--memory-per-process";
-    const double share = to_number(*total_memory_) / shares;
-    Setting setting = total_memory_->as(option, to_bytes(*total_memory_, share));
-    const auto earlier = std::ranges::find(job_.settings, option, &Setting::option);
-    if (earlier == job_.settings.end()) {
-        job_.settings.push_back(std::move(setting));
-    } else if (earlier->origin != "Option" && static_cast<double>(parse_memory(earlier->value)) < share) {
-        *earlier = std::move(setting);
-    }
 }
 
 void Reader::read_file_system(const Element& file_system) {

@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "jobfile/jsdl.hpp"
 #include "jobfile/jsdl_elements.hpp"
+#include "jobfile/memory.hpp"
 #include "jobfile/range_value.hpp"
 #include "model/host_list.hpp"
 #include "model/shape.hpp"
@@ -85,6 +86,7 @@ void add_limits(Element& application, Settings& settings) {
             take(settings, "--wall-time");
         }
     }
+    if (has_one_process_per_node(settings)) return;
     if (const auto memory = take(settings, "--memory-per-process"))
         application.add("posix:MemoryLimit", std::to_string(parse_memory(*memory)));
 }

@@ -6,6 +6,7 @@
 #include <array>
 #include <utility>
 
+#include "jobfile/memory.hpp"
 #include "jobfile/values.hpp"
 #include "model/size_set.hpp"
 
@@ -37,6 +38,13 @@ bool is_outdated_default(const Setting& setting, const Settings& flags) {
     return has_total && is_one_of(setting.option, {"--nodes", "--processes-per-node"});
 }
 
+/// One process is the default only as the least. With flags that say what a node holds, the least is one node.
+void fit_default_size(Description& file, const Settings& flags) {
+    if (!has(flags, "--cpus-per-node") && !has(flags, "--processes-per-node") && !has(flags, "--tile")) return;
+    const auto is_default = [](const Setting& setting) { return setting.option == "-n" && setting.origin.empty(); };
+    if (std::erase_if(file.programs.front().settings, is_default) > 0) file.settings.push_back({"--nodes", "1"});
+}
+
 }  // namespace
 
 bool is_count_option(std::string_view option) {
@@ -63,6 +71,8 @@ void drop_overridden(Description& file, const Settings& flags, const std::vector
                    (has(flags, "--cpus") || is_outdated_default(setting, flags));
         });
     }
+    if (is_one_program) fit_default_size(file, flags);
+    if (std::ranges::any_of(flags, is_memory_option, &Setting::option)) file.total_memory.reset();
 }
 
 Settings take_submit_arguments(Description& file, const std::string& scheduler) {

@@ -34,6 +34,7 @@ void prepare_part(Description& request, const Surroundings& surroundings) {
     const Program& program = request.programs.front();
     for (Setting& setting : request.settings) {
         if (setting.option == "--nodes") {
+            if (setting.origin.empty()) refuse(program.place, "in a multi-request, countPerNode needs a count");
             refuse(setting.place,
                    setting.origin + " is not supported in a multi-request; --nodes counts the whole job's");
         }

@@ -133,7 +133,7 @@ private:
 
     void read_counts() {
         const auto count = to_sizes(take("count"), "-n");
-        const auto nodes = to_sizes(take("hostcount"), "--nodes");
+        auto nodes = to_sizes(take("hostcount"), "--nodes");
         auto per_node = to_sizes(take("countpernode"), "--processes-per-node");
         if (count && nodes && nodes->value != "1" && !per_node) {
             job_.warn(nodes->place,
@@ -141,6 +141,7 @@ private:
                                   "read it as those on each",
                                   count->value, nodes->value));
         }
+        if (per_node && !count && !nodes) nodes = Setting{"--nodes", "1"};
         if (count || !nodes) program_.settings.push_back(count.value_or(Setting{"-n", "1"}));
         if (nodes && !count && !per_node) per_node = Setting{"--processes-per-node", "1"};
         if (nodes) job_.settings.push_back(*nodes);
@@ -193,6 +194,8 @@ private:
             Relation exact = *memory;
             if (exact.operation == ">=") exact.operation = "=";
             const Word word = only_word(exact);
+            if (word.text.find_first_of("BKMGTbkmgt") != std::string::npos)
+                word.reject("is not a number of MiB; write it without a unit");
             job_.settings.push_back(word.as("--memory-per-process", to_bytes(word, to_number(word) * megabyte)));
         }
     }

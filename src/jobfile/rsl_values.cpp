@@ -92,7 +92,8 @@ double to_seconds(const Word& word) {
                                                      {"d", 86400}, {"day", 86400}, {"w", 604800}, {"week", 604800}};
     const std::string text = lower_case(word.text);
     constexpr std::string_view letters = "abcdefghijklmnopqrstuvwxyz";
-    if (text.find_first_of(letters) == std::string::npos) return to_number(word) * 60;
+    if (text.find_first_of(letters) == std::string::npos && text.find(':') == std::string::npos)
+        return to_number(word) * 60;
     std::string_view rest = text;
     const auto skip = [&rest](std::string_view skipped) {
         const std::string_view run = rest.substr(0, rest.find_first_not_of(skipped));

@@ -35,14 +35,20 @@ void check_room(const std::string& to, Creation creation) {
         throw InputError("that exists, and the CreationFlag is dontOverwrite");
 }
 
-void check_copy(const std::string& from, const std::string& to, Creation creation) {
+/// A name that ends in '/' is the folder for a file.
+std::string destination(const std::string& from, const std::string& to) {
+    return to.ends_with('/') && !fs::is_directory(from) ? to + fs::path(from).filename().string() : to;
+}
+
+void check_copy(const std::string& from, const std::string& place, Creation creation) {
+    const std::string to = destination(from, place);
     if (!fs::exists(from)) throw InputError("there is no such file");
     if (is_same_file(from, to)) return;
     check_room(to, creation);
     if (!fs::is_directory(from)) {
         // Reading a pipe or a device might never end.
         if (!fs::is_regular_file(from)) throw InputError("it is neither a file nor a folder");
-        if (fs::is_directory(to)) throw InputError("that is a folder; name the file in it");
+        if (fs::is_directory(to)) throw InputError("that is a folder; end its name with '/' to copy into it");
         return;
     }
     if (creation == Creation::append) throw InputError("a folder cannot be appended");
@@ -57,7 +63,8 @@ void append(const std::string& from, const std::string& to) {
     if (!source || !target) throw fs::filesystem_error("append", std::error_code(errno, std::generic_category()));
 }
 
-void copy(const std::string& from, const std::string& to, Creation creation) {
+void copy(const std::string& from, const std::string& place, Creation creation) {
+    const std::string to = destination(from, place);
     if (is_same_file(from, to)) return;
     fs::create_directories(fs::path(to).parent_path());
     if (creation == Creation::append && fs::exists(to)) return append(from, to);
@@ -85,9 +92,11 @@ void Staging::stage_in(bool resumes) {
             incoming.push_back(&transfer);
         }
         // Better now than after hours of work.
-        if (!transfer.target.empty() && !is_same_file(file, transfer.target)) {
-            attempt(copying(file, transfer.target), [&] { check_room(transfer.target, transfer.creation); });
-        }
+        if (transfer.target.empty()) continue;
+        attempt(copying(file, transfer.target), [&] {
+            const std::string target = destination(file, transfer.target);
+            if (!is_same_file(file, target)) check_room(target, transfer.creation);
+        });
     }
     for (const Transfer* transfer : incoming) {
         attempt(copying(transfer->source, transfer->file),
@@ -108,9 +117,9 @@ std::vector<std::string> Staging::stage_out() {
     for (const Transfer& transfer : transfers_) {
         if (!transfer.source.empty()) needed.push_back(transfer.source);
         if (transfer.target.empty()) continue;
-        needed.push_back(transfer.target);
         try {
             attempt(copying(transfer.file, transfer.target), [&] {
+                needed.push_back(destination(transfer.file, transfer.target));
                 check_copy(transfer.file, transfer.target, transfer.creation);
                 copy(transfer.file, transfer.target, transfer.creation);
             });

@@ -8,7 +8,7 @@
 //   Commit           that call answers 1 everywhere
 //
 // Release may take the place of any later step. Nobody has passed the limit, so the job has noticed nothing.
-// A round is one attempt; the numbers rise within a job.
+// A round is one attempt; the numbers rise within a job. Plain processes start at a Release after the Commit.
 
 #include <string>
 #include <vector>

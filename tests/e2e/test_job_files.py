@@ -107,6 +107,23 @@ def test_staging_loses_nothing(ductile):
     assert kept.read_text() == "kept"
 
 
+def test_a_target_that_ends_in_a_slash_is_a_folder(ductile):
+    rest = staging("a", target="results/", delete=True) + staging("b", target="results/", flag="dontOverwrite")
+    run_file(ductile, jsdl("touch", "a", "b", "c", rest=rest + staging("c", target="./", delete=True)), *HOSTS)
+    assert sorted(os.listdir(ductile.cwd / "results")) == ["a", "b"]
+    assert sorted(os.listdir(ductile.cwd)) == ["b", "c", "job", "results"]
+
+
+def test_files_go_out_exactly_when_the_job_has_run(ductile):
+    result = ductile.cwd / "result"
+    result.write_text("earlier")
+    text = "&(executable=sh)(arguments=-c 'printf new; exit 75')(jobtype=mpi)(stdout=out)(file_stage_out=(out result))"
+    run_file(ductile, text, *HOSTS, "-n", 5, status=1)
+    assert result.read_text() == "earlier"
+    run_file(ductile, text, *HOSTS, status=75)  # As a suspended job's.
+    assert result.read_text() == "new"
+
+
 def test_a_suspended_job_keeps_its_files_and_continues_its_output(ductile, openmpi):
     cwd = ductile.cwd
     (cwd / "source").write_text("fresh")
@@ -138,6 +155,20 @@ def test_flags_override_the_file(ductile):
     assert understood(ductile, "&(executable=a)(jobtype=condor)", "--pool", "other")["scheduler"] == ""
 
 
+def test_total_memory_is_shared_among_the_processes_that_the_job_really_has(ductile):
+    amounts = {"TotalCPUCount": 8, "IndividualCPUCount": 4, "TotalPhysicalMemory": 800}
+    rest = "<Resources>" + "".join(f"<{k}><Exact>{n}</Exact></{k}>" for k, n in amounts.items()) + "</Resources>"
+    text = jsdl("a", application="<s:ProcessesPerHost>1</s:ProcessesPerHost>", rest=rest, kind="s:SPMDApplication")
+    for flags, memory in (
+        ((), (0, 400)),
+        (("-n", 4), (0, 200)),
+        (("--nodes", 2), (400, 0)),
+        (("--memory-per-node", "1K"), (1024, 0)),
+    ):
+        shape = understood(ductile, text, *flags)["shape"]
+        assert (shape["memory_per_node"], shape["memory_per_process"]) == memory
+
+
 def test_a_dry_run_says_what_it_understood_and_touches_nothing(ductile):
     job = run_file(ductile, "&(executable=a)(arguments='b c')(stdout=out)(memory=512)\n(gmlog=log)", "--dry-run")
     assert job.stderr == "ductile: warning: job: line 2, column 2: gmlog is ignored\n"
@@ -162,7 +193,7 @@ def test_a_dry_run_says_what_it_understood_and_touches_nothing(ductile):
         "-n 4 --name b --threads-per-process 2 --processes-per-node 2 --wall-time 1h --memory-per-process 1G a",
         "-n 2..8/2 --allow 2..16 --tile 2 --hosts localhost:8 --mode handover -q --directory d a",
         "--cpus 1,4..8,16.. --nodes 1..4 --cpus-per-node 1..8 --memory-per-node 3G --exclusive --keep-size a",
-        "--activation single --candidate-hosts n[1-2],m --wall-time 1500ms a",
+        "--activation single --candidate-hosts n[1-2],m --wall-time 1500ms --memory-per-process 1G a",
         "--activation multi -n 3 --scheduler slurm --submit-arg=-p --submit-arg=b a",
         "--activation spreadsingle --cpus-per-node 2 a",
         "--group sea -n 2..6 a b : -n 2 --directory /d a c",

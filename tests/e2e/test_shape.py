@@ -142,6 +142,18 @@ def test_multi_goes_on_without_the_process_that_had_its_input(ductile):
     stop(ductile, job)
 
 
+def test_no_two_processes_have_one_index_at_once(remote):
+    # A leaver never gives way, so it has its lock until it is killed.
+    script = """trap "" TERM; exec 3>"lock$DUCTILE_INDEX"; flock -n 3 || exit 9
+        echo "start $DUCTILE_INDEX on $(hostname)"; until [ -e stop ]; do sleep 0.1; done"""
+    options = ("--activation=multi", "--warning-time=500ms", "--hosts=node1:1,node2:1", "-n", 1)
+    job = remote.start("run", "--name=job", *options, "sh", "-c", script)
+    assert started(job, 1) == ["0 on node1"]
+    remote.run("node", "remove", "job", "node1")
+    assert started(job, 2) == ["0 on node1", "0 on node2"]
+    stop(remote, job)
+
+
 def test_single_starts_the_rest_from_its_host_file(ductile, openmpi):
     script = 'exec "$@" --hostfile "$DUCTILE_HOST_FILE" echo started'
     options = ("--activation=single", "--hosts=localhost:4", "--cpus=3")
@@ -159,6 +171,7 @@ def test_the_wall_time_ends_a_job(ductile):
         (("--nodes=2", "--cpus-per-node=4", "--cpus=10"), 2, "2 nodes with 4 CPUs each make 8 CPUs, not 10"),
         (("--nodes=2", "--hosts=localhost:4"), 1, "4 slots exist (localhost 0/4), and it takes 2 nodes"),
         (("--memory-per-node=500T",), 1, "per node (localhost has "),
+        (("--candidate-hosts=a:4",), 2, "give a without slots"),
         (("--candidate-hosts=elsewhere",), 1, "only elsewhere (localhost is no candidate)"),
     ],
 )

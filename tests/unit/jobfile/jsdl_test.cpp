@@ -50,6 +50,21 @@ TEST(Jsdl, EachApplicationHasItsActivation) {
               "--scheduler=slurm --threads-per-process=2 --tile=2 :");
 }
 
+TEST(Jsdl, AMemoryLimitDoesNotCountForEachSlotOfOneProcess) {
+    const std::string limit = tag("MemoryLimit", "100");
+    const auto resources = [](const char* bytes) { return tag("Resources", tag("IndividualPhysicalMemory", bytes)); };
+    EXPECT_EQ(options_of(read(document(resources("50"), limit))),
+              "--activation=single --keep-size --memory-per-node=100B : -n=1");
+    EXPECT_EQ(find(read(document(resources("200"), limit)).settings, "--memory-per-node")->value, "200B");
+    EXPECT_EQ(options_of(read(document("", limit, "SPMDApplication"))), "--keep-size --memory-per-process=100B :");
+}
+
+TEST(Jsdl, NoAttributeIsPassedOverInSilence) {
+    EXPECT_REFUSED(document("", "<Environment name='A' value='b'/>"), "Environment has no attribute value");
+    EXPECT_EQ(read(with_cpus("<UpperBoundedRange id='a' exclusive='true'>8</UpperBoundedRange>")).warnings,
+              Words{"line 2, column 27: the attribute exclusive of UpperBoundedRange is ignored"});
+}
+
 TEST(Jsdl, AnySpellingGivesTheSameJob) {
     for (unsigned seed = 0; seed < 200; ++seed) {
         std::mt19937 random(seed);
@@ -148,6 +163,7 @@ TEST(Overrides, AFlagReplacesAllThatSaysTheSame) {
     EXPECT_EQ(left(read("&(executable=a)(count=8)"), {{"--cpus", "2"}}, {}), "--activation=multi :");
     EXPECT_EQ(left(read("&(executable=a)(count=8)"), {{"--nodes", "2"}}, {}), "--activation=multi : -n=8");
     EXPECT_EQ(left(read("&(executable=a)"), {{"--nodes", "2"}}, {}), "--activation=multi :");
+    EXPECT_EQ(left(read("&(executable=a)"), {{"--cpus-per-node", "4"}}, {}), "--activation=multi --nodes=1 :");
 }
 
 }  // namespace

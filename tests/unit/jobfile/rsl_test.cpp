@@ -31,6 +31,7 @@ TEST(Rsl, AttributesBecomeOptions) {
     EXPECT_EQ(options("(Job_Type=MPI)(COUNT=8.0)(host_count=2)(maxWallTime=30)(min_memory=2)(directory=d)"),
               "--activation=mpi --memory-per-process=2097152B --nodes=2 --wall-time=1800s : --directory=d -n=8");
     EXPECT_EQ(options("(count>=2)(count<9)(count!=4)"), "--activation=multi --keep-size : -n=2..3,5..8");
+    EXPECT_EQ(options("(countpernode=2)"), "--activation=multi --nodes=1 --processes-per-node=2 :");
     EXPECT_EQ(options("(jobtype=condor)(count=3)"), "--activation=multi --scheduler=htcondor : -n=3");
     EXPECT_EQ(options_of(read(R"(&(executable=x)(count=4)(countpernode=2)(walltime="1 day, 2 hours")(jobname="a b"))",
                               "a.XRSL")),
@@ -61,6 +62,9 @@ TEST(Rsl, RefusesWithCauseAndPlace) {
     EXPECT_REFUSED("&(executable=x", "line 1, column 2: this '(' is never closed");
     EXPECT_REFUSED("&(executable='x)", "line 1, column 14: this quote is never closed");
     EXPECT_REFUSED("&(executable=x)(count=2.5)", "column 23: count: '2.5' is not a whole number");
+    EXPECT_REFUSED("&(maxwalltime=1:30:00)", "is not a time; write minutes");
+    EXPECT_REFUSED("&(memory=2G)", "is not a number of MiB");
+    EXPECT_REFUSED("+(&(countpernode=2))(&(count=2))", "countPerNode needs a count");
     EXPECT_REFUSED("&(executable=x)(executable=y)", "says again");
     EXPECT_REFUSED("|(executable=x)(executable=y)", "a choice with '|'");
     EXPECT_REFUSED("&(executable=\u201cx\u201d)", "only looks like a quote");
