@@ -58,7 +58,8 @@ def test_arguments_environment_and_directory_arrive_unchanged(ductile):
 
 def test_naming_the_protocol_spares_the_other(ductile):
     report = script(ductile, 'echo "${PMI_FD:+pmi1}${PMIX_RANK:+pmix} $(ls /proc/$PPID/task | wc -l)"')
-    assert ductile.run("run", "-n", 1, report, env={"DUCTILE_PMI": "pmi1"}).stdout == "pmi1 1\n"
+    # libpmix would add threads to the agent's own two, for its loop and its beats.
+    assert ductile.run("run", "-n", 1, report, env={"DUCTILE_PMI": "pmi1"}).stdout == "pmi1 2\n"
     assert ductile.run("run", "-n", 1, report, env={"DUCTILE_PMI": "pmix"}).stdout.startswith("pmix ")
     assert (
         'DUCTILE_PMI is "pmi9"' in ductile.run("run", "-n", 1, report, env={"DUCTILE_PMI": "pmi9"}, status=126).stderr

@@ -117,7 +117,7 @@ def test_each_bad_connection_is_refused_with_its_cause_and_the_job_does_not_noti
         plain.sendall(greeting())
         pool.wait_for_refusal("does not speak TLS 1.3")
 
-    hello = text("old") + text("") + b"\x01" + text(platform.machine()) + text("0.0.1")
+    hello = text("old") + text("") + b"\x01" + text(platform.machine()) + text("0.0.1") + b"\x00"
     for data, cause in [
         (greeting(99), "protocol version 99, not 1"),
         (b"hello there\n", "greeting is garbled"),
@@ -168,7 +168,7 @@ def test_a_private_pool_opens_its_port_only_for_another_host(ductile, openmpi):
 
     ductile.run("node", "add", "job", "far:1")
     assert pool.address.startswith("127.0.0.1:")
-    assert len(pool.tcp_sockets()) == 2
+    assert len(pool.tcp_sockets()) == 3  # The port, the agent's link, and the one for its beats.
     assert (pool.folder.stat().st_mode & 0o777, pool.key_file.stat().st_mode & 0o777) == (0o700, 0o600)
     job.finish()
     assert not pool.key_file.exists()
