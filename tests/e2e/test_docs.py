@@ -100,7 +100,7 @@ def test_synopses_and_prose_name_real_commands_and_options(ductile):
     wrong = []
     for page, line in mentions:
         # What follows a program is its own.
-        words = re.findall(r"[\w-]+", re.split(r" #| \./| PROGRAM| \\?\| ", line)[0])[1:]
+        words = re.findall(r"[\w-]+", re.split(r" #| \./| PROGRAM| valgrind | gdb | \\?\| ", line)[0])[1:]
         if line.startswith("ductile-mpiexec"):
             words.insert(0, "mpiexec")
         command = helps.get(tuple(words[:2])) or helps.get(tuple(words[:1]))
