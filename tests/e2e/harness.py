@@ -323,6 +323,12 @@ class Ductile:
                     found.append(pid)
         return found
 
+    def finish(self, job: Process) -> None:
+        """For a program that ends when the file `stop` exists."""
+        (self.cwd / "stop").touch()
+        job.wait()
+        self.assert_nothing_left()
+
     def assert_nothing_left(self) -> None:
         """No process of this test is alive, and its temporary folder is empty."""
         wait_until(lambda: not self.live_pids(), "the end of all processes", 30)

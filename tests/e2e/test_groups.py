@@ -30,12 +30,6 @@ def changes(ranks):
     return ranks[0]["joined"], ranks[0]["left"]
 
 
-def finish(ductile, job):
-    (ductile.cwd / "stop").touch()
-    job.wait()
-    ductile.assert_nothing_left()
-
-
 @both_families
 def test_one_group_changes_and_slots_move_on_a_full_pool(ductile, mpi):
     job = start_groups(ductile, mpi, "--hosts", "localhost:4", sea=1, air=1, land=1)
@@ -53,7 +47,7 @@ def test_one_group_changes_and_slots_move_on_a_full_pool(ductile, mpi):
     ductile.run("resize", "job", "sea=2", "air=-1")
     moved = epoch_of(job, 2, 4)
     assert (seating(moved), changes(moved)) == ("sea0 sea4 air1 land2", ([4], [3]))
-    finish(ductile, job)
+    ductile.finish(job)
 
 
 @both_families
@@ -76,7 +70,7 @@ def test_chosen_members_leave(ductile, mpi):
     (ductile.cwd / "remove-1").touch()
     assert seating(epoch_of(job, 3, 2)) == "sea2 air4"
     assert [group["wanted"] for group in ductile.status("job")["groups"]] == ["1", "1"]
-    finish(ductile, job)
+    ductile.finish(job)
     assert "cannot" not in job.stderr
 
 
@@ -88,7 +82,7 @@ def test_a_removal_obeys_the_limits_and_one_that_fails_is_forgotten(ductile, ope
     ductile.run("resize", "job", "--remove", "0,2", "--timeout", "200ms", status=1)
     wishes = [(wish["sizes"], wish["leavers"]) for wish in ductile.events("job", "sizes_wanted")]
     assert wishes == [(["2"], [0, 2]), (["4"], [])]
-    finish(ductile, job)
+    ductile.finish(job)
 
 
 def test_the_calls_work_without_a_launcher(ductile, openmpi):

@@ -17,12 +17,6 @@ def observed(job, epoch):
     return {"tcp": tcp == "1", "eager": eager == "1", "pid": pid}
 
 
-def finish(ductile, job):
-    (ductile.cwd / "stop").touch()
-    job.wait()
-    ductile.assert_nothing_left()
-
-
 @pytest.mark.mpis("openmpi", "conda-mpich")
 @pytest.mark.parametrize("mode", MODES)
 def test_transport_and_eager_limit_change(ductile, mpi, mode):
@@ -35,7 +29,7 @@ def test_transport_and_eager_limit_change(ductile, mpi, mode):
     ductile.run("tune", "job", "transport=auto", "eager_limit=auto")
     assert not observed(job, 3)["tcp"]
     assert (observed(job, 3)["pid"] == observed(job, 0)["pid"]) == (mode == "in-place")
-    finish(ductile, job)
+    ductile.finish(job)
 
 
 @pytest.mark.mpis("openmpi", "mpich")
@@ -74,7 +68,7 @@ def test_a_bad_setting_is_refused_and_harms_nobody(ductile, mpi, mode):
     setting, effect = ("OMPI_MCA_btl=self,tcp", "tcp") if mpi.name == "openmpi" else ("UCX_RNDV_THRESH=200000", "eager")
     ductile.run("tune", "job", setting)
     assert (observed(job, 0)[effect], observed(job, 1)[effect]) == (False, True)
-    finish(ductile, job)
+    ductile.finish(job)
 
 
 @pytest.mark.parametrize(
@@ -99,4 +93,4 @@ def test_a_program_tunes_itself_and_a_search_keeps_the_fastest(ductile, openmpi)
     assert "OMPI_MCA_pml=nonsense transport=shm: refused" in search.stderr
     assert "job runs with transport=shm: " in search.stdout
     assert not observed(job, 2)["tcp"]
-    finish(ductile, job)
+    ductile.finish(job)
