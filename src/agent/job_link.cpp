@@ -176,6 +176,8 @@ void Job::hear(Member& member, const link::RequestTuning& request) {
 }
 
 void Job::handle(const News& news) {
+    static_assert(
+        std::ranges::equal(enum_names(NewsKind{}), enum_names(link::EventKind{}), std::equal_to<std::string_view>()));
     Member* member = find(news.member);
     if (member == nullptr) return;
     member->link->send_event({.kind = static_cast<link::EventKind>(news.kind),
