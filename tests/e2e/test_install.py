@@ -123,11 +123,12 @@ def test_the_tutorials_commands(ductile, openmpi, install):
     for folder in ("examples", "bindings"):
         (ductile.cwd / folder).symlink_to(SOURCE / folder)
     # A reader sees that the job has started before typing the next command.
-    pause = "until ductile events heat --json 2>/dev/null | grep -q epoch_started; do sleep 0.1; done\n"
-    script = "".join(block + (pause if block.endswith("&\n") else "") for block in code_blocks(TUTORIAL, "sh"))
+    pause = r"until ductile events \1 --json 2>/dev/null | grep -q epoch_started; do sleep 0.1; done\n"
+    script = re.sub(r"--name (\w+) .*&\n", rf"\g<0>{pause}", "".join(code_blocks(TUTORIAL, "sh")))
     as_root = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
     shell = ductile.execute("bash", "-exc", script, env=as_root, timeout=300)
 
     assert [event["size"] for event in ductile.events("heat", "epoch_started")] == [2, 4, 1]
     assert shell.stdout.count(code_blocks(TUTORIAL, "text")[0]) == 6
-    assert "\nidentical\n" in shell.stdout
+    assert shell.stdout.splitlines().count("identical") == 2
+    assert "was killed by signal 9" in (ductile.cwd / "build/tutorial/sturdy.html").read_text()
