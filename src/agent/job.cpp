@@ -8,6 +8,7 @@
 
 #include "agent/process_table.hpp"
 #include "base/error.hpp"
+#include "model/plain_program.hpp"
 
 namespace ductile::agent {
 namespace {
@@ -265,7 +266,11 @@ void Job::mpi_state_changed(MemberId id, MpiState state) {
     if (member == nullptr) return;
     member->mpi = state;
     snapshots_.warn_of_plain_program(*member);
-    if (!std::exchange(member->has_entered_mpi, true) && !member->is_newcomer) report(*member, Milestone::entered_mpi);
+    if (std::exchange(member->has_entered_mpi, true) || member->is_newcomer) return;
+    report(*member, Milestone::entered_mpi);
+    if (member->rank == 0 && member->link && !member->link->is_welcomed()) {
+        node_.send(MemberWarned{.job = id_, .topic = plain_program_topic});
+    }
 }
 
 void Job::member_failed(MemberId id, int status, const std::string& cause) {

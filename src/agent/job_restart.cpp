@@ -28,10 +28,23 @@ std::string obstacle_to_creating(const std::string& file) {
     return fmt::format("the stop file {} cannot be created: {}", file, std::generic_category().message(errno));
 }
 
+bool has_handler(int pid, int signal, const ProcessTable& table) {
+    const auto handles = [signal](int one) { return disposition_of(one, signal) == Disposition::handled; };
+    return std::ranges::any_of(table.family(pid), handles);
+}
+
 /// The signal goes to a rank's whole process group, so a wrapper script has to survive it.
 bool would_heed(int pid, int signal, const ProcessTable& table) {
-    const auto handles = [signal](int one) { return disposition_of(one, signal) == Disposition::handled; };
-    return disposition_of(pid, signal) != Disposition::fatal && std::ranges::any_of(table.family(pid), handles);
+    return disposition_of(pid, signal) != Disposition::fatal && has_handler(pid, signal, table);
+}
+
+std::string describe_deafness(const Member& member, int signal, Duration waited, const ProcessTable& table) {
+    if (has_handler(member.process->pid(), signal, table)) {
+        return fmt::format("SIG{} would kill the wrapper of rank {}; have it start the program with exec",
+                           ::sigabbrev_np(signal), member.rank);
+    }
+    return fmt::format("rank {} has set no handler for SIG{} within {}", member.rank, ::sigabbrev_np(signal),
+                       format_duration(waited));
 }
 
 }  // namespace
@@ -51,8 +64,7 @@ void Job::hold_restart(const Hold& hold) {
             });
             if (deaf != members_.end() && monotonic_now() < deadline) return false;
             if (deaf != members_.end()) {
-                held.error = fmt::format("rank {} has set no handler for SIG{} within {}", deaf->second.rank,
-                                         ::sigabbrev_np(spec_.stop.signal), format_duration(spec_.resize_timeout / 2));
+                held.error = describe_deafness(deaf->second, spec_.stop.signal, spec_.resize_timeout / 2, table);
             }
         }
         node_.send(held);

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "core/job.hpp"
 #include "core/naming.hpp"
+#include "model/plain_program.hpp"
 
 namespace ductile::core {
 namespace {
@@ -16,6 +18,17 @@ int fatal_signal(const MemberExited& exited) {
         if (exited.status == 128 + signal && exited.mpi == MpiState::initialized) return signal;
     }
     return exited.signal;
+}
+
+/// A resize under `--mode restart` is done when the new processes exist, which is before they have read anything.
+std::string restart_hint(const Job& job, Duration epoch_age) {
+    const bool is_stopping = job.attempt() && job.attempt()->is_committed();
+    if (job.spec().mode != Mode::restart || job.state().epoch == 0 || is_stopping) return "";
+    if (epoch_age >= job.spec().resize_timeout) return "";
+    return fmt::format(
+        ", {} after the program was started again; check --restart-arg, its restart files, and that it "
+        "can run on {}",
+        format_duration(epoch_age), counted(job.state().size(), "rank"));
 }
 
 }  // namespace
@@ -67,7 +80,9 @@ void Job::receive(const std::string& /*node*/, const MemberFailed& failed) {
 }
 
 void Job::receive(const std::string& /*node*/, const MemberWarned& warned) {
-    if (warned_topics_.insert(warned.topic).second) notify(fmt::format("{}: warning: {}", spec_.name, warned.text));
+    if (!warned_topics_.insert(warned.topic).second) return;
+    if (warned.topic == plain_program_topic) return context_.touch();
+    notify(fmt::format("{}: warning: {}", spec_.name, warned.text));
 }
 
 void Job::receive(const std::string& node, const Inspection& inspection) {
@@ -77,7 +92,8 @@ void Job::receive(const std::string& node, const Inspection& inspection) {
 void Job::member_failed(MemberId member, int status, const std::string& cause, bool is_fault) {
     if (closing_) return;
     const std::string sentence = fmt::format("{} {}", name_member(state(), member), cause);
-    if (depends_on(member)) return interrupt(status, sentence, is_fault);
+    if (depends_on(member))
+        return interrupt(status, sentence + restart_hint(*this, context_.now() - epoch_began_), is_fault);
     // After the commit, this can only be a courier that has done its work.
     if (!attempt_ || attempt_->is_committed() || !attempt_->brings(member)) return;
     if (!state().processes.contains(member)) return;
@@ -135,7 +151,8 @@ void Job::judge_exit(const MemberExited& exited) {
     finalized_.insert(member);
     if (status_ == 0 && exited.status != 0) {
         status_ = exited.status;
-        cause_ = fmt::format("{} {}", name_member(state(), member), how);
+        cause_ = fmt::format("{} {}{}", name_member(state(), member), how,
+                             restart_hint(*this, context_.now() - epoch_began_));
     }
     if (exited.mpi == MpiState::unused) {
         exited_without_mpi_ = name_member(state(), member);

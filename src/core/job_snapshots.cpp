@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "core/job.hpp"
+#include "model/plain_program.hpp"
 
 namespace ductile::core {
 namespace {
@@ -27,7 +28,8 @@ void Job::resume() {
 void Job::suspend(const SuspendJob& request, std::optional<LinkId> waiter) {
     const std::string failure = "cannot suspend " + spec_.name;
     if (descent_) throw InputError(failure + ": a spawned job lives only as long as its parent");
-    if (spec_.activation != Activation::mpi || spec_.mode == Mode::restart) {
+    const bool waits_in_vain = waiter && warned_topics_.contains(plain_program_topic);
+    if (spec_.activation != Activation::mpi || spec_.mode == Mode::restart || waits_in_vain) {
         throw InputError(failure + ": only a program that uses libductile has snapshots");
     }
     const auto& on_disk = state().snapshots.on_disk;

@@ -7,9 +7,11 @@ import pytest
 
 from harness import SOURCE
 
+PAGE = (SOURCE / "docs/restart-mode.md").read_text()
 RESTART = ("--mode", "restart", "--name", "job", "--hosts", "localhost:3")
 BY_SIGNAL = ("--stop-signal", "USR1", "--stop-status", 75)
 BY_FILE = ("--stop-file", "STOP")
+STARTED_AGAIN = "started again; check --restart-arg, its restart files, and that it can run on 2 ranks"
 ON_REQUEST = {
     BY_SIGNAL: 'trap "{0}" USR1; echo "up $PMI_RANK/$PMI_SIZE $*"; until [ -e end ]; do sleep 0.02; done 2>/dev/null',
     BY_FILE: 'echo "up $PMI_RANK/$PMI_SIZE $*"; until [ -e end ]; do [ -e STOP ] && {{ {0}; }}; sleep 0.02; done',
@@ -48,7 +50,14 @@ def start_script(ductile, request, reaction, *options):
     return job
 
 
-def test_gromacs_goes_on_from_its_checkpoint(ductile):
+def recipe_for(program):
+    """The page's options from --stop on, and its program."""
+    [line] = re.findall(rf"--stop-.* {program} .*", PAGE.replace("\\\n", ""))
+    options, _, arguments = line.partition(f" {program} ")
+    return options.split(), [program, *arguments.split()]
+
+
+def prepare_argon(ductile):
     places = enumerate(itertools.product([0.6 * i for i in range(6)], repeat=3), 1)
     atoms = "".join(f"{n:5}AR      AR{n:5}{x:8.3f}{y:8.3f}{z:8.3f}\n" for n, (x, y, z) in places)
     (ductile.cwd / "conf.gro").write_text(f"argon\n216\n{atoms}3.6 3.6 3.6\n")
@@ -56,9 +65,12 @@ def test_gromacs_goes_on_from_its_checkpoint(ductile):
     (ductile.cwd / "grompp.mdp").write_text(ARGON_SETTINGS)
     ductile.run("run", "-n", 1, "gmx_mpi", "grompp")
 
-    recipe = ("--stop-signal", "TERM", "--stop-status", 1, "--restart-arg", "-cpi")
+
+def test_gromacs_goes_on_from_its_checkpoint(ductile):
+    prepare_argon(ductile)
+    recipe, mdrun = recipe_for("gmx_mpi")
     last_leg = ("--restart-arg", "-nsteps", "--restart-arg", 20)
-    job = ductile.start("run", *RESTART, "-n", 1, *recipe, *last_leg, "gmx_mpi", "mdrun", "-ntomp", 1)
+    job = ductile.start("run", *RESTART, "-n", 1, *recipe, *last_leg, *mdrun)
     ductile.wait_for_event("job", "epoch_started")
     ductile.run("resize", "job", 2)  # It has no handler yet, so the signal must wait.
     job.wait()
@@ -71,18 +83,27 @@ def test_gromacs_goes_on_from_its_checkpoint(ductile):
     ductile.assert_nothing_left()
 
 
+def test_gromacs_does_not_begin_anew_without_its_checkpoint(ductile):
+    prepare_argon(ductile)
+    recipe, mdrun = recipe_for("gmx_mpi")
+    job = ductile.start("run", *RESTART, "-n", 1, *recipe, *mdrun, "-cpo", "elsewhere.cpt")
+    ductile.run("resize", "job", 2)
+    assert "checkpoint file was not" in job.wait(1).stderr
+    assert STARTED_AGAIN in job.stderr
+
+
 def test_lammps_goes_on_from_its_restart_file(ductile):
-    recipe = re.findall(r"```lammps\n(.*?)```", (SOURCE / "docs/restart-mode.md").read_text(), re.DOTALL)[0]
+    recipe = re.findall(r"```lammps\n(.*?)```", PAGE, re.DOTALL)[0]
     script = ductile.cwd / "in.melt"
     script.write_text(recipe.replace("100000", "2000000000"))
-    again = ("--restart-arg", "-var", "--restart-arg", "restarted", "--restart-arg", 1)
-    job = ductile.start("run", *RESTART, "-n", 2, *BY_FILE, *again, "lmp", "-in", script)
+    options, lmp = recipe_for("lmp")
+    job = ductile.start("run", *RESTART, "-n", 2, *options, *lmp)
     job.wait_for_output(r"^ *Step")
     script.write_text(recipe.replace("100000", "$(step+100)"))
     ductile.run("resize", "job", 1)
     job.wait()
 
-    legs = re.findall(r"on (\d) procs for (\d+) steps", job.stdout)
+    legs = re.findall(r"on (\d) procs for (\d+) steps", (ductile.cwd / "melt.log").read_text())
     assert [size for size, _ in legs] == ["2", "1"]
     rows = [(int(step), float(energy)) for step, energy in re.findall(r"^ *(\d+) +(-\d\S+) *$", job.stdout, re.M)]
     stopped = int(legs[0][1])
@@ -92,6 +113,16 @@ def test_lammps_goes_on_from_its_restart_file(ductile):
     assert "finished" in job.stdout
     assert not (ductile.cwd / "STOP").exists()
     ductile.assert_nothing_left()
+
+
+def test_lammps_without_its_restart_file_names_the_restart(ductile):
+    script = 'variable restarted index 0\nif "${restarted} == 1" then "read_restart gone"\n'
+    script += 'shell "until rm STOP 2>/dev/null; do sleep 0.02; done"\n'
+    (ductile.cwd / "in.melt").write_text(script)
+    options, lmp = recipe_for("lmp")
+    job = ductile.start("run", *RESTART, "-n", 1, *options, *lmp)
+    ductile.run("resize", "job", 2)
+    assert STARTED_AGAIN in job.wait(1).stderr
 
 
 def test_slots_are_reclaimed_and_offered_as_for_any_job(ductile):
@@ -128,11 +159,29 @@ def test_finishing_and_failing_are_not_stopping(ductile, request_, reaction, sta
     ductile.assert_nothing_left()
 
 
-def test_a_program_without_a_handler_is_not_signalled(ductile):
-    job = ductile.start("run", *RESTART, "-n", 1, *BY_SIGNAL, "--resize-timeout", "2s", "sleep", 100)
-    ductile.wait_for_event("job", "epoch_started")
-    assert "rank 0 has set no handler for SIGUSR1" in ductile.run("resize", "job", 2, status=1).stderr
+@pytest.mark.parametrize(
+    ("script", "message"),
+    [
+        ("echo up; exec sleep 100", "rank 0 has set no handler for SIGUSR1"),
+        ("sh -c 'trap : USR1; echo up; sleep 100'; :", "SIGUSR1 would kill the wrapper of rank 0"),
+    ],
+)
+def test_a_program_that_would_die_is_not_signalled(ductile, script, message):
+    job = ductile.start("run", *RESTART, "-n", 1, *BY_SIGNAL, "--resize-timeout", "2s", "sh", "-c", script)
+    job.wait_for_output("^up")
+    assert message in ductile.run("resize", "job", 2, status=1).stderr
     assert job.returncode is None
+
+
+def test_a_plain_program_in_another_mode_is_refused_at_once(ductile, mpi):
+    job = ductile.start("run", *RESTART[2:], "-n", 2, "--resize-timeout", "1h", mpi.program("plain"), "sleep")
+    assert (
+        "does not use libductile; port it, or run it with --mode restart"
+        in ductile.run("resize", "job", 3, status=1).stderr
+    )
+    assert "only a program that uses libductile" in ductile.run("suspend", "job", "saved", status=2).stderr
+    assert job.returncode is None
+    assert "warning" not in job.stderr
 
 
 def test_unread_input_goes_to_the_next_start(ductile):
