@@ -125,7 +125,14 @@ private:
     if (failure.step == Step::directory) what = "cannot enter the working directory " + spec.directory;
     if (failure.step == Step::binding) what = "cannot bind " + spec.command.front() + " to its processors";
     const bool not_found = failure.step == Step::program && failure.error == ENOENT;
-    throw StartError(what + ": " + std::strerror(failure.error), not_found ? 127 : 126);
+    what = what + ": " + std::strerror(failure.error);
+    // mpiexec and srun look in the working directory too, so scripts often have the bare name.
+    const std::string& name = spec.command.front();
+    const std::string here = (spec.directory.empty() ? "." : spec.directory) + "/" + name;
+    if (not_found && name.find('/') == std::string::npos && access(here.c_str(), X_OK) == 0) {
+        what += "; for the one in the working directory, write ./" + name;
+    }
+    throw StartError(what, not_found ? 127 : 126);
 }
 
 /// No handler of ours may run in the child, so signals are blocked until it has reset them.

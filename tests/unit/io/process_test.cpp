@@ -118,6 +118,9 @@ TEST(Child, SaysWhyItCannotStart) {
     const auto outcome = [](const ChildSpec& spec) { return run_command({.child = spec}).describe(); };
     EXPECT_EQ(outcome({.command = {"/no/such"}}),
               "exited with status 127: cannot run /no/such: No such file or directory");
+    EXPECT_EQ(outcome({.command = {"exe"}, .directory = "/proc/self"}),
+              "exited with status 127: cannot run exe: No such file or directory; for the one in the working "
+              "directory, write ./exe");
     EXPECT_EQ(outcome({.command = {"/dev/null"}}), "exited with status 126: cannot run /dev/null: Permission denied");
     EXPECT_HAS(outcome({.command = {"true"}, .directory = "/no/such"}),
                "126: cannot enter the working directory /no/such");
