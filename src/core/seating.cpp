@@ -13,6 +13,7 @@ ResizePlan reseat(const JobState& job, const Berths& berths, const std::vector<i
     std::map<std::string, int> of_node;
     std::vector<int> of_group;
     for (size_t i = 0; i < berths.size(); ++i) of_node[berths[i].node] = -counts[i];
+    of_group.reserve(sizes.size());
     for (const int size : sizes) of_group.push_back(-size);
 
     ResizePlan plan;

@@ -165,7 +165,7 @@ void Wish::fulfil() {
 }
 
 std::string Wish::fail(const std::string& cause) {
-    const std::string message = fmt::format("cannot {}: {}", describe_request(job(), wanted_sizes(job())), cause);
+    std::string message = fmt::format("cannot {}: {}", describe_request(job(), wanted_sizes(job())), cause);
     for (const Waiter& waiter : waiters_) context_.finish(waiter.link, 1, message);
     waiters_.clear();
     // An earlier request may have moved the job out of its old sizes. It then stays where it is.

@@ -60,7 +60,7 @@ std::string each_with(int threads) { return threads == 1 ? "" : fmt::format(" of
 /// The numbers of processes that take exactly one of these numbers of slots.
 SizeSet processes_on(const SizeSet& slots, int threads, std::string_view where) {
     if (slots.empty()) return SizeSet::any();
-    const SizeSet counts = slots.divided_by(threads);
+    SizeSet counts = slots.divided_by(threads);
     if (counts.empty()) {
         contradiction(fmt::format("{}{} cannot be split into processes{}", cpus(slots), where, each_with(threads)));
     }
@@ -76,7 +76,7 @@ SizeSet counts_per_node(const JobSpec& spec, const Geometry& geometry) {
                                   each_with(geometry.threads), cpus(shape.processes_per_node.times(geometry.threads)),
                                   shape.cpus_per_node.to_string()));
     }
-    const SizeSet tiled = counts.multiples_of(geometry.tile);
+    SizeSet tiled = counts.multiples_of(geometry.tile);
     if (tiled.empty()) {
         contradiction(
             fmt::format("{} per node cannot be made of tiles of {}", cpus(counts.times(geometry.threads)), spec.tile));
@@ -170,7 +170,7 @@ SizeSet node_counts(const Shape& shape) {
     const auto candidates = static_cast<int64_t>(shape.candidate_hosts.size());
     const bool counts_nodes = !shape.nodes.empty() || !shape.cpus_per_node.empty() || !shape.processes_per_node.empty();
     if (candidates == 0 || !counts_nodes) return or_any(shape.nodes);
-    const SizeSet counts = or_any(shape.nodes).intersect(SizeSet::between(1, capped(candidates)));
+    SizeSet counts = or_any(shape.nodes).intersect(SizeSet::between(1, capped(candidates)));
     if (counts.empty()) {
         contradiction(fmt::format("{} cannot be found among {}", amount(shape.nodes, "node", "nodes"),
                                   counted(candidates, "candidate host")));

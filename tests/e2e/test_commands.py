@@ -132,7 +132,8 @@ def test_an_unknown_name_gets_one_error(ductile):
 
 
 def test_every_option_is_in_the_reference(ductile):
-    reference = "".join((SOURCE / "docs" / page).read_text() for page in ("commands.md", "schedulers.md"))
+    pages = ("commands.md", "schedulers.md", "watching.md")
+    reference = "".join((SOURCE / "docs" / page).read_text() for page in pages)
     assert re.fullmatch(r"ductile \d+\.\d+\.\d+\n", ductile.run("--version").stdout)
 
     def check(*command):

@@ -74,8 +74,9 @@ TEST(Jsdl, AnySpellingGivesTheSameJob) {
             std::ranges::shuffle(parts, random);
             const std::string prefix = pick({"", "ns2", "p"});
             const std::string uri = "='http://schemas." + pick({"ggf", "ogf"}) + ".org/jsdl/" + space + "'";
-            return tag(prefix.empty() ? name + " xmlns" + uri : prefix + ":" + name + " xmlns:" + prefix + uri,
-                       join(parts, blank));
+            const std::string declaration = prefix.empty() ? "xmlns" : "xmlns:" + prefix;
+            const std::string qualifier = prefix.empty() ? "" : prefix + ":";
+            return tag(join(Words{qualifier + name, declaration + uri}, " "), join(parts, blank));
         };
         const std::string core = "2005/11/jsdl";
         const std::string posix = "2005/11/jsdl-posix";

@@ -23,6 +23,7 @@ int pick(int low, int high) { return *rc::gen::resize(rc::kNominalSize, rc::gen:
 /// The ranks of each member: some stay, in order, some leave and some come.
 std::vector<Ranks> pick_members(int old_size, int new_size) {
     std::vector<Ranks> members;
+    members.reserve(old_size);
     int after = 0;
     for (int before = 0; before < old_size; ++before) {
         members.push_back({before, after < new_size && pick(0, 3) > 0 ? after++ : no_rank});
