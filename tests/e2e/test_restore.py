@@ -35,7 +35,8 @@ def wait_for_snapshots(ductile, count, kind="snapshot_taken"):
 @pytest.mark.parametrize(
     ("program", "when", "mode", "stations"),
     [
-        pytest.param("layouts", "early", "in-place", ["openmpi:2", "mpich:5", "openmpi:2"], marks=pytest.mark.core),
+        pytest.param("layouts", "early", "in-place", ["openmpi:2", "openmpi:5"], marks=pytest.mark.core),
+        ("layouts", "early", "in-place", ["openmpi:2", "mpich:5", "openmpi:2"]),
         ("layouts", "late", "in-place", ["mpich:3", "openmpi:1", "openmpi:4"]),
         ("layouts_c", "early", "handover", ["openmpi:4", "mpich:3"]),
         ("layouts_c", "late", "in-place", ["openmpi:2", "openmpi:2", "mpich:3"]),
