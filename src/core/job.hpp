@@ -88,6 +88,8 @@ public:
     void abandon_resize(const std::string& cause);
     /// Why the last change of tuning failed, once.
     std::optional<std::string> take_tuning_refusal() { return std::exchange(tuning_refusal_, std::nullopt); }
+    /// It has begun MPI_Init without libductile, and so will never have an epoch.
+    bool is_plain_program() const;
     void stop_resting() { rest_until_ = context_.after({}); }
 
     struct Failure {

@@ -195,4 +195,6 @@ void Job::review_members() {
         fmt::format("MPI_Finalize did not return within {} (--resize-timeout)", format_duration(spec_.resize_timeout)));
 }
 
+bool Job::is_plain_program() const { return warned_topics_.contains(plain_program_topic); }
+
 }  // namespace ductile::core

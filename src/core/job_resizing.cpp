@@ -8,7 +8,6 @@
 #include "core/job.hpp"
 #include "core/placement.hpp"
 #include "core/shape_checks.hpp"
-#include "model/plain_program.hpp"
 
 namespace ductile::core {
 namespace {
@@ -210,7 +209,7 @@ void Job::review_wish() {
 
     // Waiting for slots is the planner's business.
     if (is_waiting() || before_first_epoch_.empty()) return;
-    if (warned_topics_.contains(plain_program_topic)) {
+    if (is_plain_program()) {
         return refuse_wish("the program does not use libductile; port it, or run it with --mode restart");
     }
     const Time deadline = wish_->deadline().value_or(std::max(wish_->since(), epoch_began_) + spec_.resize_timeout);

@@ -6,7 +6,6 @@
 
 #include "base/error.hpp"
 #include "core/job.hpp"
-#include "model/plain_program.hpp"
 
 namespace ductile::core {
 namespace {
@@ -28,7 +27,7 @@ void Job::resume() {
 void Job::suspend(const SuspendJob& request, std::optional<LinkId> waiter) {
     const std::string failure = "cannot suspend " + spec_.name;
     if (descent_) throw InputError(failure + ": a spawned job lives only as long as its parent");
-    const bool waits_in_vain = waiter && warned_topics_.contains(plain_program_topic);
+    const bool waits_in_vain = waiter && is_plain_program();
     if (spec_.activation != Activation::mpi || spec_.mode == Mode::restart || waits_in_vain) {
         throw InputError(failure + ": only a program that uses libductile has snapshots");
     }

@@ -55,6 +55,10 @@ bool TuneRequest::review() {
         finish(1, fmt::format("cannot tune {}: the job has ended", job_.spec().name));
         return true;
     }
+    if (job_.is_plain_program()) {
+        finish(1, fmt::format("cannot tune {}: the program does not use libductile", job_.spec().name));
+        return true;
+    }
     if (const auto refusal = job_.take_tuning_refusal()) {
         if (searches_ && target_ != best_) {
             say(fmt::format("{}: refused: {}", describe_tuning(target_), *refusal));

@@ -180,6 +180,7 @@ def test_a_plain_program_in_another_mode_is_refused_at_once(ductile, mpi):
         in ductile.run("resize", "job", 3, status=1).stderr
     )
     assert "only a program that uses libductile" in ductile.run("suspend", "job", "saved", status=2).stderr
+    assert "does not use libductile" in ductile.run("tune", "job", "transport=tcp", status=1).stderr
     assert job.returncode is None
     assert "warning" not in job.stderr
 
