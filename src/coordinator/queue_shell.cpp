@@ -97,7 +97,10 @@ void QueueShell::ask(const batch::Question<Answer>& question, Then<Answer> then,
 void QueueShell::carry_out(const DescribeAllocation& /*order*/) {
     ask<batch::Inheritance>(site_.enclosing->inherit(site_.allocation), [this](const auto& found, const auto& error) {
         if (site_.submits_to_enclosing()) inherited_ = found.arguments;
-        on_answer_(AllocationDescribed{found.time_left, error});
+        // Schedulers count whole seconds, and the present one is partly gone.
+        auto left = found.time_left;
+        if (left) *left -= std::chrono::seconds(1);
+        on_answer_(AllocationDescribed{left, error});
     });
 }
 
