@@ -67,6 +67,7 @@ bool EventLogReader::find_sequel() {
     if (sequel_) {
         file_ = std::move(sequel_);
         open_path_ = path_;
+        offset_ = 0;
         line_number_ = 0;
         return true;
     }
@@ -85,27 +86,30 @@ bool EventLogReader::find_sequel() {
     return true;
 }
 
+void EventLogReader::read_from_line_start(size_t bytes) {
+    offset_ += static_cast<off_t>(std::exchange(consumed_, 0));
+    buffer_.resize(bytes);
+    const ssize_t got = ::pread(file_.get(), buffer_.data(), bytes, offset_);
+    buffer_.resize(static_cast<size_t>(std::max<ssize_t>(got, 0)));
+    if (got < 0) throw_errno("cannot read the event log " + path_);
+}
+
 std::optional<std::string> EventLogReader::next_line() {
     size_t end = buffer_.find('\n', consumed_);
-    while (end == std::string::npos) {
-        buffer_.erase(0, std::exchange(consumed_, 0));
-        const size_t searched = buffer_.size();
-        if (searched > max_line_bytes) {
+    for (size_t wanted = 65536; end == std::string::npos;) {
+        // A line comes from one read, because a coordinator that is started again writes over a torn one.
+        read_from_line_start(wanted);
+        end = buffer_.find('\n');
+        if (end != std::string::npos) break;
+        if (buffer_.size() > max_line_bytes) {
             throw Error(fmt::format("cannot read the event log {}, line {}: it is longer than {} MiB", open_path_,
                                     line_number_ + 1, max_line_bytes >> 20));
         }
-        std::array<char, 65536> piece;  // NOLINT(cppcoreguidelines-pro-type-member-init): read fills it
-        const ssize_t got = ::read(file_.get(), piece.data(), piece.size());
-        if (got == 0) {
-            // A coordinator that is started again writes over a torn line.
-            ::lseek(file_.get(), -std::ssize(buffer_), SEEK_CUR);
-            buffer_.clear();
-            if (!find_sequel()) return std::nullopt;
-            continue;
+        if (buffer_.size() == wanted) {
+            wanted = std::min(2 * wanted, max_line_bytes + 1);
+        } else if (!find_sequel()) {
+            return std::nullopt;
         }
-        if (got < 0 && errno != EINTR) throw_errno("cannot read the event log " + path_);
-        if (got > 0) buffer_.append(piece.data(), static_cast<size_t>(got));
-        end = buffer_.find('\n', searched);
     }
     const size_t start = std::exchange(consumed_, end + 1);
     return buffer_.substr(start, end - start);

@@ -2,6 +2,8 @@
 
 // A pool's event log: one line of JSON for each event of model/events.hpp. docs/event-log.md gives the format.
 
+#include <sys/types.h>
+
 #include <optional>
 #include <string>
 
@@ -63,6 +65,7 @@ public:
 
 private:
     std::optional<std::string> next_line();
+    void read_from_line_start(size_t bytes);
     /// Whether there is more to read, since the log has gone on to another file.
     bool find_sequel();
 
@@ -72,6 +75,7 @@ private:
     Descriptor sequel_;   ///< The next file, while the last lines of this one are read.
     int64_t events_ = 0;  ///< From the pool's start.
     std::string buffer_;
+    off_t offset_ = 0;     ///< Of the buffer in the file.
     size_t consumed_ = 0;  ///< Of the buffer.
     long line_number_ = 0;
 };

@@ -71,16 +71,21 @@ def test_output_input_and_status_from_the_gap_arrive_once(ductile):
         for name, torn in (("events.jsonl", b'{"time":1,"event":"job_en'), ("journal", b"\x30\0\0")):
             with (folder / name).open("ab") as file:
                 file.write(torn)
+        if number == 2:
+            # A line of this coordinator is torn below, and nobody can have seen a torn line whole.
+            os.kill(follower.popen.pid, signal.SIGSTOP)
         restart(ductile)
 
+    wait_until(lambda: len(ductile.events("lab", "pool_resumed", restarted=True)) == 3, "the third return")
     kill_coordinator(ductile)
     assert "`ductile pool start lab`" in ductile.run("cancel", "job", status=1).stderr
     assert "job: running" in ductile.run("status", "job", status=1).stdout
     (ductile.cwd / "stop").touch()
     echo.popen.stdin.close()
     wait_until_gone([ductile.events("job", "process_started")[0]["pid"]])
-    log = (folder / "events.jsonl").read_bytes()
-    (folder / "events.jsonl").write_bytes(log[:-9])
+    log = folder / "events.jsonl"
+    os.truncate(log, log.stat().st_size - 9)
+    os.kill(follower.popen.pid, signal.SIGCONT)
     restart(ductile)
 
     assert job.wait(7).stdout == (ductile.cwd / "count").read_text() + "last\n"

@@ -104,6 +104,16 @@ TEST_F(EventLog, WaitsForTheRestOfATornLine) {
     EXPECT_FALSE(log.next());
 }
 
+TEST_F(EventLog, DoesNotJoinATornLineToTheOneThatReplacedIt) {
+    const std::string whole = "{\"event\":\"pool_started\"}\n";
+    add(whole + R"({"event":"node_left","node":"old)");
+    EventLogReader log(path);
+    EXPECT_TRUE(log.next());
+    ASSERT_EQ(::truncate(path.c_str(), std::ssize(whole)), 0);
+    add("{\"event\":\"node_left\",\"node\":\"newer\"}\n");
+    EXPECT_EQ(log.next().value().packet.as<NodeLeft>().value().node, "newer");
+}
+
 TEST_F(EventLog, ToleratesWhatOtherReleasesWrite) {
     add("{\"event\":\"comet_seen\",\"job\":4,\"tail\":[1]}\r\n\n{\"event\":\"node_joined\",\"node\":\"a\",\"gpus\":2}"
         "\n");
