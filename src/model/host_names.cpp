@@ -42,7 +42,7 @@ std::vector<std::string> expand_ranges(std::string_view text) {
         const std::string_view first_text = trim(range.substr(0, dash));
         const uint64_t first = parse_index(first_text);
         const uint64_t last = dash == std::string_view::npos ? first : parse_index(trim(range.substr(dash + 1)));
-        if (last < first) throw InputError(fmt::format("the range {} runs backwards", trim(range)));
+        if (last < first) throw InputError(fmt::format("the range {} runs backwards", shortened(trim(range))));
         check_count(indices.size() + (last - first + 1));
         for (uint64_t index = first; index <= last; ++index) {
             indices.push_back(fmt::format("{:0{}}", index, first_text.size()));
