@@ -133,6 +133,8 @@ private:
 }  // namespace
 
 Tls::Tls(Side side, const std::string& key) : context_(std::make_shared<Context>()) {
+    // Detached threads may still use OpenSSL at exit, when its own handler would tear it down.
+    if (OPENSSL_init_ssl(OPENSSL_INIT_NO_ATEXIT, nullptr) != 1) throw Error(explain(ERR_get_error()));
     context_->side = side;
     size_t key_size = 0;
     if (OPENSSL_hexstr2buf_ex(context_->key.data(), context_->key.size(), &key_size, key.c_str(), '\0') != 1 ||
