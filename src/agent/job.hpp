@@ -25,6 +25,13 @@ public:
     /// `on_closed` is called from the loop when nothing of the job is left, and may destroy it.
     Job(Node& node, OpenJob opening, io::Callback on_closed);
 
+    /// Calls `handle(message)` if the packet is one of those that a job handles below.
+    template <class Handle>
+    static bool dispatch(const Packet& packet, Handle handle) {
+        return packet.dispatch<FenceOut, OutputWritten, Input, Hold, Limit, Commit, Release, Inspect, News,
+                               StartMembers, KillMember, SignalJob, ResourcesGranted, JobSpawned>(handle);
+    }
+
     /// The standard input that no rank has taken, once the job is closed.
     std::string take_unread_input();
 

@@ -33,6 +33,10 @@ struct Page {
     std::atomic<Stage> stage{Stage::starting};
     std::atomic<uint32_t> worlds_left{0};  ///< Worlds that the rank has still to enter in this crossing.
 
+    /// Rises while Ductile's own work advances.
+    std::atomic<uint64_t> progress{0};
+    /// Above 0 while Ductile has called into the program.
+    std::atomic<uint32_t> callbacks{0};
     /// This rank's share of the distributed data, as last measured.
     std::atomic<int64_t> tracked_bytes{0};
     std::atomic<int64_t> largest_array_bytes{0};

@@ -83,9 +83,11 @@ struct JobSpec {
     std::optional<Duration> snapshot_every;
     std::string snapshot_dir;  ///< An absolute path, or empty.
     std::optional<Resumption> resume;
+    /// A program, input or argument that has changed since the job began does not stop a later start.
+    bool allows_changes = false;
     DUCTILE_RECORD("job_spec", name, groups, environment, priority, tile, oversubscribe, strict, mode, binding, growth,
                    resize_timeout, queue_timeout, shape, activation, warning_signal, warning_time, keep_size,
-                   max_recoveries, stopped_timeout, stop, snapshot_every, snapshot_dir, resume)
+                   max_recoveries, stopped_timeout, stop, snapshot_every, snapshot_dir, resume, allows_changes)
 };
 
 }  // namespace ductile
