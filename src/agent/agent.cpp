@@ -99,8 +99,7 @@ private:
         if (packet.dispatch<AgentAccepted, Dismiss, OpenJob, CloseJob>(for_node) ||
             packet.dispatch<CallAnswered, RankSought, ForgetWorld>(
                 [this](const auto& message) { node_.handle(message); }) ||
-            packet.dispatch<FenceOut, OutputWritten, Input, Hold, Limit, Commit, Release, Inspect, News, StartMembers,
-                            KillMember, SignalJob, ResourcesGranted, JobSpawned>(for_job)) {
+            Job::dispatch(packet, for_job)) {
             return;
         }
         if (PieceStore::is_for_a_store(packet)) return node_.pieces().handle(packet);
@@ -163,7 +162,7 @@ private:
         const JobSpec& spec = opening.spec;
         if (spec.snapshot_every || !spec.snapshot_dir.empty() || opening.has_snapshot) fence(opening.job);
         jobs_.try_emplace(opening.job, node_, opening, [this, id = opening.job] {
-            node_.send(JobClosed{.job = id, .unread = jobs_.at(id).take_unread_input()});
+            node_.send(JobClosed{.job = id});
             fenced_jobs_.erase(id);
             lease_->set_strict(!fenced_jobs_.empty());
             jobs_.erase(id);
