@@ -4,6 +4,7 @@
 
 #include <ductile/common.h>
 #include <mpi.h>
+#include <stddef.h> /* NOLINT(modernize-deprecated-headers): this is C */
 
 #ifdef __cplusplus
 extern "C" {
@@ -17,6 +18,16 @@ typedef struct {                                  /* NOLINT(modernize-use-using)
 } ductile_mpi_hooks;
 /* Ductile starts and ends every world through these, also those that the program never sees. NULL removes them. */
 DUCTILE_API int ductile_set_mpi_hooks(const ductile_mpi_hooks* hooks);
+
+/* For a runtime that buffers by itself, as Python does. No hook may wait for a thread that waits for input. */
+typedef struct {                           /* NOLINT(modernize-use-using): this is C */
+    void (*flush)(void* context);          /* writes out all output; called at snapshots, handovers and errors */
+    size_t (*unread_input)(void* context); /* the bytes that were read from descriptor 0, but not by the program */
+    void (*forget_input)(void* context);   /* discards those, and any end of file: descriptor 0 has been replaced */
+    void* context;
+} ductile_stream_hooks;
+/* NULL removes them, which the runtime must do before it shuts down. */
+DUCTILE_API int ductile_set_stream_hooks(const ductile_stream_hooks* hooks);
 
 /* For a runtime that cannot tell how the process is ending; it calls this as it shuts down. If the exit status is 0,
    ductile_finalize is called, without hooks. Otherwise the launcher ends the job, where finalising would wait for the

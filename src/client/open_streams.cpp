@@ -1,31 +1,52 @@
 #include "client/open_streams.hpp"
 
-#include <stdio_ext.h>
+#include <mutex>
+#include <set>
+#include <string>
 
-#include <cstdio>
-
-// glibc has exported these since 2.2, and no longer has a header for them.
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)
-extern "C" {
-void _IO_list_lock();
-void _IO_list_unlock();
-void* _IO_iter_begin();
-void* _IO_iter_end();
-void* _IO_iter_next(void* place);
-FILE* _IO_iter_file(void* place);
-}
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)
+#include "client/loaded_objects.hpp"
+#include "client/streams/binding_streams.hpp"
+#include "client/streams/c_streams.hpp"
+#include "client/streams/cpp_streams.hpp"
+#include "client/streams/fortran_units.hpp"
 
 namespace ductile::client {
+namespace {
 
-// fflush(NULL) takes the lock of every stream, and a thread in fgets(stdin) holds one for as long as no input comes.
-void flush_open_streams() noexcept {
-    _IO_list_lock();
-    for (void* place = _IO_iter_begin(); place != _IO_iter_end(); place = _IO_iter_next(place)) {
-        FILE* const stream = _IO_iter_file(place);
-        if (::__fpending(stream) > 0) static_cast<void>(std::fflush(stream));
+/// A flush also comes on the way to reporting an error, which a second one must not hide.
+template <class Action>
+void try_to(Action action) noexcept {
+    try {
+        action();
+    } catch (...) {  // NOLINT(bugprone-empty-catch)
     }
-    _IO_list_unlock();
+}
+
+/// Programs open their files and read their input before they call ductile_init.
+[[gnu::constructor]] void watch_streams_from_the_start() { watch_streams(); }
+
+}  // namespace
+
+void flush_open_streams() noexcept {
+    watch_streams();
+    // From the top down: a binding's streams and those of C++ may write into C's.
+    try_to(flush_binding_streams);
+    try_to(flush_fortran_units);
+    try_to(flush_cpp_streams);
+    flush_c_streams();
+}
+
+void watch_streams() noexcept {
+    try_to([] {
+        static std::mutex mutex;
+        static auto& watched = *new std::set<std::string>;  // Exit handlers may flush.
+        const std::lock_guard lock(mutex);
+        for (const LoadedObject& object : loaded_objects()) {
+            if (!watched.insert(object.path()).second) continue;
+            watch_cpp_streams(object);
+            watch_fortran_units(object);
+        }
+    });
 }
 
 }  // namespace ductile::client

@@ -11,7 +11,7 @@ from typing import NoReturn
 
 from mpi4py import MPI
 
-from . import _abi
+from . import _abi, _streams
 from ._events import Bidder
 from ._library import (
     UsageError,
@@ -81,6 +81,7 @@ class Job(Tracker, Bidder):
             raise UsageError("MPI is up already; import ductile before mpi4py.MPI, and make one Job")
         call("init", int32(thread_level))
         call("set_mpi_hooks", _HOOKS)
+        call("set_stream_hooks", _streams.HOOKS)
         self._is_finalized = False
         if isinstance(sys.stdout, io.TextIOWrapper):  # It is a pipe, where mpiexec would give a terminal.
             sys.stdout.reconfigure(line_buffering=True)
@@ -188,7 +189,7 @@ class Job(Tracker, Bidder):
         return _members("members_left")
 
     def _next_epoch(self) -> bool:
-        flush_output()  # In a handover, this process's lines come before its successor's.
+        flush_output()  # The lines of an epoch come before those of the next, whichever process writes them.
         begins = call("next_epoch")
         self._settle_all()
         return bool(begins)
@@ -201,5 +202,6 @@ class Job(Tracker, Bidder):
             abort(f"the program raised {describe(error)}")
 
     def _at_exit(self) -> None:
+        call("set_stream_hooks", None)
         if not self._is_finalized:
             call("finalize_at_exit")

@@ -4,3 +4,7 @@ target_link_libraries(fortran_api PRIVATE Ductile::fortran)
 set_target_properties(fortran_api PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/..)
 # An optimiser must not lose sight of variables that Ductile changes behind its back.
 target_compile_options(fortran_api PRIVATE -O2)
+
+add_executable(fortran_streams streams.f90)
+target_link_libraries(fortran_streams PRIVATE Ductile::fortran)
+set_target_properties(fortran_streams PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/..)
