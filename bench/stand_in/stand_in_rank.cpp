@@ -93,6 +93,7 @@ public:
 
     /// Until it leaves the job.
     void run() {
+        if (welcome_.role == link::Role::trial) return channel_.send(link::Ready{});
         link::Running times;
         std::optional<link::Cross> crossing;
         if (welcome_.roster.empty()) {
@@ -132,7 +133,8 @@ private:
             page_->calls = call;
             if (call <= page_->limit) continue;
             const Time arrival = monotonic_now();
-            const link::Delivery answer = ask(link::Arrive{.call = call});
+            link::Delivery answer = ask(link::Arrive{.call = call});
+            if (const auto vet = answer.packet.as<link::Vet>()) answer = ask(link::Vetted{vet->round});
             times.agree = monotonic_now() - arrival;
             if (!answer.packet.is<link::Pass>()) return expect<link::Cross>(answer);
         }

@@ -167,7 +167,7 @@ void Job::launch(Member& member, const std::shared_ptr<World>& world) {
         node_.loop(), std::move(child),
         [this, &member](bool is_error, std::string text) { send_output(member, is_error, std::move(text)); },
         [this, id](io::ExitStatus exit) { end_member(id, {.status = exit.status, .signal = exit.signal}); });
-    member.process->pause_output(unconfirmed_output_ > max_unconfirmed_output);
+    member.process->pause_output(is_output_paused());
     node_.binder().started({id_, member.seat.identity()}, member.process->pid());
     node_.send(MemberStarted{.job = id_, .member = id, .pid = member.process->pid()});
 }
@@ -289,6 +289,8 @@ void Job::send_output(const Member& member, bool is_error, std::string text) {
 void Job::handle(const OutputWritten& written) {
     set_unconfirmed_output(unconfirmed_output_ - std::min(unconfirmed_output_, written.bytes));
 }
+
+bool Job::is_output_paused() const { return unconfirmed_output_ > max_unconfirmed_output; }
 
 void Job::set_unconfirmed_output(uint64_t bytes) {
     const bool was_paused = std::exchange(unconfirmed_output_, bytes) > max_unconfirmed_output;

@@ -28,7 +28,7 @@ public:
     /// Calls `handle(message)` if the packet is one of those that a job handles below.
     template <class Handle>
     static bool dispatch(const Packet& packet, Handle handle) {
-        return packet.dispatch<FenceOut, OutputWritten, Input, Hold, Limit, Commit, Release, Inspect, News,
+        return packet.dispatch<FenceOut, OutputWritten, Input, Hold, Limit, Vet, Commit, Release, Inspect, News,
                                StartMembers, KillMember, SignalJob, ResourcesGranted, JobSpawned>(handle);
     }
 
@@ -46,6 +46,7 @@ public:
 
     void handle(const Hold& hold);
     void handle(const Limit& limit);
+    void handle(const Vet& vet);
     void handle(const Commit& commit);
     void handle(const Release& release);
     void handle(const Inspect& inspect);
@@ -59,6 +60,7 @@ private:
     /// A resize that has been held and is not yet decided.
     struct Round {
         Hold hold;
+        link::Cross plan;
         std::vector<std::shared_ptr<World>> worlds;  ///< Those with a member here, in the order they are entered.
     };
 
@@ -70,6 +72,7 @@ private:
     void close_if_empty();
     void send_output(const Member& member, bool is_error, std::string text);
     void set_unconfirmed_output(uint64_t bytes);
+    bool is_output_paused() const;
     void give_input_to(Member& member);
     void mpi_state_changed(MemberId id, MpiState state) override;
     void member_failed(MemberId id, int status, const std::string& cause) override;
@@ -115,7 +118,6 @@ private:
     void hear(Member& member, const link::HandOver& hand_over);
     void hear(Member& member, const link::TakeOver& take_over);
     void pass_inheritance(Member& heir);
-    void await_finalize(Member& leaver);
 
     // job_link.cpp
     void receive(Member& member, const Packet& packet);
@@ -123,6 +125,7 @@ private:
     void hear(Member& member, const link::Join& join);
     void hear(Member& member, const link::Ready& ready);
     void hear(Member& member, const link::Arrive& arrive);
+    void hear(Member& member, const link::Vetted& vetted);
     void hear(Member& member, const link::Running& running);
     void hear(Member& member, const link::Left& left);
     void hear(Member& member, const link::RequestSize& request);

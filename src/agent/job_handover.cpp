@@ -7,12 +7,6 @@
 #include "base/error.hpp"
 
 namespace ductile::agent {
-namespace {
-
-/// Nobody needs the old world's MPI_Finalize to return, and a process that is stuck there holds a slot.
-constexpr Duration finalize_time = std::chrono::seconds(10);
-
-}  // namespace
 
 void Job::line_up_heirs(const Hold& hold) {
     std::map<MemberId, Member*> holders;  // By identity: who has the data so far.
@@ -56,12 +50,6 @@ void Job::pass_inheritance(Member& heir) {
     hand_over.has_input = std::exchange(heir.awaits_input, false);
     if (hand_over.has_input) descriptors.push_back(heir.input->read_end());
     heir.link->send(hand_over, std::move(descriptors));
-}
-
-void Job::await_finalize(Member& leaver) {
-    leaver.finalizing = node_.loop().after(finalize_time, [&leaver] {
-        if (leaver.link->page().stage.load() != link::Stage::done) leaver.process->signal(SIGKILL);
-    });
 }
 
 }  // namespace ductile::agent

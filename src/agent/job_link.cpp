@@ -32,8 +32,8 @@ void Job::receive(Member& member, const Packet& packet) {
     if (!member.link->is_welcomed() && !packet.is<Hello>()) throw Error("it sent \"" + packet.kind() + "\" first");
 
     const auto hear_it = [&](const auto& message) { hear(member, message); };
-    if (packet.dispatch<Arrive, Join, Running, Hello, Ready, Left, HandOver, TakeOver, RequestSize, RequestTuning>(
-            hear_it))
+    if (packet.dispatch<Arrive, link::Vetted, Join, Running, Hello, Ready, Left, HandOver, TakeOver, RequestSize,
+                        RequestTuning>(hear_it))
         return;
     if (snapshots_.hear(member, packet)) return;
     if (packet.is<Finished>()) return report(member, Milestone::finished);
@@ -118,6 +118,10 @@ void Job::hear(Member& member, const link::Ready& /*ready*/) {
 
 void Job::hear(Member& member, const link::Arrive& arrive) { carry_out(gate_.arrive(member.seat.member, arrive.call)); }
 
+void Job::hear(Member& member, const link::Vetted& vetted) {
+    carry_out(gate_.vetted(member.seat.member, vetted.round, vetted.obstacle));
+}
+
 void Job::hear(Member& member, const link::Running& running) {
     node_.send(MemberRunning{.job = id_,
                              .member = member.seat.member,
@@ -135,11 +139,7 @@ void Job::hear(Member& member, const link::Left& /*left*/) {
     member.has_left = true;
     return_input(member);
     report(member, Milestone::left);
-    if (hands_over()) {
-        await_finalize(member);
-    } else {
-        member.retire_worlds(0);
-    }
+    if (!hands_over()) member.retire_worlds(0);
     release_core(member.seat);
 }
 

@@ -5,37 +5,13 @@
 #include "agent/job.hpp"
 #include "agent/memory_forecast.hpp"
 #include "agent/process_table.hpp"
+#include "agent/whereabouts.hpp"
 #include "base/error.hpp"
 
 namespace ductile::agent {
 namespace {
 
 constexpr Duration step_interval = std::chrono::milliseconds(250);
-
-Whereabouts locate(const Member& member, bool waits_at_gate, const ProcessTable& table) {
-    const MemberId id = member.seat.member;
-    if (std::ranges::any_of(table.family(member.process->pid()), [&](int pid) { return table.is_stopped(pid); })) {
-        return {.member = id, .progress = 0, .place = "stopped by a signal"};
-    }
-    // The page is the rank's to write, and a wild pointer may have written there too.
-    const link::Page& page = member.link->page();
-    const link::Stage stage = std::min(page.stage.load(), link::Stage::done);
-    const bool sleeps = member.is_ready && member.is_newcomer;
-    constexpr int stages = static_cast<int>(link::Stage::done) + 1;
-    constexpr uint32_t most_worlds = 2;
-
-    // The stages from draining on come round once for each world of a crossing.
-    int laps = 0;
-    if (stage > link::Stage::stopped)
-        laps = static_cast<int>(most_worlds - std::min(page.worlds_left.load(), most_worlds));
-    Whereabouts found{.member = id, .progress = 1 + 2 * (laps * stages + static_cast<int>(stage))};
-    found.place = name_of(stage);
-    if (waits_at_gate || sleeps) {
-        ++found.progress;
-        found.place = "waiting for the other ranks";
-    }
-    return found;
-}
 
 }  // namespace
 
@@ -44,7 +20,8 @@ void Job::handle(const Hold& hold) {
     if (restarts()) return hold_restart(hold);
     Held held{.job = id_, .round = hold.round};
     try {
-        prepare_worlds(round_.emplace(Round{.hold = hold}));
+        const link::Cross plan{hold.epoch, roster_of(hold.before), roster_of(hold.between), roster_of(hold.after)};
+        prepare_worlds(round_.emplace(Round{hold, plan}));
         require_memory_for(hold, members_);
         stage_map(hold.epoch, hold.after);
     } catch (const Error& error) {
@@ -74,8 +51,13 @@ void Job::prepare_worlds(Round& round) {
 }
 
 void Job::handle(const Limit& limit) {
-    if (is_plain() || restarts()) return node_.send(Arrived{.job = id_, .round = limit.round});
+    if (is_plain() || restarts()) return node_.send(Arrived{id_, limit.round, Arrival::node});
     carry_out(gate_.limit(limit.round, limit.calls));
+}
+
+void Job::handle(const Vet& vet) {
+    if (is_plain() || restarts()) return node_.send(Vetted{id_, vet.round});
+    carry_out(gate_.vet(vet.round));
 }
 
 void Job::handle(const Release& release) {
@@ -93,11 +75,8 @@ void Job::handle(const Commit& commit) {
     const Hold& hold = round.hold;
     epoch_ = hold.epoch;
     step_counting_.cancel();
-    cross_.emplace(link::Cross{.epoch = hold.epoch,
-                               .before = roster_of(hold.before),
-                               .between = roster_of(hold.between),
-                               .after = roster_of(hold.after)});
-    carry_out(gate_.commit(commit.round));
+    cross_.emplace(round.plan);
+    for (const MemberId id : gate_.commit(commit.round).cross) members_.at(id).link->send(*cross_);
 
     if (hands_over()) line_up_heirs(hold);
     for (auto& [id, member] : members_) {
@@ -128,18 +107,20 @@ void Job::handle(const Commit& commit) {
 }
 
 void Job::carry_out(const core::Gate::Answers& answers) {
-    if (snapshots_.has_gate()) return snapshots_.carry_out(answers);
-    if (answers.arrived) node_.send(Arrived{.job = id_, .round = gate_.round()});
     for (const MemberId id : answers.pass) members_.at(id).link->send(link::Pass{});
-    if (!cross_) return;
-    for (const MemberId id : answers.cross) members_.at(id).link->send(*cross_);
+    if (!answers.vet.empty()) {
+        const Packet order = link::Vet{gate_.round(), round_ ? std::optional(round_->plan) : std::nullopt};
+        for (const MemberId id : answers.vet) members_.at(id).link->send(order);
+    }
+    if (answers.arrived) node_.send(Arrived{id_, gate_.round(), *answers.arrived});
+    if (answers.vetted) node_.send(Vetted{id_, gate_.round(), *answers.vetted});
 }
 
 void Job::handle(const Inspect& /*inspect*/) {
     const ProcessTable table;
     Inspection inspection{.job = id_};
-    for (const auto& [id, member] : members_) {
-        if (!member.has_left) inspection.members.push_back(locate(member, gate_.is_waiting(id), table));
+    for (auto& [id, member] : members_) {
+        inspection.members.push_back(locate(member, table, gate_.is_waiting(id), is_output_paused()));
     }
     node_.send(inspection);
 }

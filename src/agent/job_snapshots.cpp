@@ -21,12 +21,16 @@ void JobSnapshots::handle(const HoldForSnapshot& hold) { saving_ = std::make_uni
 void JobSnapshots::handle(const SaveSnapshot& save) {
     if (!is_saving(save.number)) return;
     saving_->begin(save);
-    carry_out(host_.gate.commit(round_of_snapshot(save.number)));
+    for (const MemberId id : host_.gate.commit(round_of_snapshot(save.number)).cross) {
+        saving_->tell_to_save(host_.members.at(id));
+    }
 }
 
 void JobSnapshots::handle(const EndSnapshot& end) {
     if (!is_saving(end.number)) return;
-    carry_out(host_.gate.lift(round_of_snapshot(end.number)));
+    for (const MemberId id : host_.gate.release(round_of_snapshot(end.number)).pass) {
+        host_.members.at(id).link->send(link::Pass{});
+    }
     saving_->end(end.suspends);
     saving_.reset();
 }
@@ -56,12 +60,6 @@ bool JobSnapshots::hear(Member& member, const Packet& packet) {
         return false;
     }
     return true;
-}
-
-void JobSnapshots::carry_out(const core::Gate::Answers& answers) {
-    if (answers.arrived) host_.node.send(Arrived{.job = host_.job, .round = host_.gate.round()});
-    for (const MemberId id : answers.pass) host_.members.at(id).link->send(link::Pass{});
-    for (const MemberId id : answers.cross) saving_->tell_to_save(host_.members.at(id));
 }
 
 }  // namespace ductile::agent

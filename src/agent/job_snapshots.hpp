@@ -37,9 +37,6 @@ public:
     /// False for a message that is not about snapshots.
     bool hear(Member& member, const Packet& packet);
 
-    /// Whether the gate's round is a snapshot's. Its answers are then for `carry_out`.
-    bool has_gate() const { return host_.gate.round() < 0; }
-    void carry_out(const core::Gate::Answers& answers);
     bool restores(const Member& member) const { return restoring_ && member.role == Role::founder; }
     /// The member has initialised MPI or ended well, which libductile does only after its Hello.
     void warn_of_plain_program(const Member& member);

@@ -24,6 +24,7 @@ struct Member {
     bool was_closed = false;  ///< It was still alive when CloseJob came.
     int running_epoch = -1;   ///< The last in which it has computed.
     int polls_stopped = 0;    ///< How often in a row it was found stopped by a signal.
+    uint64_t polls_busy = 0;  ///< How often it was found in a wait that ends by itself.
     MpiState mpi = MpiState::unused;
 
     /// A world lasts while a member holds it. Old ones are let go after a crossing, to keep that work out of the pause.
@@ -36,7 +37,6 @@ struct Member {
     std::optional<MemberId> heir;  ///< In a handover, the process that gets its data.
     std::optional<std::pair<link::HandOver, std::vector<Descriptor>>> inheritance;
     bool awaits_inheritance = false;
-    io::Watch finalizing;
 
     std::unique_ptr<RankLink> link;
     std::unique_ptr<Process> process;

@@ -2,11 +2,13 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/syscall.h>
 
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <cstdint>
+#include <ctime>
 #include <fstream>
 #include <optional>
 #include <sstream>
@@ -91,6 +93,31 @@ bool is_dying(int pid) {
     unsigned flags = 0;
     fields >> flags;
     return (flags & exiting_flag) != 0;
+}
+
+Activity activity_of(int pid) {
+    Activity activity;
+    const std::string folder = "/proc/" + std::to_string(pid);
+    for (const char* name : {"/io", "/status"}) {
+        std::ifstream file(folder + name);
+        for (std::string line; std::getline(file, line);) {
+            std::string key;
+            uint64_t count = 0;
+            std::istringstream(line) >> key >> count;
+            if (key == "read_bytes:" || key == "write_bytes:") activity.storage_bytes += count;
+            if (key == "rchar:" || key == "wchar:" || key == "voluntary_ctxt_switches:") activity.events += count;
+            if (line.starts_with("State:\tD")) activity.waits_for_disk = true;
+        }
+    }
+    clockid_t clock = 0;
+    timespec used{};
+    if (::clock_getcpuclockid(pid, &clock) == 0 && ::clock_gettime(clock, &used) == 0) {
+        activity.events += static_cast<uint64_t>(used.tv_sec * 10 + used.tv_nsec / 100'000'000);
+    }
+    long call = -1;
+    activity.sleeps =
+        std::ifstream(folder + "/syscall") >> call && (call == SYS_clock_nanosleep || call == SYS_nanosleep);
+    return activity;
 }
 
 Disposition disposition_of(int pid, int signal) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <vector>
 
 namespace ductile::agent {
@@ -29,6 +30,16 @@ private:
 
 /// Whether it has ended or begun to. That is so before its peers can see its sockets close.
 bool is_dying(int pid);
+
+/// Signs that a process is at work. The counts only rise.
+struct Activity {
+    uint64_t storage_bytes = 0;
+    uint64_t events =
+        0;  ///< Tenths of a second of processor time, bytes read and written, wake-ups of the main thread.
+    bool waits_for_disk = false;
+    bool sleeps = false;  ///< For a set time.
+};
+Activity activity_of(int pid);
 
 enum class Disposition { fatal, ignored, handled };
 /// Of a signal that ends a process by default. One that is blocked counts as handled, as sigwait needs that.

@@ -69,12 +69,12 @@ link::Delivery AgentLink::await(const Packet& question) { return ask_until(quest
 
 link::Cross AgentLink::await_commit() { return expect<link::Cross>(await(link::Ready{})); }
 
-link::Delivery AgentLink::await_verdict(const Packet& saved, std::vector<Descriptor> pieces,
-                                        const std::function<void()>& idle) {
+link::Delivery AgentLink::await(const Packet& question, const std::function<void()>& idle,
+                                std::vector<Descriptor> descriptors) {
     const std::scoped_lock lock(asking_);
-    tell(saved, std::move(pieces));
+    tell(question, std::move(descriptors));
     while (true) {
-        if (auto answer = channel_.receive_until(monotonic_now() + std::chrono::milliseconds(5)))
+        if (auto answer = channel_.receive_until(monotonic_now() + std::chrono::milliseconds(1)))
             return *std::move(answer);
         if (channel_.is_closed()) throw Error("the agent of this node has gone");
         idle();

@@ -29,12 +29,12 @@ public:
     /// For an answer that depends on the coordinator, which may be away for long, or on moving data. The deadline is
     /// the agent's or the coordinator's. Throws Error when the agent has gone.
     link::Delivery await(const Packet& question);
+    /// The same, and calls `idle` every millisecond.
+    link::Delivery await(const Packet& question, const std::function<void()>& idle,
+                         std::vector<Descriptor> descriptors = {});
     /// Reports a newcomer as ready, and sleeps until its resize is committed. The deadline is the coordinator's, which
     /// kills the newcomer: a request or a reclaim may allow far longer than the job's own timeouts.
     link::Cross await_commit();
-    /// Waits for as long as a suspension takes; the deadline is the coordinator's. Calls `idle` every so often.
-    link::Delivery await_verdict(const Packet& saved, std::vector<Descriptor> pieces,
-                                 const std::function<void()>& idle);
     template <Record Answer>
     static Answer expect(const link::Delivery& delivery) {
         auto answer = delivery.packet.as<Answer>();

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/narrow.hpp"
 #include "base/text.hpp"
 #include "client/api_guard.hpp"
 #include "client/crossing.hpp"
@@ -13,6 +14,7 @@
 #include "client/mpi_library.hpp"
 #include "client/snapshots.hpp"
 #include "client/tuning.hpp"
+#include "client/vetting.hpp"
 
 namespace ductile::client {
 namespace {
@@ -176,7 +178,7 @@ void Session::begin_epoch(const link::Roster& roster, const link::Running& times
 bool Session::should_resize() {
     require_mpi();
     if (phase_ != Phase::computing) return repeat_agreement();
-    return or_end_job([this] { return obey(arrive(agent_->page().calls)); });
+    return or_end_job([this] { return agree(arrive(agent_->page().calls)); });
 }
 
 bool Session::sync() {
@@ -192,32 +194,37 @@ bool Session::sync() {
 
         int rank = 0;
         MPI_Comm_rank(comm, &rank);
-        std::optional<link::Delivery> order;
-        if (rank == 0) order = arrive(link::Arrive::in_sync);
-        enum : int { passes, saves, crosses };
-        const auto kind_of = [](const link::Delivery& delivery) -> int {
-            if (delivery.packet.is<link::Pass>()) return passes;
-            return delivery.packet.is<link::TakeSnapshot>() ? saves : crosses;
-        };
-        if (order) answer = kind_of(*order);
-        check_mpi(MPI_Bcast(&answer, 1, MPI_INT, 0, comm), "MPI_Bcast");
-        if (answer == passes) return false;
-        if (!order) order = arrive(link::Arrive::in_sync);
-        // A snapshot may be given up meanwhile, but a resize is committed.
-        if ((kind_of(*order) == crosses) != (answer == crosses)) throw Error("the ranks disagree about a resize");
-        return obey(*order);
+        arrived_ = monotonic_now();
+        std::string order;
+        if (rank == 0) binary::write(order, arrive(link::Arrive::in_sync));
+        int length = narrow<int>(order.size());
+        check_mpi(MPI_Bcast(&length, 1, MPI_INT, 0, comm), "MPI_Bcast");
+        order.resize(static_cast<size_t>(length));
+        check_mpi(MPI_Bcast(order.data(), length, MPI_BYTE, 0, comm), "MPI_Bcast");
+        std::string_view bytes = order;
+        return agree(binary::read<std::optional<link::Vet>>(bytes));
     });
 }
 
-link::Delivery Session::arrive(uint64_t call) {
+std::optional<link::Vet> Session::arrive(uint64_t call) {
     arrived_ = monotonic_now();
-    return agent_->await(link::Arrive{.call = call});
+    // Other ranks may reach this call only once MPI has sent off what this one has handed to it.
+    const auto make_progress = [comm = communicators_.own_world()] {
+        int has_come = 0;
+        PMPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, comm, &has_come, MPI_STATUS_IGNORE);
+    };
+    const link::Delivery answer = agent_->await(link::Arrive{.call = call}, make_progress);
+    if (answer.packet.is<link::Pass>()) return std::nullopt;
+    return AgentLink::expect<link::Vet>(answer);
 }
 
-bool Session::obey(const link::Delivery& answer) {
+bool Session::agree(const std::optional<link::Vet>& order_to_vet) {
+    if (!order_to_vet) return false;
+    const link::Delivery answer =
+        agent_->await(link::Vetted{order_to_vet->round, vet(*order_to_vet, communicators_, self_)});
     if (answer.packet.is<link::Pass>()) return false;
     if (const auto order = answer.packet.as<link::TakeSnapshot>()) {
-        is_suspended_ = take_snapshot(*agent_, communicators_, *order);
+        is_suspended_ = take_snapshot(*agent_, *order);
         if (!is_suspended_) return false;
     } else {
         plan_ = AgentLink::expect<link::Cross>(answer);

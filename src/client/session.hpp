@@ -83,9 +83,10 @@ private:
     bool cross();
     bool suspend();
     void begin_epoch(const link::Roster& roster, const link::Running& times, bool is_fresh);
-    link::Delivery arrive(uint64_t call);
+    /// Nothing if the call is to give 0.
+    std::optional<link::Vet> arrive(uint64_t call);
     /// Acts on what `arrive` gave. True when the epoch is to end.
-    bool obey(const link::Delivery& answer);
+    bool agree(const std::optional<link::Vet>& order_to_vet);
     bool repeat_agreement();
 
     /// Not null exactly while the phase is `computing`.

@@ -2,10 +2,11 @@
 
 #include "client/data/tracked_data.hpp"
 #include "client/open_streams.hpp"
+#include "client/progress.hpp"
 
 namespace ductile::client {
 
-bool take_snapshot(AgentLink& agent, const Communicators& communicators, const link::TakeSnapshot& order) {
+bool take_snapshot(AgentLink& agent, const link::TakeSnapshot& order) {
     const Time began = monotonic_now();
     const link::Welcome& welcome = agent.welcome();
     // A recovery does not repeat the steps up to here, and kills the process with whatever it has buffered.
@@ -16,12 +17,8 @@ bool take_snapshot(AgentLink& agent, const Communicators& communicators, const l
         agent.tell(saved.report, std::move(saved.files));
         return false;
     }
-    // Other ranks may reach this call only once MPI has sent off what this one has handed to it.
-    const auto make_progress = [comm = communicators.own_world()] {
-        int has_come = 0;
-        PMPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, comm, &has_come, MPI_STATUS_IGNORE);
-    };
-    const link::Delivery verdict = agent.await_verdict(saved.report, std::move(saved.files), make_progress);
+    const link::Delivery verdict = agent.await(
+        saved.report, [] {}, std::move(saved.files));
     if (verdict.packet.is<link::Pass>()) return false;
     AgentLink::expect<link::Suspend>(verdict);
     return true;
@@ -32,7 +29,8 @@ link::Running restore_snapshot(AgentLink& agent, const Communicators& communicat
     agent.page().stage = link::Stage::fill;
     std::vector<snapshot::MappedFile> files;
     for (bool more = true; more;) {
-        const link::Delivery delivery = agent.await(link::FetchPieces{});
+        // The agent has the deadline for fetching.
+        const link::Delivery delivery = agent.await(link::FetchPieces{}, note_progress);
         more = AgentLink::expect<link::Pieces>(delivery).more;
         for (const Descriptor& file : delivery.descriptors) files.emplace_back(file.get());
     }

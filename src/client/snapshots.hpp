@@ -9,7 +9,7 @@
 namespace ductile::client {
 
 /// Local. True when the job is suspended with this snapshot.
-bool take_snapshot(AgentLink& agent, const Communicators& communicators, const link::TakeSnapshot& order);
+bool take_snapshot(AgentLink& agent, const link::TakeSnapshot& order);
 
 /// Collective among the founders, in their first world. Gives what it has cost.
 link::Running restore_snapshot(AgentLink& agent, const Communicators& communicators);

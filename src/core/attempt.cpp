@@ -66,46 +66,36 @@ void Attempt::stop_waiting_for_snapshot() {
 void Attempt::hold_if_prepared() {
     if (plan_.waits_for_snapshot || !unready_.empty() || !trial_.empty()) return;
     phases_.prepare = context_.now() - step_began_;
-    unheld_ = nodes_;
-    enter(Step::hold);
+    enter(Step::agree);
+    agreement_ = {context_, job_, round_, nodes_, nodes_of(job().seats)};
     context_.send(nodes_,
                   Hold{job_, round_, job().epoch + 1, job().seats, plan_.between, after_, job().resize->tuning});
 }
 
-std::optional<std::string> Attempt::receive(const std::string& node, const Held& held) {
-    if (held.round != round_ || unheld_.erase(node) == 0) return std::nullopt;
-    if (!held.error.empty()) return fmt::format("on {}, {}", node, held.error);
-    calls_ = std::max(calls_, held.calls);
-    if (unheld_.empty()) {
-        phases_.prepare += context_.now() - step_began_;
-        enter(Step::arrive);
-        context_.send(nodes_, Limit{job_, round_, calls_});
-    }
-    return std::nullopt;
+std::optional<std::string> Attempt::receive(const std::string& node, const Packet& packet) {
+    if (step_ != Step::agree || !agreement_.receive(context_, node, packet)) return std::nullopt;
+    return agreement_.obstacle().empty() ? std::nullopt : std::optional(agreement_.obstacle());
 }
 
-void Attempt::receive(const Arrived& arrived) {
-    if (arrived.round != round_ || step_ != Step::arrive) return;
-    phases_.wait = context_.now() - step_began_;
+void Attempt::commit() {
+    phases_.prepare += agreement_.held() - step_began_;
+    phases_.wait = context_.now() - agreement_.held();
     for (const Seat& seat : after_) crossing_.insert(seat.member);
     enter(Step::cross);
-    context_.record(ResizeCommitted{job_, round_, calls_ + 1});
+    context_.record(ResizeCommitted{job_, round_, agreement_.call()});
     context_.send(nodes_, Commit{job_, round_});
 }
 
-void Attempt::release_plain(Duration warning_time) {
+void Attempt::release_plain() {
     if (!is_committed() || is_released_) return;
     const bool starts_any = std::ranges::any_of(processes_, [](const Seat& seat) { return seat.index.has_value(); });
     const auto has_left = [this](const auto& process) { return !crossing_.contains(process.first); };
-    if (starts_any && std::ranges::any_of(job().processes, has_left)) {
-        time_for_leavers_ = warning_time;
-        return;
-    }
+    if (starts_any && std::ranges::any_of(job().processes, has_left)) return;
     is_released_ = true;
     context_.send(nodes_of(after_), Release{job_, round_});
 }
 
-std::optional<EpochStarted> Attempt::receive(const MemberRunning& running) {
+std::optional<EpochStarted> Attempt::member_runs(const MemberRunning& running) {
     if (running.epoch != job().epoch + 1 || crossing_.erase(running.member) == 0) return std::nullopt;
     const ResizePhases seen{phases_.acquire, phases_.prepare, phases_.wait, running.agree,
                             running.drain,   running.renew,   running.fill};
@@ -119,25 +109,17 @@ std::optional<EpochStarted> Attempt::receive(const MemberRunning& running) {
 }
 
 std::optional<std::string> Attempt::overdue() const {
-    const Time by_step = step_began_ + step_timeout_ + time_for_leavers_;
-    const Time deadline = is_committed() ? by_step : plan_.deadline.value_or(by_step);
+    if (is_committed()) return std::nullopt;
+    const Time began = step_ == Step::agree ? agreement_.step_began() : step_began_;
+    const Time deadline = plan_.deadline.value_or(began + step_timeout_);
     if (!context_.due(deadline)) return std::nullopt;
 
-    const std::string time = format_duration(deadline - (deadline == by_step ? step_began_ : plan_.wanted_since));
+    const std::string time = format_duration(plan_.deadline ? deadline - plan_.wanted_since : step_timeout_);
+    if (step_ == Step::agree) return agreement_.describe_delay(time);
     if (plan_.waits_for_snapshot) return fmt::format("the ranks did not finish saving a snapshot within {}", time);
-    if (step_ == Step::prepare) {
-        std::vector<std::string> names;
-        for (const MemberId member : unready_.empty() ? trial_ : unready_) names.push_back(name_member(job(), member));
-        return fmt::format("{} did not get to ductile_next_epoch and through a trial MPI_Init within {}",
-                           name_some(names), time);
-    }
-    if (step_ == Step::hold) {
-        return fmt::format("no answer from {} within {}", name_some({unheld_.begin(), unheld_.end()}), time);
-    }
-    if (step_ == Step::arrive) {
-        return fmt::format("the program did not call ductile_should_resize or ductile_sync within {}", time);
-    }
-    return fmt::format("the resize from {} to {} did not end within {} (--resize-timeout)", job().size(), after_.size(),
+    std::vector<std::string> names;
+    for (const MemberId member : unready_.empty() ? trial_ : unready_) names.push_back(name_member(job(), member));
+    return fmt::format("{} did not get to ductile_next_epoch and through a trial MPI_Init within {}", name_some(names),
                        time);
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "core/agreement.hpp"
 #include "core/context.hpp"
 #include "core/resize_plan.hpp"
 #include "model/process_messages.hpp"
@@ -20,7 +21,7 @@ public:
 
     const ResizePlan& plan() const { return plan_; }
     bool is_committed() const { return step_ == Step::cross; }
-    uint64_t committed_call() const { return calls_ + 1; }
+    uint64_t committed_call() const { return agreement_.call(); }
     bool brings(MemberId member) const { return newcomers_.contains(member); }
     bool is_trial(MemberId member) const { return trial_.contains(member); }
     bool involves(const std::string& node) const { return nodes_.contains(node); }
@@ -31,16 +32,17 @@ public:
     void stop_waiting_for_snapshot();
     /// True for one of a trial world that has done its work. The hold waits for these, so that they cost no pause.
     bool trial_exited(MemberId member);
-    /// These two give the cause if the attempt has to be dropped.
-    std::optional<std::string> receive(const std::string& node, const Held& held);
+    /// For the answers of the agreement. Gives the cause if the attempt has to be dropped.
+    std::optional<std::string> receive(const std::string& node, const Packet& packet);
+    /// The same, for a deadline before the commit.
     std::optional<std::string> overdue() const;
-    /// Commits, if the agreement has come that far.
-    void receive(const Arrived& arrived);
+    bool is_agreed() const { return step_ == Step::agree && agreement_.step() == Agreement::Step::reached; }
+    void commit();
     /// Lets plain processes start after the commit. One that inherits a leaver's index must not run beside it, so they
-    /// wait for the leavers, and the deadline waits for `warning_time`.
-    void release_plain(Duration warning_time);
+    /// wait for the leavers.
+    void release_plain();
     /// Gives the event when the last member runs.
-    std::optional<EpochStarted> receive(const MemberRunning& running);
+    std::optional<EpochStarted> member_runs(const MemberRunning& running);
 
     /// Where the newcomers are that have not reported yet.
     NodeNames unready_nodes() const;
@@ -49,7 +51,7 @@ public:
     void drop(const std::string& cause);
 
 private:
-    enum class Step { prepare, hold, arrive, cross };
+    enum class Step { prepare, agree, cross };
 
     const JobState& job() const { return context_.state().jobs.at(job_); }
     void enter(Step step);
@@ -70,10 +72,8 @@ private:
     Step step_ = Step::prepare;
     Time step_began_{};
     std::set<MemberId> unready_;
-    NodeNames unheld_;
-    uint64_t calls_ = 0;
+    Agreement agreement_;
     std::set<MemberId> crossing_;
-    Duration time_for_leavers_{};
     bool is_released_ = false;
     ResizePhases phases_;
 };

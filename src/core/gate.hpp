@@ -2,10 +2,14 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
+#include <set>
+#include <string>
 #include <vector>
 
 #include "link/page.hpp"
 #include "model/ids.hpp"
+#include "model/resize_messages.hpp"
 
 namespace ductile::core {
 
@@ -13,43 +17,50 @@ namespace ductile::core {
 /// ranks' pages, and decides what a rank hears when it arrives at its limit. Steps of another round change nothing.
 class Gate {
 public:
+    /// What to send, to members and then to the coordinator.
     struct Answers {
-        std::vector<MemberId> pass;   ///< These are sent link::Pass,
-        std::vector<MemberId> cross;  ///< these link::Cross,
-        bool arrived = false;         ///< and the coordinator Arrived.
+        std::vector<MemberId> pass;
+        std::vector<MemberId> vet;
+        std::vector<MemberId> cross;
+        std::optional<Arrival> arrived;
+        std::optional<std::string> vetted;  ///< The obstacle, or empty.
     };
 
-    /// Stops the counters of this node's members of the present epoch, and gives the highest. Ranks that wait in an
-    /// earlier round go on waiting in this one. A page must live until its member is told to cross or is forgotten.
+    /// Stops the counters of this node's members of the present epoch, and gives the highest. The round before
+    /// must be decided. A page must live until its member is told to cross or is forgotten.
     uint64_t hold(int round, std::map<MemberId, link::Page*> pages);
     Answers limit(int round, uint64_t calls);
+    Answers vet(int round);
     Answers commit(int round);
     Answers release(int round);
-    /// Like `release`, but also after the commit, which a snapshot can take back.
-    Answers lift(int round);
 
     /// A rank has sent link::Arrive.
     Answers arrive(MemberId member, uint64_t call);
+    /// A rank has sent link::Vetted. After ductile_sync that can be before this node has had Limit or Vet.
+    Answers vetted(MemberId member, int round, const std::string& obstacle);
     /// Its process has ended.
     void forget(MemberId member);
 
     int round() const { return round_; }
     /// Whether `round` has been held, and neither committed nor released.
     bool is_undecided(int round) const;
-    bool is_waiting(MemberId member) const { return waiting_.contains(member); }
+    bool is_waiting(MemberId member) const { return waiting_.contains(member) || vetted_.contains(member); }
 
 private:
-    enum class Phase { open, held, limited, committed };
+    enum class Phase { open, held, limited, vetting, committed };
 
     void set_limits(uint64_t calls);
-    Answers answer_waiting();
+    std::optional<Arrival> note_arrival(bool is_in_sync);
+    std::optional<std::string> verdict() const;
 
     Phase phase_ = Phase::open;
     int round_ = 0;
     uint64_t limit_ = 0;
-    bool has_reported_arrival_ = false;
+    std::optional<Arrival> reported_;
+    std::string obstacle_;
     std::map<MemberId, link::Page*> pages_;  ///< Of the members that the round still holds.
     std::map<MemberId, uint64_t> waiting_;   ///< The call at which each waits for an answer.
+    std::set<MemberId> vetted_;              ///< These wait for the verdict.
 };
 
 }  // namespace ductile::core

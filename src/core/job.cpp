@@ -125,8 +125,10 @@ void Job::review() {
     review_snapshots();
     if (closing_) return review_closing();
     if (is_interrupted() || is_relaunching()) return review_outage();
-    if (const auto verdict = inquiry_ ? inquiry_->verdict() : std::nullopt) return recover(1, *verdict);
-    review_members();
+    if (state().phase == JobPhase::running && state().processes.empty()) return end(status_, cause_);
+    review_progress();
+    if (closing_ || is_interrupted()) return;
+    review_leavers();
     review_resize();
     review_wish();
     review_pulse();
@@ -153,9 +155,13 @@ bool Job::receive_from_agent(const std::string& node, const Packet& packet) {
         return true;
     }
     if (snapshots_.receive(node, packet)) return true;
+    if (packet.is<Held>() || packet.is<Arrived>() || packet.is<Vetted>()) {
+        follow_agreement(node, packet);
+        return true;
+    }
     return packet.dispatch<InputTaken, InputReturned>([this](const auto& message) { input_.receive(message); }) ||
            packet.dispatch<MemberStarted, MemberReached, MemberFailed, MemberWarned, MemberExited, JobClosed, FenceIn,
-                           Inspection, Held, Arrived, MemberRunning, SizesRequested, GroupListens, StepsCounted>(
+                           Inspection, MemberRunning, SizesRequested, GroupListens, StepsCounted>(
                [&](const auto& message) { receive(node, message); });
 }
 

@@ -11,10 +11,10 @@
 #include "core/context.hpp"
 #include "core/descent.hpp"
 #include "core/input_relay.hpp"
-#include "core/inquiry.hpp"
 #include "core/outage.hpp"
 #include "core/snapshots.hpp"
 #include "core/speed.hpp"
+#include "core/watchdog.hpp"
 #include "core/wish.hpp"
 #include "model/command_messages.hpp"
 #include "model/process_messages.hpp"
@@ -160,7 +160,6 @@ private:
     void receive(const std::string& node, const MemberExited& exited);
     void receive(const std::string& node, const JobClosed& closed);
     void receive(const std::string& node, const FenceIn& part);
-    void receive(const std::string& node, const Inspection& inspection);
     /// Whether the job cannot go on without it.
     bool depends_on(MemberId member) const;
     bool is_crossing(MemberId member) const;
@@ -169,10 +168,8 @@ private:
     void judge_exit_in_outage(const MemberExited& exited);
     void check_all_use_mpi();
     void wind_down();
-    void review_members();
 
-    void receive(const std::string& node, const Held& held);
-    void receive(const std::string& node, const Arrived& arrived);
+    void follow_agreement(const std::string& node, const Packet& packet);
     void receive(const std::string& node, const MemberRunning& running);
     void receive(const std::string& node, const SizesRequested& requested);
     void receive(const std::string& node, const GroupListens& listens);
@@ -183,6 +180,15 @@ private:
     void review_resize();
     void review_wish();
     void review_tied_wish();
+
+    // job_deadlines.cpp
+    void receive(const std::string& node, const Inspection& inspection);
+    Duration patience() const;
+    /// What the ranks are doing that has a deadline, such as "MPI_Finalize"; empty while they compute.
+    std::string watched_step() const;
+    bool is_awaited(MemberId member) const;
+    void review_progress();
+    void review_leavers();
 
     // job_snapshots.cpp
     void resume();
@@ -203,10 +209,7 @@ private:
     void report_recovery();
 
     // job_restart.cpp
-    /// Those that have been asked to stop and still run.
-    std::vector<MemberId> stopping_members() const;
     void judge_stop(const MemberExited& exited);
-    void give_up_on_stop();
 
     void receive(const std::string& node, const StepsCounted& counted);
     void begin_measuring(Duration pause, bool took_offer);
@@ -231,7 +234,8 @@ private:
     int members_in_mpi_ = 0;
     std::string exited_without_mpi_;
     std::set<MemberId> left_;
-    std::map<MemberId, Time> lingering_;  ///< Leavers, and when they will be killed.
+    std::set<MemberId> lingering_;  ///< Leavers that still run.
+    std::optional<Watchdog> leavers_watchdog_;
 
     int rounds_ = 0;
     std::optional<Wish> wish_;
@@ -252,10 +256,9 @@ private:
     bool winding_down_ = false;  ///< A rank has finished its work, so there will be no further epoch.
     std::set<MemberId> finalizing_;
     std::set<MemberId> finalized_;
-    std::optional<Time> finalize_deadline_;
     int status_ = 0;  ///< The first failure that gave no reason to end the other ranks, and its cause.
     std::string cause_;
-    std::optional<Inquiry> inquiry_;
+    std::optional<Watchdog> watchdog_;
     std::optional<Closing> closing_;
     std::vector<LinkId> cancellers_;
     int cancel_signal_ = 0;
@@ -276,7 +279,7 @@ private:
                   warned_topics_, listeners_, next_member_, before_first_epoch_, members_in_mpi_, exited_without_mpi_,
                   left_, lingering_, rounds_, refusal_, attempt_, epoch_began_, rest_until_, rest_, avoided_,
                   avoid_until_, avoidance_, tuning_refusal_, speedometer_, pulse_, trials_, winding_down_, finalizing_,
-                  finalized_, finalize_deadline_, status_, cause_, inquiry_, closing_, cancellers_, cancel_signal_,
+                  finalized_, leavers_watchdog_, status_, cause_, watchdog_, closing_, cancellers_, cancel_signal_,
                   snapshots_, must_end_, outage_, life_, has_heeded_stop_, descent_, universe_, tie_, has_offspring_)
 };
 

@@ -57,7 +57,7 @@ void Job::receive(const std::string& /*node*/, const MemberReached& reached) {
     if (!depends_on(member)) return;
     if (reached.milestone == Milestone::entered_mpi) {
         ++members_in_mpi_;
-        if (descent_) context_.touch();
+        if (descent_ || members_in_mpi_ == state().size()) context_.touch();
         return check_all_use_mpi();
     }
     if (reached.milestone == Milestone::left) {
@@ -83,10 +83,6 @@ void Job::receive(const std::string& /*node*/, const MemberWarned& warned) {
     if (!warned_topics_.insert(warned.topic).second) return;
     if (warned.topic == plain_program_topic) return context_.touch();
     notify(fmt::format("{}: warning: {}", spec_.name, warned.text));
-}
-
-void Job::receive(const std::string& node, const Inspection& inspection) {
-    if (inquiry_) inquiry_->receive(node, inspection);
 }
 
 void Job::member_failed(MemberId member, int status, const std::string& cause, bool is_fault) {
@@ -170,29 +166,6 @@ void Job::wind_down() {
     snapshots_.wind_down();
     context_.touch();
     if (attempt_ && !attempt_->is_committed()) abandon_resize("the program finished first");
-}
-
-void Job::review_members() {
-    if (state().phase == JobPhase::running && state().processes.empty()) return end(status_, cause_);
-
-    std::erase_if(lingering_, [this](const auto& leaver) {
-        const auto& [member, deadline] = leaver;
-        if (!context_.due(deadline)) return false;
-        notify(fmt::format("{}: {} is killed, as it still runs {} after it left", spec_.name,
-                           name_member(state(), member), format_duration(spec_.resize_timeout)));
-        context_.send(NodeNames{state().processes.at(member).node}, KillMember{id_, member});
-        return true;
-    });
-
-    // A rank may wait in MPI_Finalize for as long as another works. The time runs once they all are there.
-    if (attempt_ || finalizing_.empty() || std::ssize(finalizing_) < state().size()) return;
-    if (!finalize_deadline_) finalize_deadline_ = context_.after(spec_.resize_timeout);
-    if (inquiry_ || finalized_ == finalizing_ || !context_.due(*finalize_deadline_)) return;
-    std::set<MemberId> stuck = finalizing_;
-    std::erase_if(stuck, [this](MemberId member) { return finalized_.contains(member); });
-    inquiry_.emplace(
-        context_, id_, std::move(stuck),
-        fmt::format("MPI_Finalize did not return within {} (--resize-timeout)", format_duration(spec_.resize_timeout)));
 }
 
 bool Job::is_plain_program() const { return warned_topics_.contains(plain_program_topic); }

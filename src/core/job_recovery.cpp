@@ -175,10 +175,10 @@ void Job::forget_processes() {
     winding_down_ = false;
     finalizing_.clear();
     finalized_.clear();
-    finalize_deadline_.reset();
+    leavers_watchdog_.reset();
     status_ = 0;
     cause_.clear();
-    inquiry_.reset();
+    watchdog_.reset();
 }
 
 std::vector<int> Job::former_sizes() const {

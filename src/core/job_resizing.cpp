@@ -125,40 +125,38 @@ void Job::resize_failed(const std::string& cause) {
     tell_listeners({.kind = NewsKind::refused, .text = message});
 }
 
-void Job::receive(const std::string& node, const Held& held) {
-    if (const auto cause = attempt_ ? attempt_->receive(node, held) : std::nullopt) resize_failed(*cause);
-}
-
-void Job::receive(const std::string& /*node*/, const Arrived& arrived) {
-    if (!attempt_ || attempt_->is_committed()) return;
+void Job::follow_agreement(const std::string& node, const Packet& packet) {
+    if (!attempt_) return;
+    if (const auto cause = attempt_->receive(node, packet)) return resize_failed(*cause);
+    if (!attempt_->is_agreed()) return;
     if (!tie_.empty()) return abandon_resize(tie_);
-    attempt_->receive(arrived);
+    attempt_->commit();
     const MemberId reader = state().seats.front().member;
-    if (attempt_->is_committed() && state().resize->after.front().member != reader) input_.recall_from(reader);
+    if (state().resize->after.front().member != reader) input_.recall_from(reader);
 }
 
 void Job::receive(const std::string& /*node*/, const MemberRunning& running) {
     if (closing_ || is_interrupted()) return;
     if (before_first_epoch_.erase(running.member) == 1 && before_first_epoch_.empty()) {
         context_.record(EpochStarted{.job = id_, .name = spec_.name, .epoch = state().epoch, .size = state().size()});
+        watchdog_.reset();
         if (outage_) report_recovery();
         epoch_began_ = context_.now();
         begin_measuring({}, false);
     }
-    if (const auto epoch = attempt_ ? attempt_->receive(running) : std::nullopt) begin_epoch(*epoch);
+    if (const auto epoch = attempt_ ? attempt_->member_runs(running) : std::nullopt) begin_epoch(*epoch);
 }
 
 void Job::begin_epoch(const EpochStarted& epoch) {
-    const Duration grace =
-        spec_.resize_timeout + (spec_.activation == Activation::mpi ? Duration() : spec_.warning_time);
+    leavers_watchdog_.reset();
     for (const MemberId member : attempt_->plan().leavers) {
-        if (state().processes.contains(member)) lingering_[member] = context_.after(grace);
+        if (state().processes.contains(member)) lingering_.insert(member);
     }
     for (const Seat& seat : attempt_->plan().newcomers) avoided_.erase(seat.node);
     const bool took_offer = attempt_->plan().purpose == Purpose::offer;
     note_steps(state().epoch, attempt_->committed_call());
     attempt_.reset();
-    inquiry_.reset();
+    watchdog_.reset();
     left_.clear();
     rest_ = {};
     epoch_began_ = context_.now();
@@ -180,18 +178,10 @@ void Job::avoid(NodeNames nodes) {
 
 void Job::review_resize() {
     if (!avoided_.empty() && context_.due(avoid_until_)) avoided_.clear();
-    const auto cause = attempt_ && !inquiry_ && !closing_ ? attempt_->overdue() : std::nullopt;
+    const auto cause = attempt_ ? attempt_->overdue() : std::nullopt;
     if (!cause) return;
-    if (!attempt_->is_committed()) {
-        if (attempt_->plan().purpose != Purpose::tune) avoid(attempt_->unready_nodes());
-        return resize_failed(*cause);
-    }
-    if (!stopping_members().empty()) return give_up_on_stop();
-    std::set<MemberId> suspects = attempt_->crossing();
-    for (const MemberId member : attempt_->plan().leavers) {
-        if (!left_.contains(member)) suspects.insert(member);
-    }
-    inquiry_.emplace(context_, id_, std::move(suspects), *cause);
+    if (attempt_->plan().purpose != Purpose::tune) avoid(attempt_->unready_nodes());
+    resize_failed(*cause);
 }
 
 void Job::review_wish() {

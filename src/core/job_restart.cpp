@@ -10,15 +10,6 @@
 
 namespace ductile::core {
 
-std::vector<MemberId> Job::stopping_members() const {
-    std::vector<MemberId> members;
-    if (spec_.mode != Mode::restart || !attempt_ || !attempt_->is_committed()) return members;
-    for (const Seat& seat : state().seats) {
-        if (state().processes.contains(seat.member)) members.push_back(seat.member);
-    }
-    return members;
-}
-
 /// Comes while the member still has its process in the state.
 void Job::judge_stop(const MemberExited& exited) {
     const bool has_stop_status = exited.status == spec_.stop.status;
@@ -45,13 +36,6 @@ void Job::judge_stop(const MemberExited& exited) {
     winding_down_ = true;
     if (wish_) refuse_wish("the program finished first");
     end(0, "");
-}
-
-void Job::give_up_on_stop() {
-    std::vector<std::string> names;
-    for (const MemberId member : stopping_members()) names.push_back(name_member(state(), member));
-    end(1, fmt::format("{} did not stop within {} of being asked to (--resize-timeout)", name_some(names),
-                       format_duration(spec_.resize_timeout)));
 }
 
 }  // namespace ductile::core

@@ -49,7 +49,7 @@ std::optional<Duration> Job::time_left() const {
 
 void Job::review_shape() {
     if (state().phase != JobPhase::running) return;
-    if (attempt_ && !closing_ && spec_.activation != Activation::mpi) attempt_->release_plain(spec_.warning_time);
+    if (attempt_ && !closing_ && spec_.activation != Activation::mpi) attempt_->release_plain();
     if (spec_.shape.wall_time && (!closing_ || (has_offspring_ && !failure()))) {
         if (!wall_deadline_) wall_deadline_ = started_ + *spec_.shape.wall_time;
         if (context_.due(*wall_deadline_)) {

@@ -88,7 +88,7 @@ void Job::review_snapshots() {
     wind_down();
     for (const Seat& seat : state().seats) {
         left_.insert(seat.member);
-        if (state().processes.contains(seat.member)) lingering_[seat.member] = context_.after(spec_.resize_timeout);
+        if (state().processes.contains(seat.member)) lingering_.insert(seat.member);
     }
 }
 

@@ -31,7 +31,8 @@ SnapshotRound::SnapshotRound(Context& context, JobId job_id, Plan plan)
     for (const auto& [node, parcel] : parcels_) {
         context_.send(NodeNames{node}, HoldForSnapshot{job_, mark_.number, parcel.ranks});
     }
-    enter(Step::hold, nodes_);
+    agreement_ = {context_, job_, round_of_snapshot(mark_.number), nodes_, nodes_};
+    enter(Step::agree, {});
 }
 
 void SnapshotRound::enter(Step step, NodeNames awaited, int64_t bytes) {
@@ -46,15 +47,8 @@ bool SnapshotRound::is_awaited(Step step, int number, const std::string& node) {
 }
 
 bool SnapshotRound::receive(const std::string& node, const Packet& packet, SnapshotCopies& copies) {
-    const int round = round_of_snapshot(mark_.number);
-    if (const auto held_there = packet.as<Held>(); held_there && held_there->round == round) {
-        if (is_awaited(Step::hold, mark_.number, node)) held(held_there->calls);
-    } else if (const auto arrived = packet.as<Arrived>(); arrived && arrived->round == round) {
-        if (step_ != Step::arrive) return true;
-        enter(Step::save, nodes_);
-        for (const std::string& saver : nodes_) copies.mark_untidy(saver);
-        context_.send(nodes_,
-                      SaveSnapshot{job_, mark_.number, plan_.suspends, plan_.suspends ? plan_.seal.folder : ""});
+    if (step_ == Step::agree && agreement_.receive(context_, node, packet)) {
+        follow_agreement(copies);
     } else if (const auto saving = packet.as<NodeSaving>()) {
         if (step_ != Step::save || saving->number != mark_.number) return true;
         deadline_ = std::max(deadline_, step_began_ + plan_.step_timeout + time_to_move(saving->bytes));
@@ -75,11 +69,16 @@ bool SnapshotRound::receive(const std::string& node, const Packet& packet, Snaps
     return true;
 }
 
-void SnapshotRound::held(uint64_t calls) {
-    calls_ = std::max(calls_, calls);
-    if (!awaited_.empty()) return;
-    enter(Step::arrive, {});
-    context_.send(nodes_, Limit{job_, round_of_snapshot(mark_.number), calls_});
+void SnapshotRound::follow_agreement(SnapshotCopies& copies) {
+    if (!agreement_.obstacle().empty()) return fail(agreement_.obstacle());
+    if (agreement_.step() != Agreement::Step::reached) {
+        step_began_ = agreement_.step_began();
+        deadline_ = step_began_ + plan_.step_timeout;
+        return;
+    }
+    enter(Step::save, nodes_);
+    for (const std::string& saver : nodes_) copies.mark_untidy(saver);
+    context_.send(nodes_, SaveSnapshot{job_, mark_.number, plan_.suspends, plan_.suspends ? plan_.seal.folder : ""});
 }
 
 void SnapshotRound::saved(const std::string& node, const NodeSaved& saved, SnapshotCopies& copies) {
@@ -203,7 +202,7 @@ void SnapshotRound::review(SnapshotCopies& copies) {
         context_.send(NodeNames{plan_.scribe}, plan_.seal);
         enter(Step::seal, {plan_.scribe});
     }
-    NodeNames vital = awaited_;
+    NodeNames vital = step_ == Step::agree ? nodes_ : awaited_;
     for (const auto& [index, target] : targets_) vital.insert(target);
     for (const auto& [node, parcel] : parcels_) {
         if (step_ <= Step::copy) vital.insert(parcel.holders.begin(), parcel.holders.end());
@@ -211,7 +210,7 @@ void SnapshotRound::review(SnapshotCopies& copies) {
     if (step_ < Step::discard) {
         if (const auto lost = std::ranges::find_if(vital, is_lost); lost != vital.end()) {
             fail(fmt::format("node {} was lost", *lost));
-        } else if ((step_ != Step::arrive || plan_.suspends) && context_.due(deadline_)) {
+        } else if ((!awaits_first_rank() || plan_.suspends) && context_.due(deadline_)) {
             for (const auto& [index, target] : targets_) copies.shun(target);
             step_ == Step::copy ? copying_failed(describe_delay()) : fail(describe_delay());
         }
@@ -224,10 +223,9 @@ void SnapshotRound::review(SnapshotCopies& copies) {
 std::string SnapshotRound::describe_delay() const {
     const std::string time = format_duration(deadline_ - step_began_) + " (--resize-timeout)";
     const std::string late = name_some({awaited_.begin(), awaited_.end()});
-    if (step_ == Step::arrive) return "the program did not call ductile_should_resize or ductile_sync within " + time;
+    if (step_ == Step::agree) return agreement_.describe_delay(time);
     if (step_ == Step::save) return fmt::format("not all ranks on {} saved their data within {}", late, time);
     if (step_ == Step::copy) return fmt::format("the copy to {} did not end within {}", targets_.begin()->second, time);
-    if (step_ == Step::hold) return fmt::format("no answer from {} within {}", late, time);
     return fmt::format("{} did not finish writing to {} within {}", late, plan_.seal.folder, time);
 }
 

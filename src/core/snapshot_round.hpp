@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/agreement.hpp"
 #include "core/context.hpp"
 #include "model/snapshot_messages.hpp"
 
@@ -32,9 +33,9 @@ public:
     SnapshotRound(Context& context, JobId job) : context_(context), job_(job) {}
 
     const Plan& plan() const { return plan_; }
-    bool is_agreed() const { return step_ > Step::arrive; }
+    bool is_agreed() const { return step_ > Step::agree; }
     /// The program has not come to a call within a step's time. Only a suspension fails of that.
-    bool is_kept_waiting() const { return step_ == Step::arrive && context_.due(deadline_); }
+    bool is_kept_waiting() const { return awaits_first_rank() && context_.due(deadline_); }
     bool occupies_ranks() const { return step_ == Step::save || (plan_.suspends && !is_over()); }
     /// There are pieces on the nodes that only it knows of.
     bool keeps_pieces() const { return is_agreed() && !is_taken_; }
@@ -52,12 +53,13 @@ public:
     void fail(const std::string& cause);
 
 private:
-    enum class Step { hold, arrive, save, copy, write, seal, discard, over };
+    enum class Step { agree, save, copy, write, seal, discard, over };
 
     const JobState& job() const { return context_.state().jobs.at(job_); }
     bool is_awaited(Step step, int number, const std::string& node);
     void enter(Step step, NodeNames awaited, int64_t bytes = 0);
-    void held(uint64_t calls);
+    bool awaits_first_rank() const { return step_ == Step::agree && agreement_.step() == Agreement::Step::arrive; }
+    void follow_agreement(SnapshotCopies& copies);
     void saved(const std::string& node, const NodeSaved& saved, SnapshotCopies& copies);
     void copy(SnapshotCopies& copies);
     void copied(const std::string& node, const PiecesCopied& copied, SnapshotCopies& copies);
@@ -74,11 +76,11 @@ private:
     SnapshotMark mark_;
     NodeNames nodes_;  ///< Of the ranks.
 
-    Step step_ = Step::hold;
+    Agreement agreement_;
+    Step step_ = Step::agree;
     Time step_began_{};
     Time deadline_{};
     NodeNames awaited_;
-    uint64_t calls_ = 0;
     Duration pause_{};
     std::map<std::string, Parcel> parcels_;  ///< By the node that made it.
     std::map<int, TrackedByRank> tracked_;   ///< By group.
@@ -87,7 +89,7 @@ private:
     bool is_taken_ = false;
     std::string failure_;
 
-    DUCTILE_KEEPS(job_, plan_, mark_, nodes_, step_, step_began_, deadline_, awaited_, calls_, pause_, parcels_,
+    DUCTILE_KEEPS(job_, plan_, mark_, nodes_, step_, step_began_, deadline_, awaited_, agreement_, pause_, parcels_,
                   tracked_, targets_, error_, is_taken_, failure_)
 };
 

@@ -154,6 +154,10 @@ void Wish::answer_satisfied() {
     });
 }
 
+void Wish::dismiss_waiters(const std::string& message) {
+    for (const Waiter& waiter : std::exchange(waiters_, {})) context_.finish(waiter.link, 1, message);
+}
+
 void Wish::fulfil() {
     answer_satisfied();
     for (const Waiter& waiter : waiters_) {
@@ -166,8 +170,7 @@ void Wish::fulfil() {
 
 std::string Wish::fail(const std::string& cause) {
     std::string message = fmt::format("cannot {}: {}", describe_request(job(), wanted_sizes(job())), cause);
-    for (const Waiter& waiter : waiters_) context_.finish(waiter.link, 1, message);
-    waiters_.clear();
+    dismiss_waiters(message);
     // An earlier request may have moved the job out of its old sizes. It then stays where it is.
     for (size_t group = 0; group < before_.size(); ++group) {
         const int size = job().group_size(static_cast<int>(group));

@@ -42,6 +42,8 @@ public:
     void announce(const Packet& news);
     /// The job runs at its present size: answers the commands that asked for that.
     void answer_satisfied();
+    /// Answers all commands with a failure. The wish itself stands.
+    void dismiss_waiters(const std::string& message);
     /// Answers all commands. The job has what was last asked for.
     void fulfil();
     /// Answers all commands, and puts back the sizes that were wanted before. Gives the message.

@@ -4,7 +4,7 @@
 // The rank always speaks first, and waits where an answer is named; the agent never interrupts it.
 //
 //   start      Hello -> Welcome;  a newcomer rehearses: Join -> Enter, and then waits: Ready -> Cross
-//   agree      Arrive -> Pass | Cross
+//   agree      Arrive -> Pass | Vet;  Vetted -> Pass | Cross
 //   cross      Join -> Enter, once for each world that the rank enters;  then Running, or Left
 //   hand over  the old rank: HandOver, Left;  its successor, after MPI_Init: Ready -> Cross, TakeOver -> HandOver
 //   trial      after MPI_Init, a test and MPI_Finalize: Ready
@@ -14,6 +14,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -88,8 +89,7 @@ struct Ready {
 
 /// The rank is at a call of should_resize past the page's limit.
 struct Arrive {
-    /// Stands for ductile_sync. Once all ranks are in it, rank 0 alone asks and tells the others; if it heard Cross,
-    /// they ask too, and hear the same.
+    /// Stands for ductile_sync. Once all ranks are in it, rank 0 alone asks, and tells the others what it heard.
     static constexpr uint64_t in_sync = UINT64_MAX;
     uint64_t call = 0;
     DUCTILE_RECORD("arrive", call)
@@ -107,6 +107,19 @@ struct Cross {
     Roster between;  ///< Empty unless it is needed.
     Roster after;
     DUCTILE_RECORD("cross", epoch, before, between, after)
+};
+
+/// All ranks are at the agreed call, and get this. They look together for what would fail after the commit.
+struct Vet {
+    int round = 0;
+    std::optional<Cross> plan;  ///< None for a snapshot.
+    DUCTILE_RECORD("vet", round, plan)
+};
+
+struct Vetted {
+    int round = 0;
+    std::string obstacle;  ///< Empty for none.
+    DUCTILE_RECORD("vetted", round, obstacle)
 };
 
 /// The epoch begins. The times are what the crossing cost this rank; all zero in epoch 0.

@@ -2,8 +2,8 @@
 
 // Snapshots between a rank and its agent; see messages.hpp for the rest. The agreement is that of a resize.
 //
-//   save      Arrive -> TakeSnapshot;  Saved, and the call answers 0
-//   suspend   Arrive -> TakeSnapshot;  Saved -> Pass | Suspend;  after Suspend the call answers 1, and Left follows
+//   save      Vetted -> TakeSnapshot;  Saved, and the call answers 0
+//   suspend   Vetted -> TakeSnapshot;  Saved -> Pass | Suspend;  after Suspend the call answers 1, and Left follows
 //   restore   a founder whose Welcome says `restores`, after MPI_Init: FetchPieces -> Pieces, until none has `more`;
 //             then Running
 

@@ -4,7 +4,8 @@
 //
 //   Hold -> Held     counters stop where they are
 //   Limit            all ranks may go on to the highest count that was seen, but not beyond
-//   Arrived          one rank waits at the call after that, or all wait in ductile_sync
+//   Arrived          all ranks of a node wait at the call after that, or all of the job wait in ductile_sync
+//   Vet -> Vetted    the ranks look together for what would fail later
 //   Commit           that call answers 1 everywhere
 //
 // Release may take the place of any later step. Nobody has passed the limit, so the job has noticed nothing.
@@ -40,6 +41,12 @@ struct Limit {
     DUCTILE_RECORD("limit", job, round, calls)
 };
 
+struct Vet {
+    JobId job = 0;
+    int round = 0;
+    DUCTILE_RECORD("vet", job, round)
+};
+
 struct Commit {
     JobId job = 0;
     int round = 0;
@@ -52,7 +59,7 @@ struct Release {
     DUCTILE_RECORD("release", job, round)
 };
 
-/// Asks where the job's members are, after a missed deadline. -> Inspection.
+/// Asks where the job's members are, and whether they advance. -> Inspection.
 struct Inspect {
     JobId job = 0;
     DUCTILE_RECORD("inspect", job)
@@ -68,11 +75,26 @@ struct Held {
     DUCTILE_RECORD("held", job, round, calls, error)
 };
 
-/// At most once for each node and round, and only after Limit.
+enum class Arrival {
+    first,  ///< One rank of the node waits.
+    node,   ///< All of them do.
+    job,    ///< All ranks of the job do, since they have met in ductile_sync.
+};
+constexpr auto enum_names(Arrival /*tag*/) { return std::array{"first", "node", "job"}; }
+
+/// Only after Limit, and only from nodes with ranks of the present epoch.
 struct Arrived {
     JobId job = 0;
     int round = 0;
-    DUCTILE_RECORD("arrived", job, round)
+    Arrival extent = Arrival::first;
+    DUCTILE_RECORD("arrived", job, round, extent)
+};
+
+struct Vetted {
+    JobId job = 0;
+    int round = 0;
+    std::string obstacle;  ///< The first that a rank of the node has found; empty for none.
+    DUCTILE_RECORD("vetted", job, round, obstacle)
 };
 
 /// A member's ductile_next_epoch returns 1, in epoch 0 too. The times are what the crossing cost it.
@@ -89,9 +111,12 @@ struct MemberRunning {
 
 struct Whereabouts {
     MemberId member = 0;
-    int progress = 0;   ///< Higher is further on; the lowest is the one that the others wait for.
-    std::string place;  ///< "in MPI_Finalize", "computing", "stopped by a signal".
-    DUCTILE_RECORD("whereabouts", member, progress, place)
+    int progress = 0;       ///< Higher is further on; the lowest is the one that the others wait for.
+    std::string place;      ///< "in MPI_Finalize", "computing", "stopped by a signal".
+    uint64_t activity = 0;  ///< Differs from one inspection to the next while the member does honest work.
+    DUCTILE_RECORD("whereabouts", member, progress, place, activity)
+
+    bool operator==(const Whereabouts&) const = default;
 };
 
 struct Inspection {

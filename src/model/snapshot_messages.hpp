@@ -2,7 +2,7 @@
 
 // A snapshot, between the coordinator and the agents. The agreement is that of resize_messages.hpp:
 //
-//   HoldForSnapshot -> Held;  Limit;  Arrived
+//   HoldForSnapshot -> Held;  Limit;  Arrived;  Vet -> Vetted
 //   SaveSnapshot -> NodeSaved        in place of Commit; each rank goes on once it has saved
 //   CopyPieces -> PiecesCopied       the node that is to hold the copy fetches it from its peer
 //   WritePieces -> PiecesWritten     with a folder

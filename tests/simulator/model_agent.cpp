@@ -47,7 +47,7 @@ void ModelAgent::receive(const Packet& packet) {
         jobs_[open->job].first_epoch = open->epoch;
     }
     store_.receive(packet);
-    packet.dispatch<StartMembers, KillMember, CloseJob, Hold, Limit, Commit, Release, Inspect, HoldForSnapshot,
+    packet.dispatch<StartMembers, KillMember, CloseJob, Hold, Limit, Vet, Commit, Release, Inspect, HoldForSnapshot,
                     SaveSnapshot, EndSnapshot>([&](const auto& order) {
         if (const auto job = jobs_.find(order.job); job != jobs_.end()) handle(order, job->second);
     });
@@ -95,6 +95,8 @@ void ModelAgent::handle(const Hold& order, Job& job) {
 
 void ModelAgent::handle(const Limit& order, Job& job) { deliver(order.job, job.gate.limit(order.round, order.calls)); }
 
+void ModelAgent::handle(const Vet& order, Job& job) { deliver(order.job, job.gate.vet(order.round)); }
+
 void ModelAgent::handle(const Commit& order, Job& job) {
     require(job.gate.is_undecided(order.round), fmt::format("{} is told to commit a round that is not held", node_));
     deliver(order.job, job.gate.commit(order.round));
@@ -113,8 +115,9 @@ void ModelAgent::handle(const Release& order, Job& job) { deliver(order.job, job
 void ModelAgent::handle(const Inspect& order, Job& job) {
     Inspection inspection{.job = order.job};
     for (const auto& [member, rank] : job.ranks) {
-        inspection.members.push_back(
-            {member, rank->is_stalled ? 0 : 1, rank->is_stalled ? "stopped by a signal" : "computing"});
+        Whereabouts found{member, 1, "computing", rank->activity};
+        if (rank->is_stalled) found = {member, 0, "stopped by a signal"};
+        inspection.members.push_back(found);
     }
     send(inspection);
 }
@@ -149,7 +152,7 @@ void ModelAgent::save(JobId id, MemberId member) {
 
 void ModelAgent::handle(const EndSnapshot& order, Job& job) {
     if (order.number != job.saving.report.number) return;
-    deliver(order.job, job.gate.lift(round_of_snapshot(order.number)));
+    deliver(order.job, job.gate.release(round_of_snapshot(order.number)));
     const Saving saving = std::exchange(job.saving, {});
     for (const MemberId member : saving.saved) {
         if (!saving.awaits_verdict || !job.ranks.contains(member)) continue;
@@ -162,7 +165,13 @@ void ModelAgent::deliver(JobId id, const core::Gate::Answers& answers) {
     for (const MemberId member : answers.cross) {
         jobs_.at(id).gate.round() < 0 ? save(id, member) : programs_.at(id).cross(member, jobs_.at(id).plan);
     }
-    if (answers.arrived) send(Arrived{id, jobs_.at(id).gate.round()});
+    const int round = jobs_.at(id).gate.round();
+    if (answers.arrived) send(Arrived{id, round, *answers.arrived});
+    if (answers.vetted) send(Vetted{id, round, *answers.vetted});
+    for (const MemberId member : answers.vet) {
+        if (jobs_.at(id).ranks.at(member)->is_stalled) continue;
+        deliver(id, jobs_.at(id).gate.vetted(member, round, programs_.at(id).behaviour().obstacle));
+    }
 }
 
 void ModelAgent::die() {

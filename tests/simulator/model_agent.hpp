@@ -50,6 +50,7 @@ private:
     void handle(const CloseJob& order, Job& job);
     void handle(const Hold& order, Job& job);
     void handle(const Limit& order, Job& job);
+    void handle(const Vet& order, Job& job);
     void handle(const Commit& order, Job& job);
     void handle(const Release& order, Job& job);
     void handle(const Inspect& order, Job& job);

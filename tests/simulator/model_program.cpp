@@ -77,6 +77,10 @@ void ModelProgram::finish() {
 void ModelProgram::step() {
     for (auto& [member, rank] : ranks_) {
         if (rank.is_stalled) continue;
+        if (behaviour_.works_on && (rank.state == State::crossing || rank.state == State::left)) {
+            ++rank.activity;
+            continue;
+        }
         const bool has_tried = rank.role == Role::trial && rank.state == State::ready;
         if (rank.state == State::left || has_tried) rank.agent->exit(job_, member, 0);
         if (rank.state != State::starting) continue;
@@ -87,8 +91,8 @@ void ModelProgram::step() {
     }
     if (epoch_ < 0) {
         if (are_all(world_, State::ready)) enter(first_epoch_, world_);
-    } else if (plan_ && are_all(plan_->before, State::crossing) && are_all(plan_->between, State::crossing) &&
-               are_all(plan_->after, State::crossing)) {
+    } else if (plan_ && !behaviour_.works_on && are_all(plan_->before, State::crossing) &&
+               are_all(plan_->between, State::crossing) && are_all(plan_->after, State::crossing)) {
         earlier_steps_ += crossing_calls_.at(plan_->round) - 1;
         enter(plan_->epoch, plan_->after);
     } else if (are_all(world_, State::finished)) {

@@ -24,6 +24,7 @@ struct Rank {
     link::Page page;
     State state = State::starting;
     bool is_stalled = false;
+    uint64_t activity = 0;
 };
 
 /// What a scenario or a seed may choose about a program.
@@ -32,7 +33,9 @@ struct Behaviour {
     int scales_to = 1;                               ///< Ranks beyond these add no speed.
     Duration pause = std::chrono::milliseconds(100);
     bool listens = false;
-    DUCTILE_RECORD("behaviour", step, scales_to, pause, listens)
+    std::string obstacle;   ///< What its ranks find before a commit.
+    bool works_on = false;  ///< Ranks that cross or have left first have long work of their own.
+    DUCTILE_RECORD("behaviour", step, scales_to, pause, listens, obstacle, works_on)
 };
 
 /// The ranks of one job, on all nodes. They run in lock step, at most one call apart, and a crossing ends only when

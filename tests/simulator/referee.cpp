@@ -120,7 +120,7 @@ void Referee::check(const JobEnded& event) {
     const Job& job = jobs_[event.job];
     require(state.phase != JobPhase::ended, state.name + " ends twice");
     const bool missed_deadline = job.has_stalled && (!job.has_run || (state.resize && state.resize->committed) ||
-                                                     event.cause.find("MPI_Finalize") != std::string::npos);
+                                                     event.cause.find("the end made no progress") != std::string::npos);
     require(event.status == 0 || state.phase == JobPhase::waiting || job.is_harmed || missed_deadline ||
                 excused_.contains(state.name) || state.snapshots.is_suspended,
             fmt::format("{} failed although no fault touched it: {}", state.name, event.cause));

@@ -35,9 +35,9 @@ struct Kinds {
 using Scripted = Kinds<Resize, Tune, Cancel, SuspendJob, SnapshotRequested, NodeSaving, SignalJob, AddNodes, RemoveNode,
                        StopPool, NodeEvicted, MemberFailed, MemberWarned, SizesRequested, GroupListens, GroupBids,
                        Input, InputTaken, InputReturned>;
-using Others =
-    Kinds<Notice, Done, News, Dismiss, LaunchAgent, StartMembers, KillMember, CloseJob, MemberReached, MemberExited,
-          Hold, Held, Limit, Arrived, Commit, Release, MemberRunning, SubmitHelper, CancelHelpers, ShrinkAllocation>;
+using Others = Kinds<Notice, Done, News, Dismiss, LaunchAgent, StartMembers, KillMember, CloseJob, MemberReached,
+                     MemberExited, Hold, Held, Limit, Arrived, Vet, Vetted, Commit, Release, MemberRunning,
+                     SubmitHelper, CancelHelpers, ShrinkAllocation>;
 
 }  // namespace
 

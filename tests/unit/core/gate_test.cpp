@@ -29,21 +29,39 @@ TEST_F(GateTest, AllCrossAtTheCallAfterTheLimit) {
 
     EXPECT_EQ(gate.limit(1, 9).pass, Members{0});
     EXPECT_EQ(fast.limit, 9U);
-    EXPECT_TRUE(gate.arrive(1, 10).arrived);
-    EXPECT_EQ(gate.commit(1).cross, Members{1});
-
+    EXPECT_EQ(gate.arrive(1, 10).arrived, Arrival::first);
     // It read the limit during the hold, and was slow to ask.
     EXPECT_EQ(gate.arrive(0, 5).pass, Members{0});
-    EXPECT_EQ(gate.arrive(0, 10).cross, Members{0});
+    EXPECT_EQ(gate.arrive(0, 10).arrived, Arrival::node);
+
+    EXPECT_EQ(gate.vet(1).vet, (Members{0, 1}));
+    EXPECT_EQ(gate.vetted(0, 1, "").vetted, std::nullopt);
+    EXPECT_EQ(gate.vetted(1, 1, "").vetted, "");
+    EXPECT_EQ(gate.commit(1).cross, (Members{0, 1}));
     EXPECT_EQ(gate.arrive(0, in_sync).pass, Members{0}) << "it is in the next epoch by now";
 }
 
-TEST_F(GateTest, ArrivalIsReportedOnceAndOnlyAfterTheLimit) {
+TEST_F(GateTest, InSyncRankZeroSpeaksForAll) {
     hold(1);
-    EXPECT_FALSE(gate.arrive(0, in_sync).arrived);
-    EXPECT_TRUE(gate.limit(1, 7).arrived);
-    EXPECT_FALSE(gate.arrive(1, in_sync).arrived);
-    EXPECT_EQ(gate.commit(1).cross, (Members{0, 1}));
+    EXPECT_EQ(gate.arrive(0, in_sync).arrived, std::nullopt);
+    EXPECT_EQ(gate.limit(1, 7).arrived, Arrival::job);
+    EXPECT_EQ(gate.vet(1).vet, Members{0});
+}
+
+TEST_F(GateTest, RanksMayHaveVettedBeforeTheirNodeIsTold) {
+    hold(1);
+    gate.vetted(0, 1, "no memory");
+    gate.vetted(1, 1, "");
+    EXPECT_EQ(gate.limit(1, 7).arrived, std::nullopt);
+    EXPECT_EQ(gate.vet(1).vetted, "no memory");
+    EXPECT_EQ(gate.release(1).pass, (Members{0, 1}));
+}
+
+TEST_F(GateTest, ARankThatVettedForADroppedRoundGoesOn) {
+    hold(1);
+    gate.release(1);
+    hold(2);
+    EXPECT_EQ(gate.vetted(0, 1, "").pass, Members{0});
 }
 
 TEST_F(GateTest, ReleaseLetsEverybodyGoOn) {
@@ -68,10 +86,10 @@ TEST_F(GateTest, StepsOfOtherRoundsChangeNothing) {
 TEST_F(GateTest, ACommitIsFinal) {
     hold(1);
     gate.limit(1, 7);
+    gate.vet(1);
     gate.commit(1);
     gate.release(1);
     EXPECT_EQ(slow.limit, 7U);
-    EXPECT_EQ(gate.arrive(0, 8).cross, Members{0});
 }
 
 TEST_F(GateTest, AForgottenPageIsLeftAlone) {
