@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "base/packet.hpp"
 #include "cli/blocking_worker.hpp"
 #include "model/stream_messages.hpp"
 
@@ -56,6 +57,13 @@ public:
     /// `on_piece` gets nothing at the end of the input.
     JobInput(io::EventLoop& loop, std::function<void(const std::string&)> on_piece)
         : worker_(loop), on_piece_(std::move(on_piece)) {}
+
+    JobInput(io::EventLoop& loop, const std::function<void(const Packet&)>& send)
+        : JobInput(loop, [send](const std::string& piece) { send(Input{.data = piece, .ends = piece.empty()}); }) {}
+    /// For every message from the pool.
+    void receive(const Packet& packet) {
+        if (packet.kind() == "job_submitted" || packet.is<InputTaken>()) read_next();
+    }
 
     /// Does nothing while a piece is being read, or after the end.
     void read_next();
