@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 
 #include "base/error.hpp"
@@ -36,6 +37,13 @@ void print(std::string_view text) {
 std::string notice_line(std::string_view text) { return fmt::format("ductile: {}\n", text); }
 
 void tell(std::string_view text) { write_stream(STDERR_FILENO, notice_line(text)); }
+
+std::string local_time(std::time_t seconds) {
+    std::tm parts{};
+    std::array<char, 64> text{};
+    if (::localtime_r(&seconds, &parts) == nullptr) return "at an unknown time";
+    return {text.data(), std::strftime(text.data(), text.size(), "%F %T", &parts)};
+}
 
 std::string format_table(const std::vector<std::vector<std::string>>& rows, std::string_view indent) {
     std::vector<size_t> widths;

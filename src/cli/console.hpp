@@ -3,6 +3,7 @@
 // What commands print. The standard streams are shared with other processes, so their blocking mode is never changed.
 
 #include <csignal>
+#include <ctime>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -28,6 +29,8 @@ std::string notice_line(std::string_view text);
 /// Such a line to standard error.
 void tell(std::string_view text);
 
+/// "2024-05-17 09:30:00", for seconds since 1970.
+std::string local_time(std::time_t seconds);
 /// Rows in aligned columns.
 std::string format_table(const std::vector<std::vector<std::string>>& rows, std::string_view indent = "");
 /// One line, without its newline, with the time of each phase.

@@ -9,6 +9,7 @@
 #include "cli/console.hpp"
 #include "cli/job_streams.hpp"
 #include "cli/pool_client.hpp"
+#include "model/ending_messages.hpp"
 #include "model/events.hpp"
 #include "model/process_messages.hpp"
 
@@ -47,13 +48,20 @@ public:
         }
         has_ended_ = true;
         // A cancellation for the output's sake has its cause here, and the pool does not know it.
-        if (!done.message.empty() && output_failure_ == 0) output_.tell(done.message);
+        if (!done.message.empty() && (output_failure_ == 0 || is_suspended_)) output_.tell(done.message);
         flush();
+        if (is_suspended_) return done.status;
         if (output_failure_ != 0) return output_failure_ == EPIPE ? closed_pipe_status : 1;
         return done.status == 0 && !output_.is_flushed() ? signal_status(interruption_) : done.status;
     }
 
-    JobOutcome outcome(int status) const { return {status, client_.was_answered(), has_started_, is_suspended_}; }
+    JobOutcome outcome(int status) const {
+        return {.status = status,
+                .is_confirmed = client_.was_answered(),
+                .ranks_are_gone = client_.was_answered() && !may_have_ranks_,
+                .has_started = has_started_,
+                .is_suspended = is_suspended_};
+    }
 
 private:
     void watch_signals() {
@@ -77,6 +85,8 @@ private:
             input_.read_next();
         } else if (packet.is<JobStarted>()) {
             has_started_ = true;
+        } else if (packet.is<EndUnconfirmed>()) {
+            may_have_ranks_ = true;
         } else if (packet.is<JobSuspended>()) {
             is_suspended_ = true;
         } else if (packet.is<InputTaken>()) {
@@ -98,11 +108,12 @@ private:
     /// Only a second Ctrl-C kills: `timeout` and shells send SIGTERM and SIGHUP twice, to the process and to its group.
     void interrupt(int signal) {
         const int earlier = std::exchange(interruption_, signal);
-        // It is how a scheduler says that the batch job's time is up.
-        if (earlier == 0 && signal == SIGTERM && suspends_ && !has_ended_) {
-            return client_.send(SuspendJob{.reason = "its `ductile run` got SIGTERM"});
+        if (earlier == 0 && signal == SIGINT) cancel(signal);
+        // SIGTERM is how a scheduler says that the batch job's time is up, and SIGHUP comes from a closed terminal.
+        if (earlier == 0 && signal != SIGINT) {
+            suspend_or_cancel(signal,
+                              signal == SIGHUP ? "its `ductile run` got SIGHUP" : "its `ductile run` got SIGTERM");
         }
-        if (earlier == 0) cancel(signal);
         const bool insists = earlier != 0 && signal == SIGINT;
         if (impatience_ || (!insists && !client_.awaits_coordinator())) return;
         if (insists) cancel(SIGKILL);
@@ -115,10 +126,15 @@ private:
     void on_output_failure(int failure) {
         if (output_failure_ != 0) return;
         output_failure_ = failure;
-        cancel(SIGTERM);
+        if (interruption_ == 0) suspend_or_cancel(SIGTERM, "its output cannot be written");
         if (failure == EPIPE) return;
         output_.tell(
             fmt::format("cannot write the output of {}: {}", name_.name(), std::generic_category().message(failure)));
+    }
+
+    void suspend_or_cancel(int signal, const char* reason) {
+        if (!suspends_) return cancel(signal);
+        if (!has_ended_) client_.send(SuspendJob{.reason = reason});
     }
 
     void cancel(int signal) {
@@ -148,6 +164,7 @@ private:
     bool suspends_ = false;
     bool has_started_ = false;
     bool is_suspended_ = false;
+    bool may_have_ranks_ = false;
     bool has_ended_ = false;
     int interruption_ = 0;    ///< The last signal that asked for the end.
     int output_failure_ = 0;  ///< An errno.

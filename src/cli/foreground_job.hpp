@@ -14,9 +14,10 @@ struct ForegroundOptions {
 
 struct JobOutcome {
     int status = 0;
-    bool is_confirmed = false;  ///< By the coordinator; else that was lost, or the user would not wait for it.
-    bool has_started = false;   ///< It got its slots.
-    bool is_suspended = false;  ///< The status alone cannot tell: a program may exit with the same.
+    bool is_confirmed = false;    ///< By the coordinator; else that was lost, or the user would not wait for it.
+    bool ranks_are_gone = false;  ///< Every node has confirmed that, or is fenced.
+    bool has_started = false;     ///< It got its slots.
+    bool is_suspended = false;    ///< The status alone cannot tell: a program may exit with the same.
 };
 
 /// Submits the job, stands for it towards the terminal until it ends. This starts threads.

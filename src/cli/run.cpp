@@ -4,6 +4,7 @@
 #include "cli/console.hpp"
 #include "cli/dry_run.hpp"
 #include "cli/pool_options.hpp"
+#include "cli/resuming.hpp"
 #include "cli/run_options.hpp"
 #include "cli/shape_options.hpp"
 #include "cli/snapshot_options.hpp"
@@ -18,14 +19,17 @@ namespace {
 /// For a private pool to end its ranks and agents.
 constexpr Duration shutdown_timeout = std::chrono::seconds(20);
 
-/// The job's name is ours, so a private pool of that name is what a killed `ductile run` left, and is stopping.
+/// The job's name is ours, so a private pool of that name is what a killed `ductile run` left, and is stopping. Its job
+/// may first suspend itself.
 void wait_for_predecessor(const io::PoolFolder& pool) {
     if (is_shared_pool(pool)) {
         throw Error(fmt::format("a pool named {0} is running; choose another --name, or pass --pool {0}", pool.name()));
     }
     if (!poll_until([&pool] { return !pool.is_running(); }, shutdown_timeout)) {
-        throw Error(fmt::format("the pool of an earlier job named {} has not stopped within {}; choose another --name",
-                                pool.name(), format_duration(shutdown_timeout)));
+        throw Error(
+            fmt::format("the pool of an earlier job named {} has not stopped within {}; it may be writing a snapshot, "
+                        "so try again, or choose another --name",
+                        pool.name(), format_duration(shutdown_timeout)));
     }
 }
 
@@ -45,7 +49,6 @@ void tell_of_leftovers(const io::PoolFolder& pool) {
 
 JobOutcome run_in_private_pool(RunOptions& options, const JobName& name) {
     const io::PoolFolder pool = io::PoolFolder::named(name.name());
-    wait_for_predecessor(pool);
     options.private_pool.settings.name = name.name();
     options.private_pool.settings.is_private = true;
     options.private_pool.queue.slots_are_cpus = options.spec.shape.threads > 1;
@@ -83,11 +86,16 @@ int run_job(RunOptions options) {
     }
     spec.name = name.name();
     spec.environment = io::current_environment();
+    if (!shared) wait_for_predecessor(io::PoolFolder::named(name.name()));
     const Descriptor snapshot_dir = claim_snapshot_dir(spec);
+    if (spec.resume && !confirm_resumption(spec)) return 0;
+    forget_finish(spec);
     // Only now that the name is ours: a second start of a running job must not empty that job's output.
     StagedFiles files(options);
-    return files.finish(shared ? run_in_foreground(*shared, spec, name, options.foreground)
-                               : run_in_private_pool(options, name));
+    const int status = files.finish(shared ? run_in_foreground(*shared, spec, name, options.foreground)
+                                           : run_in_private_pool(options, name));
+    if (status == 0) record_finish(spec);
+    return status;
 }
 
 }  // namespace ductile::cli

@@ -50,6 +50,8 @@ void add_job_options(CommandLine& line, RunOptions& options) {
     line.choice("--mode", "How ranks cross to the next epoch (default in-place)", spec.mode);
     line.choice("--bind-to", "What each rank is bound to (default core)", spec.binding);
     line.flag("--strict", "An MPI handle that outlives its epoch is an error", spec.strict);
+    line.flag("--allow-changes", "Go on with changed programs or inputs, and resume with other arguments",
+              spec.allows_changes);
     line.duration("--resize-timeout", "For each step of a resize", spec.resize_timeout);
     line.duration("--queue-timeout", "For slots to be had", spec.queue_timeout);
     line.flag("--tag-output", "Start each line of output with [RANK]", options.foreground.tag_output);

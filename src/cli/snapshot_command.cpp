@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include <array>
-#include <ctime>
 
 #include "base/memory.hpp"
 #include "base/text.hpp"
@@ -15,13 +14,6 @@ namespace ductile::cli {
 namespace {
 
 using view::printable;
-
-std::string local_time(std::time_t seconds) {
-    std::tm parts{};
-    std::array<char, 64> text{};
-    if (::localtime_r(&seconds, &parts) == nullptr) return "at an unknown time";
-    return {text.data(), std::strftime(text.data(), text.size(), "%F %T", &parts)};
-}
 
 std::string format_summary(const snapshot::Summary& summary) {
     std::string text = fmt::format("snapshot {} of {}: epoch {}, after {}\n", summary.number, printable(summary.job),

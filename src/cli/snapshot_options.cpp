@@ -5,45 +5,15 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
 
 #include "base/error.hpp"
-#include "base/text.hpp"
+#include "cli/resuming.hpp"
 #include "snapshot/store.hpp"
 
 namespace ductile::cli {
-namespace {
-
-template <class Groups>
-std::string sorted_names(const Groups& groups) {
-    std::vector<std::string> names;
-    names.reserve(groups.size());
-    for (const auto& group : groups) names.push_back(group.name);
-    std::ranges::sort(names);
-    return join(names, ", ");
-}
-
-void fit_to_snapshot(JobSpec& spec) {
-    Resumption& resume = *spec.resume;
-    const snapshot::Manifest manifest = snapshot::read_manifest(resume.folder);
-    // Each goes on counting from these.
-    constexpr int largest = 1 << 30;
-    if (std::min({manifest.number - 1, manifest.epoch, manifest.next_member}) < 0 ||
-        std::max({manifest.number, manifest.epoch, manifest.next_member}) > largest) {
-        throw InputError(fmt::format("the snapshot in {} is corrupt: its numbers are out of range", resume.folder));
-    }
-    resume.mark = {manifest.number, manifest.epoch, manifest.call, manifest.time};
-    resume.next_member = manifest.next_member;
-    if (manifest.groups.size() == 1 && spec.groups.size() == 1) return;
-    if (sorted_names(manifest.groups) == sorted_names(spec.groups)) return;
-    throw InputError(fmt::format("cannot resume {}: it has the groups {}, and the job has {}; name them with --group",
-                                 resume.folder, sorted_names(manifest.groups), sorted_names(spec.groups)));
-}
-
-}  // namespace
 
 void add_snapshot_options(CommandLine& line, JobSpec& spec) {
     line.heading("Snapshots");

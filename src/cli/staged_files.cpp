@@ -24,6 +24,10 @@ std::vector<jobfile::Transfer> transfers_of(const RunOptions& options) {
     return transfers;
 }
 
+bool is_resumable(const JobSpec& spec) {
+    return !spec.snapshot_dir.empty() || spec.resume || spec.mode == Mode::restart;
+}
+
 /// 0 when there is no such file.
 mode_t type_of(const std::string& path) {
     struct stat status {};
@@ -66,7 +70,8 @@ void find_programs(RunOptions& options) {
 
 }  // namespace
 
-StagedFiles::StagedFiles(RunOptions& options) : staging_(transfers_of(options)) {
+StagedFiles::StagedFiles(RunOptions& options)
+    : staging_(transfers_of(options)), is_resumable_(is_resumable(options.spec)) {
     const bool resumes = options.spec.resume.has_value();
     staging_.stage_in(resumes);
     find_programs(options);
@@ -88,7 +93,16 @@ StagedFiles::StagedFiles(RunOptions& options) : staging_(transfers_of(options)) 
 int StagedFiles::finish(const JobOutcome& outcome) {
     // The empty output of a job that never started would replace an earlier run's results.
     if (!outcome.has_started || outcome.is_suspended) return outcome.status;
-    const std::vector<std::string> failures = staging_.stage_out();
+    if (!outcome.ranks_are_gone) {
+        if (staging_.has_work_at_end())
+            tell("no files are staged out or deleted, since ranks of the job may still run");
+        return outcome.status;
+    }
+    jobfile::Ending ending = outcome.status == 0 ? jobfile::Ending::success : jobfile::Ending::failure;
+    // One that was cut short may go on from files of its own.
+    if (outcome.status > signal_status(0) || (outcome.status != 0 && is_resumable_))
+        ending = jobfile::Ending::unfinished;
+    const std::vector<std::string> failures = staging_.stage_out(ending);
     for (const std::string& failure : failures) tell(failure);
     return outcome.status == 0 && !failures.empty() ? 1 : outcome.status;
 }

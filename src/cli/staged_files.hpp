@@ -13,12 +13,13 @@ public:
     /// errors and to programs in their working directories. Throws InputError or Error.
     explicit StagedFiles(RunOptions& options);
 
-    /// Stages files out, unless the job never started or is to be resumed. Gives the job's status, or 1 in place of 0
-    /// when something could not be done.
+    /// Stages files out, unless the job never started, may still run, or is to be resumed. Gives the job's status, or 1
+    /// in place of 0 when something could not be done.
     int finish(const JobOutcome& outcome);
 
 private:
     jobfile::Staging staging_;
+    bool is_resumable_;
     Descriptor errors_;
 };
 

@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <filesystem>
 #include <fstream>
+#include <random>
 
 namespace ductile::jobfile {
 namespace {
@@ -63,12 +64,36 @@ void append(const std::string& from, const std::string& to) {
     if (!source || !target) throw fs::filesystem_error("append", std::error_code(errno, std::generic_category()));
 }
 
+/// A copy that is cut short, by a full disk or a batch job's end, leaves the earlier file as it was.
+void replace(const fs::path& from, const fs::path& to) {
+    if (fs::is_directory(from)) {
+        fs::create_directory(to, from);
+        for (const fs::directory_entry& entry : fs::directory_iterator(from))
+            replace(entry, to / entry.path().filename());
+        return;
+    }
+    const fs::path target = fs::weakly_canonical(to);
+    const bool is_in_the_way =
+        fs::exists(target) && (!fs::is_regular_file(target) || ::access(target.c_str(), W_OK) != 0);
+    if (is_in_the_way || ::access(target.parent_path().c_str(), W_OK) != 0) {
+        return fs::copy(from, target, fs::copy_options::overwrite_existing);
+    }
+    const fs::path draft = target.parent_path() / fmt::format(".ductile-{:x}", std::random_device()());
+    try {
+        fs::copy(from, draft);
+        fs::rename(draft, target);
+    } catch (const fs::filesystem_error&) {
+        ::unlink(draft.c_str());
+        throw;
+    }
+}
+
 void copy(const std::string& from, const std::string& place, Creation creation) {
     const std::string to = destination(from, place);
     if (is_same_file(from, to)) return;
     fs::create_directories(fs::path(to).parent_path());
     if (creation == Creation::append && fs::exists(to)) return append(from, to);
-    fs::copy(from, to, fs::copy_options::recursive | fs::copy_options::overwrite_existing);
+    replace(from, to);
 }
 
 std::string copying(const std::string& from, const std::string& to) { return fmt::format("stage {} to {}", from, to); }
@@ -111,7 +136,7 @@ void Staging::stage_in(bool resumes) {
     }
 }
 
-std::vector<std::string> Staging::stage_out() {
+std::vector<std::string> Staging::stage_out(Ending ending) {
     std::vector<std::string> failures;
     std::vector<std::string> needed;
     for (const Transfer& transfer : transfers_) {
@@ -121,13 +146,18 @@ std::vector<std::string> Staging::stage_out() {
             attempt(copying(transfer.file, transfer.target), [&] {
                 needed.push_back(destination(transfer.file, transfer.target));
                 check_copy(transfer.file, transfer.target, transfer.creation);
+                const bool replaces = transfer.creation != Creation::append && fs::exists(needed.back()) &&
+                                      !is_same_file(transfer.file, needed.back());
+                if (replaces && ending != Ending::success) {
+                    throw InputError("that exists, and the job has not ended with status 0");
+                }
                 copy(transfer.file, transfer.target, transfer.creation);
             });
         } catch (const Error& error) {
             failures.emplace_back(error.what());
         }
     }
-    if (!failures.empty()) return failures;
+    if (!failures.empty() || ending == Ending::unfinished) return failures;
     for (const Transfer& transfer : transfers_) {
         const std::string& file = transfer.file;
         if (!transfer.delete_at_end || earlier_folders_.contains(file)) continue;
@@ -141,6 +171,11 @@ std::vector<std::string> Staging::stage_out() {
         }
     }
     return failures;
+}
+
+bool Staging::has_work_at_end() const {
+    return std::ranges::any_of(
+        transfers_, [](const Transfer& transfer) { return !transfer.target.empty() || transfer.delete_at_end; });
 }
 
 }  // namespace ductile::jobfile

@@ -13,6 +13,12 @@ namespace ductile::jobfile {
 /// Whether both exist, and are one file.
 bool is_same_file(const std::string& one, const std::string& other);
 
+enum class Ending {
+    success,
+    failure,     ///< The job's files may be partial, so they replace no target.
+    unfinished,  ///< Nor are they deleted, since the job may be taken up again.
+};
+
 class Staging {
 public:
     /// All paths must be absolute.
@@ -23,7 +29,8 @@ public:
     void stage_in(bool resumes);
     /// Does all that it can, and gives a message for each failure. It deletes nothing once a copy has failed, and
     /// never a source, a target, or a folder that was there before the job.
-    std::vector<std::string> stage_out();
+    std::vector<std::string> stage_out(Ending ending);
+    bool has_work_at_end() const;
 
 private:
     std::vector<Transfer> transfers_;

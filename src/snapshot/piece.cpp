@@ -52,6 +52,10 @@ Description decode_description(std::string_view record) try {
     throw Error("is corrupt: its description makes no sense");
 }
 
+int64_t start_of_data(std::string_view head, int64_t bytes) {
+    return std::min(aligned(int64_t{stamp_bytes} + std::ssize(stamped_record(piece_magic, head))), bytes);
+}
+
 std::string tracks(int rank, const std::string& name, const Tracked& tracked) {
     const std::string who = "rank " + std::to_string(rank);
     const auto found = tracked.find(name);
@@ -79,27 +83,29 @@ MappedFile::MappedFile(int fd) {
     mapping_.reset(static_cast<char*>(address), [size = size_](char* data) { ::munmap(data, size); });
 }
 
-Piece::Piece(MappedFile file, const std::string& name) : file_(std::move(file)) {
-    try {
-        const std::string_view bytes = file_.bytes();
-        const std::string_view record = stamped_record(piece_magic, bytes);
-        description_ = decode_description(record);
-        if (description_.is_big_endian != Description().is_big_endian) {
-            throw Error("comes from a machine with another byte order");
-        }
-        data_ = bytes.substr(std::min<size_t>(aligned(int64_t{stamp_bytes} + std::ssize(record)), bytes.size()));
-        for (const auto& [entry_name, entry] : description_.entries) {
-            for (const Extent extent : {entry.data, entry.offsets}) {
-                if (extent.offset < 0 || extent.offset % alignment != 0 || extent.bytes < 0 ||
-                    extent.bytes > std::ssize(data_) - extent.offset) {
-                    throw Error("is truncated: it ends before the data of \"" + entry_name + "\" does");
-                }
+Description describe_piece(std::string_view head, int64_t bytes, const std::string& name) try {
+    Description description = decode_description(stamped_record(piece_magic, head));
+    if (description.is_big_endian != Description().is_big_endian) {
+        throw Error("comes from a machine with another byte order");
+    }
+    const int64_t data_bytes = bytes - start_of_data(head, bytes);
+    for (const auto& [entry_name, entry] : description.entries) {
+        for (const Extent extent : {entry.data, entry.offsets}) {
+            if (extent.offset < 0 || extent.offset % alignment != 0 || extent.bytes < 0 ||
+                extent.bytes > data_bytes - extent.offset) {
+                throw Error("is truncated: it ends before the data of \"" + entry_name + "\" does");
             }
         }
-    } catch (const Error& error) {
-        throw Error(name + " " + error.what());
     }
+    return description;
+} catch (const Error& error) {
+    throw Error(name + " " + error.what());
 }
+
+Piece::Piece(MappedFile file, const std::string& name)
+    : file_(std::move(file)),
+      description_(describe_piece(file_.bytes(), std::ssize(file_.bytes()), name)),
+      data_(file_.bytes().substr(start_of_data(file_.bytes(), std::ssize(file_.bytes())))) {}
 
 std::string disagreement(int rank, const Tracked& tracked, int other_rank, const Tracked& others) {
     for (const auto& [one, other] : {std::pair(&tracked, &others), std::pair(&others, &tracked)}) {

@@ -56,7 +56,11 @@ constexpr int max_ranks = 1 << 24;
 /// All that comes before the data.
 std::string head_of(const Description& description);
 
-/// A whole file, mapped for reading. The descriptor may be closed afterwards.
+/// Checks all but the data of a piece of that many `bytes`, which begins with `head`. Throws Error, whose text begins
+/// with `name`.
+Description describe_piece(std::string_view head, int64_t bytes, const std::string& name);
+
+/// A whole file, mapped for reading. The descriptor may be closed afterwards. Nobody may shorten the file.
 class MappedFile {
 public:
     explicit MappedFile(int fd);
@@ -69,7 +73,7 @@ private:
 
 class Piece {
 public:
-    /// Checks all but the data itself. Throws Error, whose text begins with `name`.
+    /// Throws as `describe_piece` does.
     explicit Piece(MappedFile file, const std::string& name = "a piece of the snapshot");
 
     const Description& description() const { return description_; }

@@ -1,13 +1,11 @@
 #include "snapshot/store.hpp"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
 #include <algorithm>
 #include <cerrno>
-#include <cstdlib>
 #include <cstring>
 #include <ctime>
 #include <filesystem>
@@ -17,6 +15,7 @@
 #include "base/binary.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "snapshot/files.hpp"
 #include "snapshot/stamp.hpp"
 
 namespace ductile::snapshot {
@@ -26,52 +25,8 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view magic = "DUCTSNAP";
 constexpr const char* manifest_name = "manifest";
-/// Of every other file that is written here, so that a sweep cannot mistake one of the user's.
-constexpr std::string_view prefix = "ductile-";
-constexpr std::string_view suffix = ".piece";
-
-std::string path_in(const std::string& folder, const std::string& file) { return fs::path(folder) / file; }
-
-bool is_piece_name(const std::string& file) {
-    return file.starts_with(prefix) && file.ends_with(suffix) && file.find('/') == std::string::npos;
-}
-
-/// Gives the new file's path.
-std::string write_new_file(const std::string& folder, const std::string& label, std::string_view bytes) {
-    const std::string failure = "cannot write a snapshot to " + folder;
-    std::error_code error;
-    fs::create_directories(folder, error);
-    if (error) throw Error(failure + ": " + error.message());
-    std::string path = path_in(folder, std::string(prefix) + label + "-XXXXXX" + std::string(suffix));
-    const Descriptor file(::mkostemps(path.data(), static_cast<int>(suffix.size()), O_CLOEXEC));
-    if (!file) throw_errno(failure);
-    try {
-        while (!bytes.empty()) {
-            const ssize_t count = ::write(file.get(), bytes.data(), bytes.size());
-            if (count < 0 && errno != EINTR) throw_errno(failure);
-            bytes.remove_prefix(static_cast<size_t>(std::max<ssize_t>(count, 0)));
-        }
-        if (::fsync(file.get()) != 0) throw_errno(failure);
-    } catch (const Error&) {
-        ::unlink(path.c_str());
-        throw;
-    }
-    return path;
-}
-
-void sync_folder(const std::string& folder) {
-    const Descriptor file(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    // EINVAL: this file system cannot sync a folder.
-    if (!file || (::fsync(file.get()) != 0 && errno != EINVAL)) throw_errno("cannot write a snapshot to " + folder);
-}
-
-/// Does not wait for the writer of a pipe that stands in the file's place.
-Descriptor open_file(const std::string& path) {
-    Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-    if (!file) throw InputError("cannot read " + path + ": " + std::strerror(errno));
-    if (!fs::is_regular_file(path)) throw InputError("cannot read " + path + ": it is not a plain file");
-    return file;
-}
+constexpr std::string_view finish_magic = "DUCTDONE";
+constexpr const char* finish_name = "ductile-finished";
 
 void require_length(const std::string& path, const StoredPiece& piece) {
     struct stat status {};
@@ -101,43 +56,69 @@ bool has_one_piece_for_each_rank(const Manifest& manifest) {
     return missing == 0 && !manifest.groups.empty();
 }
 
-Manifest decode(std::string_view bytes) {
-    std::string_view record = stamped_record(magic, bytes);
+/// A file that is a stamp, a record and a checksum.
+template <Record R>
+void write_record(const std::string& folder, const std::string& name, std::string_view its_magic, const R& contents) {
+    std::string record;
+    binary::write(record, contents);
+    std::string bytes = stamped(its_magic, record);
+    append_word(bytes, checksum(bytes));
+    NewFile draft(folder, "draft");
+    draft.write(bytes);
+    draft.keep_as(name);
+}
+
+template <Record R>
+R decode(std::string_view its_magic, std::string_view bytes) {
+    std::string_view record = stamped_record(its_magic, bytes);
     const size_t summed = stamp_bytes + record.size();
     if (bytes.size() < summed + sizeof(uint32_t)) throw Error("is truncated: its checksum is missing");
     if (bytes.size() > summed + sizeof(uint32_t) || word_at(bytes, summed) != checksum(bytes.substr(0, summed))) {
         throw Error("is corrupt: its checksum does not match");
     }
-    Manifest manifest;
     try {
-        manifest = binary::read<Manifest>(record);
+        return binary::read<R>(record);
     } catch (const Error&) {
         throw Error("is corrupt: its contents make no sense");
     }
-    if (!has_one_piece_for_each_rank(manifest)) throw Error("is corrupt: it does not name one piece for each rank");
-    return manifest;
 }
 
-Manifest load(const std::string& folder) {
-    const std::string path = path_in(folder, manifest_name);
-    const MappedFile file(open_file(path).get());
+template <Record R>
+R read_record(const std::string& path, std::string_view its_magic) {
+    const std::string bytes = read_stamped(open_file(path).get(), sizeof(uint32_t) + 1, path);
     try {
-        return decode(file.bytes());
+        return decode<R>(its_magic, bytes);
     } catch (const Error& error) {
         throw InputError(path + " " + error.what());
     }
 }
 
-/// Whether the folder's `manifest` is some other file, and not even the stump of one that was written here.
-bool has_foreign_manifest(const std::string& folder) {
-    if (!holds_snapshot(folder)) return false;
-    const MappedFile file(open_file(path_in(folder, manifest_name)).get());
-    return !magic.starts_with(file.bytes().substr(0, magic.size()));
+Manifest load(const std::string& folder) {
+    const std::string path = path_in(folder, manifest_name);
+    auto manifest = read_record<Manifest>(path, magic);
+    if (has_one_piece_for_each_rank(manifest)) return manifest;
+    throw InputError(path + " is corrupt: it does not name one piece for each rank");
 }
 
-Description description_in(const MappedFile& file, const std::string& path) {
+/// Whether the folder's `manifest` is some other file, and not even the stump of one that was written here.
+bool has_foreign_manifest(const std::string& folder) {
+    const std::string path = path_in(folder, manifest_name);
+    return holds_snapshot(folder) && !magic.starts_with(read_part(open_file(path).get(), 0, magic.size(), path));
+}
+
+/// Tells the folder's snapshot from any other, as the names of pieces are never used twice. Empty where it has none.
+std::string identity_of_snapshot(const std::string& folder) {
+    if (!holds_snapshot(folder)) return "";
+    const Manifest manifest = load(folder);
+    return std::ranges::find(manifest.pieces, false, &StoredPiece::is_constant)->file;
+}
+
+Description description_in(int fd, const std::string& name) {
+    const std::string head = read_stamped(fd, 0, name);
+    struct stat status {};
+    if (::fstat(fd, &status) != 0) throw_errno("cannot read " + name);
     try {
-        return Piece(file, path).description();
+        return describe_piece(head, status.st_size, name);
     } catch (const Error& error) {
         throw InputError(error.what());
     }
@@ -151,16 +132,19 @@ uint32_t checksum(std::string_view bytes, uint32_t so_far) {
 }
 
 StoredPiece write_piece(const std::string& folder, int group, int fd) {
-    const MappedFile file(fd);
-    const Description description = Piece(file).description();
+    const std::string name = "a piece of the snapshot";
+    const Description description = description_in(fd, name);
     const std::string label = std::to_string(description.snapshot) + "-" + std::to_string(group) + "-" +
                               std::to_string(description.rank) + (description.is_constant ? "-constant" : "");
-    return {.group = group,
-            .rank = description.rank,
-            .is_constant = description.is_constant,
-            .file = fs::path(write_new_file(folder, label, file.bytes())).filename(),
-            .bytes = std::ssize(file.bytes()),
-            .checksum = checksum(file.bytes())};
+    StoredPiece stored{.group = group, .rank = description.rank, .is_constant = description.is_constant};
+    NewFile file(folder, label);
+    read_parts(fd, name, [&](std::string_view part) {
+        file.write(part);
+        stored.bytes += std::ssize(part);
+        stored.checksum = checksum(part, stored.checksum);
+    });
+    stored.file = file.keep();
+    return stored;
 }
 
 void seal(const std::string& folder, Manifest manifest) {
@@ -176,20 +160,13 @@ void seal(const std::string& folder, Manifest manifest) {
         throw Error(failure + ": " + path + " is not Ductile's; move it away, or choose another folder");
     }
     manifest.written = std::time(nullptr);
-    std::string record;
-    binary::write(record, manifest);
-    std::string bytes = stamped(magic, record);
-    append_word(bytes, checksum(bytes));
-
-    const std::string draft = write_new_file(folder, manifest_name, bytes);
-    sync_folder(folder);
-    if (::rename(draft.c_str(), path.c_str()) != 0) throw_errno(failure);
-    sync_folder(folder);
+    write_record(folder, manifest_name, magic, manifest);
+    ::unlink(finish_path(folder).c_str());
 }
 
 void sweep(const std::string& folder, std::optional<int> number) noexcept {
     try {
-        const std::string start = std::string(prefix) + (number ? std::to_string(*number) + "-" : "");
+        const std::string start = std::string(file_prefix) + (number ? std::to_string(*number) + "-" : "");
         std::set<std::string> named;
         if (holds_snapshot(folder) && !(number && has_foreign_manifest(folder))) {
             for (const StoredPiece& piece : load(folder).pieces) named.insert(piece.file);
@@ -209,30 +186,61 @@ bool holds_snapshot(const std::string& folder) {
     return ::lstat(path_in(folder, manifest_name).c_str(), &status) == 0 || (errno != ENOENT && errno != ENOTDIR);
 }
 
-Manifest read_manifest(const std::string& folder) {
+Manifest read_manifest(const std::string& folder, const std::function<void()>& on_progress) {
     if (!holds_snapshot(folder)) {
         std::error_code ignored;
         throw InputError("there is no snapshot in " + folder + ": " +
                          (fs::is_directory(folder, ignored) ? "it has no manifest" : "it is not a folder"));
     }
     Manifest manifest = load(folder);
-    for (const StoredPiece& piece : manifest.pieces) require_length(path_in(folder, piece.file), piece);
+    for (const StoredPiece& piece : manifest.pieces) {
+        require_length(path_in(folder, piece.file), piece);
+        on_progress();
+    }
     return manifest;
 }
 
-Descriptor open_piece(const std::string& folder, const StoredPiece& piece) {
+Descriptor open_piece(const std::string& folder, const StoredPiece& piece,
+                      const std::function<void(std::string_view)>& take) {
     const std::string path = path_in(folder, piece.file);
     require_length(path, piece);
     Descriptor file = open_file(path);
-    const MappedFile mapped(file.get());
-    if (checksum(mapped.bytes()) != piece.checksum) throw InputError(path + " is corrupt: its checksum does not match");
-    description_in(mapped, path);
+    int64_t bytes = 0;
+    uint32_t sum = 0;
+    read_parts(file.get(), path, [&](std::string_view part) {
+        bytes += std::ssize(part);
+        sum = checksum(part, sum);
+        take(part);
+    });
+    if (bytes < piece.bytes) throw InputError(path + " is truncated: it became shorter while it was being read");
+    if (bytes > piece.bytes || sum != piece.checksum)
+        throw InputError(path + " is corrupt: its checksum does not match");
+    description_in(file.get(), path);
     return file;
 }
 
 Description read_description(const std::string& folder, const StoredPiece& piece) {
     const std::string path = path_in(folder, piece.file);
-    return description_in(MappedFile(open_file(path).get()), path);
+    return description_in(open_file(path).get(), path);
+}
+
+std::string finish_path(const std::string& folder) { return path_in(folder, finish_name); }
+
+void write_finish(const std::string& folder, Finish finish) {
+    finish.snapshot = identity_of_snapshot(folder);
+    write_record(folder, finish_name, finish_magic, finish);
+}
+
+std::optional<Finish> read_finish(const std::string& folder) {
+    if (::access(finish_path(folder).c_str(), F_OK) != 0) return std::nullopt;
+    auto finish = read_record<Finish>(finish_path(folder), finish_magic);
+    if (finish.snapshot != identity_of_snapshot(folder)) return std::nullopt;
+    return finish;
+}
+
+void remove_finish(const std::string& folder) {
+    if (::unlink(finish_path(folder).c_str()) == 0 || errno == ENOENT) return;
+    throw InputError("cannot remove " + finish_path(folder) + ": " + std::strerror(errno));
 }
 
 }  // namespace ductile::snapshot

@@ -7,6 +7,7 @@
 // names the file and the cause. One job at a time may write to a folder.
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -47,8 +48,18 @@ struct Manifest {
     std::vector<StoredGroup> groups;
     /// One for each rank, and the constant pieces, which may have been written for an earlier snapshot.
     std::vector<StoredPiece> pieces;
-    std::map<std::string, std::string> notes;  ///< For people, such as the command. Readers ignore unknown keys.
+    std::map<std::string, std::string> notes;  ///< Such as the command. Readers ignore unknown keys.
     DUCTILE_RECORD("manifest", number, job, epoch, call, time, written, next_member, groups, pieces, notes)
+};
+
+/// Says that the run to which a folder belongs has finished.
+struct Finish {
+    std::string job;
+    int64_t when = 0;      ///< Seconds since 1970.
+    std::string snapshot;  ///< The file of a piece in the folder's snapshot, if it had one; `write_finish` sets it.
+    std::vector<StoredGroup> groups;
+    std::map<std::string, std::string> notes;
+    DUCTILE_RECORD("finish", job, when, snapshot, groups, notes)
 };
 
 /// CRC-32. To go through the bytes in parts, pass the result so far.
@@ -65,11 +76,21 @@ void seal(const std::string& folder, Manifest manifest);
 void sweep(const std::string& folder, std::optional<int> number = std::nullopt) noexcept;
 
 bool holds_snapshot(const std::string& folder);
-/// Also checks that each piece is there and has its length, which is quick. Throws InputError.
-Manifest read_manifest(const std::string& folder);
-/// Reads all of it to verify its checksum, and gives a descriptor for link::Pieces. Throws InputError.
-Descriptor open_piece(const std::string& folder, const StoredPiece& piece);
+/// Also checks that each piece is there and has its length, and reports progress after each. Throws InputError.
+Manifest read_manifest(
+    const std::string& folder, const std::function<void()>& on_progress = [] {});
+/// Reads all of it to verify its checksum, and shows each part to `take`. Throws InputError.
+Descriptor open_piece(
+    const std::string& folder, const StoredPiece& piece,
+    const std::function<void(std::string_view)>& take = [](std::string_view /*part*/) {});
 /// Reads only the start of the piece, and so cannot verify it. Throws InputError.
 Description read_description(const std::string& folder, const StoredPiece& piece);
+
+std::string finish_path(const std::string& folder);
+void write_finish(const std::string& folder, Finish finish);
+/// Nothing once the folder's snapshot is another than it was at the finish. Throws InputError.
+std::optional<Finish> read_finish(const std::string& folder);
+/// Throws InputError.
+void remove_finish(const std::string& folder);
 
 }  // namespace ductile::snapshot

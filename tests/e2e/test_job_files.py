@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import signal
 import socket
 from pathlib import Path
 from xml.sax.saxutils import escape
@@ -117,11 +118,39 @@ def test_a_target_that_ends_in_a_slash_is_a_folder(ductile):
 def test_files_go_out_exactly_when_the_job_has_run(ductile):
     result = ductile.cwd / "result"
     result.write_text("earlier")
-    text = "&(executable=sh)(arguments=-c 'printf new; exit 75')(jobtype=mpi)(stdout=out)(file_stage_out=(out result))"
+    text = "&(executable=sh)(arguments=-c 'printf new; exit $END')(jobtype=mpi)(stdout=out)(file_clean_up=out)"
+    text += "(file_stage_out=(out result)(out log))"
     run_file(ductile, text, *HOSTS, "-n", 5, status=1)
-    assert result.read_text() == "earlier"
-    run_file(ductile, text, *HOSTS, status=75)  # As a suspended job's.
+    assert sorted(os.listdir(ductile.cwd)) == ["job", "out", "result"]
+    ductile.env["END"] = "75"  # As a suspended job's.
+    assert "the job has not ended with status 0" in run_file(ductile, text, *HOSTS, status=75).stderr
+    assert [(ductile.cwd / name).read_text() for name in ("result", "log", "out")] == ["earlier", "new", "new"]
+    ductile.env["END"] = "0"
+    run_file(ductile, text, *HOSTS)
     assert result.read_text() == "new"
+    assert sorted(os.listdir(ductile.cwd)) == ["job", "log", "result"]
+
+
+@pytest.mark.parametrize(("end", "flags", "status"), [("kill $$", (), 143), ("exit 3", ("--snapshot-dir", "saved"), 3)])
+def test_a_job_that_may_be_taken_up_keeps_its_files(ductile, end, flags, status):
+    text = f"&(executable=sh)(arguments=-c 'touch part; {end}')(jobtype=mpi)(file_clean_up=part)"
+    run_file(ductile, text, *HOSTS, *flags, status=status)
+    assert (ductile.cwd / "part").exists()
+
+
+def test_files_stay_as_they_are_while_ranks_may_run(ductile):
+    script = "touch part; echo up; exec sleep 600"
+    (ductile.cwd / "job").write_text(
+        f"&(executable=sh)(arguments=-c '{script}')(file_stage_out=(part result))(file_clean_up=part)"
+    )
+    ductile.run("pool", "start", "lab", "--hosts", "localhost:1")
+    job = ductile.start("run", "--pool", "lab", "--file", "job")
+    job.wait_for_output("up")
+    os.kill(ductile.coordinator_pid("lab"), signal.SIGKILL)
+    job.wait_for_output("has died")
+    job.signal(signal.SIGTERM)
+    assert "ranks of the job may still run" in job.wait(143).stderr
+    assert sorted(os.listdir(ductile.cwd)) == ["job", "part"]
 
 
 def test_a_suspended_job_keeps_its_files_and_continues_its_output(ductile, openmpi):
@@ -137,7 +166,8 @@ def test_a_suspended_job_keeps_its_files_and_continues_its_output(ductile, openm
     (cwd / "copy").write_text("changed")
     before = (cwd / "out").read_text()
 
-    job = ductile.start_worker(openmpi, "--file", "job", "-n", 1, "--resume", "saved", *HOSTS, wait=False)
+    resume = ("--resume", "saved", "--allow-changes")
+    job = ductile.start_worker(openmpi, "--file", "job", "-n", 1, *resume, *HOSTS, wait=False)
     job.stop_file.touch()
     job.wait()
     assert "epoch=0" in before

@@ -125,6 +125,7 @@ def test_arrays_that_do_not_match_give_one_error_and_leave_the_snapshot(ductile,
     program = openmpi.program("snapshot_cases")
     suspend(ductile, start(ductile, "-n", 1, program, "early", "u=10"), "ready")
     before = show(ductile)
+    resume = ("--resume", "saved", "--allow-changes")
     other_size = 'it holds "u" as a block of 10 items of 8 bytes, but the program tracks it as a block of 11 items'
     for words, error in [
         (["early", "u=11"], other_size),
@@ -132,11 +133,11 @@ def test_arrays_that_do_not_match_give_one_error_and_leave_the_snapshot(ductile,
         (["early", "u=10", "v=10"], 'it does not hold "v", which the program tracks'),
         (["late", "v=10"], 'it holds "u", which the program has not tracked, and not "v", which it has'),
     ]:
-        job = start(ductile, "--resume", "saved", "--snapshot-dir", "saved", "-n", 2, program, *words).wait(1)
+        job = start(ductile, *resume, "--snapshot-dir", "saved", "-n", 2, program, *words).wait(1)
         assert job.stderr.count("the snapshot does not fit this program: " + error) == 1
         assert job.stdout == ""
     assert show(ductile) == before
-    job = start(ductile, "--resume", "saved", "-n", 2, program, "late", "u=10", "v=10").wait()
+    job = start(ductile, *resume, "-n", 2, program, "late", "u=10", "v=10").wait()
     assert job.stderr.count('the snapshot does not hold "v", which therefore starts fresh') == 1
 
 
@@ -151,7 +152,7 @@ def test_ranks_that_track_restored_items_in_different_orders_are_told_so(ductile
 @pytest.mark.mpis("openmpi", "mpich")
 def test_a_snapshot_of_format_1_resumes(ductile, mpi):
     shutil.copytree(FORMAT_1, ductile.cwd / "saved")
-    job = start(ductile, "--resume", "saved", "-n", 2, mpi.program("layouts_c"), "early")
+    job = start(ductile, "--resume", "saved", "-n", 2, mpi.program("layouts_c"), "early", 3, "wait")
     assert job.wait().stdout == "checked epoch=2 size=2\n"
 
 

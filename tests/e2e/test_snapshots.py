@@ -4,6 +4,7 @@ import os
 import re
 import resource
 import shlex
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -32,7 +33,8 @@ def next_snapshot(ductile, kind="snapshot_taken"):
 
 
 def resume(ductile, mpi, folder, size, *options, **more):
-    job = ductile.start_worker(mpi, "-n", size, "--resume", folder, *options, wait=False, **more)
+    # Each worker has a stop file of its own.
+    job = ductile.start_worker(mpi, "-n", size, "--resume", folder, "--allow-changes", *options, wait=False, **more)
     ranks = job.wait_for_epoch(job.wait_for(job.ranks, "an epoch")[0].epoch)
     assert len(ranks) == size
     return job, ranks
@@ -89,7 +91,7 @@ def test_snapshots_and_resizes_take_turns(ductile, openmpi):
     job.finish()
     causes = {event["cause"] for event in ductile.events("job", "snapshot_failed")}
     assert causes <= {"a resize goes first", "the program finished first"}
-    assert len(files_in(ductile.cwd / "saved")) == 3
+    assert len(files_in(ductile.cwd / "saved")) == 4, "the manifest, two pieces, and the finish"
     assert "pass --resume" in ductile.run("run", "--snapshot-dir", "saved", "true", status=2).stderr
 
 
@@ -194,13 +196,14 @@ def test_a_program_without_libductile_is_warned(ductile, openmpi):
         return ductile.run("run", "-n", 2, *HERE, *words).stderr
 
     assert warning("--snapshot-every", "1h", openmpi.program("plain")).count("so it has no snapshots") == 1
-    fixture = SOURCE / "tests/fixtures/snapshot-format-1"
-    assert f"so it gets nothing from the snapshot in {fixture}" in warning("--resume", fixture, "true")
+    fixture = shutil.copytree(SOURCE / "tests/fixtures/snapshot-format-1", ductile.cwd / "saved")
+    assert f"so it gets nothing from the snapshot in {fixture}" in warning("--resume", fixture, "--allow-changes", "true")
 
 
 def test_bad_folders_are_refused_with_their_cause(ductile, openmpi):
     def refusal(*options):
-        return ductile.run("run", "-n", 1, *HERE, *options, openmpi.program("worker"), status=2).stderr
+        words = ("-n", 1, *HERE, "--allow-changes", *options, openmpi.program("worker"))
+        return ductile.run("run", *words, status=2).stderr
 
     (ductile.cwd / "file").touch()
     job = ductile.start_worker(openmpi, "-n", 1, *HERE)
