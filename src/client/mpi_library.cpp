@@ -51,6 +51,11 @@ MpiPart mpi_part(const LoadedObject& object) {
     return MpiPart::none;
 }
 
+bool serves_mpi(const LoadedObject& object) {
+    return mpi_part(object) != MpiPart::none ||
+           starts_with_any(object.file_name(), {"libevent", "libucs.", "libfabric", "libpsm", "libinfinipath"});
+}
+
 void* mpi_internal(const char* symbol) {
     // Through the library's handle, since it may have been loaded with RTLD_LOCAL, as Python does.
     static void* const library = ::dlopen(mpi_library().path().c_str(), RTLD_LAZY | RTLD_NOLOAD);

@@ -25,6 +25,8 @@ enum class MpiPart {
     plugin    ///< Loaded and unloaded by MPI itself.
 };
 MpiPart mpi_part(const LoadedObject& object);
+/// A part of MPI, or one of the transport and event libraries below it.
+bool serves_mpi(const LoadedObject& object);
 
 /// A function or variable that the MPI library exports beyond mpi.h, or null.
 void* mpi_internal(const char* symbol);

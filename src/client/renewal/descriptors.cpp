@@ -1,90 +1,85 @@
 #include "client/renewal/descriptors.hpp"
 
-#include <dirent.h>
+#include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include <array>
-#include <charconv>
-#include <memory>
-#include <string_view>
+#include <csignal>
+#include <utility>
 
-#include "base/error.hpp"
+#include "client/api_guard.hpp"
 
 namespace ductile::client {
 namespace {
 
-constexpr const char* descriptor_folder = "/proc/self/fd/";
+/// Set on the thread that is in MPI_Init.
+thread_local std::vector<int>* opened_by_init = nullptr;
 
-std::set<int> open_descriptors() {
-    const std::unique_ptr<DIR, int (*)(DIR*)> folder(::opendir(descriptor_folder), ::closedir);
-    if (!folder) throw_errno(std::string("cannot list ") + descriptor_folder);
-    std::set<int> descriptors;
-    while (const dirent* entry = ::readdir(folder.get())) {  // NOLINT(concurrency-mt-unsafe): a stream of our own
-        const std::string_view name = entry->d_name;
-        int fd = -1;
-        std::from_chars(name.begin(), name.end(), fd);
-        if (fd >= 0 && fd != ::dirfd(folder.get())) descriptors.insert(fd);
-    }
-    return descriptors;
+/// MPI may close a descriptor, and its number go to another file that looks the same: all eventfds share one inode.
+/// So the open file itself is marked, by the signal that it would send if it were ever put in O_ASYNC mode.
+int sweepers_mark() { return SIGRTMAX - 3; }
+
+void claim(int fd) {
+    if (opened_by_init == nullptr || fd < 0) return;
+    ::fcntl(fd, F_SETSIG, sweepers_mark());
+    or_end_job([fd] { opened_by_init->push_back(fd); });
 }
 
-/// What a nameless descriptor has in common with its like in other worlds; empty for any other.
-std::string sort_of(const std::string& target) {
-    if (target.starts_with("anon_inode:")) return target;
-    if (target.starts_with("pipe:")) return "pipe";
-    if (target.starts_with("/dev/shm/") && target.ends_with(" (deleted)")) return "shared memory";
-    return "";
+template <auto open, class... Arguments>
+int open_and_claim(Arguments... arguments) {
+    const int fd = open(arguments...);
+    claim(fd);
+    return fd;
 }
+
+int open_pipe_with(int* ends, int flags) {
+    const int result = ::pipe2(ends, flags);
+    for (int end = 0; end < 2 && result == 0; ++end) claim(ends[end]);
+    return result;
+}
+
+int open_pipe(int* ends) { return open_pipe_with(ends, 0); }
 
 /// PMIx talks to its server over loopback TCP in small writes, and Nagle's rule holds MPI_Finalize up for 40 ms.
-void send_promptly_on_loopback(int fd) {
-    sockaddr_in peer{};
-    socklen_t length = sizeof peer;
-    if (::getpeername(fd, reinterpret_cast<sockaddr*>(&peer), &length) != 0) return;
-    if (peer.sin_family != AF_INET || peer.sin_addr.s_addr != htonl(INADDR_LOOPBACK)) return;
-    const int on = 1;
-    ::setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+int connect_promptly(int fd, const sockaddr* peer, socklen_t length) {
+    if (opened_by_init != nullptr && peer->sa_family == AF_INET &&
+        reinterpret_cast<const sockaddr_in*>(peer)->sin_addr.s_addr == htonl(INADDR_LOOPBACK)) {
+        const int on = 1;
+        ::setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    }
+    return ::connect(fd, peer, length);
 }
 
 }  // namespace
 
-DescriptorSweeper::Opened DescriptorSweeper::describe(int fd) {
-    struct stat status {};
-    std::array<char, 256> target{};
-    const ssize_t length = ::readlink((descriptor_folder + std::to_string(fd)).c_str(), target.data(), target.size());
-    if (length < 0 || ::fstat(fd, &status) != 0) return {};
-    return {fd, status.st_ino, {target.data(), static_cast<size_t>(length)}};
+void* DescriptorSweeper::stand_in_for(std::string_view symbol) {
+    const auto address = [](auto* function) { return reinterpret_cast<void*>(function); };
+    if (symbol == "shm_open") return address(&open_and_claim<::shm_open, const char*, int, mode_t>);
+    if (symbol == "eventfd") return address(&open_and_claim<::eventfd, unsigned, int>);
+    if (symbol == "epoll_create") return address(&open_and_claim<::epoll_create, int>);
+    if (symbol == "epoll_create1") return address(&open_and_claim<::epoll_create1, int>);
+    if (symbol == "pipe") return address(&open_pipe);
+    if (symbol == "pipe2") return address(&open_pipe_with);
+    if (symbol == "connect") return address(&connect_promptly);
+    return nullptr;
 }
 
 void DescriptorSweeper::before_init(std::optional<int> pmi_socket) {
-    open_before_ = open_descriptors();
-    pmi_socket_.reset();
-    if (pmi_socket) pmi_socket_ = describe(*pmi_socket);
+    opened_by_init = &mpis_;
+    if (pmi_socket) claim(*pmi_socket);
 }
 
-void DescriptorSweeper::after_init() {
-    opened_by_init_.clear();
-    for (const int fd : open_descriptors()) {
-        if (open_before_.contains(fd)) continue;
-        opened_by_init_.push_back(describe(fd));
-        send_promptly_on_loopback(fd);
-    }
-}
+void DescriptorSweeper::after_init() { opened_by_init = nullptr; }
 
 void DescriptorSweeper::after_finalize() {
-    if (pmi_socket_ && describe(pmi_socket_->fd) == *pmi_socket_) ::close(pmi_socket_->fd);
-    std::set<std::string> sorts;
-    for (const Opened& opened : opened_by_init_) {
-        const std::string sort = sort_of(opened.target);
-        if (sort.empty() || describe(opened.fd) != opened) continue;
-        sorts.insert(sort);
-        if (sorts_left_over_.contains(sort)) ::close(opened.fd);
+    for (const int fd : std::exchange(mpis_, {})) {
+        if (::fcntl(fd, F_GETSIG) == sweepers_mark()) ::close(fd);
     }
-    sorts_left_over_.merge(sorts);
 }
 
 }  // namespace ductile::client

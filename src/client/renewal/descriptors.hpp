@@ -1,39 +1,27 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <optional>
-#include <set>
-#include <string>
+#include <string_view>
 #include <vector>
 
 namespace ductile::client {
 
-/// Closes the descriptors that MPI_Init opens and MPI_Finalize forgets.
+/// Closes the descriptors that MPI_Init opens and MPI_Finalize forgets: shared memory, pipes, eventfds and epolls.
 ///
-/// One that is left over may also belong to a library that is not reset and uses it again, or to a thread of the
-/// program. So only nameless ones (deleted files, pipes, eventfds) are closed, and only when an earlier world has left
-/// one of the same sort: a leak repeats, and a library's one-time set-up does not.
+/// The program's other threads open and close descriptors meanwhile, so neither a number nor a time says whose one is.
+/// Only those are closed that MPI's own code has opened, through the stand-ins below, on the thread in MPI_Init.
 class DescriptorSweeper {
 public:
     /// Takes over `pmi_socket`, if there is one: some MPICH versions close it in MPI_Finalize, and some only at exit.
     void before_init(std::optional<int> pmi_socket);
-    void after_init();
+    static void after_init();
     void after_finalize();
 
-private:
-    struct Opened {
-        int fd = -1;
-        ino_t inode = 0;
-        std::string target;
-        bool operator==(const Opened&) const = default;
-    };
-    static Opened describe(int fd);
+    /// What MPI is to call in place of the C library's function of that name, or null.
+    static void* stand_in_for(std::string_view symbol);
 
-    std::set<int> open_before_;
-    std::optional<Opened> pmi_socket_;
-    std::vector<Opened> opened_by_init_;
-    std::set<std::string> sorts_left_over_;
+private:
+    std::vector<int> mpis_;
 };
 
 }  // namespace ductile::client

@@ -10,6 +10,7 @@
 
 #include "client/api_guard.hpp"
 #include "client/mpi_library.hpp"
+#include "client/renewal/descriptors.hpp"
 
 namespace ductile::client {
 namespace {
@@ -53,12 +54,13 @@ void* load_library(const char* path, int flags) {
     return library;
 }
 
-void* replacement_for(std::string_view symbol) {
+void* replacement_for(std::string_view symbol, MpiPart part) {
+    if (part != MpiPart::core) return DescriptorSweeper::stand_in_for(symbol);
     if (symbol == "__cxa_atexit") return reinterpret_cast<void*>(&register_exit_handler);
     if (symbol == "pthread_key_create") return reinterpret_cast<void*>(&create_thread_key);
     if (symbol == "pthread_key_delete") return reinterpret_cast<void*>(&delete_thread_key);
     if (is_open_mpi && symbol == "dlopen") return reinterpret_cast<void*>(&load_library);
-    return nullptr;
+    return DescriptorSweeper::stand_in_for(symbol);
 }
 
 }  // namespace
@@ -66,10 +68,12 @@ void* replacement_for(std::string_view symbol) {
 void capture_registrations() {
     const std::scoped_lock lock(registrations().mutex);
     for (const LoadedObject& object : loaded_objects()) {
-        if (mpi_part(object) != MpiPart::core || !registrations().covered_objects.insert(object.path()).second)
-            continue;
-        object.for_each_import([&object](const Import& import) {
-            void* replacement = import.kind == Import::Kind::slot ? replacement_for(import.symbol) : nullptr;
+        const MpiPart part = mpi_part(object);
+        // Open MPI's event loops get their descriptors from libevent.
+        const bool is_wanted = part != MpiPart::none || (is_open_mpi && object.file_name().starts_with("libevent"));
+        if (!is_wanted || !registrations().covered_objects.insert(object.path()).second) continue;
+        object.for_each_import([&object, part](const Import& import) {
+            void* replacement = import.kind == Import::Kind::slot ? replacement_for(import.symbol, part) : nullptr;
             if (replacement != nullptr) object.redirect(import, replacement);
         });
     }

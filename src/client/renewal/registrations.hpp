@@ -6,7 +6,7 @@
 
 namespace ductile::client {
 
-/// Call before each MPI_Init. From here on MPI's exit handlers and thread keys belong to its world.
+/// Call before each MPI_Init. From here on MPI's exit handlers, thread keys and descriptors belong to its world.
 void capture_registrations();
 /// Call after MPI_Finalize. Runs those handlers and deletes those keys, as the end of the process would.
 void settle_registrations();

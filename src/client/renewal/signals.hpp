@@ -19,6 +19,7 @@ private:
     using Actions = std::array<struct sigaction, NSIG>;
 
     Actions programs_{};
+    Actions before_init_{};
     Actions after_init_{};
 };
 
