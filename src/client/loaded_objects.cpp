@@ -158,4 +158,15 @@ std::vector<LoadedObject> loaded_objects() {
     return objects;
 }
 
+uint64_t count_loads() {
+    uint64_t loads = 0;
+    ::dl_iterate_phdr(
+        [](dl_phdr_info* info, size_t /*size*/, void* count) {
+            *static_cast<uint64_t*>(count) = info->dlpi_adds;
+            return 1;
+        },
+        &loads);
+    return loads;
+}
+
 }  // namespace ductile::client

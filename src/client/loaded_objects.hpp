@@ -5,6 +5,7 @@
 #include <link.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <span>
 #include <string>
@@ -58,6 +59,9 @@ private:
 
 /// The executable comes first.
 std::vector<LoadedObject> loaded_objects();
+
+/// Grows whenever an object is loaded.
+uint64_t count_loads();
 
 bool lies_in(Bytes range, const void* address);
 

@@ -2,6 +2,9 @@
 
 #include "base/error.hpp"
 #include "client/api_guard.hpp"
+#include "client/handles/call_redirection.hpp"
+#include "client/handles/ledger.hpp"
+#include "client/handles/traffic.hpp"
 
 namespace ductile::client {
 namespace {
@@ -17,6 +20,14 @@ void check_hook(const char* hook, int code, int (*has_happened)(int*), const cha
     if (answer == 0) throw Error(subject + "did not call " + function);
 }
 
+void call_init(int thread_level) {
+    if (installed.init != nullptr) {
+        return check_hook("init", installed.init(installed.context, thread_level), PMPI_Initialized, "MPI_Init_thread");
+    }
+    int provided = 0;
+    check_mpi(MPI_Init_thread(nullptr, nullptr, thread_level, &provided), "MPI_Init_thread");
+}
+
 }  // namespace
 
 void set_mpi_hooks(const ductile_mpi_hooks* hooks) {
@@ -27,11 +38,15 @@ void set_mpi_hooks(const ductile_mpi_hooks* hooks) {
 }
 
 void init_mpi(int thread_level) {
-    if (installed.init != nullptr) {
-        return check_hook("init", installed.init(installed.context, thread_level), PMPI_Initialized, "MPI_Init_thread");
-    }
-    int provided = 0;
-    check_mpi(MPI_Init_thread(nullptr, nullptr, thread_level, &provided), "MPI_Init_thread");
+    CallRedirection* redirection = call_redirection();
+    if (redirection != nullptr) redirection->cover_loaded_objects();
+    call_init(thread_level);
+    if (redirection == nullptr) return;
+
+    int provided = MPI_THREAD_MULTIPLE;
+    PMPI_Query_thread(&provided);
+    ledger().set_shared(provided == MPI_THREAD_MULTIPLE);
+    traffic.begin_world(provided == MPI_THREAD_MULTIPLE);
 }
 
 void finalize_mpi() {

@@ -37,7 +37,7 @@ def limit_descriptors():
 
 
 def test_soak(ductile, mpi):
-    """The program also checks its signal handlers, error handler, environment, descriptors and clock in each epoch."""
+    """The program also checks its signal handlers, error handler, environment, descriptors, memory and clock."""
     command = (mpi.program("habits"), SOAK_RESIZES)
     if os.geteuid() == 0:  # A /dev/shm of its own shows what this job alone leaves there.
         script = 'mount -t tmpfs none /dev/shm && "$@" && echo "left in /dev/shm: [$(ls -A /dev/shm)]"'
@@ -57,6 +57,10 @@ def test_soak(ductile, mpi):
     assert [line for line in job.stderr.splitlines() if not line.startswith("ductile: habits: ")] == []
     assert not ductile.prefix or "left in /dev/shm: []" in job.stdout
     ductile.assert_nothing_left()
+
+
+def test_what_another_thread_opens_during_a_renewal_is_left_alone(ductile, mpi):
+    assert run_two(ductile, mpi.program("busy_thread"), 3).stdout == "7 rounds are intact\n"
 
 
 @pytest.mark.parametrize(("choice", "later"), [("^tcp", r"\^tcp,.*openib.*"), ("self,vader", "self,vader")])
@@ -104,6 +108,16 @@ def test_a_profiling_tool_still_sees_calls(ductile, openmpi, profiler):
 def test_a_library_that_is_loaded_too_late_to_watch_is_named(ductile, openmpi, profiler):
     program = compile_program(ductile, openmpi.mpicc, openmpi, "linking/late_loader.c")
     assert run_two(ductile, program, profiler).stderr.count("profiler was loaded during epoch 0") == 1
+
+
+def test_a_library_that_is_loaded_within_an_epoch_is_watched(ductile, mpi):
+    """Only the program's own search path leads to it."""
+    (ductile.cwd / "plugins").mkdir()
+    compile_program(ductile, mpi.mpicc, mpi, "linking/plugin.c", "-shared", "-fPIC").rename(ductile.cwd / "plugins/p.so")
+    program = compile_program(ductile, mpi.mpicc, mpi, "linking/late_loader.c", "-Wl,-rpath,$ORIGIN/plugins")
+    job = run_two(ductile, program, "p.so", "use_communicator", status=1)
+    assert "MPI_Sendrecv was given a stale communicator, from epoch 0" in job.stderr
+    assert "loaded during" not in job.stderr
 
 
 def test_a_statically_linked_mpi_is_refused(ductile, find_mpi):

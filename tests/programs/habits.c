@@ -16,6 +16,8 @@
 extern char** environ;
 
 static volatile sig_atomic_t signals_heard;
+static char* memory;
+enum { memory_bytes = 1 << 20 };
 
 static void hear(int signal) {
     (void)signal;
@@ -69,6 +71,8 @@ static void report(void) {
 }
 
 static void take_up_habits(int* own_pipe) {
+    MPI_Alloc_mem(memory_bytes, MPI_INFO_NULL, &memory);
+    memory[memory_bytes - 1] = 'm';
     EXPECT(signal(SIGUSR2, hear) != SIG_ERR);
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     setenv("HABIT", "kept", 1);
@@ -82,6 +86,8 @@ static void check_habits(const int* own_pipe) {
     EXPECT(getenv("HABIT") != NULL && getenv("DUCTILE_LINK_FD") == NULL);
     char byte = 'x';
     EXPECT(write(own_pipe[1], &byte, 1) == 1 && read(own_pipe[0], &byte, 1) == 1);
+
+    EXPECT(memory[memory_bytes - 1] == 'm');
 
     int thread_level = 0;
     MPI_Query_thread(&thread_level);
@@ -106,5 +112,6 @@ int main(int argc, char** argv) {
         if (ductile_member_id() == 0) report();
         if (ductile_epoch() < resizes) resize_to_other_size();
     }
+    if (!ductile_has_left()) EXPECT(MPI_Free_mem(memory) == MPI_SUCCESS);
     return ductile_finalize();
 }

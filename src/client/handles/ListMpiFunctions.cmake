@@ -1,4 +1,4 @@
-# Writes one line to `output` for each function of this MPI that takes or gives a handle:
+# Writes one line to `output` for each function of this MPI that takes or gives a handle, and for MPI_Test_cancelled:
 #   DUCTILE_MPI_FUNCTION(Comm_dup, "MPI_Comm comm, MPI_Comm *newcomm")
 # The compiler cannot tell us: in MPICH every handle is an int.
 function(ductile_list_mpi_functions output)
@@ -10,7 +10,7 @@ function(ductile_list_mpi_functions output)
 
     string(REGEX REPLACE "[ \t\r\n]+" " " header "${header}")
     string(REGEX MATCHALL "PMPI_[A-Za-z0-9_]+ ?\\([^()]*\\)" prototypes "${header}")
-    list(FILTER prototypes INCLUDE REGEX "MPI_(Comm|Datatype|Op|Group|Request|Message|Info|Win|File|Errhandler)[ ,)*]|keyval[,)]")
+    list(FILTER prototypes INCLUDE REGEX "MPI_(Comm|Datatype|Op|Group|Request|Message|Info|Win|File|Errhandler)[ ,)*]|keyval[,)]|Test_cancelled")
     list(FILTER prototypes EXCLUDE REGEX "^PMPI_T_")
     list(TRANSFORM prototypes REPLACE "^PMPI_([A-Za-z0-9_]+) ?\\((.*)\\)$" "DUCTILE_MPI_FUNCTION(\\1, \"\\2\")\n")
     list(REMOVE_DUPLICATES prototypes)

@@ -4,11 +4,17 @@
 
 #include <algorithm>
 #include <cstring>
+#include <memory>
 #include <utility>
 
+#include "client/agent_link.hpp"
 #include "client/handles/interceptors.hpp"
+#include "client/handles/lasting_memory.hpp"
+#include "client/handles/symbol_lookup.hpp"
+#include "client/handles/traffic.hpp"
 #include "client/handles/watched_call.hpp"
 #include "client/mpi_library.hpp"
+#include "client/renewal/environment.hpp"
 
 namespace ductile::client {
 namespace {
@@ -24,65 +30,152 @@ bool is_wrapped_by_tool(const char* symbol) {
            static_cast<ElfW(Sym)*>(entry)->st_shndx != SHN_UNDEF;
 }
 
-bool changes_handles(const WatchedFunction& function) {
-    return std::ranges::any_of(function.parameters,
+bool is_always_watched(const WatchedFunction& function) {
+    return function.effect.kind != Effect::Kind::none ||
+           std::ranges::any_of(function.parameters,
                                [](const auto& parameter) { return parameter.role != HandleParameter::Role::used; });
+}
+
+void* pointer_at(const void* place) {
+    void* pointer = nullptr;
+    std::memcpy(static_cast<void*>(&pointer), place, sizeof pointer);
+    return pointer;
 }
 
 }  // namespace
 
-CallRedirection::CallRedirection() {
+/// Keeps other threads out. A thread in dlsym does not wait for its turn, as it may hold the dynamic linker's lock.
+class CallRedirection::Turn {
+public:
+    Turn(std::atomic<bool>& is_busy, bool may_wait) : is_busy_(is_busy), has_come_(!is_busy.exchange(true)) {
+        for (; may_wait && !has_come_; has_come_ = !is_busy.exchange(true)) is_busy.wait(true);
+    }
+    Turn(const Turn&) = delete;
+    Turn& operator=(const Turn&) = delete;
+    ~Turn() {
+        if (!has_come_) return;
+        is_busy_ = false;
+        is_busy_.notify_all();
+    }
+    bool has_come() const { return has_come_; }
+
+private:
+    std::atomic<bool>& is_busy_;
+    bool has_come_;
+};
+
+CallRedirection::CallRedirection(bool renews_mpi) : renews_mpi_(renews_mpi) {
     for (size_t index = 0; index < interceptors().size(); ++index) indexes_[interceptors()[index].name] = index;
 }
 
-CallRedirection::Outcome CallRedirection::cover(const LoadedObject& object, const Import& import) {
+void* CallRedirection::stand_in_for(const LoadedObject& object, const Import& import, bool& is_watched) {
+    const bool is_own = object.contains(interceptors().data());
+    if (std::strcmp(import.symbol, "dlsym") == 0) {
+        return import.kind == Import::Kind::slot && !is_own ? watched_dlsym() : nullptr;
+    }
     const bool is_profiled = import.symbol[0] == 'P';
     constexpr std::string_view prefix = "MPI_";
     const char* name = import.symbol + (is_profiled ? 1 : 0);
-    if (std::strncmp(name, prefix.data(), prefix.size()) != 0) return Outcome::nothing_to_watch;
-    const auto found = indexes_.find(name + prefix.size());
-    if (found == indexes_.end()) return Outcome::nothing_to_watch;
+    if (std::strncmp(name, prefix.data(), prefix.size()) != 0) return nullptr;
 
-    const Interceptor& interceptor = interceptors()[found->second];
-    WatchedFunction& function = watched_functions()[found->second];
-    if (function.target == nullptr) {
-        function = {mpi_internal((std::string("P") + name).c_str()),
-                    handle_parameters(interceptor.name, interceptor.parameters)};
-    }
-    if (object.contains(interceptors().data())) {
+    void* stand_in = renews_mpi_ && !is_own ? lasting_memory_function(name + prefix.size()) : nullptr;
+    if (const auto found = indexes_.find(name + prefix.size()); stand_in == nullptr && found != indexes_.end()) {
+        const Interceptor& interceptor = interceptors()[found->second];
+        WatchedFunction& function = watched_functions()[found->second];
+        if (function.target == nullptr) {
+            function = {mpi_internal((std::string("P") + name).c_str()),
+                        handle_parameters(interceptor.name, interceptor.parameters), effect_of(interceptor.name)};
+        }
         // libductile's own calls go straight to MPI. Through a tool's wrapper, they would count as the program's.
-        if (function.target != nullptr) object.redirect(import, function.target);
-        return Outcome::nothing_to_watch;
+        if (is_own || function.target == nullptr) return function.target;
+        is_watched = is_always_watched(function);
+        if (is_watched || covers_all_) stand_in = interceptor.address;
     }
-    void* present = nullptr;
-    std::memcpy(&present, import.place.data(), sizeof present);
-    const bool is_wanted = function.target != nullptr && (covers_all_ || changes_handles(function));
+    void* present = pointer_at(import.place.data());
+    if (stand_in == nullptr || present == stand_in) return stand_in;
     // The program may have put something else into a pointer of its own.
     const bool is_mpis = import.kind == Import::Kind::slot || present == ::dlsym(RTLD_DEFAULT, import.symbol);
-    if (!is_wanted || !is_mpis || present == interceptor.address || (!is_profiled && is_wrapped_by_tool(name))) {
-        return Outcome::unchanged;
-    }
-    object.redirect(import, interceptor.address);
-    return changes_handles(function) ? Outcome::newly_tracked : Outcome::unchanged;
+    return is_mpis && (is_profiled || !is_wrapped_by_tool(name)) ? stand_in : nullptr;
 }
 
-std::vector<std::string> CallRedirection::cover_loaded_objects() {
-    std::vector<std::string> newly_tracked;
-    for (const LoadedObject& object : loaded_objects()) {
-        const MpiPart part = mpi_part(object);
-        if (part == MpiPart::core || part == MpiPart::plugin) continue;
-        if (objects_to_skip_.contains(object.path())) continue;
+bool CallRedirection::is_covered(const LoadedObject& object) const {
+    const auto known = covered_.find(object.path());
+    if (known == covered_.end()) return false;
+    const Mark& mark = known->second;
+    return mark.place == nullptr || (object.contains(mark.place) && pointer_at(mark.place) == mark.target);
+}
 
-        Outcome outcome = Outcome::nothing_to_watch;
-        object.for_each_import([&](const Import& import) { outcome = std::max(outcome, cover(object, import)); });
-        if (outcome == Outcome::nothing_to_watch) objects_to_skip_.insert(object.path());
-        if (outcome == Outcome::newly_tracked) newly_tracked.emplace_back(object.file_name());
+bool CallRedirection::cover(const LoadedObject& object) {
+    const auto known = covered_.find(object.path());
+    if (known != covered_.end() && known->second.place == nullptr) return false;
+    // This waits for a thread that is still loading the object, and keeps any from unloading it.
+    const std::unique_ptr<void, int (*)(void*)> hold(
+        ::dlopen(object.path().empty() ? nullptr : object.path().c_str(), RTLD_LAZY | RTLD_NOLOAD), ::dlclose);
+    if (!hold || is_covered(object)) return false;
+
+    Mark& mark = covered_[object.path()] = {};
+    bool was_unwatched = false;
+    object.for_each_import([&](const Import& import) {
+        bool is_watched = false;
+        void* stand_in = stand_in_for(object, import, is_watched);
+        if (stand_in == nullptr) return;
+        mark = {import.place.data(), stand_in};
+        if (pointer_at(mark.place) == stand_in) return;
+        object.redirect(import, stand_in);
+        was_unwatched = was_unwatched || is_watched;
+    });
+    return was_unwatched;
+}
+
+void CallRedirection::cover_new_objects(bool is_in_time, std::optional<std::string_view> opened) {
+    const uint64_t loads = count_loads();
+    if (std::exchange(loads_seen_, loads) == loads) return;
+    for (const LoadedObject& object : loaded_objects()) {
+        // One that has been there all along says nothing about those that came after it.
+        if (object.path() == opened) is_in_time = is_in_time || !is_covered(object);
+        const MpiPart part = mpi_part(object);
+        if (part == MpiPart::core || part == MpiPart::plugin || !cover(object) || is_in_time) continue;
+        late_.emplace_back(object.file_name());
+        traffic.lose_count();
     }
-    return newly_tracked;
+}
+
+void CallRedirection::cover_loaded_objects() {
+    const Turn turn(is_busy_, true);
+    cover_new_objects(true);
 }
 
 void CallRedirection::cover_all_functions() {
-    if (!std::exchange(covers_all_, true)) cover_loaded_objects();
+    const Turn turn(is_busy_, true);
+    if (std::exchange(covers_all_, true)) return;
+    covered_.clear();
+    loads_seen_ = 0;
+    cover_new_objects(true);
+}
+
+void CallRedirection::catch_up() {
+    const Turn turn(is_busy_, true);
+    cover_new_objects(false);
+}
+
+void CallRedirection::cover_opened(std::string_view path) {
+    const Turn turn(is_busy_, false);
+    if (turn.has_come()) cover_new_objects(false, path);
+}
+
+std::vector<std::string> CallRedirection::take_late_libraries() {
+    const Turn turn(is_busy_, true);
+    return std::exchange(late_, {});
+}
+
+CallRedirection* call_redirection() {
+    // Never destroyed, since exit handlers may still call MPI.
+    static auto* const instance = []() -> CallRedirection* {
+        AgentLink* agent = AgentLink::current();
+        if (agent == nullptr || variable("DUCTILE_HANDLE_CHECKS") == "off") return nullptr;
+        return new CallRedirection(!agent->welcome().hands_over);
+    }();
+    return instance;
 }
 
 }  // namespace ductile::client

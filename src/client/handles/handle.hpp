@@ -69,4 +69,23 @@ struct Handle {
     bool operator==(const Handle&) const = default;
 };
 
+/// What a request or a message handle stands for.
+struct Operation {
+    enum class Kind : uint8_t {
+        none,  ///< Nothing that is counted.
+        send,
+        receive,
+        other  ///< A collective, file or one-sided operation.
+    };
+    Kind kind = Kind::none;
+    bool is_persistent = false;
+    bool is_active = false;
+    uint16_t function = 0;  ///< The one that made it, by its position in interceptors().
+    MPI_Comm comm{};
+
+    /// What starting it adds to the messages sent less those received.
+    int weight() const { return int{kind == Kind::send} - int{kind == Kind::receive}; }
+    bool is_open_receive() const { return kind == Kind::receive && is_active; }
+};
+
 }  // namespace ductile::client

@@ -15,12 +15,12 @@ size_t HandleTable::slot_of(Handle handle) const {
     return slot;
 }
 
-int* HandleTable::find(Handle handle) {
+HandleTable::Entry* HandleTable::find(Handle handle) {
     Entry& entry = slots_[slot_of(handle)];
-    return entry.is_used ? &entry.number : nullptr;
+    return entry.is_used ? &entry : nullptr;
 }
 
-int& HandleTable::operator[](Handle handle) {
+HandleTable::Entry& HandleTable::operator[](Handle handle) {
     if (2 * size_ >= slots_.size()) {
         for (const Entry& entry : std::exchange(slots_, std::vector<Entry>(2 * slots_.size()))) {
             if (entry.is_used) slots_[slot_of(entry.handle)] = entry;
@@ -31,7 +31,7 @@ int& HandleTable::operator[](Handle handle) {
         entry = {handle, 0, true};
         ++size_;
     }
-    return entry.number;
+    return entry;
 }
 
 void HandleTable::erase(Handle handle) {

@@ -13,13 +13,14 @@ public:
         Handle handle;
         int number = 0;
         bool is_used = false;
+        Operation operation;
     };
 
     bool empty() const { return size_ == 0; }
     /// Null if it is absent. Valid until the table changes.
-    int* find(Handle handle);
+    Entry* find(Handle handle);
     /// Adds it with 0 if it is absent.
-    int& operator[](Handle handle);
+    Entry& operator[](Handle handle);
     void erase(Handle handle);
     std::vector<Entry> entries() const;
 

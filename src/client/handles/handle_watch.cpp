@@ -12,12 +12,7 @@
 
 namespace ductile::client {
 
-HandleWatch::HandleWatch(bool is_strict) : is_strict_(is_strict) { redirection_.cover_loaded_objects(); }
-
 void HandleWatch::after_init() {
-    int thread_level = MPI_THREAD_MULTIPLE;
-    PMPI_Query_thread(&thread_level);
-    ledger().set_shared(thread_level == MPI_THREAD_MULTIPLE);
     if (ledger().has_stale()) numbers_.reserve(ledger().stale());
 }
 
@@ -27,7 +22,8 @@ void HandleWatch::before_epoch() {
 }
 
 void HandleWatch::before_finalize(int epoch, const std::vector<MPI_Comm>& lent) {
-    for (const std::string& library : redirection_.cover_loaded_objects()) {
+    redirection_.catch_up();
+    for (const std::string& library : redirection_.take_late_libraries()) {
         warn("unwatched library", library + " was loaded during epoch " + std::to_string(epoch) +
                                       ", so MPI handles that it kept from that epoch would go unnoticed; "
                                       "load it before the first ductile_next_epoch");

@@ -19,8 +19,8 @@ namespace ductile::client {
 /// The calls come in this order for each world that is renewed.
 class HandleWatch {
 public:
-    /// Starts watching. With `is_strict`, a handle that is alive when its epoch ends is an error.
-    explicit HandleWatch(bool is_strict);
+    /// With `is_strict`, a handle that is alive when its epoch ends is an error.
+    HandleWatch(CallRedirection& redirection, bool is_strict) : is_strict_(is_strict), redirection_(redirection) {}
 
     void after_init();
     /// The program gets control again.
@@ -39,7 +39,7 @@ private:
     bool is_strict_;
     int ending_epoch_ = 0;
     std::vector<Handle> lent_;
-    CallRedirection redirection_;
+    CallRedirection& redirection_;
     ReservedNumbers numbers_;
     std::optional<ReservedAddresses> addresses_;
 };

@@ -23,8 +23,13 @@ bool is_predefined(Handle handle, const std::vector<LoadedObject>& objects) {
 }  // namespace
 
 void Ledger::remove(Handle handle) {
-    int* held = live_.find(handle);
-    if (held != nullptr && --*held == 0) live_.erase(handle);
+    HandleTable::Entry* held = live_.find(handle);
+    if (held != nullptr && --held->number == 0) live_.erase(handle);
+}
+
+Operation* Ledger::operation_of(Handle handle) {
+    HandleTable::Entry* held = live_.find(handle);
+    return held == nullptr ? nullptr : &held->operation;
 }
 
 std::vector<HandleTable::Entry> Ledger::live() const {
@@ -44,8 +49,8 @@ void Ledger::revive(Handle handle) {
 }
 
 std::optional<int> Ledger::epoch_of_stale(Handle handle) {
-    const int* epoch = stale_.find(handle);
-    return epoch == nullptr ? std::nullopt : std::optional(*epoch);
+    const HandleTable::Entry* entry = stale_.find(handle);
+    return entry == nullptr ? std::nullopt : std::optional(entry->number);
 }
 
 std::vector<Handle> Ledger::stale() const {

@@ -11,21 +11,27 @@ namespace ductile::client {
 /// The handles that the program holds: live ones of this epoch, and stale ones of all earlier epochs.
 class Ledger {
 public:
+    /// Recursive, because MPI may run a callback of the program's while its requests are examined.
+    using Lock = std::unique_lock<std::recursive_mutex>;
     /// Hold this around every other call.
-    std::unique_lock<std::mutex> lock() {
-        return is_shared_ ? std::unique_lock(mutex_) : std::unique_lock<std::mutex>();
-    }
+    Lock lock() { return is_shared_ ? Lock(mutex_) : Lock(); }
     /// Whether several threads may be in MPI at once.
     void set_shared(bool is_shared) { is_shared_ = is_shared; }
 
     /// MPI gives the same value more than once for groups, error handlers and finished requests.
-    void add(Handle handle) { ++live_[handle]; }
+    void add(Handle handle, const Operation& operation) {
+        HandleTable::Entry& entry = live_[handle];
+        ++entry.number;
+        entry.operation = operation;
+    }
     void remove(Handle handle);
+    /// Null unless the handle is live. Valid until the ledger changes.
+    Operation* operation_of(Handle handle);
     /// With how often each is held. Predefined and null handles are left out: they mean the same in every epoch.
     std::vector<HandleTable::Entry> live() const;
     void clear_live() { live_ = {}; }
 
-    void retire(Handle handle, int epoch) { stale_[handle] = epoch; }
+    void retire(Handle handle, int epoch) { stale_[handle].number = epoch; }
     /// MPI has given a new object this stale value, so the two can no longer be told apart.
     void revive(Handle handle);
     bool has_stale() const { return !stale_.empty(); }
@@ -34,7 +40,7 @@ public:
     std::vector<Handle> stale() const;
 
 private:
-    std::mutex mutex_;
+    std::recursive_mutex mutex_;
     bool is_shared_ = true;
     HandleTable live_;
     HandleTable stale_;

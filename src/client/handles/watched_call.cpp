@@ -4,7 +4,7 @@
 
 #include "client/api_guard.hpp"
 #include "client/handles/interceptors.hpp"
-#include "client/handles/ledger.hpp"
+#include "client/handles/traffic.hpp"
 
 namespace ductile::client {
 namespace {
@@ -38,12 +38,13 @@ Handle WatchedCall::handle_at(const HandleParameter& parameter, size_t item) con
 WatchedCall::WatchedCall(size_t index, const Word* arguments)
     : index_(index), function_(watched_functions()[index]), arguments_(arguments) {
     Ledger& book = ledger();
-    const auto lock = book.lock();
+    auto lock = book.lock();
     const bool has_stale = book.has_stale();
     for (const HandleParameter& parameter : function_.parameters) {
         const bool is_updated = parameter.role == Role::updated;
         if (!is_updated && (parameter.role == Role::created || !has_stale)) continue;
         const size_t count = handle_count(parameter, arguments_);
+        if (is_updated) earlier_count_ = count;
         if (is_updated && count > few_earlier_.size()) many_earlier_.resize(count);
         for (size_t item = 0; item < count; ++item) {
             const Handle handle = handle_at(parameter, item);
@@ -53,25 +54,35 @@ WatchedCall::WatchedCall(size_t index, const Word* arguments)
                 refuse(interceptors()[index_].name, handle.kind, *epoch);
         }
     }
+    traffic.before(function_.effect, {earlier(), earlier_count_});
+    if (function_.effect.kind == Effect::Kind::cancel) cancelling_ = std::move(lock);
 }
 
 bool WatchedCall::finish(int result) {
     Ledger& book = ledger();
     const auto lock = book.lock();
+    Operation operation = traffic.after(function_.effect, arguments_, {earlier(), earlier_count_}, result);
+    operation.function = static_cast<uint16_t>(index_);
     for (const HandleParameter& parameter : function_.parameters) {
         if (parameter.role == Role::used || (parameter.role == Role::created && result != MPI_SUCCESS)) continue;
         const size_t count = handle_count(parameter, arguments_);
         for (size_t item = 0; item < count; ++item) {
             const Handle handle = handle_at(parameter, item);
             if (parameter.role == Role::updated) {
-                if (earlier()[item] != handle.value) book.remove({handle.kind, earlier()[item]});
+                const Handle old{handle.kind, earlier()[item]};
+                if (old == handle) continue;
+                // Open MPI gives a persistent request a new handle while the old one is still sending.
+                if (function_.effect.kind == Effect::Kind::start) {
+                    if (const Operation* started = book.operation_of(old)) book.add(handle, Operation(*started));
+                }
+                book.remove(old);
                 continue;
             }
             if (book.has_stale() && book.epoch_of_stale(handle)) {
                 if (is_reserved_by_retrying(handle.kind)) return false;
                 book.revive(handle);
             }
-            book.add(handle);
+            book.add(handle, handle.kind == HandleKind::comm ? Operation() : operation);
         }
     }
     return true;

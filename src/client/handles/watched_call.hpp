@@ -3,6 +3,8 @@
 #include <array>
 #include <vector>
 
+#include "client/handles/effect.hpp"
+#include "client/handles/ledger.hpp"
 #include "client/handles/signature.hpp"
 
 namespace ductile::client {
@@ -11,11 +13,13 @@ namespace ductile::client {
 struct WatchedFunction {
     void* target = nullptr;  ///< MPI's own function.
     std::vector<HandleParameter> parameters;
+    Effect effect;
 };
 /// In the order of interceptors().
 std::vector<WatchedFunction>& watched_functions();
 
-/// One call from the program to MPI. It ends the job for a stale handle, and keeps the ledger up to date.
+/// One call from the program to MPI. It ends the job for a stale handle, and keeps the ledger and the count of
+/// messages up to date.
 class WatchedCall {
 public:
     WatchedCall(size_t index, const Word* arguments);
@@ -33,6 +37,9 @@ private:
     /// What the one updated parameter held before the call.
     std::array<Word, 32> few_earlier_;
     std::vector<Word> many_earlier_;
+    size_t earlier_count_ = 0;
+    /// Held throughout MPI_Cancel, so that no thread begins to wait for the request before its fate is known.
+    Ledger::Lock cancelling_;
 };
 
 }  // namespace ductile::client

@@ -22,7 +22,7 @@ std::optional<MPI_Errhandler> if_predefined(MPI_Errhandler handler) {
 
 RenewableMpi::RenewableMpi(int thread_level, bool is_strict, link::Page& page)
     : thread_level_(thread_level), page_(page) {
-    if (variable("DUCTILE_HANDLE_CHECKS") != "off") handles_.emplace(is_strict);
+    if (CallRedirection* redirection = call_redirection()) handles_.emplace(*redirection, is_strict);
 }
 
 void RenewableMpi::start(const Launch& launch) {
@@ -41,7 +41,7 @@ void RenewableMpi::start(const Launch& launch) {
     init_mpi(thread_level_);
 
     if (handles_) handles_->after_init();
-    descriptors_.after_init();
+    DescriptorSweeper::after_init();
     fabrics_.after_init();
     environment_.after_init();
     signals_.after_init();

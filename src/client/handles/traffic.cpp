@@ -1,0 +1,210 @@
+#include "client/handles/traffic.hpp"
+
+#include <numeric>
+
+#include "base/duration.hpp"
+#include "client/handles/ledger.hpp"
+
+namespace ductile::client {
+namespace {
+
+/// A receive that has matched cannot be cancelled, and says so only once all of its data has come.
+constexpr Duration patience_with_cancel = std::chrono::seconds(1);
+
+/// For each communicator that has been looked at, 1 if all its processes are in this world.
+HandleTable& known_comms() {
+    static auto* const table = new HandleTable;
+    return *table;
+}
+
+bool lies_in_world(MPI_Group group) {
+    int size = 0;
+    PMPI_Group_size(group, &size);
+    std::vector<int> ranks(static_cast<size_t>(size));
+    std::iota(ranks.begin(), ranks.end(), 0);
+    return std::ranges::count(world_ranks(group, ranks), MPI_UNDEFINED) == 0;
+}
+
+Operation* operation_of(Word request) { return ledger().operation_of({HandleKind::request, request}); }
+
+/// A persistent request keeps its handle, so only the call's results say that it has finished.
+void deactivate_completed(const Effect& effect, const Word* arguments, std::span<const Word> requests) {
+    const auto deactivate = [requests](int index) {
+        if (index < 0 || index >= std::ssize(requests)) return;
+        Operation* operation = operation_of(requests[static_cast<size_t>(index)]);
+        if (operation != nullptr && operation->is_persistent) operation->is_active = false;
+    };
+    if (effect.kind == Effect::Kind::complete_all) {
+        for (int index = 0; index < std::ssize(requests); ++index) deactivate(index);
+    } else if (effect.kind == Effect::Kind::complete_one) {
+        deactivate(*from_word<int*>(arguments[2]));
+    } else {
+        for (int i = 0; i < *from_word<int*>(arguments[2]); ++i) deactivate(from_word<int*>(arguments[3])[i]);
+    }
+}
+
+}  // namespace
+
+constinit Traffic traffic;
+
+std::optional<MPI_Status> status_of(Word request) {
+    MPI_Status status{};
+    int has_finished = 0;
+    PMPI_Request_get_status(from_word<MPI_Request>(request), &has_finished, &status);
+    return has_finished != 0 ? std::optional(status) : std::nullopt;
+}
+
+std::vector<int> world_ranks(MPI_Group group, const std::vector<int>& ranks) {
+    std::vector<int> translated(ranks.size(), MPI_UNDEFINED);
+    MPI_Group world = MPI_GROUP_NULL;
+    PMPI_Comm_group(MPI_COMM_WORLD, &world);
+    PMPI_Group_translate_ranks(group, static_cast<int>(ranks.size()), ranks.data(), world, translated.data());
+    PMPI_Group_free(&world);
+    PMPI_Group_free(&group);
+    return translated;
+}
+
+MPI_Group peer_group(MPI_Comm comm) {
+    int is_inter = 0;
+    MPI_Group group = MPI_GROUP_NULL;
+    PMPI_Comm_test_inter(comm, &is_inter);
+    (is_inter != 0 ? PMPI_Comm_remote_group : PMPI_Comm_group)(comm, &group);
+    return group;
+}
+
+bool Traffic::has_taken_effect(int result) {
+    int error_class = MPI_SUCCESS;
+    if (result != MPI_SUCCESS) PMPI_Error_class(result, &error_class);
+    return error_class == MPI_SUCCESS || error_class == MPI_ERR_TRUNCATE || error_class == MPI_ERR_IN_STATUS;
+}
+
+void Traffic::begin_world(bool is_shared) {
+    balance_ = 0;
+    is_plain_ = !ledger().has_stale();
+    is_exact_ = true;
+    is_shared_ = is_shared;
+    may_reach_other_jobs_ = false;
+    has_persistent_requests_ = false;
+    discarded_ = {};
+    known_comms() = {};
+
+    MPI_Comm parent = MPI_COMM_NULL;
+    PMPI_Comm_get_parent(&parent);
+    if (parent != MPI_COMM_NULL) expect_other_jobs();
+}
+
+void Traffic::expect_other_jobs() {
+    may_reach_other_jobs_ = true;
+    is_plain_ = false;
+}
+
+bool Traffic::is_counted(MPI_Comm comm) const {
+    if (!may_reach_other_jobs_ || comm == MPI_COMM_WORLD) return true;
+    const Handle handle{HandleKind::comm, to_word(comm)};
+    if (const auto* known = known_comms().find(handle)) return known->number != 0;
+    MPI_Group local = MPI_GROUP_NULL;
+    PMPI_Comm_group(comm, &local);
+    const bool is_inside = lies_in_world(local) && lies_in_world(peer_group(comm));
+    known_comms()[handle].number = is_inside ? 1 : 0;
+    return is_inside;
+}
+
+void Traffic::before(const Effect& effect, std::span<const Word> handles) {
+    if (effect.completes() && is_shared_) ++threads_waiting_;
+    if (effect.kind == Effect::Kind::free_request && !handles.empty()) free_request(handles[0]);
+}
+
+Operation Traffic::after(const Effect& effect, const Word* arguments, std::span<const Word> handles, int result) {
+    using enum Effect::Kind;
+    if (effect.completes() && is_shared_) --threads_waiting_;
+    if (result != MPI_SUCCESS && !has_taken_effect(result)) return {};
+    if (effect.flag != Effect::absent && *from_word<int*>(arguments[effect.flag]) == 0) return {};
+
+    switch (effect.kind) {
+        case transfer:
+        case begin:
+        case prepare:
+            return post(effect, arguments);
+        case take_over: {
+            const Operation* matched = ledger().operation_of({HandleKind::message, handles[0]});
+            return matched == nullptr ? Operation() : *matched;
+        }
+        case Effect::Kind::start:
+            for (const Word request : handles) this->start(request);
+            break;
+        case complete_all:
+        case complete_one:
+        case complete_some:
+            if (has_persistent_requests_) deactivate_completed(effect, arguments, handles);
+            break;
+        case Effect::Kind::cancel:
+            this->cancel(handles[0]);
+            break;
+        case test_cancelled:
+            if (*from_word<int*>(arguments[1]) == 0 && discarded_.count > 0 && --discarded_.count == 0) discarded_ = {};
+            break;
+        case connect:
+            expect_other_jobs();
+            break;
+        case free_comm:
+            if (may_reach_other_jobs_) known_comms().erase({HandleKind::comm, handles[0]});
+            break;
+        default:
+            break;
+    }
+    return {};
+}
+
+Operation Traffic::post(const Effect& effect, const Word* arguments) {
+    const bool is_persistent = effect.kind == Effect::Kind::prepare;
+    has_persistent_requests_ = has_persistent_requests_ || is_persistent;
+    Operation operation{.is_persistent = is_persistent, .is_active = !is_persistent};
+    if (!effect.is_point_to_point()) {
+        operation.kind = Operation::Kind::other;
+        return operation;
+    }
+    operation.comm = from_word<MPI_Comm>(arguments[effect.comm]);
+    const bool sends = has_peer(effect.destination, arguments);
+    const bool receives = has_peer(effect.source, arguments);
+    if ((!sends && !receives) || !is_counted(operation.comm)) return {};
+    if (!is_persistent) add(int{sends} - int{receives});
+    operation.kind = receives ? Operation::Kind::receive : Operation::Kind::send;
+    return operation;
+}
+
+void Traffic::start(Word request) {
+    Operation* operation = operation_of(request);
+    if (operation == nullptr) return;
+    operation->is_active = true;
+    add(operation->weight());
+}
+
+void Traffic::cancel(Word request) {
+    Operation* operation = operation_of(request);
+    if (operation == nullptr || !operation->is_active || operation->weight() == 0) return;
+    if (!may_examine_requests()) return lose_count();
+
+    const bool is_receive = operation->kind == Operation::Kind::receive;
+    const Time deadline = monotonic_now() + patience_with_cancel;
+    std::optional<MPI_Status> status = status_of(request);
+    while (!status && is_receive && monotonic_now() < deadline) status = status_of(request);
+    if (!status) return lose_count();
+
+    int is_cancelled = 0;
+    PMPI_Test_cancelled(&*status, &is_cancelled);
+    if (is_cancelled != 0) add(-operation->weight());
+    if (is_cancelled == 0 && is_receive) discard(*operation, status);
+    operation->is_active = false;
+}
+
+void Traffic::free_request(Word request) {
+    const Operation* operation = operation_of(request);
+    if (operation != nullptr && operation->is_open_receive()) discard(*operation, status_of(request));
+}
+
+void Traffic::discard(const Operation& receive, const std::optional<MPI_Status>& status) {
+    ++discarded_.count;
+    if (status) discarded_.latest = {receive.comm, status->MPI_SOURCE, status->MPI_TAG};
+}
+
+}  // namespace ductile::client
