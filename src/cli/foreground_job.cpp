@@ -33,9 +33,7 @@ public:
           options_(options),
           client_(loop_, pool, true),
           output_(loop_, options.tag_output, options.error_fd, [this](int failure) { on_output_failure(failure); }),
-          input_(loop_, [this](const std::string& piece) {
-              client_.send(Input{.job = job_, .data = piece, .ends = piece.empty()});
-          }) {}
+          input_(loop_, [this](const Packet& packet) { client_.send(packet); }) {}
 
     int run(const JobSpec& spec) {
         suspends_ = !spec.snapshot_dir.empty();
@@ -77,20 +75,18 @@ private:
     }
 
     void receive(const Packet& packet) {
+        input_.receive(packet);
         if (const auto output = packet.as<Output>()) {
             write(*output);
         } else if (const auto submitted = packet.as<JobSubmitted>()) {
             job_ = submitted->job;
             name_.announce();
-            input_.read_next();
         } else if (packet.is<JobStarted>()) {
             has_started_ = true;
         } else if (packet.is<EndUnconfirmed>()) {
             may_have_ranks_ = true;
         } else if (packet.is<JobSuspended>()) {
             is_suspended_ = true;
-        } else if (packet.is<InputTaken>()) {
-            input_.read_next();
         } else if (const auto notice = packet.as<Notice>()) {
             output_.tell(notice->text);
         } else if (const auto epoch = packet.as<EpochStarted>()) {
