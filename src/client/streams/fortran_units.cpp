@@ -42,7 +42,7 @@ struct IoStatement {
 
 struct FortranRuntime {
     void (*inquire)(IoStatement*);
-    void (*rewind)(IoStatement*);
+    void (*backspace)(IoStatement*);
     void (*flush)(int32_t* unit);
 };
 
@@ -123,9 +123,9 @@ void watch_fortran_units(const LoadedObject& object) {
     if (!name.starts_with("libgfortran") || name.find(".so.5") == std::string_view::npos) return;
     const FortranRuntime runtime{
         .inquire = reinterpret_cast<void (*)(IoStatement*)>(object.definition_of("_gfortran_st_inquire")),
-        .rewind = reinterpret_cast<void (*)(IoStatement*)>(object.definition_of("_gfortran_st_rewind")),
+        .backspace = reinterpret_cast<void (*)(IoStatement*)>(object.definition_of("_gfortran_st_backspace")),
         .flush = reinterpret_cast<void (*)(int32_t*)>(object.definition_of("_gfortran_flush_i4"))};
-    if (runtime.inquire == nullptr || runtime.rewind == nullptr || runtime.flush == nullptr) return;
+    if (runtime.inquire == nullptr || runtime.backspace == nullptr || runtime.flush == nullptr) return;
 
     // From a regular file, which no agent gives to a rank, the library would take a short read for the end.
     const bool shares_input = !is_regular_file(STDIN_FILENO);
@@ -154,7 +154,8 @@ void forget_fortran_input() {
     for (const FortranRuntime& runtime : known_fortran_runtimes()) {
         int32_t status = 0;
         IoStatement statement{.flags = IoStatement::has_iostat, .unit = 5, .iostat = &status};
-        runtime.rewind(&statement);
+        // This only steps back over the end. A REWIND would fail on a pipe, and leave the unit locked.
+        runtime.backspace(&statement);
     }
 }
 
