@@ -2,6 +2,7 @@
 
 #include <array>
 #include <climits>
+#include <utility>
 
 #include "base/duration.hpp"
 #include "base/text.hpp"
