@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "client/api_guard.hpp"
+#include "client/data/crew.hpp"
 #include "client/data/tracked_data.hpp"
 #include "client/mpi_hooks.hpp"
 #include "client/open_streams.hpp"
@@ -36,26 +37,36 @@ link::Cross Handover::rehearse_and_wait() {
 
 std::optional<link::Running> Handover::cross(const link::Cross& plan, Duration agree) {
     const bool has_couriers = !plan.between.empty();
+    const bool grows = !has_couriers && plan.after.size() > plan.before.size();
     if (has_computed_) {
         link::Running times{.agree = agree};
         page_.worlds_left = 2;
-        if (!has_couriers && plan.after.size() < plan.before.size()) {
-            move(plan.before, plan.after, Stage::drain, times.drain);
-        }
-        leave(plan, has_couriers ? plan.between : plan.after, times);
+        run(Stage::drain, times.drain, [&] {
+            route_data(plan.after);
+            if (!has_couriers && !grows) carry(plan);
+        });
+        leave(has_couriers ? plan.between : plan.after, times);
         return std::nullopt;
     }
 
-    const bool is_courier = agent_.welcome().roster.size() > plan.after.size();
+    const link::Welcome& welcome = agent_.welcome();
+    const bool is_courier = welcome.roster.size() > plan.after.size();
     page_.worlds_left = is_courier ? 1 : 0;
     link::Running times = take_over();
     if (is_courier) {
-        move(plan.before, plan.after, Stage::fill, times.drain);
-        leave(plan, plan.after, times);
+        run(Stage::fill, times.drain, [&] { carry(plan); });
+        leave(plan.after, times);
         return std::nullopt;
     }
-    const bool is_drained = has_couriers || plan.after.size() < plan.before.size();
-    move(is_drained ? plan.after : plan.before, plan.after, Stage::fill, times.fill);
+    run(Stage::fill, times.fill, [&] {
+        // Either way, no successor begins before all old ranks that have one have flushed their output.
+        if (grows) {
+            carry(plan);
+        } else {
+            whole_crew(communicators_.own_world(), welcome.roster, welcome.self).meet_by(Time::max());
+        }
+        unpack_data();
+    });
     return times;
 }
 
@@ -74,20 +85,24 @@ link::Running Handover::take_over() {
     return times;
 }
 
-void Handover::move(const link::Roster& before, const link::Roster& after, Stage stage, Duration& cost) {
+void Handover::run(Stage stage, Duration& cost, const std::function<void()>& work) {
     const Time began = monotonic_now();
     page_.stage = stage;
-    move_data(communicators_.own_world(), agent_.welcome().roster, agent_.welcome().self, before, after);
+    work();
     cost += monotonic_now() - began;
 }
 
-void Handover::leave(const link::Cross& plan, const link::Roster& next_world, const link::Running& times) {
+void Handover::carry(const link::Cross& plan) {
+    carry_data(communicators_.own_world(), agent_.welcome().roster, agent_.welcome().self, plan.before, plan.after);
+}
+
+void Handover::leave(const link::Roster& next_world, const link::Running& times) {
     // Its lines come before its successor's.
     flush_open_streams();
     if (rank_in(next_world, agent_.welcome().self.id) != MPI_UNDEFINED) {
         const Time began = monotonic_now();
         page_.stage = Stage::drain;
-        DataImage image = export_data(plan.after);
+        DataImage image = export_data();
         agent_.tell(link::HandOver{.image = std::move(image.description), .times = times, .sent = began},
                     std::move(image.files));
     }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "client/agent_link.hpp"
 #include "client/communicators.hpp"
 #include "client/crossing_mode.hpp"
@@ -25,8 +27,9 @@ public:
 
 private:
     link::Running take_over();
-    void move(const link::Roster& before, const link::Roster& after, link::Stage stage, Duration& cost);
-    void leave(const link::Cross& plan, const link::Roster& next_world, const link::Running& times);
+    void run(link::Stage stage, Duration& cost, const std::function<void()>& work);
+    void carry(const link::Cross& plan);
+    void leave(const link::Roster& next_world, const link::Running& times);
     void finalize();
 
     AgentLink& agent_;

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "base/record.hpp"
 #include "layout/distribution.hpp"
 #include "layout/region.hpp"
 
@@ -43,6 +44,7 @@ Plan plan_move(const Distribution& from, const Distribution& to, Ranks ranks);
 struct Portion {
     int peer = 0;
     int64_t bytes = 0;
+    DUCTILE_RECORD("portion", peer, bytes)
 };
 
 /// For buffers that are these portions end to end; the member's own is among both.

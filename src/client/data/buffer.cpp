@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 #include <string>
@@ -12,6 +13,7 @@
 #include "base/memory.hpp"
 #include "base/text.hpp"
 #include "client/data/shared_memory.hpp"
+#include "client/progress.hpp"
 
 // NOLINTBEGIN(cppcoreguidelines-no-malloc): the C API promises memory from malloc
 
@@ -182,6 +184,7 @@ public:
         const auto wanted = static_cast<size_t>(bytes);
         const View before = view();
         try {
+            const ProgramsTurn turn;  // Its container may copy or zero gigabytes.
             if (wanted > before.capacity) container_.reserve(container_.object, wanted);
             if (wanted > before.size && container_.is_heap != 0) prefer_huge_pages(data(), view().capacity);
             container_.resize(container_.object, wanted);
@@ -254,6 +257,15 @@ private:
 
 }  // namespace
 
+void copy_in_steps(std::byte* target, std::span<const std::byte> source) {
+    // Large enough for the C library to bypass the caches.
+    constexpr size_t step = size_t{256} << 20;
+    for (size_t done = 0; done < source.size(); done += step) {
+        std::memmove(target + done, &source[done], std::min(step, source.size() - done));
+        note_progress();
+    }
+}
+
 void Buffer::assign_zeros(int64_t bytes) {
     detach();
     resize(bytes);
@@ -263,7 +275,7 @@ void Buffer::assign_zeros(int64_t bytes) {
 void Buffer::take(Buffer& other) {
     detach();
     resize(other.size());
-    if (size() > 0) std::memmove(data(), other.data(), static_cast<size_t>(size()));
+    copy_in_steps(data(), {other.data(), static_cast<size_t>(size())});
     other.detach();
 }
 

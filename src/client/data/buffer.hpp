@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 
 namespace ductile::client {
 
@@ -40,6 +41,9 @@ public:
     /// The same for the present contents. Throws InputError where it is not for Ductile to choose.
     virtual void move_to_allocator();
 };
+
+/// As memmove to a lower address or memcpy, and it shows progress.
+void copy_in_steps(std::byte* target, std::span<const std::byte> source);
 
 /// Owns its memory, for data that has arrived and is not tracked yet.
 std::unique_ptr<Buffer> held_buffer();

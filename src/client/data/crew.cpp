@@ -8,14 +8,15 @@
 
 #include "base/narrow.hpp"
 #include "client/api_guard.hpp"
+#include "client/progress.hpp"
 
 // NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it knows of MPI_Wait, but not of MPI_Test
 
 namespace ductile::client {
 namespace {
 
-/// MPI counts in int.
-constexpr size_t max_message_bytes = size_t{1} << 30;
+/// Each shows progress.
+constexpr size_t max_message_bytes = size_t{64} << 20;
 
 bool are_done(std::span<MPI_Request> requests) {
     int done = 0;
@@ -32,7 +33,9 @@ Side side_of(const link::Roster& roster, link::Member self, const std::vector<in
     Side side{.place = place_in(roster, self)};
     for (const link::Member& member : roster) {
         if (member.group < self.group) ++side.first_world_rank;
-        if (member.group == self.group) side.crew_ranks.push_back(crew_rank_by_id.at(member.id));
+        if (member.group != self.group) continue;
+        side.crew_ranks.push_back(member.id < std::ssize(crew_rank_by_id) ? crew_rank_by_id[member.id]
+                                                                          : layout::no_rank);
     }
     return side;
 }
@@ -51,7 +54,8 @@ Place place_in(const link::Roster& roster, link::Member self) {
 Crew::Crew(MPI_Comm comm, const link::Roster& world, link::Member self, const link::Roster& before,
            const link::Roster& after)
     : comm_(comm) {
-    std::vector<int> crew_rank_by_id(static_cast<size_t>(std::ranges::max(world, {}, &link::Member::id).id) + 1);
+    std::vector<int> crew_rank_by_id(static_cast<size_t>(std::ranges::max(world, {}, &link::Member::id).id) + 1,
+                                     layout::no_rank);
     for (const link::Member& member : world) {
         if (member.group == self.group) crew_rank_by_id[member.id] = size_++;
     }
@@ -60,9 +64,16 @@ Crew::Crew(MPI_Comm comm, const link::Roster& world, link::Member self, const li
     after_ = side_of(after, self, crew_rank_by_id);
 }
 
+Crew whole_crew(MPI_Comm comm, link::Roster world, link::Member self) {
+    for (link::Member& member : world) member.group = self.group;
+    return {comm, world, self, world, world};
+}
+
 std::vector<int> Crew::new_ranks() const {
     std::vector<int> by_crew_rank(static_cast<size_t>(size_), layout::no_rank);
-    for (int rank = 0; rank < after_.place.size; ++rank) by_crew_rank[after_.crew_ranks[rank]] = rank;
+    for (int rank = 0; rank < after_.place.size; ++rank) {
+        if (after_.crew_ranks[rank] != layout::no_rank) by_crew_rank[after_.crew_ranks[rank]] = rank;
+    }
     std::vector<int> ranks = before_.crew_ranks;
     for (int& rank : ranks) rank = by_crew_rank[rank];
     return ranks;
@@ -98,6 +109,7 @@ void Crew::broadcast_from(int root, std::span<std::byte> bytes) const {
         MPI_Request request = MPI_REQUEST_NULL;
         check_mpi(MPI_Ibcast(bytes.data(), static_cast<int>(size), MPI_BYTE, root, comm_, &request), "MPI_Ibcast");
         await(request);
+        note_progress();
         bytes = bytes.subspan(size);
     }
 }
@@ -123,9 +135,9 @@ std::string Crew::first_complaint(std::string own) const {
     return own;
 }
 
-void Crew::take_highest(std::vector<int64_t>& numbers) const {
+void Crew::reduce(std::vector<int64_t>& numbers, MPI_Op operation) const {
     MPI_Request request = MPI_REQUEST_NULL;
-    check_mpi(MPI_Iallreduce(MPI_IN_PLACE, numbers.data(), narrow<int>(numbers.size()), MPI_INT64_T, MPI_MAX, comm_,
+    check_mpi(MPI_Iallreduce(MPI_IN_PLACE, numbers.data(), narrow<int>(numbers.size()), MPI_INT64_T, operation, comm_,
                              &request),
               "MPI_Iallreduce");
     await(request);
@@ -145,7 +157,7 @@ std::vector<layout::Portion> Crew::announce(const std::vector<layout::Portion>& 
     notes.reserve(outgoing.size());
     std::vector<MPI_Request> sends;
     for (const layout::Portion& portion : outgoing) {
-        if (portion.bytes == 0) continue;
+        if (portion.bytes == 0 || after_.crew_ranks[portion.peer] == layout::no_rank) continue;
         notes.push_back({before_.place.rank, portion.bytes});
         check_mpi(MPI_Issend(notes.back().data(), 2, MPI_INT64_T, after_.crew_ranks[portion.peer], tag, comm_,
                              &sends.emplace_back()),

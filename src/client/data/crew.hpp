@@ -21,7 +21,7 @@ struct Place {
 /// The members of one group on one side of a crossing.
 struct Side {
     Place place;
-    std::vector<int> crew_ranks;  ///< Of each rank of the group.
+    std::vector<int> crew_ranks;  ///< Of each rank of the group; `no_rank` for one that is not in this world.
     int first_world_rank = 0;
 };
 
@@ -31,7 +31,8 @@ Place place_in(const link::Roster& roster, link::Member self);
 /// They wait by yielding, since a grow often has more ranks than cores.
 class Crew {
 public:
-    /// The ranks of `comm` are the members of the caller's group in `world`, in that order.
+    /// The ranks of `comm` are the members of the caller's group in `world`, in that order. All old members are among
+    /// them. Where new ones are not, the crew can find routes and make plans, but not carry them out.
     Crew(MPI_Comm comm, const link::Roster& world, link::Member self, const link::Roster& before,
          const link::Roster& after);
 
@@ -61,7 +62,8 @@ public:
     void broadcast(std::string& text) const { broadcast_from(before_.crew_ranks[0], text); }
     /// The first of the members' texts that is not empty.
     std::string first_complaint(std::string own) const;
-    void take_highest(std::vector<int64_t>& numbers) const;
+    void take_highest(std::vector<int64_t>& numbers) const { reduce(numbers, MPI_MAX); }
+    void add_up(std::vector<int64_t>& numbers) const { reduce(numbers, MPI_SUM); }
 
     /// The value of each old rank.
     template <class T>
@@ -82,6 +84,7 @@ private:
     void broadcast_from(int root, std::span<std::byte> bytes) const;
     void broadcast_from(int root, std::string& text) const;
     void gather_bytes(const void* own, int bytes, void* all) const;
+    void reduce(std::vector<int64_t>& numbers, MPI_Op operation) const;
 
     MPI_Comm comm_;
     int rank_ = 0;
@@ -90,6 +93,9 @@ private:
     Side after_;
     int announcements_ = 0;
 };
+
+/// All members of `world` as one crew, whatever their groups.
+Crew whole_crew(MPI_Comm comm, link::Roster world, link::Member self);
 
 /// Tags on a crew's communicator. Announcements take turns with two, as a fast rank may be one round ahead.
 constexpr int data_tag = 1;

@@ -10,19 +10,6 @@
 namespace ductile::client {
 namespace {
 
-/// Less than this is taken for granted, which keeps reading /proc out of small crossings.
-constexpr int64_t negligible_bytes = int64_t{8} << 20;
-
-std::vector<Registry::Named> objects_in(const Registry& registry, Scope scope) {
-    std::vector<Registry::Named> objects = registry.objects();
-    std::erase_if(objects, [scope](const Registry::Named& named) {
-        const Object& object = *named.object;
-        if (scope == Scope::settled) return object.is_rebalanced() && object.shape().layout != Layout::packed;
-        return scope == Scope::rebalance && !object.is_rebalanced();
-    });
-    return objects;
-}
-
 std::string tracks(const std::string& who, const std::string& name, const Manifest& manifest) {
     const auto found = manifest.entries.find(name);
     if (found == manifest.entries.end()) return who + " does not track \"" + name + '"';
@@ -49,72 +36,82 @@ std::string difference(const Crew& crew, const Manifest& own, const Manifest& ro
     return {};
 }
 
-void inspect(const std::vector<Registry::Named>& objects, const Crew& crew) {
-    for (const Registry::Named& named : objects)
-        concerning(named.name, [&] { named.object->check(crew.before().place); });
-    for (const Registry::Named& named : objects) concerning(named.name, [&] { named.object->prepare(crew); });
+template <class Step>
+void for_each_object(const Objects& objects, Step step) {
+    for (const Registry::Named& named : objects) concerning(named.name, [&] { step(*named.object); });
 }
 
-std::string complaint_of(Registry& registry, const Crew& crew, const Manifest& roots, Scope scope) {
-    try {
-        if (crew.is_newcomer()) registry.expect(roots);
-        if (std::string text = difference(crew, registry.manifest(), roots); !text.empty()) return text;
-        if (!crew.is_newcomer()) inspect(objects_in(registry, scope), crew);
-        return {};
-    } catch (const Error& error) {
-        return crew.own_name() + " cannot move " + error.what();
-    }
-}
-
-void move_objects(Registry& registry, Crew& crew, const std::vector<Registry::Named>& objects) {
-    Footprint footprint;
-    for (const Registry::Named& named : objects) {
-        footprint = footprint.then(concerning(named.name, [&] { return named.object->survey(crew); }));
-    }
-    if (!objects.empty()) {
-        const std::string complaint = crew.first_complaint(lack_of_memory(crew, footprint.peak));
-        if (!complaint.empty()) throw Error(complaint);
-    }
-    for (const Registry::Named& named : objects) {
-        concerning(named.name, [&] { named.object->transfer(crew); });
-        if (named.object->is_constant()) named.object->mark_constant();
-    }
-    registry.set_place(crew.after().place);
-    deliver_all(objects, crew.after().place);
+void inspect(const Objects& objects, const Crew& crew, Task task) {
+    for_each_object(objects, [&](Object& object) { object.check(crew.before().place); });
+    if (task != Task::carry) for_each_object(objects, [&](Object& object) { object.ask(crew); });
+    if (task == Task::route) for_each_object(objects, [&](Object& object) { object.sort(crew.after().place.size); });
 }
 
 }  // namespace
 
-void agree_on_data(Registry& registry, const Crew& crew, Scope scope) {
+Objects all_objects(const Registry& registry) { return registry.objects(); }
+
+Objects rebalanced_objects(const Registry& registry) {
+    Objects objects = registry.objects();
+    std::erase_if(objects, [](const Registry::Named& named) { return !named.object->is_rebalanced(); });
+    return objects;
+}
+
+std::string agree_on_data(Registry& registry, const Crew& crew, Task task, Objects (*chosen)(const Registry&)) {
     std::string encoded;
     if (crew.is_root()) binary::write(encoded, registry.manifest());
     crew.broadcast(encoded);
     std::string_view rest = encoded;
     const auto roots = binary::read<Manifest>(rest);
-    const std::string complaint = crew.first_complaint(complaint_of(registry, crew, roots, scope));
-    if (!complaint.empty()) throw InputError(complaint);
+    std::string complaint;
+    try {
+        if (crew.is_newcomer()) registry.expect(roots);
+        complaint = difference(crew, registry.manifest(), roots);
+        if (complaint.empty() && !crew.is_newcomer()) inspect(chosen(registry), crew, task);
+    } catch (const Error& error) {
+        complaint = crew.own_name() + " cannot move " + error.what();
+    }
+    return crew.first_complaint(complaint);
 }
 
-void move_agreed_data(Registry& registry, Crew& crew, Scope scope) {
-    move_objects(registry, crew, objects_in(registry, scope));
+void decide_boundaries(const Objects& objects, const Crew& crew) {
+    for_each_object(objects, [&](Object& object) { object.decide(crew); });
+}
+
+void pack_all(const Objects& objects, Place next) {
+    for_each_object(objects, [next](Object& object) { object.pack(next); });
+}
+
+void carry(Registry& registry, Crew& crew, const Objects& objects) {
+    Footprint footprint;
+    for_each_object(objects, [&](Object& object) { footprint = std::move(footprint).then(object.survey(crew)); });
+    if (!objects.empty()) {
+        const std::string complaint = crew.first_complaint(lack_of_memory(crew, footprint.peak));
+        if (!complaint.empty()) throw Error(complaint);
+    }
+    for_each_object(objects, [&](Object& object) { object.transfer(crew); });
+    registry.set_place(crew.after().place);
+    for_each_object(objects, [&](Object& object) { object.report(crew.after().place); });
+}
+
+void unpack_all(const Objects& objects) {
+    for_each_object(objects, [](Object& object) { object.unpack(); });
+}
+
+void move_objects(Registry& registry, Crew& crew, const Objects& objects) {
+    decide_boundaries(objects, crew);
+    if (!crew.is_newcomer()) pack_all(objects, crew.after().place);
+    carry(registry, crew, objects);
+    unpack_all(objects);
 }
 
 void place_anew(Registry& registry, Crew& crew, const std::string& name) {
-    std::vector<Registry::Named> objects = registry.objects();
+    Objects objects = registry.objects();
     std::erase_if(objects, [&](const Registry::Named& named) {
         return named.name != name && named.object->shape().partition != name;
     });
-    inspect(objects, crew);
+    inspect(objects, crew, Task::route);
     move_objects(registry, crew, objects);
-}
-
-void deliver_all(const std::vector<Registry::Named>& objects, Place place) {
-    for (const bool packed : {false, true}) {
-        for (const Registry::Named& named : objects) {
-            if ((named.object->shape().layout == Layout::packed) != packed) continue;
-            concerning(named.name, [&] { named.object->deliver(place); });
-        }
-    }
 }
 
 std::string lack_of_memory(const Crew& crew, int64_t needed) {

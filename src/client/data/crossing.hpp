@@ -5,25 +5,39 @@
 
 namespace ductile::client {
 
-enum class Scope {
-    everything,
-    rebalance,
-    settled,  ///< Successors with the ranks of their predecessors: only parcels can be in the wrong place.
+using Objects = std::vector<Registry::Named>;
+
+/// How far a process has to do with the program's callbacks.
+enum class Task {
+    forecast,  ///< It asks them, and changes nothing.
+    route,     ///< It has computed on the data, and is about to send it.
+    carry,     ///< The routes have come with the data.
 };
 
-/// Collective. Checks that all members track the same as old rank 0, and that their objects and callbacks are sound.
-/// If not, all throw the same InputError, and the data is as it was.
-void agree_on_data(Registry& registry, const Crew& crew, Scope scope);
+/// Collective. Checks that all members track the same as old rank 0, and that `chosen` and their callbacks are sound.
+/// Gives all the same complaint, or none. The data is as it was, but for the order of items with an owner.
+std::string agree_on_data(Registry& registry, const Crew& crew, Task task, Objects (*chosen)(const Registry&));
+Objects all_objects(const Registry& registry);
+Objects rebalanced_objects(const Registry& registry);
 
-/// Collective, after `agree_on_data`. Moves one buffer at a time, to bound the memory that it takes. An error may
-/// leave others waiting.
-void move_agreed_data(Registry& registry, Crew& crew, Scope scope);
+// The steps that follow the agreement. An error in them may leave others waiting.
+
+/// Collective.
+void decide_boundaries(const Objects& objects, const Crew& crew);
+/// Local, on old ranks. `next` has no rank where this process keeps nothing.
+void pack_all(const Objects& objects, Place next);
+/// Collective. Moves one buffer at a time, to bound the memory that it takes. Parcels stay packed.
+void carry(Registry& registry, Crew& crew, const Objects& objects);
+/// Local. It comes last, so that the callbacks find everything else in place.
+void unpack_all(const Objects& objects);
+/// All of these, for processes that have computed or will.
+void move_objects(Registry& registry, Crew& crew, const Objects& objects);
 
 /// Collective. Rebalances one name, and the arrays that follow it, without a look at any other.
 void place_anew(Registry& registry, Crew& crew, const std::string& name);
 
-/// Local. Packed data comes last, so that its callbacks find everything else in place.
-void deliver_all(const std::vector<Registry::Named>& objects, Place place);
+/// Less than this is taken for granted, which keeps reading /proc out of small crossings.
+constexpr int64_t negligible_bytes = int64_t{8} << 20;
 /// Why this rank cannot have that many more bytes; empty if it can.
 std::string lack_of_memory(const Crew& crew, int64_t needed);
 

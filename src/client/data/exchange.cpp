@@ -10,6 +10,7 @@
 #include <array>
 
 #include "client/api_guard.hpp"
+#include "client/progress.hpp"
 
 // NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it knows of MPI_Wait, but not of MPI_Test
 
@@ -58,6 +59,7 @@ public:
         if (done == 0) return false;
         if (!is_sender_ && !staging_.at(slot).empty()) unpack(staging_.at(slot));
         ++finished_;
+        note_progress();
         refill();
         return true;
     }
@@ -131,9 +133,16 @@ bool stays_in_place(const layout::Plan& plan, const Buffer& buffer) {
 
 }  // namespace
 
+Footprint Footprint::then(const Footprint& next) && {
+    sent.insert(sent.end(), next.sent.begin(), next.sent.end());
+    return {growth + next.growth, std::max(peak, growth + next.peak), std::move(sent)};
+}
+
 Footprint footprint_of(const layout::Plan& plan, const Buffer& buffer) {
     const int64_t growth = plan.new_bytes - plan.old_bytes;
-    return {growth, stays_in_place(plan, buffer) ? std::max<int64_t>(growth, 0) : plan.new_bytes};
+    Footprint footprint{growth, stays_in_place(plan, buffer) ? std::max<int64_t>(growth, 0) : plan.new_bytes};
+    for (const layout::Transfer& send : plan.sends) footprint.sent.push_back({send.peer, send.region.size()});
+    return footprint;
 }
 
 void carry_out(const Crew& crew, const layout::Plan& plan, const std::byte* source, std::byte* target, Grain grain) {
@@ -146,8 +155,12 @@ void carry_out(const Crew& crew, const layout::Plan& plan, const std::byte* sour
     while (!receives.is_done() || !sends.is_done() || kept_from.left() > 0) {
         const bool has_sent = sends.progress();
         if (receives.progress() || has_sent) continue;
-        if (kept_from.left() == 0) ::sched_yield();
+        if (kept_from.left() == 0) {
+            ::sched_yield();
+            continue;
+        }
         layout::copy_bytes(source, kept_from, target, kept_to, std::min(kept_from.left(), copy_step_bytes));
+        note_progress();
     }
 }
 

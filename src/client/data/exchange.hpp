@@ -8,10 +8,11 @@ namespace ductile::client {
 
 /// What moving something does to this rank's memory.
 struct Footprint {
-    int64_t growth = 0;  ///< Once it has moved; may be negative.
-    int64_t peak = 0;    ///< The most that it takes on the way.
+    int64_t growth = 0;                 ///< Once it has moved; may be negative.
+    int64_t peak = 0;                   ///< The most that it takes on the way.
+    std::vector<layout::Portion> sent;  ///< What it adds to that of other new ranks. One may appear several times.
 
-    Footprint then(Footprint next) const { return {growth + next.growth, std::max(peak, growth + next.peak)}; }
+    Footprint then(const Footprint& next) &&;
 };
 
 /// Whether a transfer is adjacent bytes at both its ends, for every rank. It decides the size of the messages.

@@ -6,11 +6,13 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <utility>
 
 #include "base/binary.hpp"
 #include "client/data/shared_memory.hpp"
+#include "client/progress.hpp"
 
 namespace ductile::client {
 namespace {
@@ -27,8 +29,8 @@ struct StoredBuffer {
 struct StoredObject {
     StoredBuffer data;
     StoredBuffer offsets;
-    Parcels parcels;
-    DUCTILE_RECORD("stored_object", data, offsets, parcels)
+    std::vector<layout::Portion> outgoing;
+    DUCTILE_RECORD("stored_object", data, offsets, outgoing)
 };
 
 struct Contents {
@@ -42,8 +44,9 @@ struct Contents {
 /// `call` is pread or pwrite.
 template <class Call>
 void copy_all(Call call, const Descriptor& file, std::byte* data, const StoredBuffer& stored) {
-    for (int64_t done = 0; done < stored.bytes;) {
-        const ssize_t step = call(file.get(), data + done, stored.bytes - done, stored.offset + done);
+    constexpr int64_t most = int64_t{64} << 20;
+    for (int64_t done = 0; done < stored.bytes; note_progress()) {
+        const ssize_t step = call(file.get(), data + done, std::min(stored.bytes - done, most), stored.offset + done);
         if (step == 0) throw Error("its memory file is too short");
         if (step < 0 && errno != EINTR) throw_errno("cannot copy it through a memory file");
         done += std::max<ssize_t>(step, 0);
@@ -67,6 +70,7 @@ void load(Buffer& buffer, const StoredBuffer& stored, std::vector<Descriptor>& f
     if (stored.file != file_of_copies) {
         return buffer.take(*held_buffer(shared_memory::adopt(std::move(file), stored.bytes), stored.bytes));
     }
+    buffer.detach();
     buffer.resize(stored.bytes);
     copy_all(::pread, file, buffer.data(), stored);
     // So that no more than one buffer exists twice.
@@ -76,16 +80,9 @@ void load(Buffer& buffer, const StoredBuffer& stored, std::vector<Descriptor>& f
 
 }  // namespace
 
-DataImage export_image(Registry& registry, int new_group_size) {
+DataImage export_image(Registry& registry) {
     const std::vector<Registry::Named> objects = registry.objects();
-    std::map<std::string, StoredObject> stored;
-    for (const Registry::Named& named : objects) {
-        concerning(named.name, [&] {
-            named.object->check(registry.place());
-            stored[named.name].parcels = named.object->pack_for_successor(new_group_size);
-        });
-    }
-    Contents contents{registry.place().rank, registry.place().size, registry.manifest(), std::move(stored)};
+    Contents contents{registry.place().rank, registry.place().size, registry.manifest(), {}};
     registry.set_place({});
 
     DataImage image;
@@ -96,6 +93,7 @@ DataImage export_image(Registry& registry, int new_group_size) {
             const Binding& binding = named.object->binding();
             contents.objects[named.name].data = store(*binding.data, image.files, copied_bytes);
             contents.objects[named.name].offsets = store(*binding.offsets, image.files, copied_bytes);
+            contents.objects[named.name].outgoing = named.object->take_outgoing();
             binding.data->detach();
             binding.offsets->detach();
             named.object->report({});
@@ -122,7 +120,7 @@ void import_image(Registry& registry, DataImage image) {
             const StoredObject& stored = contents.objects.at(named.name);
             load(*object.binding().data, stored.data, image.files);
             load(*object.binding().offsets, stored.offsets, image.files);
-            object.restore_parcels(stored.parcels);
+            object.set_outgoing(stored.outgoing);
             object.report(registry.place());
         });
     }

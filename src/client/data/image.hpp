@@ -6,7 +6,7 @@
 namespace ductile::client {
 
 /// See export_data and import_data.
-DataImage export_image(Registry& registry, int new_group_size);
+DataImage export_image(Registry& registry);
 void import_image(Registry& registry, DataImage image);
 
 }  // namespace ductile::client

@@ -28,7 +28,7 @@ void Object::require_callbacks() const {
     if (is_tracked_) return;
     throw InputError(
         "it has arrived but is not tracked yet, and cannot move on without its callbacks; "
-        "track it before the first epoch");
+        "track it or untrack it");
 }
 
 void Object::move_to_allocator(Place place) {
@@ -38,11 +38,6 @@ void Object::move_to_allocator(Place place) {
     check(place);
     data().move_to_allocator();
     offsets().move_to_allocator();
-}
-
-void Object::mark_constant() {
-    static uint64_t latest = 0;
-    constant_version_ = ++latest;
 }
 
 void Object::report(Place place) const {

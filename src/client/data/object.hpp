@@ -3,9 +3,9 @@
 #include <ductile/data.h>
 
 #include <functional>
-#include <map>
 #include <memory>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "client/data/buffer.hpp"
@@ -31,9 +31,6 @@ struct Binding {
     void* owner_context = nullptr;
 };
 
-/// The bytes of packed data for each new rank.
-using Parcels = std::map<int, int64_t>;
-
 /// What the callbacks of one name say about one old rank's data, for a restore at another size.
 struct Advice {
     std::vector<double> weights;            ///< Of each of its items.
@@ -43,8 +40,10 @@ struct Advice {
 
 /// One name's data on this rank. Its whole state is its shape, its cuts and the bytes of its two buffers.
 ///
-/// A crossing calls `check`, `prepare`, `survey`, `transfer` and `deliver`, each on all objects before the next, and
-/// on all ranks in the same order. Errors do not name the object; the caller adds that.
+/// A crossing calls the steps from `check` to `unpack`, each on all objects before the next, and on all ranks in the
+/// same order. Those up to `pack` find the route, in the process that has computed. `survey` and `transfer` call no
+/// callback, so any process that has the bytes and the route can do them. Errors do not name the object; the caller
+/// adds that.
 class Object {
 public:
     explicit Object(Shape shape) : shape_(std::move(shape)) {}
@@ -66,6 +65,12 @@ public:
     /// The boundaries of a partition that is not even.
     virtual layout::Cuts cuts() const { return {}; }
     virtual void restore_cuts(const layout::Cuts& /*cuts*/) {}
+    /// Those that `decide` has found.
+    virtual layout::Cuts next_cuts() const { return {}; }
+    virtual void restore_next_cuts(const layout::Cuts& /*cuts*/) {}
+    /// The route of items with an owner and of parcels: what the buffer holds for each new rank, end to end.
+    std::vector<layout::Portion> take_outgoing() { return std::exchange(outgoing_, {}); }
+    void set_outgoing(std::vector<layout::Portion> outgoing) { outgoing_ = std::move(outgoing); }
     /// Whether ductile_rebalance concerns it.
     virtual bool is_rebalanced() const { return shape_.needs_callbacks(); }
 
@@ -76,34 +81,36 @@ public:
     virtual void start(Place /*place*/) {}
     /// Local, on old ranks. Throws where the program's object is not as it must be.
     virtual void check(Place /*place*/) {}
-    /// Local, on old ranks. Asks the callbacks that may refuse, and changes nothing that the program can rely on.
-    virtual void prepare(const Crew& /*crew*/) {}
+    /// Local, on old ranks. Asks the callbacks that may refuse, and changes nothing.
+    virtual void ask(const Crew& /*crew*/) {}
+    /// Local, on old ranks, and not in a forecast. Orders the buffer as `ask` has found; it may refuse too.
+    virtual void sort(int /*new_size*/) {}
+    /// Collective. Finds the new boundaries.
+    virtual void decide(const Crew& /*crew*/) {}
+    /// Local, on old ranks, and not in a forecast. Packed data puts into its buffer all that `next` does not keep.
+    virtual void pack(Place /*next*/) {}
     /// Collective. Makes the plan.
     virtual Footprint survey(Crew& crew) = 0;
     /// Collective.
     virtual void transfer(const Crew& crew) = 0;
-    /// Local. Brings the program up to date, if it tracks the name.
-    virtual void deliver(Place place) { report(place); }
     /// Fills in the program's struct.
     void report(Place place) const;
+    /// Local, in the process that will compute. Packed data gives its parcels to the program, if that tracks the name.
+    virtual void unpack() {}
 
-    /// Packed data puts all that it has into its buffer, and the next crossing sends that in place of packing.
-    virtual Parcels pack_for_successor(int /*new_size*/) { return {}; }
-    virtual void restore_parcels(const Parcels& /*parcels*/) {}
     void move_to_allocator(Place place);
 
-    /// Packed data puts all that it has into its buffer, and `deliver` gives that back to the program.
+    /// Packed data puts all that it has into its buffer, and `unpack` gives that back to the program.
     virtual void pack_for_snapshot(int /*size*/) {}
     /// Local. The object is tracked, and has the data of `old`.
     virtual Advice advise(Place /*old*/, int /*new_size*/) { return {}; }
 
-    bool is_constant() const { return constant_version_ != 0; }
-    /// Of constant data. Within a process, the same number means the same bytes.
-    uint64_t constant_version() const { return constant_version_; }
-    /// Its present bytes stay as they are until the next call of this.
-    void mark_constant();
+    /// The program expects it to change seldom, if ever.
+    bool is_constant() const { return is_constant_; }
+    void mark_constant() { is_constant_ = true; }
 
 protected:
+    const std::vector<layout::Portion>& outgoing() const { return outgoing_; }
     /// Throws InputError while it is only held.
     void require_callbacks() const;
     Buffer& data() const { return *binding_.data; }
@@ -113,7 +120,8 @@ private:
     Shape shape_;
     Binding binding_;
     bool is_tracked_ = false;
-    uint64_t constant_version_ = 0;
+    bool is_constant_ = false;
+    std::vector<layout::Portion> outgoing_;
 };
 
 }  // namespace ductile::client

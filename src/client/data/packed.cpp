@@ -8,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "client/data/layouts.hpp"
+#include "client/progress.hpp"
 
 struct ductile_packer {  // NOLINT(readability-identifier-naming): a C name
     int new_size = 0;
@@ -32,27 +33,23 @@ class Packed final : public Object {
 public:
     using Object::Object;
 
-    void prepare(const Crew& /*crew*/) override {
-        if (!packed_) require_callbacks();
-    }
+    void ask(const Crew& /*crew*/) override { require_callbacks(); }
+    void pack(Place next) override { set_outgoing(collect(next)); }
 
-    // Packing may take the data out of the program's hands, so it waits until the ranks are known to agree.
     Footprint survey(Crew& crew) override {
-        if (!packed_ && !crew.is_newcomer()) packed_ = pack(crew.after().place);
-        std::vector<layout::Portion> outgoing;
-        for (const auto& [peer, bytes] : std::exchange(packed_, {}).value_or(Parcels{}))
-            outgoing.push_back({peer, bytes});
-        plan_ = layout::plan_portions(outgoing, crew.announce(outgoing), crew.ranks());
+        const std::vector<layout::Portion> portions = take_outgoing();
+        plan_ = layout::plan_portions(portions, crew.announce(portions), crew.ranks());
         return footprint_of(plan_, data());
     }
 
     void transfer(const Crew& crew) override { exchange(crew, std::exchange(plan_, {}), data()); }
 
-    void deliver(Place /*place*/) override {
+    void unpack() override {
         if (!is_tracked()) return;
         std::span<const std::byte> rest(data().data(), static_cast<size_t>(data().size()));
         const std::shared_ptr<void> parcels = data().detach();
         const ductile_packing& packing = binding().packing;
+        const ProgramsTurn turn;
         while (!rest.empty()) {
             uint64_t bytes = 0;
             std::memcpy(&bytes, rest.data(), std::min(sizeof bytes, rest.size()));
@@ -62,36 +59,31 @@ public:
         }
     }
 
-    Parcels pack_for_successor(int new_size) override { return pack({.size = new_size}); }
-    void restore_parcels(const Parcels& parcels) override { packed_ = parcels; }
-
     void pack_for_snapshot(int size) override {
-        if (is_tracked()) pack({.size = size}, true);
+        if (is_tracked()) collect({.size = size}, true);
     }
 
-    Advice advise(Place /*old*/, int new_size) override {
-        Advice advice;
-        for (const auto& [peer, bytes] : pack({.size = new_size})) advice.outgoing.push_back({peer, bytes});
-        return advice;
-    }
+    Advice advise(Place /*old*/, int new_size) override { return {.outgoing = collect({.size = new_size})}; }
 
 private:
-    Parcels pack(Place next, bool keeps_order = false) {
+    std::vector<layout::Portion> collect(Place next, bool keeps_order = false) {
         require_callbacks();
         ductile_packer packer{.new_size = next.size, .keeps_order = keeps_order};
         const ductile_packing& packing = binding().packing;
-        require_success(packing.pack(packing.context, &packer, next.rank, next.size), "pack");
-        Parcels outgoing;
+        {
+            const ProgramsTurn turn;
+            require_success(packing.pack(packing.context, &packer, next.rank, next.size), "pack");
+        }
+        std::vector<layout::Portion> portions;
         for (auto& [peer, parcels] : packer.parcels) {
             const int64_t offset = data().size();
             data().resize(offset + std::ssize(parcels));
-            std::ranges::copy(parcels, data().data() + offset);
-            outgoing[peer] = std::ssize(std::exchange(parcels, {}));
+            copy_in_steps(data().data() + offset, parcels);
+            portions.push_back({peer, std::ssize(std::exchange(parcels, {}))});
         }
-        return outgoing;
+        return portions;
     }
 
-    std::optional<Parcels> packed_;
     layout::Plan plan_;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "client/progress.hpp"
 #include "layout/weights.hpp"
 
 namespace ductile::client {
@@ -13,28 +14,28 @@ constexpr double max_weight = 1e280;
 
 }  // namespace
 
-void Partition::restore_cuts(const layout::Cuts& cuts) {
-    cuts_ = cuts.empty() ? nullptr : std::make_shared<layout::Cuts>(cuts);
+Partition::SharedCuts Partition::shared(const layout::Cuts& cuts) {
+    return cuts.empty() ? nullptr : std::make_shared<layout::Cuts>(cuts);
 }
 
 void Partition::start(Place place) {
     restore_cuts(shape().layout == Layout::chosen_partition ? ask_for_cuts(place.size) : layout::Cuts{});
 }
 
-void Partition::prepare(const Crew& crew) {
+void Partition::ask(const Crew& crew) {
     if (shape().needs_callbacks()) require_callbacks();
     if (shape().layout == Layout::chosen_partition && crew.is_root()) chosen_ = ask_for_cuts(crew.after().place.size);
     if (shape().layout != Layout::weighted_partition) return;
     const Place place = crew.before().place;
     const layout::Range items = axis(place.size).range(place.rank);
     own_weight_ = 0;
+    const ProgramsTurn turn;
     for (int64_t item = items.first; item < items.end(); ++item) own_weight_ += weight_of(item);
 }
 
-Footprint Partition::survey(Crew& crew) {
+void Partition::decide(const Crew& crew) {
     if (shape().layout == Layout::chosen_partition) next_cuts_ = share_chosen_cuts(crew);
     if (shape().layout == Layout::weighted_partition) next_cuts_ = share_weighted_cuts(crew);
-    return {};
 }
 
 Advice Partition::advise(Place old, int new_size) {
@@ -42,6 +43,7 @@ Advice Partition::advise(Place old, int new_size) {
     if (shape().layout == Layout::chosen_partition && old.rank == 0) advice.cuts = ask_for_cuts(new_size);
     if (shape().layout != Layout::weighted_partition) return advice;
     const layout::Range items = axis(old.size).range(old.rank);
+    const ProgramsTurn turn;
     advice.weights.reserve(static_cast<size_t>(items.count));
     for (int64_t item = items.first; item < items.end(); ++item) advice.weights.push_back(weight_of(item));
     return advice;
@@ -59,6 +61,7 @@ double Partition::weight_of(int64_t item) const {
 }
 
 layout::Cuts Partition::ask_for_cuts(int size) const {
+    const ProgramsTurn turn;
     layout::Cuts cuts{0};
     for (int rank = 1; rank < size; ++rank) {
         const int64_t first = binding().split.first(binding().split.context, rank, size);
@@ -86,6 +89,7 @@ Partition::SharedCuts Partition::share_weighted_cuts(const Crew& crew) const {
     const int new_size = crew.after().place.size;
     layout::Cuts cuts(static_cast<size_t>(new_size) + 1);
     if (!crew.is_newcomer()) {
+        const ProgramsTurn turn;
         const auto weight = [this](int64_t item) { return weight_of(item); };
         cuts = layout::weighted_cuts(sums, place.rank, axis(place.size).range(place.rank), weight, new_size);
     }

@@ -10,23 +10,27 @@ public:
     using Object::Object;
 
     layout::Axis axis(int size) const { return axis_of(cuts_, size); }
-    /// Valid from `survey` on.
+    /// Valid from `decide` until `transfer`.
     layout::Axis next_axis(int size) const { return axis_of(next_cuts_, size); }
 
     std::optional<layout::Distribution> distribution(int size) const override { return {{{axis(size)}}}; }
     layout::Cuts cuts() const override { return cuts_ ? *cuts_ : layout::Cuts{}; }
-    void restore_cuts(const layout::Cuts& cuts) override;
+    void restore_cuts(const layout::Cuts& cuts) override { cuts_ = shared(cuts); }
+    layout::Cuts next_cuts() const override { return next_cuts_ ? *next_cuts_ : layout::Cuts{}; }
+    void restore_next_cuts(const layout::Cuts& cuts) override { next_cuts_ = shared(cuts); }
 
     void start(Place place) override;
-    void prepare(const Crew& crew) override;
-    Footprint survey(Crew& crew) override;
-    void transfer(const Crew& /*crew*/) override { cuts_ = next_cuts_; }
+    void ask(const Crew& crew) override;
+    void decide(const Crew& crew) override;
+    Footprint survey(Crew& /*crew*/) override { return {}; }
+    void transfer(const Crew& /*crew*/) override { cuts_ = std::exchange(next_cuts_, nullptr); }
     Advice advise(Place old, int new_size) override;
 
 private:
     /// Null for an even split.
     using SharedCuts = std::shared_ptr<const layout::Cuts>;
 
+    static SharedCuts shared(const layout::Cuts& cuts);
     int64_t total() const { return shape().extent[0]; }
     layout::Axis axis_of(const SharedCuts& cuts, int size) const;
     double weight_of(int64_t item) const;

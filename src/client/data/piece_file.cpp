@@ -16,8 +16,11 @@
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 #include "base/memory.hpp"
+#include "client/data/buffer.hpp"
+#include "client/progress.hpp"
 #include "snapshot/piece.hpp"
 
 namespace ductile::client {
@@ -82,6 +85,32 @@ void PieceFile::prepare_for_reuse() {
     mapped_ = length_;
 }
 
+bool PieceFile::holds(const Parts& parts) const {
+    if (!is_intact()) return false;
+    size_t offset = 0;
+    for (const auto part : parts) {
+        if (offset + part.size() > length_ || !has_at(offset, part)) return false;
+        offset += padded(part.size());
+    }
+    return offset == length_;
+}
+
+bool PieceFile::has_at(size_t offset, std::span<const std::byte> bytes) const {
+    constexpr size_t step = size_t{256} << 10;
+    std::vector<std::byte> copy(mapped_ == length_ ? 0 : step);
+    for (size_t done = 0; done < bytes.size(); done += step) {
+        const size_t count = std::min(step, bytes.size() - done);
+        const size_t at = offset + done;
+        if (!copy.empty() &&
+            std::cmp_not_equal(::pread(file_.get(), copy.data(), count, static_cast<off_t>(at)), count)) {
+            return false;
+        }
+        if (std::memcmp(copy.empty() ? mapping_ + at : copy.data(), &bytes[done], count) != 0) return false;
+        note_progress();
+    }
+    return true;
+}
+
 bool PieceFile::is_intact() const {
     struct stat status {};
     return ::fstat(file_.get(), &status) == 0 && static_cast<size_t>(status.st_size) == length_;
@@ -107,14 +136,15 @@ void PieceFile::set_length(size_t bytes) {
 
 void PieceFile::put(size_t offset, std::span<const std::byte> bytes) {
     size_t done = offset < mapped_ ? std::min(bytes.size(), mapped_ - offset) : 0;
-    if (done > 0) std::memcpy(mapping_ + offset, bytes.data(), done);
+    if (done > 0) copy_in_steps(mapping_ + offset, bytes.first(done));
     while (done < bytes.size()) {
         const size_t at = offset + done;
         if (at >= afforded_) require_memory_from(at);
-        const size_t count = std::min(bytes.size() - done, afforded_ - at);
+        const size_t count = std::min({bytes.size() - done, afforded_ - at, stride});
         const ssize_t step = ::pwrite(file_.get(), &bytes[done], count, static_cast<off_t>(at));
         if (step < 0 && errno != EINTR) throw_errno("cannot write to " + place_);
         done += static_cast<size_t>(std::max<ssize_t>(step, 0));
+        note_progress();
     }
 }
 

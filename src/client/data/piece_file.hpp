@@ -29,8 +29,10 @@ public:
 
     /// Makes `parts` the whole of the file. `savers` processes of the node, this one too, may be doing so at once.
     void write(const Parts& parts, int savers);
-    /// Maps the file with all its pages if it can, so that the next `write` is a plain memcpy.
+    /// Maps the file with all its pages if it can, so that `write` is a plain memcpy and `holds` a memcmp.
     void prepare_for_reuse();
+    /// Whether `write` would leave it as it is.
+    bool holds(const Parts& parts) const;
     /// False once the agent has freed it; see link::Saved.
     bool is_intact() const;
     Descriptor share() const;
@@ -38,6 +40,7 @@ public:
 private:
     void set_length(size_t bytes);
     void put(size_t offset, std::span<const std::byte> bytes);
+    bool has_at(size_t offset, std::span<const std::byte> bytes) const;
     void require_memory_from(size_t offset);
     void remap(size_t bytes);
     void unmap();

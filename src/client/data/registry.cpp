@@ -11,7 +11,7 @@ void Registry::start() {
     for (const Named& named : objects()) {
         concerning(named.name, [&] {
             named.object->start(place_);
-            named.object->deliver(place_);
+            named.object->report(place_);
         });
     }
 }
@@ -34,7 +34,8 @@ void Registry::track(const std::string& name, const Shape& shape, Binding bindin
                          "; to start anew, untrack it on all ranks first");
     }
     if (!has_place) early_.insert(name);
-    found->second->deliver(place_);
+    found->second->report(place_);
+    found->second->unpack();
 }
 
 void Registry::untrack(const std::string& name) {
@@ -63,24 +64,23 @@ std::vector<Registry::Named> Registry::objects() const {
     return all;
 }
 
-Registry::Size Registry::distributed_size() const {
-    Size size;
+int64_t Registry::distributed_bytes() const {
+    int64_t bytes = 0;
     for (const auto& [name, object] : objects_) {
         try {
-            const int64_t bytes = object->distributed_bytes(place_);
-            size = {size.all + bytes, std::max(size.largest, bytes)};
+            bytes += object->distributed_bytes(place_);
         } catch (const InputError&) {
             continue;  // A crossing reports it, if it is still wrong by then.
         }
     }
-    return size;
+    return bytes;
 }
 
 Manifest Registry::manifest() const {
     Manifest manifest{.retired = retired()};
     for (const auto& [name, object] : objects_) {
         manifest.entries[name] = {object->shape(), object->cuts(), object->binding().data->uses_allocator(),
-                                  object->is_constant()};
+                                  object->is_constant(), object->next_cuts()};
     }
     return manifest;
 }
@@ -101,6 +101,7 @@ void Registry::expect(const Manifest& manifest) {
             if (entry.shape.is_partition() != partitions) continue;
             if (!objects_.contains(name)) objects_.emplace(name, make_object(entry.shape));
             objects_[name]->restore_cuts(entry.cuts);
+            objects_[name]->restore_next_cuts(entry.next_cuts);
             if (entry.is_constant) objects_[name]->mark_constant();
             if (!entry.uses_allocator) continue;
             objects_[name]->binding().data->prefer_allocator();

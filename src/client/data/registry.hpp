@@ -18,7 +18,8 @@ struct Manifest {
         layout::Cuts cuts;
         bool uses_allocator = false;
         bool is_constant = false;
-        DUCTILE_RECORD("entry", shape, cuts, uses_allocator, is_constant)
+        layout::Cuts next_cuts;  ///< For those who get the data in a later world than that which decided.
+        DUCTILE_RECORD("entry", shape, cuts, uses_allocator, is_constant, next_cuts)
     };
     std::map<std::string, Entry> entries;
     /// Names that were tracked before the first epoch and untracked since. A newcomer still starts with them.
@@ -62,11 +63,7 @@ public:
     std::vector<Named> objects() const;
 
     /// In bytes, without what is replicated.
-    struct Size {
-        int64_t all = 0;
-        int64_t largest = 0;
-    };
-    Size distributed_size() const;
+    int64_t distributed_bytes() const;
 
     Manifest manifest() const;
     std::vector<std::string> retired() const { return {retired_.begin(), retired_.end()}; }

@@ -26,7 +26,7 @@ constexpr int64_t offset_bytes = sizeof(int64_t);
 void fill(Buffer& buffer, SavedBytes bytes) {
     buffer.detach();
     buffer.resize(std::ssize(bytes));
-    if (!bytes.empty()) std::memcpy(buffer.data(), bytes.data(), bytes.size());
+    copy_in_steps(buffer.data(), bytes);
 }
 
 /// A held piece, with what the callbacks have said about it.
@@ -70,7 +70,7 @@ public:
         for_all([&](const std::string& name, Object& object) { survey(name, object, before[name]); });
         transfer();
         registry_.set_place(place_);
-        deliver_all(objects_, place_);
+        deliver(place_);
     }
 
 private:
@@ -81,6 +81,11 @@ private:
 
     void for_all(const std::function<void(const std::string&, Object&)>& step) const {
         for (const Registry::Named& named : objects_) concerning(named.name, [&] { step(named.name, *named.object); });
+    }
+
+    void deliver(Place place) const {
+        for_all([place](const std::string& /*name*/, Object& object) { object.report(place); });
+        unpack_all(objects_);
     }
 
     /// Null in a round that this rank has no piece for.
@@ -120,11 +125,16 @@ private:
             fill(*object.binding().offsets, source.contents.at(name).offsets);
             object.check(old);
         });
-        deliver_all(objects_, old);
+        deliver(old);
         for (const bool packed : {false, true}) {
             for_all([&](const std::string& name, Object& object) {
                 if (!is_asked(object) || (object.shape().layout == Layout::packed) != packed) return;
                 source.advice[name] = object.advise(old, place_.size);
+                if (!packed || source.contents.at(name).data.empty() || !source.advice[name].outgoing.empty()) return;
+                throw Error("`pack` has sent nothing of what `unpack` was given for old rank " +
+                            std::to_string(old.rank) + ", so that would be lost; resume on " +
+                            counted(old_size_, "rank") +
+                            ", or let `pack` send parcels that the program has not used yet");
             });
         }
         for_all([&](const std::string& name, Object& object) {

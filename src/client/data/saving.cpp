@@ -29,8 +29,10 @@ snapshot::Tracked tracked_in_words(const Registry& registry) {
     return tracked;
 }
 
-/// The piece has the bytes of either all constant names or all others.
-void write_piece(PieceFile& file, const Registry& registry, snapshot::Description description, int savers) {
+/// The piece has the bytes of either all constant names or all others. Its parts last only as long as the call of
+/// `use`.
+template <class Use>
+auto with_piece(const Registry& registry, snapshot::Description description, Use use) {
     PieceFile::Parts parts(1);
     int64_t offset = 0;
     const auto add = [&](const Buffer& buffer) {
@@ -51,20 +53,21 @@ void write_piece(PieceFile& file, const Registry& registry, snapshot::Descriptio
     }
     const std::string head = snapshot::head_of(description);
     parts[0] = std::as_bytes(std::span(head));
-    file.write(parts, savers);
+    return use(parts);
 }
 
 /// Gives whether it had to put a file on disk in the place of `file`.
 bool write_piece_somewhere(std::unique_ptr<PieceFile>& file, const Registry& registry,
                            const snapshot::Description& description, const link::TakeSnapshot& order) {
+    const auto write = [&](const PieceFile::Parts& parts) { file->write(parts, order.savers); };
     try {
-        write_piece(*file, registry, description, order.savers);
+        with_piece(registry, description, write);
         return false;
     } catch (const LackOfMemory&) {
         if (order.folder.empty()) throw;
     }
     file = std::make_unique<PieceFile>(order.folder);
-    write_piece(*file, registry, description, order.savers);
+    with_piece(registry, description, write);
     return true;
 }
 
@@ -92,9 +95,7 @@ SavedData Saver::save(const Registry& registry, const link::TakeSnapshot& order,
     } catch (const std::exception& error) {
         saved = refusal(std::string("its data: ") + error.what());
     }
-    for_all([place](Object& object) {
-        if (object.shape().layout == Layout::packed) object.deliver(place);
-    });
+    for_all([](Object& object) { object.unpack(); });
     return saved;
 }
 
@@ -116,24 +117,27 @@ SavedData Saver::write(const Registry& registry, const link::TakeSnapshot& order
     return saved;
 }
 
-void Saver::update_constant_piece(const Registry& registry, const link::TakeSnapshot& order,
-                                  snapshot::Description description) {
-    Constants constants;
-    for (const auto& [name, object] : registry.objects()) {
-        if (object->is_constant()) constants[name] = {object->constant_version(), object->binding().data->size()};
-    }
-    if (constant_file_ && constants == constants_ && constant_file_->is_intact() && !is_constant_file_on_disk_) return;
-    constants_.clear();
+void Saver::forget_constants() {
     constant_file_.reset();
     constant_number_ = 0;
-    if (constants.empty()) return;
+}
+
+// Only a comparison tells for sure: a network card or a forked child may write to the memory without a page fault.
+void Saver::update_constant_piece(const Registry& registry, const link::TakeSnapshot& order,
+                                  snapshot::Description description) {
+    description.is_constant = true;
+    description.snapshot = constant_number_;
+    const auto is_saved = [this](const PieceFile::Parts& parts) { return constant_file_->holds(parts); };
+    if (constant_file_ && !is_constant_file_on_disk_ && with_piece(registry, description, is_saved)) return;
+    forget_constants();
+    if (std::ranges::none_of(registry.objects(), [](const auto& named) { return named.object->is_constant(); })) return;
 
     auto file = std::make_unique<PieceFile>();
-    description.is_constant = true;
+    description.snapshot = order.number;
     is_constant_file_on_disk_ = write_piece_somewhere(file, registry, description, order);
-    constants_ = std::move(constants);
+    if (!order.awaits_verdict) file->prepare_for_reuse();
     constant_file_ = std::move(file);
-    constant_number_ = description.snapshot;
+    constant_number_ = order.number;
 }
 
 // One more free file stays: how many snapshots are kept varies with the speed of the disk and the network.

@@ -3,7 +3,6 @@
 #include <map>
 #include <memory>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "client/data/piece_file.hpp"
@@ -20,11 +19,10 @@ public:
     /// throws only when a callback of packed data fails, which leaves that data in doubt.
     SavedData save(const Registry& registry, const link::TakeSnapshot& order, const std::string& group,
                    const std::string& who);
+    /// For a new epoch, in which other nodes may hold the copies.
+    void forget_constants();
 
 private:
-    /// The version and the size of each constant name.
-    using Constants = std::map<std::string, std::pair<uint64_t, int64_t>>;
-
     SavedData write(const Registry& registry, const link::TakeSnapshot& order, const std::string& group);
     void update_constant_piece(const Registry& registry, const link::TakeSnapshot& order,
                                snapshot::Description description);
@@ -34,7 +32,6 @@ private:
     std::unique_ptr<PieceFile> constant_file_;
     bool is_constant_file_on_disk_ = false;
     int constant_number_ = 0;
-    Constants constants_;
 };
 
 }  // namespace ductile::client

@@ -7,7 +7,9 @@
 #include "client/api_guard.hpp"
 #include "client/communicators.hpp"
 #include "client/data/crossing.hpp"
+#include "client/data/forecast.hpp"
 #include "client/data/image.hpp"
+#include "client/data/memory_forecast.hpp"
 #include "client/data/process_data.hpp"
 #include "client/data/restored_names.hpp"
 #include "client/data/restoring.hpp"
@@ -23,7 +25,6 @@ struct ProcessData {
     MPI_Comm (*group_comm)() = nullptr;
     link::Page* page = nullptr;
     bool is_busy = false;
-    bool is_imported = false;
     Saver saver;
     RestoredNames restored;
     Duration patience{};
@@ -72,6 +73,13 @@ private:
     bool is_split_;
 };
 
+void require_agreement(Registry& registry, const Crew& crew, Task task,
+                       Objects (*chosen)(const Registry&) = all_objects) {
+    if (const std::string complaint = agree_on_data(registry, crew, task, chosen); !complaint.empty()) {
+        throw InputError(complaint);
+    }
+}
+
 /// The one case in which tracking is collective: restored data has waited for this name's callbacks.
 void place_restored(const Change& data, const std::string& name) {
     Crew crew(data->group_comm(), data->roster, data->self, data->roster, data->roster);
@@ -92,7 +100,7 @@ void place_restored(const Change& data, const std::string& name) {
 }
 
 /// Each node reads the manifest for itself, so a folder that is being written to may give them different snapshots.
-void require_one_snapshot(MPI_Comm comm, link::Roster world, link::Member self,
+void require_one_snapshot(MPI_Comm comm, const link::Roster& world, link::Member self,
                           const std::vector<snapshot::MappedFile>& files) {
     std::vector<int64_t> bounds(2, INT32_MIN);  // The highest number, and the lowest negated.
     for (const snapshot::MappedFile& file : files) {
@@ -100,8 +108,7 @@ void require_one_snapshot(MPI_Comm comm, link::Roster world, link::Member self,
         const int64_t number = piece.description().snapshot;
         if (!piece.description().is_constant) bounds = {std::max(bounds[0], number), std::max(bounds[1], -number)};
     }
-    for (link::Member& member : world) member.group = self.group;
-    Crew(comm, world, self, world, world).take_highest(bounds);
+    whole_crew(comm, world, self).take_highest(bounds);
     if (bounds[0] <= -bounds[1]) return;
     throw Error("the ranks have got pieces of the snapshots " + std::to_string(-bounds[1]) + " and " +
                 std::to_string(bounds[0]) + "; no other job may write to the folder while this one resumes from it");
@@ -114,6 +121,7 @@ void enter_data_epoch(const link::Roster& roster, link::Member self, bool is_fre
     data->roster = roster;
     data->self = self;
     data->group_comm = group_comm;
+    data->saver.forget_constants();
     data->registry.set_place(place_in(roster, self));
     if (is_fresh) data->registry.start();
 }
@@ -123,11 +131,42 @@ void move_data(MPI_Comm comm, const link::Roster& world, link::Member self, cons
     const Change data;
     const GroupComm group(comm, world, self);
     Crew crew(group.get(), world, self, before, after);
-    const bool is_settled =
-        std::exchange(data->is_imported, false) && crew.before().crew_ranks == crew.after().crew_ranks;
-    const Scope scope = is_settled ? Scope::settled : Scope::everything;
-    agree_on_data(data->registry, crew, scope);
-    move_agreed_data(data->registry, crew, scope);
+    require_agreement(data->registry, crew, Task::route);
+    move_objects(data->registry, crew, data->registry.objects());
+}
+
+std::string obstacle_to_moving(MPI_Comm own_world, const link::Cross& plan, link::Member self,
+                               const std::vector<Room>& rooms, bool hands_over) {
+    const Change data;
+    Crew crew(data->group_comm(), plan.before, self, plan.before, plan.after);
+    const std::string complaint = agree_on_data(data->registry, crew, Task::forecast, all_objects);
+    MemoryForecast forecast(plan, rooms, hands_over);
+    if (complaint.empty()) forecast.survey(data->registry.objects(), crew);
+    const std::string lack = forecast.lack(whole_crew(own_world, plan.before, self), crew);
+    return complaint.empty() ? lack : complaint;
+}
+
+void route_data(const link::Roster& after) {
+    const Change data;
+    const Crew crew(data->group_comm(), data->roster, data->self, data->roster, after);
+    require_agreement(data->registry, crew, Task::route);
+    const Objects objects = data->registry.objects();
+    decide_boundaries(objects, crew);
+    pack_all(objects, {.size = crew.after().place.size});
+}
+
+void carry_data(MPI_Comm comm, const link::Roster& world, link::Member self, const link::Roster& before,
+                const link::Roster& after) {
+    const Change data;
+    const GroupComm group(comm, world, self);
+    Crew crew(group.get(), world, self, before, after);
+    if (world.size() > before.size()) require_agreement(data->registry, crew, Task::carry);
+    carry(data->registry, crew, data->registry.objects());
+}
+
+void unpack_data() {
+    const Change data;
+    unpack_all(data->registry.objects());
 }
 
 void publish_data_size_in(link::Page& page) { process_data().page = &page; }
@@ -135,9 +174,7 @@ void publish_data_size_in(link::Page& page) { process_data().page = &page; }
 void measure_data() noexcept {
     const ProcessData& data = process_data();
     if (data.page == nullptr || data.registry.place().rank == layout::no_rank) return;
-    const Registry::Size size = data.registry.distributed_size();
-    data.page->tracked_bytes.store(size.all, std::memory_order_relaxed);
-    data.page->largest_array_bytes.store(size.largest, std::memory_order_relaxed);
+    data.page->tracked_bytes.store(data.registry.distributed_bytes(), std::memory_order_relaxed);
 }
 
 void review_data() noexcept {
@@ -183,15 +220,14 @@ void give_up_data() {
     }
 }
 
-DataImage export_data(const link::Roster& after) {
+DataImage export_data() {
     const Change data;
-    return export_image(data->registry, place_in(after, data->self).size);
+    return export_image(data->registry);
 }
 
 void import_data(DataImage image) {
     const Change data;
     import_image(data->registry, std::move(image));
-    data->is_imported = true;
 }
 
 void forget_data() { process_data() = {}; }
@@ -229,9 +265,9 @@ void rebalance_data() {
     placed_data();
     const Change data;
     Crew crew(data->group_comm(), data->roster, data->self, data->roster, data->roster);
-    agree_on_data(data->registry, crew, Scope::rebalance);
+    require_agreement(data->registry, crew, Task::route, rebalanced_objects);
     try {
-        move_agreed_data(data->registry, crew, Scope::rebalance);
+        move_objects(data->registry, crew, rebalanced_objects(data->registry));
     } catch (const std::exception& error) {
         end_job(std::string("ductile_rebalance: ") + error.what());
     }

@@ -26,9 +26,9 @@ void enter_data_epoch(const link::Roster& roster, link::Member self, bool is_fre
 void move_data(MPI_Comm comm, const link::Roster& world, link::Member self, const link::Roster& before,
                const link::Roster& after);
 
-/// The agent judges by these figures whether a shrink would fit. They follow all changes that Ductile makes.
+/// The agent judges by this figure whether a snapshot would fit. It follows all changes that Ductile makes.
 void publish_data_size_in(link::Page& page);
-/// Brings them up to date with those that the program has made. Tracked data must be consistent.
+/// Brings it up to date with those that the program has made. Tracked data must be consistent.
 void measure_data() noexcept;
 /// The same, where the program calls should_resize or sync or ends its work. The first time after a restore, it ends
 /// the job if the names that the program has tracked are not those of the snapshot.
@@ -54,11 +54,21 @@ struct DataImage {
     std::vector<Descriptor> files;  ///< Memory files; at least one.
 };
 
-/// Local, and needs no MPI. Leaves the program's objects as a leaver's. `after` is the roster of the next epoch.
-DataImage export_data(const link::Roster& after);
-/// Local, in the successor, before its first epoch. It then stands for its predecessor in a call of `move_data` in the
-/// new world, which must follow: with `after` for `before` if the data has been drained already.
+// A handover takes `move_data` apart, so that only processes that compute on the data call the program's callbacks. The
+// old ones route it, and their successors unpack it. In between it is carried once, in whichever world holds everybody,
+// and passes from process to process as an image.
+
+/// Collective in the group, in the old world. Checks as `move_data` does, asks the callbacks and packs.
+void route_data(const link::Roster& after);
+/// Collective, with the arguments of `move_data`.
+void carry_data(MPI_Comm comm, const link::Roster& world, link::Member self, const link::Roster& before,
+                const link::Roster& after);
+/// Local, and needs no MPI. Leaves the program's objects as a leaver's.
+DataImage export_data();
+/// Local, before the first epoch. The process then stands for its predecessor.
 void import_data(DataImage image);
+/// Local.
+void unpack_data();
 
 /// For ductile_finalize. Drops data that is only held. The program's objects are not touched: they may be gone.
 void forget_data();
