@@ -32,6 +32,7 @@ module ductile_variables
         integer :: ghost(3) = 0
         type(c_funptr) :: owner = c_null_funptr
         logical :: is_changed = .true.  ! Since it was last settled.
+        logical :: is_as_filled = .true.  ! Its shape is the program's own, and has not been compared with its share.
         type(variable), pointer :: next => null()
     contains
         procedure :: item_bytes
@@ -191,7 +192,7 @@ contains
     end subroutine
 
     subroutine settle(self)
-        type(variable), intent(in) :: self
+        type(variable), intent(inout) :: self
         integer(c_int64_t), dimension(self%rank) :: lower, extent, wanted_lower, wanted_extent
         integer(c_int64_t), allocatable :: counts(:)
         procedure(view_verb), pointer :: view_array
@@ -208,12 +209,27 @@ contains
         if (all(counts > 0)) wanted_lower(self%rank - dims + 1:) = 1 - self%ghost(:dims)
         ! A size that the program has got wrong is for libductile to report.
         if (product(wanted_extent) /= product(extent)) return
+        if (self%is_as_filled .and. all(extent > 0)) then
+            if (any(extent /= wanted_extent)) then
+                call ductile_abort('cannot track "'//self%name//'": it is filled with the shape '//in_words(extent)// &
+                    ", but this rank's share is "//in_words(wanted_extent))
+            end if
+            self%is_as_filled = .false.
+        end if
         if (all(extent == wanted_extent .and. lower == wanted_lower)) return
         call reallocate(self%address, wanted_lower, wanted_extent)
         data = view_array(self%address, lower, extent)
         if (all(extent == wanted_extent .and. lower == wanted_lower)) return
         call ductile_abort('no memory to give "'//self%name//'" its shape')
     end subroutine
+
+    function in_words(extent) result(text)
+        integer(c_int64_t), intent(in) :: extent(:)
+        character(:), allocatable :: text
+        character(120) :: line
+        write (line, '(*(i0, :, " x "))') extent
+        text = trim(line)
+    end function
 
     ! The extents in items, with the frame. A rank has no share before its first epoch and after its last.
     subroutine find_share(self, items, counts)
@@ -263,6 +279,7 @@ contains
         if (present_bytes == bytes) return
         call c_f_pointer(object, self)
         self%is_changed = .true.
+        self%is_as_filled = .false.
         call c_f_procpointer(self%verbs%reallocate, reallocate)
         lower = 1
         extent = 1
@@ -277,6 +294,7 @@ contains
         procedure(detach_verb), pointer :: detach_array
         call c_f_pointer(object, self)
         self%is_changed = .true.
+        self%is_as_filled = .false.
         call c_f_procpointer(self%verbs%detach, detach_array)
         detach = detach_array(self%address)
     end function

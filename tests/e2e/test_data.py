@@ -39,9 +39,43 @@ def test_every_layout_under_mpiexec(ductile, mpi):
 
 
 @pytest.mark.parametrize("program", ["layouts", "layouts_c"])
-def test_every_layout_passes_to_a_successor(ductile, openmpi, program):
+def test_every_layout_passes_to_a_successor_that_tracks_it_inside_the_epoch(ductile, openmpi, program):
     options = ("--hosts", "localhost:3", "--mode", "handover")
-    assert_checked(start(ductile, openmpi, 2, program, "early", 3, 2, options=options), [2, 3, 2])
+    assert_checked(start(ductile, openmpi, 2, program, "late", 3, 2, options=options), [2, 3, 2])
+
+
+@pytest.mark.parametrize(
+    ("name", "mode", "when"),
+    [("openmpi", "handover", "early"), ("mpich", "handover", "late"), ("openmpi", "in-place", "early")],
+)
+def test_only_processes_that_compute_are_called_back_and_pack_once(ductile, find_mpi, name, mode, when):
+    program = [find_mpi(name).program("callbacks"), when, "a=1 b=2", "a=3 b=1", "a=2 b=1", "wait", "wait"]
+    groups = ["--group", "a", "-n", 1, *program, ":", "--group", "b", "-n", 1, *program]
+    job = ductile.start("run", "--name", "job", "--mode", mode, "--hosts", "localhost:6", *groups)
+    job.wait_for_output("checked epoch=3")
+    ductile.run("resize", "job", "a=2", "--remove", 0)
+    job.wait_for_output("checked epoch=4")
+    ductile.run("tune", "job", "bcast=binomial")
+    assert_checked(job, [2, 3, 4, 3, 3, 3])
+
+
+@pytest.mark.parametrize(("mode", "when"), [("in-place", "early"), ("in-place", "late"), ("handover", "early")])
+def test_filled_arrays_keep_their_contents(ductile, openmpi, mode, when):
+    options = ("--mode", mode, "--hosts", "localhost:2")
+    assert_checked(start(ductile, openmpi, 1, "filled", when, 2, options=options), [1, 2])
+
+
+def test_structs_that_only_look_filled_get_zeros(ductile, openmpi):
+    assert start(ductile, openmpi, 1, "filled", "unfilled").wait().stdout == ""
+
+
+@pytest.mark.parametrize("mistake", ["vector", "early_vector", "struct", "early_struct", "no_offsets", "no_count"])
+def test_contents_that_do_not_fit_are_not_discarded(ductile, openmpi, mistake):
+    error = {
+        "no_offsets": "it is filled with 5 values, but has no offsets",
+        "no_count": "bytes from malloc, but its count does not say so",
+    }.get(mistake, "it is filled with 5 items, but this rank's share is 8 items of 8 bytes")
+    assert error in ductile.execute(openmpi.program("filled"), mistake, status=1).stderr
 
 
 def test_each_group_has_its_own_data(ductile, openmpi):

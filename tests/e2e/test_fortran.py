@@ -33,6 +33,11 @@ def test_every_layout_is_resumed_at_another_size(ductile, find_mpi):
     assert ductile.run("run", "--resume", "saved", "-n", 3, *command).stdout.startswith("epoch 2 of sea size 3 ")
 
 
+def test_filled_arrays_keep_their_contents(ductile, openmpi):
+    ductile.run("run", "--name", "job", "-n", 1, "--hosts", "localhost:2", openmpi.program("fortran_api"), "filled")
+    assert [event["size"] for event in ductile.events("job", "epoch_started")] == [1, 2]
+
+
 def test_groups_meet_through_mpi_f08_handles(ductile, openmpi):
     program = [openmpi.program("fortran_api"), "groups"]
     groups = ["-n", 1, "--group", "sea", *program, ":", "-n", 2, "--group", "air", *program]
@@ -55,6 +60,8 @@ def test_a_bid_grows_the_job(ductile, find_mpi):
         ("unallocated", 'cannot track "history": the array is not allocated'),
         ("own_bounds", 'cannot track "rows": dimension 1 begins at 0, but Ductile allocates it from 1'),
         ("later_bounds", 'cannot track "few": dimension 1 begins at -1'),
+        ("other_size", "it is filled with 3 items, but this rank's share is 2 items of 4 bytes"),
+        ("other_shape", "it is filled with the shape 5 x 7, but this rank's share is 7 x 5"),
         ("real_total", "must be an integer"),
         ("tracked_twice", 'the same object is tracked as "few" already'),
     ],

@@ -83,7 +83,8 @@ def test_successors_sleep_until_the_commit(ductile, mpi):
 
 def test_the_old_worlds_finalize_need_not_return(ductile, openmpi):
     program = openmpi.program("handover_stuck")
-    job = ductile.start("run", "--name", "job", *HANDOVER, "-n", 1, "--hosts", "localhost:2", program)
+    options = [*HANDOVER, "--resize-timeout", "5s", "-n", 1, "--hosts", "localhost:2"]
+    job = ductile.start("run", "--name", "job", *options, program)
     job.wait_for_output("epoch 0")
     ductile.run("resize", "job", 2)
     job.wait_for_output("stuck in MPI_Finalize")

@@ -42,6 +42,16 @@ def test_an_old_array_can_be_read_but_not_written(ductile):
     assert run_case(ductile, "old_views", "-n", 1).stdout == f"7000.0 {7.0 * 2**19}\n"
 
 
+def test_arrays_that_are_filled_before_the_first_epoch_keep_their_contents(ductile):
+    run_case(ductile, "filled", "-n", 1)
+    assert [event["size"] for event in ductile.events("job", "epoch_started")] == [1, 2]
+    for case, error in [
+        ("other_size", "it is filled with 5 items, but this rank's share is 4 items of 8 bytes"),
+        ("other_shape", "filled with the shape (3, 4), but this rank's share is (4, 3)"),
+    ]:
+        assert error in ductile.execute(PYTHON, PROGRAM, case, status=1).stderr
+
+
 def test_a_bid_grows_the_job(ductile):
     assert run_case(ductile, "offer", "-n", 1).stdout == "offer of 1\n"
     assert [event["size"] for event in ductile.events("job", "epoch_started")] == [1, 2]

@@ -84,6 +84,15 @@ def test_data_stays_constant_through_a_handover_and_a_restore(ductile, openmpi):
     assert (mesh["constant"], mesh["bytes"]) == (True, 40)
 
 
+def test_constant_data_that_has_changed_is_restored_as_it_is_now(ductile, openmpi):
+    program = [openmpi.program("snapshot_cases"), "inconstant"]
+    job = start(ductile, "--snapshot-every", "50ms", "-n", 1, *program)
+    wait_for_snapshots(ductile, 2)
+    (ductile.cwd / "change").touch()
+    suspend(ductile, job, "changed")
+    assert start(ductile, "--resume", "saved", "-n", 1, *program).wait().stdout == "last=7\n"
+
+
 @pytest.mark.parametrize("calls", ["count", "sync"])
 def test_the_result_is_that_of_an_undisturbed_run(ductile, openmpi, calls):
     program = [openmpi.program("snapshot_cases"), "evolve", calls]

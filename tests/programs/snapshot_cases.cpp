@@ -4,6 +4,7 @@
 //   snapshot_cases early|late NAME=ITEMS...    blocks, tracked before or inside the epoch
 //   snapshot_cases disagree|short              rank 1 cannot save
 //   snapshot_cases constant                    declares a block constant only when fresh, and never ends
+//   snapshot_cases inconstant                  changes one item of it once the file "change" exists
 //   snapshot_cases crossed                     ranks track items with an owner in different orders
 //   snapshot_cases logbook                     buffers a line for "logbook" and asks for a snapshot, while a thread
 //   reads
@@ -115,6 +116,21 @@ int keep_constant(ductile::Job& job) {
     return 0;
 }
 
+int change_constant(ductile::Job& job) {
+    std::vector<int, ductile::Allocator<int>> mesh;
+    job.track_block("mesh", mesh, 1'000'000);
+    while (job.next_epoch()) {
+        printf("last=%d\n", mesh.back());
+        if (!job.is_fresh()) continue;
+        job.declare_constant("mesh");
+        for (; !job.should_resize(); usleep(2000)) {
+            if (access("change", F_OK) == 0 && std::exchange(mesh.back(), 7) == 0) puts("changed");
+            fflush(stdout);
+        }
+    }
+    return 0;
+}
+
 void write_logbook(ductile::Job& job) {
     int ends[2];
     CHECK(pipe(ends) == 0);
@@ -137,6 +153,7 @@ int main(int argc, char** argv) {
         return 0;
     }
     if (mode == "constant") return keep_constant(job);
+    if (mode == "inconstant") return change_constant(job);
     std::vector<Numbers> blocks(argc);
     const auto track = [&] {
         for (int word = 2; word < argc; ++word) {

@@ -56,7 +56,17 @@ class Container:
 class Array(Container):
     """This rank's part of a tracked array. Ask for `array` anew in each epoch."""
 
-    __slots__ = ("_any_length", "_data", "_dtype", "_is_shaped", "_item_bytes", "_item_shape", "_order", "_share")
+    __slots__ = (
+        "_any_length",
+        "_awaits_share",
+        "_data",
+        "_dtype",
+        "_is_shaped",
+        "_item_bytes",
+        "_item_shape",
+        "_order",
+        "_share",
+    )
 
     def __init__(
         self,
@@ -75,6 +85,7 @@ class Array(Container):
         self._share, self._order, self._any_length = share, order, any_length
         self._data: NDArray[Any] = template
         self._is_shaped = False
+        self._awaits_share = False  # Before the first epoch, when it may be given any number of items.
 
     @property
     def array(self) -> NDArray[Any]:
@@ -90,7 +101,10 @@ class Array(Container):
     def array(self, array: NDArray[Any]) -> None:
         if type(array) is not np.ndarray:  # What a subclass adds, such as a mask, would not move.
             raise UsageError(f"a {type(array).__name__} is not a plain NumPy array")
-        shape = (len(array) if array.ndim else 0, *self._item_shape) if self._any_length else self.array.shape
+        shape = self.array.shape
+        if self._any_length or self._awaits_share:
+            dims = len(shape) - len(self._item_shape)
+            shape = (*array.shape, 0, 0, 0)[:dims] + self._item_shape
         if (array.dtype, array.shape) != (self._dtype, shape):
             raise UsageError(f"the array is {array.dtype} {array.shape}, but must be {self._dtype} {shape}")
         is_contiguous = array.flags.c_contiguous if self._order == "C" else array.flags.f_contiguous
@@ -104,10 +118,14 @@ class Array(Container):
     def _replace(self, contents: NDArray[np.uint8]) -> None:
         # A program that goes on with the old array is told so when it writes to it.
         self._data.flags.writeable = False
-        self._data, self._is_shaped = contents, False
+        self._data, self._is_shaped, self._awaits_share = contents, False, False
 
     def _settle(self) -> None:
-        self._is_shaped = False
+        filled = self._data.shape
+        is_kept = self._awaits_share and self._data.size > 0
+        self._is_shaped = self._awaits_share = False
+        if is_kept and self.array.shape != filled:  # libductile has compared only the number of items.
+            raise UsageError(f"an array is filled with the shape {filled}, but this rank's share is {self.array.shape}")
 
 
 class Replicated(Container, Generic[T]):

@@ -68,6 +68,7 @@ class Tracker:
         self._callbacks: dict[str, object] = {}
         self._grid_dims: dict[str, int] = {}
         self._opened: list[Container] = []
+        self._has_begun = False
 
     def track_replicated(self, name: str, value: T) -> Replicated[T]:
         """Any object that can be pickled. `value` counts only where the group has none yet."""
@@ -77,7 +78,7 @@ class Tracker:
         return held
 
     def track_block(self, name: str, total: int, item_shape: Shape = (), dtype: DTypeLike = float) -> Array:
-        """This rank's even share of `total` items, along the first axis. Zeroed when fresh."""
+        """This rank's even share of `total` items, along the first axis. Zeroed when fresh, unless assigned."""
         array = self._known_or(name, Array(dtype, item_shape))
         self._track("block_in", name, [array], int64(total), int64(array._item_bytes))
         return array
@@ -242,6 +243,7 @@ class Tracker:
             if not isinstance(known, Array) or (known._dtype, known._item_shape) != (array._dtype, array._item_shape):
                 raise UsageError(f'"{name}" is tracked with another type of item; to start anew, untrack it first')
             return known
+        array._awaits_share = not self._has_begun
         return array
 
     def _track(self, layout: str, name: str, containers: Sequence[Container], *arguments: object) -> None:
@@ -256,6 +258,7 @@ class Tracker:
             self._opened.pop()._settle()
 
     def _settle_all(self) -> None:
+        self._has_begun = True
         self._opened.clear()
         for containers in self._containers.values():
             for container in containers:

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "client/data/layouts.hpp"
 
 namespace ductile::client {
@@ -37,7 +38,9 @@ public:
     std::optional<Distribution> distribution(int size) const override { return present(size); }
     bool is_rebalanced() const override { return partition_ != nullptr && partition_->is_rebalanced(); }
 
-    void start(Place place) override { data().assign_zeros(present(place.size).stored_bytes(place.rank)); }
+    void start(Place place) override {
+        data().keep_or_zero(present(place.size).stored_bytes(place.rank), shape().item_bytes);
+    }
     void check(Place place) override {
         data().expect(present(place.size).stored_bytes(place.rank), shape().item_bytes);
     }
@@ -73,8 +76,12 @@ public:
     bool is_rebalanced() const override { return partition_.is_rebalanced(); }
 
     void start(Place place) override {
-        offsets().assign_zeros(offset_bytes_at(place));
-        data().assign_zeros(0);
+        if (offsets().size() == 0 && data().size() > 0) {
+            throw InputError("it is filled with " + counted(data().size() / shape().item_bytes, "value") +
+                             ", but has no offsets");
+        }
+        for_offsets([&] { offsets().keep_or_zero(offset_bytes_at(place), offset_bytes); });
+        check(place);
     }
 
     int64_t distributed_bytes(Place place) override {
@@ -84,11 +91,7 @@ public:
     }
 
     void check(Place place) override {
-        try {
-            offsets().expect(offset_bytes_at(place), offset_bytes);
-        } catch (const InputError& error) {
-            throw InputError(std::string("as for the offsets, ") + error.what());
-        }
+        for_offsets([&] { offsets().expect(offset_bytes_at(place), offset_bytes); });
         const std::span<int64_t> starts = row_starts();
         if (starts[0] != 0) throw InputError("offsets[0] is " + std::to_string(starts[0]) + ", but must be 0");
         if (const auto fall = std::ranges::is_sorted_until(starts); fall != starts.end()) {
@@ -130,6 +133,14 @@ public:
 
 private:
     static constexpr int64_t offset_bytes = sizeof(int64_t);
+
+    static void for_offsets(const std::function<void()>& step) {
+        try {
+            step();
+        } catch (const InputError& error) {
+            throw InputError(std::string("as for the offsets, ") + error.what());
+        }
+    }
 
     int64_t offset_bytes_at(Place place) const {
         return (partition_.axis(place.size).range(place.rank).count + 1) * offset_bytes;

@@ -30,7 +30,13 @@ public:
     virtual bool resizes_in_place(int64_t bytes) const = 0;
     /// Leaves the buffer empty. The contents stay at their address for as long as the result lives.
     virtual std::shared_ptr<void> detach() = 0;
-    virtual void assign_zeros(int64_t bytes);
+    /// For a fresh start: keeps what the program has filled in, or else gives it zeros. Throws InputError, and keeps
+    /// the contents, where they have another size.
+    virtual void keep_or_zero(int64_t bytes, int64_t item_bytes);
+    /// The pointer in a C struct that has just been tracked, which may be anything.
+    virtual const void* unchecked_pointer() const { return nullptr; }
+    /// Settles whether that is the program's data. `is_stale` says that it is only a trace of earlier tracking.
+    virtual void check_pointer(bool /*is_stale*/) {}
     /// Takes over the contents of `other`.
     virtual void take(Buffer& other);
 
@@ -40,6 +46,15 @@ public:
     virtual void prefer_allocator() {}
     /// The same for the present contents. Throws InputError where it is not for Ductile to choose.
     virtual void move_to_allocator();
+
+protected:
+    virtual void assign_zeros(int64_t bytes);
+};
+
+/// What the other fields of a C struct say about its pointer.
+struct Claim {
+    int64_t bytes = 0;
+    bool is_proven = false;
 };
 
 /// As memmove to a lower address or memcpy, and it shows progress.
@@ -49,8 +64,8 @@ void copy_in_steps(std::byte* target, std::span<const std::byte> source);
 std::unique_ptr<Buffer> held_buffer();
 /// The same, with contents from malloc or ductile_alloc.
 std::unique_ptr<Buffer> held_buffer(void* data, int64_t bytes);
-/// Memory from malloc or ductile_alloc that a pointer of the program points to. Its value so far is ignored.
-std::unique_ptr<Buffer> malloc_buffer(void* address_of_pointer);
+/// Memory from malloc or ductile_alloc that a pointer of the program points to.
+std::unique_ptr<Buffer> malloc_buffer(void* address_of_pointer, Claim claim);
 std::unique_ptr<Buffer> list_buffer(ductile_list& list, int64_t item_bytes);
 std::unique_ptr<Buffer> container_buffer(const ductile_container& container);
 /// Memory that never moves or changes its size.

@@ -4,6 +4,7 @@
 #include <ductile/data.h>
 
 #include "client/api_guard.hpp"
+#include "client/data/c_structs.hpp"
 #include "client/data/layouts.hpp"
 #include "client/data/process_data.hpp"
 #include "client/data/shared_memory.hpp"
@@ -85,33 +86,10 @@ Request items_request(Binding binding, size_t item_bytes, ductile_owner owner, v
             std::move(binding)};
 }
 
-/// Fills in one of the C structs, as far as it has the fields.
 template <class Header>
-void fill(Header& header, const layout::Share& share) {
-    if constexpr (requires { header.coords; }) {
-        for (size_t axis = 0; axis < std::size(header.coords); ++axis) {
-            if constexpr (requires { header.first; }) header.first[axis] = share.ranges.at(axis).first;
-            header.count[axis] = share.ranges.at(axis).count;
-            header.ranks[axis] = share.parts.at(axis);
-            header.coords[axis] = share.coords.at(axis);
-        }
-    } else {
-        header.first = share.ranges[0].first;
-        header.count = share.ranges[0].count;
-    }
-}
-
-template <class Header>
-Binding header_binding(Header* header, const char* argument) {
-    Binding binding{.data = malloc_buffer(&given(header, argument).data)};
-    if constexpr (requires { header->offsets; }) binding.offsets = malloc_buffer(&header->offsets);
-    binding.report = [header](const layout::Share& share) {
-        fill(*header, share);
-        if (share.parts[0] != 0) return;
-        header->data = nullptr;  // This rank has no place yet, or no longer.
-        if constexpr (requires { header->offsets; }) header->offsets = nullptr;
-    };
-    return binding;
+Request header_request(Shape shape, Header* header, const char* argument) {
+    Binding binding = header_binding(given(header, argument), shape);
+    return {std::move(shape), std::move(binding)};
 }
 
 Binding list_binding(ductile_list* list, size_t item_bytes) {
@@ -141,7 +119,7 @@ int share_of(const char* function, const char* name, Layout kind, int rank, Head
                              std::to_string(place.size - 1));
         }
         const layout::Share share = distribution_of(name, kind).share(rank == DUCTILE_THIS_RANK ? place.rank : rank);
-        fill(given(header, "the result") = {}, share);
+        fill_header(given(header, "the result") = {}, share);
     });
 }
 
@@ -160,9 +138,7 @@ int ductile_track_replicated(const char* name, void* data, size_t bytes) {
 }
 
 int ductile_track_block(const char* name, ductile_block* block, int64_t total, size_t item_bytes) {
-    return track(__func__, name, [&] {
-        return Request{block_shape(total, item_bytes), header_binding(block, "block")};
-    });
+    return track(__func__, name, [&] { return header_request(block_shape(total, item_bytes), block, "block"); });
 }
 
 int ductile_track_block_in(const char* name, const ductile_container* data, int64_t total, size_t item_bytes) {
@@ -181,9 +157,8 @@ int ductile_track_partition(const char* name, int64_t total, const ductile_split
 }
 
 int ductile_track_block_on(const char* name, ductile_block* block, const char* partition, size_t item_bytes) {
-    return track(__func__, name, [&] {
-        return Request{shape_on(partition, Layout::block, item_bytes), header_binding(block, "block")};
-    });
+    return track(__func__, name,
+                 [&] { return header_request(shape_on(partition, Layout::block, item_bytes), block, "block"); });
 }
 
 int ductile_track_block_on_in(const char* name, const ductile_container* data, const char* partition,
@@ -194,9 +169,8 @@ int ductile_track_block_on_in(const char* name, const ductile_container* data, c
 }
 
 int ductile_track_ragged(const char* name, ductile_ragged* rows, const char* partition, size_t value_bytes) {
-    return track(__func__, name, [&] {
-        return Request{shape_on(partition, Layout::ragged, value_bytes), header_binding(rows, "rows")};
-    });
+    return track(__func__, name,
+                 [&] { return header_request(shape_on(partition, Layout::ragged, value_bytes), rows, "rows"); });
 }
 
 int ductile_track_ragged_in(const char* name, const ductile_container* data, const ductile_container* offsets,
@@ -210,7 +184,7 @@ int ductile_track_ragged_in(const char* name, const ductile_container* data, con
 }
 
 int ductile_track_grid(const char* name, ductile_grid* grid, const ductile_grid_shape* shape, size_t cell_bytes) {
-    return track(__func__, name, [&] { return Request{grid_shape(shape, cell_bytes), header_binding(grid, "grid")}; });
+    return track(__func__, name, [&] { return header_request(grid_shape(shape, cell_bytes), grid, "grid"); });
 }
 
 int ductile_track_grid_in(const char* name, const ductile_container* data, const ductile_grid_shape* shape,
@@ -220,9 +194,7 @@ int ductile_track_grid_in(const char* name, const ductile_container* data, const
 
 int ductile_track_matrix(const char* name, ductile_matrix* matrix, const ductile_matrix_shape* shape,
                          size_t item_bytes) {
-    return track(__func__, name, [&] {
-        return Request{matrix_shape(shape, item_bytes), header_binding(matrix, "matrix")};
-    });
+    return track(__func__, name, [&] { return header_request(matrix_shape(shape, item_bytes), matrix, "matrix"); });
 }
 
 int ductile_track_matrix_in(const char* name, const ductile_container* data, const ductile_matrix_shape* shape,

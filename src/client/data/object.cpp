@@ -5,14 +5,14 @@
 namespace ductile::client {
 
 void Object::bind(Binding binding, Place place) {
-    if (place.rank == layout::no_rank) return bind_fresh(std::move(binding));
+    const bool has_place = place.rank != layout::no_rank;
     const auto buffers = {&Binding::data, &Binding::offsets};
     const auto is_same = [&](auto buffer) { return (binding.*buffer)->object() == (binding_.*buffer)->object(); };
-    if (!std::ranges::all_of(buffers, is_same)) check(place);
+    if (has_place && !std::ranges::all_of(buffers, is_same)) check(place);
     for (const auto buffer : buffers) {
         if (is_same(buffer)) {
             binding.*buffer = std::move(binding_.*buffer);
-        } else {
+        } else if (has_place) {
             (binding.*buffer)->take(*(binding_.*buffer));
         }
     }

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "client/agent_link.hpp"
+#include "client/data/heap.hpp"
 #include "client/data/layouts.hpp"
 
 namespace ductile::client {
@@ -24,10 +26,12 @@ void Registry::track(const std::string& name, const Shape& shape, Binding bindin
     if (found == objects_.end()) {
         std::unique_ptr<Object> object = make_object(shape);
         object->bind_fresh(std::move(binding));
+        check_pointers(name, object->binding());
         if (has_place) object->start(place_);
         found = objects_.emplace(name, std::move(object)).first;
     } else if (const Shape& known = found->second->shape(); known == shape) {
         found->second->bind(std::move(binding), place_);
+        if (!has_place) check_pointers(name, found->second->binding());
     } else {
         throw InputError(std::string(found->second->is_tracked() ? "it is tracked" : "it has arrived") + " as " +
                          known.describe() + ", and cannot become " + shape.describe() +
@@ -42,6 +46,10 @@ void Registry::untrack(const std::string& name) {
     if (!objects_.contains(name) && retired_.contains(name)) return;
     if (at(name).shape().is_partition() && !follower_of(name).empty()) {
         throw InputError('"' + follower_of(name) + "\" follows \"" + name + "\"; untrack it first");
+    }
+    const Binding& binding = at(name).binding();
+    for (const Buffer* buffer : {binding.data.get(), binding.offsets.get()}) {
+        if (at(name).is_tracked() && !at(name).shape().is_replicated()) left_behind_[buffer->object()] = buffer->data();
     }
     objects_.erase(name);
     if (early_.contains(name)) retired_.insert(name);
@@ -147,6 +155,27 @@ void Registry::require_unshared(const std::string& name, const Shape& shape, con
                 throw InputError("the same object is tracked as \"" + other_name + "\" already");
             }
         }
+    }
+}
+
+// A struct may be a copy of one that is tracked, or have been untracked and its memory freed.
+void Registry::check_pointers(const std::string& name, const Binding& binding) {
+    for (Buffer* const buffer : {binding.data.get(), binding.offsets.get()}) {
+        const void* const pointer = buffer->unchecked_pointer();
+        const auto earlier = left_behind_.extract(buffer->object());
+        const bool is_left_over = pointer != nullptr && earlier && earlier.mapped() == pointer;
+        if (is_left_over && heap::live_bytes(pointer) > 0) {
+            warn("left-over pointer",
+                 '"' + name +
+                     "\" starts with zeros, as its pointer is the one from before ductile_untrack, which may have been "
+                     "freed; set it to NULL, or put it back after tracking to keep the contents");
+        }
+        const auto has_it = [pointer](const auto& other) {
+            const Binding& theirs = other.second->binding();
+            return !other.second->shape().is_replicated() &&
+                   (theirs.data->data() == pointer || theirs.offsets->data() == pointer);
+        };
+        buffer->check_pointer(is_left_over || (pointer != nullptr && std::ranges::any_of(objects_, has_it)));
     }
 }
 

@@ -52,7 +52,7 @@ public:
     /// No rank before the first epoch and after this one has left.
     Place place() const { return place_; }
     void set_place(Place place) { place_ = place; }
-    /// Gives all that is tracked the contents of a fresh start.
+    /// See Object::start.
     void start();
 
     void track(const std::string& name, const Shape& shape, Binding binding);
@@ -73,12 +73,14 @@ public:
 private:
     std::unique_ptr<Object> make_object(const Shape& shape) const;
     void require_unshared(const std::string& name, const Shape& shape, const Binding& binding) const;
+    void check_pointers(const std::string& name, const Binding& binding);
     /// The name of an array that follows `partition`, or an empty one.
     std::string follower_of(const std::string& partition) const;
 
     std::map<std::string, std::unique_ptr<Object>> objects_;
     std::set<std::string> early_;  ///< The names that were tracked before the first epoch.
     std::set<std::string> retired_;
+    std::map<const void*, const void*> left_behind_;  ///< The contents of untracked objects, by their address.
     Place place_;
 };
 

@@ -160,6 +160,7 @@ void carry_data(MPI_Comm comm, const link::Roster& world, link::Member self, con
     const Change data;
     const GroupComm group(comm, world, self);
     Crew crew(group.get(), world, self, before, after);
+    // The old world has agreed already, so this is only for the sake of newcomers.
     if (world.size() > before.size()) require_agreement(data->registry, crew, Task::carry);
     carry(data->registry, crew, data->registry.objects());
 }

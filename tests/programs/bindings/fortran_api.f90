@@ -209,6 +209,23 @@ contains
         if (.not. ductile_has_left()) call ductile_untrack("cells")
     end subroutine
 
+    ! It starts on one rank, and the newcomer fills its arrays too.
+    subroutine track_after_filling()
+        allocate (rows(2, total), source=(7.0_real64, 0))
+        call ductile_track_block("rows", rows, total, item_shape=[2])
+        do while (ductile_next_epoch())
+            if (.not. allocated(matrix)) allocate (matrix(7, 5), source=merge(7, -1, ductile_is_fresh()))
+            call ductile_track_matrix("matrix", matrix, [7, 5], [2, 2])
+            call expect(size(rows) > 0 .and. all(nint(rows%re) == 7), "the filled block")
+            call expect(size(matrix) > 0 .and. all(matrix == 7), "the filled matrix")
+            if (.not. ductile_is_fresh()) exit
+            call ductile_request_size(2)
+            do while (.not. ductile_sync())
+                call pause()
+            end do
+        end do
+    end subroutine
+
     subroutine ask_for_next_epoch()
         integer :: status
         call get_environment_variable("SUSPEND", status=status)
@@ -292,6 +309,16 @@ program fortran_api
             deallocate (few)
             allocate (few(-1:0))
         end do
+    case ("filled")
+        call track_after_filling()
+    case ("other_size")
+        allocate (weighed(3), source=1.0)
+        call ductile_track_block("weighed", weighed, 2)
+        call expect(ductile_next_epoch(), "the first epoch")
+    case ("other_shape")
+        allocate (matrix(5, 7), source=1)
+        call ductile_track_matrix("matrix", matrix, [7, 5], [2, 2])
+        call expect(ductile_next_epoch(), "the first epoch")
     case ("real_total")
         call ductile_track_block("few", few, 1e6)
     case ("tracked_twice")

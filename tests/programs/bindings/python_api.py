@@ -211,6 +211,32 @@ def callback_raises(job):
 
 
 @case
+def filled(job):
+    """It starts on one rank, and the newcomer fills its arrays too."""
+    u, cells = job.track_block("u", 4, (2,)), job.track_grid("cells", (4, 3), ghost=1)
+    u.array, cells.array = np.full((4, 2), 7.0), np.full((6, 5), 7.0)
+    for epoch in job:
+        assert len(u.array) == len(job.block_of("u")) and (u.array == 7 + epoch.number).all()
+        assert cells.array.size > 0 and (cells.array == 7).all()
+        if epoch.is_fresh:
+            u.array += 1
+            job.request_size(2)
+            wait_for_resize(job)
+
+
+@case
+def other_size(job):
+    job.track_block("u", 4).array = np.ones(5)
+    next(iter(job))
+
+
+@case
+def other_shape(job):
+    job.track_grid("cells", (4, 3)).array = np.ones((3, 4))
+    next(iter(job))
+
+
+@case
 def mistakes(job):
     u = job.track_block("u", 4, (2,))
     assert [epoch.number for epoch in job] == [0]
