@@ -6,6 +6,10 @@
    After a restore at another size, tracking a chosen partition, items with an owner or packed data for the first time
    inside the epoch is collective in the group.
 
+   Where the group has no data for a name yet, an array that is filled with this rank's share is kept, one of another
+   size is an error, and an empty one is zeroed. A struct is filled if its `data` is from ductile_alloc, or from malloc
+   with the size that its `count` says; otherwise its fields are ignored, and need not be initialised.
+
    Ranks are those of the caller's group. Every `data` is from malloc, or NULL when there is nothing to hold: the
    program may swap it for another malloc'd buffer of that size, and frees it at the end. It may change at every
    crossing, and is NULL once the rank has left. Callbacks must not call MPI, nor change what is tracked. */
@@ -32,7 +36,7 @@ typedef struct {
     void* data;
     int64_t first, count;
 } ductile_block;
-/* Items [first, first + count) of `total`, split evenly and zeroed when fresh. */
+/* Items [first, first + count) of `total`, split evenly. */
 DUCTILE_API int ductile_track_block(const char* name, ductile_block* block, int64_t total, size_t item_bytes);
 
 /* How a partition places its boundaries. At most one callback is set; with none it splits evenly. */
@@ -57,7 +61,7 @@ typedef struct {
     int64_t* offsets; /* count + 1 of them, from malloc */
     int64_t first, count;
 } ductile_ragged;
-/* Rows of varying length, placed by `partition`; all empty when fresh. */
+/* Rows of varying length, placed by `partition`; all empty unless they are filled. */
 DUCTILE_API int ductile_track_ragged(const char* name, ductile_ragged* rows, const char* partition, size_t value_bytes);
 
 typedef struct {
@@ -74,8 +78,8 @@ typedef struct {
     int64_t first[3], count[3];
     int ranks[3], coords[3];
 } ductile_grid;
-/* Zeroed when fresh. After a crossing, ghost cells inside the domain equal the cells that they mirror, and those
-   outside it have kept their values. */
+/* After a crossing, ghost cells inside the domain equal the cells that they mirror, and those outside it
+   have kept their values. */
 DUCTILE_API int ductile_track_grid(const char* name, ductile_grid* grid, const ductile_grid_shape* shape,
                                    size_t cell_bytes);
 
@@ -91,7 +95,7 @@ typedef struct {
     int64_t count[2];
     int ranks[2], coords[2];
 } ductile_matrix;
-/* A block-cyclic matrix, zeroed when fresh. */
+/* A block-cyclic matrix. */
 DUCTILE_API int ductile_track_matrix(const char* name, ductile_matrix* matrix, const ductile_matrix_shape* shape,
                                      size_t item_bytes);
 
@@ -108,10 +112,10 @@ typedef int (*ductile_owner)(void* context, const void* item, int size);
 DUCTILE_API int ductile_track_items(const char* name, ductile_list* items, size_t item_bytes, ductile_owner owner,
                                     void* context);
 
-/* Anything else. `pack` runs on each old rank, and passes to ductile_pack what is to go elsewhere; `new_rank` is -1
-   where this process keeps nothing: in a leaver, and in every rank at a handover. `unpack` gets each parcel, ordered by
-   old rank and then as packed, at the end of the crossing or else when the name is tracked. Both return 0, or anything
-   else to fail. A snapshot packs with `new_rank` -1 too, and gives each rank its own parcels back at once. */
+/* Anything else. `pack` runs once on each old rank, and passes to ductile_pack what is to go elsewhere; `new_rank` is
+   -1 where this process keeps nothing: in a leaver, and in every rank at a handover. `unpack` gets each parcel, ordered
+   by old rank and then as packed, at the end of the crossing or else when the name is tracked. Both return 0, or
+   anything else to fail. A snapshot packs with `new_rank` -1 too, and gives each rank its own parcels back at once. */
 typedef struct ductile_packer ductile_packer;
 typedef struct {
     int (*pack)(void* context, ductile_packer* packer, int new_rank, int new_size);
@@ -130,7 +134,7 @@ DUCTILE_API void* ductile_alloc(size_t bytes);
 DUCTILE_API void ductile_free(void* data);
 /* Local, inside an epoch, once the contents are final. Moves the buffers of `name` into memory from ductile_alloc now,
    so that no handover has to copy them. Their pointers change, and the program frees them with ductile_free.
-   Snapshots save such data once, so all ranks of the group declare it, and declare it again if they do change it. */
+   Snapshots save such data again only where it has changed. All ranks of the group declare it. */
 DUCTILE_API int ductile_declare_constant(const char* name);
 
 /* Collective in the group, inside an epoch. Places partitions, items and packed data anew, as a crossing to the same

@@ -16,6 +16,13 @@ def assert_checked(job, sizes):
     assert job.wait().stdout.splitlines() == [f"checked epoch={epoch} size={size}" for epoch, size in enumerate(sizes)]
 
 
+def assert_dropped(ductile, size, pattern):
+    """The second try shows that the job has gone on."""
+    for _ in range(2):
+        assert re.search(pattern, ductile.run("resize", "job", size, status=1).stderr)
+    assert [event["epoch"] for event in ductile.events("job", "epoch_started")] == [0]
+
+
 @debian_mpis
 @pytest.mark.parametrize("when", ["early", "late"])
 @pytest.mark.parametrize("program", [pytest.param("layouts", marks=pytest.mark.core), "layouts_c"])
@@ -102,13 +109,26 @@ def test_more_items_than_an_int_counts(ductile, openmpi):
     [
         ("size", 1, 'rank 1 tracks "u" as a block of 101 items of 4 bytes, but rank 0 tracks "u" as a block of 100 '),
         ("name", 3, 'rank 1 does not track "step", but rank 0 tracks "step" as a replicated value of 4 bytes'),
-        ("newcomer", 3, 'new rank 2 tracks "u" as a block of 99 items of 4 bytes, but rank 0 tracks "u" as a block'),
         ("length", 1, 'rank 1 cannot move "u": its vector holds 49 items, but it must hold 50 items of 4 bytes'),
         ("pointer", 1, 'rank 1 cannot move "bytes": its pointer is NULL, but it must hold 50 items of 1 byte'),
         ("boundary", 1, 'rank 1 has a boundary of "p" at item 4, but rank 0 has it at 5'),
+        ("owner", 3, 'rank 1 cannot move "v": its callback gives an item to rank 7, but the ranks are 0 to 2'),
     ],
 )
-def test_ranks_that_disagree_get_one_error(ductile, openmpi, mistake, size, error):
+def test_data_that_cannot_move_drops_the_resize(ductile, openmpi, mistake, size, error):
+    job = start(ductile, openmpi, 2, "data_cases", mistake, "wait")
+    job.wait_for_output("checked epoch=0")
+    assert_dropped(ductile, size, re.escape(error))
+
+
+@pytest.mark.parametrize(
+    ("mistake", "size", "error"),
+    [
+        ("newcomer", 3, 'new rank 2 tracks "u" as a block of 99 items of 4 bytes, but rank 0 tracks "u" as a block'),
+        ("afterwards", 1, 'rank 1 cannot move "u": its vector holds 49 items, but it must hold 50 items of 4 bytes'),
+    ],
+)
+def test_a_mistake_that_shows_only_after_the_commit_gives_one_error(ductile, openmpi, mistake, size, error):
     job = start(ductile, openmpi, 2, "data_cases", mistake, size).wait(status=1)
     assert job.stderr.count(error) == 1, job
     assert "epoch=1" not in job.stdout
@@ -149,14 +169,37 @@ def test_a_shrink_that_would_not_fit_is_dropped_and_the_job_goes_on(ductile, ope
     )
     job.wait_for_output("checked epoch=0")
     error = ductile.run("resize", "job", 1, status=1).stderr
-    assert re.search(r"rank 0 would need about 400\.0 MiB more.*ulimit -v\) leaves \d+\.\d MiB", error)
+    assert re.search(r"rank 0 would need 200\.0 MiB more.*ulimit -v\) leaves \d+\.\d MiB", error)
     ductile.run("resize", "job", 3)
     assert_checked(job, [2, 3])
 
 
-def test_a_lack_of_memory_that_the_agent_cannot_foresee_is_found_before_data_moves(ductile, openmpi):
-    job = start(ductile, openmpi, 2, "data_cases", "cramped_items", 1).wait(status=1)
-    assert re.search(r"rank 0 needs 200\.0 MiB more.*ulimit -v.*no data has moved", job.stderr)
+@pytest.mark.parametrize(
+    ("mode", "case", "size", "error"),
+    [
+        ("in-place", "to_0", 1, "rank 0 would need 200.0 MiB more"),
+        ("in-place", "to_2", 3, "new rank 2 would need 400.0 MiB more"),
+        ("handover", "to_0", 3, "the successor of rank 0 would need 400.0 MiB more"),
+    ],
+)
+def test_uneven_data_that_would_not_fit_drops_the_resize(ductile, openmpi, mode, case, size, error):
+    limited = ["prlimit", f"--data={380 << 20}", openmpi.program("data_cases"), case, "wait"]
+    job = ductile.start("run", "--name", "job", "--mode", mode, "-n", 2, "--hosts", "localhost:3", *limited)
+    job.wait_for_output("checked epoch=0")
+    assert_dropped(ductile, size, error + r".*ulimit -d")
+
+
+def test_ranks_that_would_not_fit_on_their_node_together_drop_the_resize(ductile, openmpi):
+    """Either new share alone, of 200 MiB, would fit."""
+    if ductile.execute("unshare", "--mount", "true", status=None).returncode != 0:
+        pytest.skip("a mount namespace needs root")
+    (ductile.cwd / "meminfo").write_text(f"MemAvailable: {300 << 10} kB\n")
+    with_little_memory = ["unshare", "--mount", "sh", "-c", 'mount --bind meminfo /proc/meminfo && exec "$@"', "sh"]
+    program = [openmpi.program("data_cases"), "to_2", "wait"]
+    groups = ["--group", "a", "-n", 1, *program, ":", "--group", "b", "-n", 1, *program]
+    job = ductile.spawn(*with_little_memory, ductile.command, "run", "--name", "job", "--hosts", "localhost:4", *groups)
+    job.wait_for_output("checked epoch=0")
+    assert_dropped(ductile, "a=2 b=2", "the ranks on localhost would need 400.0 MiB more.*available memory leaves 300")
 
 
 def run_resized(ductile, *command):

@@ -53,6 +53,15 @@ def test_every_layout_resumes_at_other_sizes_and_with_the_other_mpi(ductile, fin
     ductile.assert_nothing_left()
 
 
+@pytest.mark.parametrize("when", ["early", "late"])
+def test_parcels_that_pack_does_not_send_on_are_not_lost_in_silence(ductile, openmpi, when):
+    program = [openmpi.program("callbacks"), when + "_keys", "wait"]
+    suspend(ductile, start(ductile, "-n", 2, *program), "checked epoch=0")
+    job = start(ductile, "--resume", "saved", "-n", 1, *program).wait(1)
+    assert "`pack` has sent nothing of what `unpack` was just given" in job.stderr
+    assert start(ductile, "--resume", "saved", "-n", 2, *program).wait().stdout == "checked epoch=1 size=2\n"
+
+
 def test_each_group_resumes_its_own_data_and_resizes_on(ductile, openmpi):
     def groups(a, b):
         early, late = ([openmpi.program("layouts"), when, "wait", "a=2 b=2"] for when in ("early", "late"))

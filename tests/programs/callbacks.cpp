@@ -2,6 +2,7 @@
 // `unpack` only puts parcels aside for the next epoch to build on.
 //
 //   callbacks early|late SCRIPT...      tracks before the first epoch, or inside each
+//   callbacks early_keys|late_keys SCRIPT...      only the packed data, for snapshots
 
 #include <algorithm>
 #include <ductile/ductile.hpp>
@@ -14,9 +15,17 @@ constexpr int total = 60;
 
 class Program {
 public:
-    explicit Program(ductile::Job& job) : job_(job) {}
+    Program(ductile::Job& job, bool has_only_keys) : job_(job), has_only_keys_(has_only_keys) {}
 
     void track() {
+        job_.track_packed(
+            "keys",
+            [this](ductile::Packer& packer) {
+                CHECK(has_only_keys_ || (has_computed_ && ++packs_ == 1));
+                for (const int key : live_) packer.send(key % packer.new_size(), &key, sizeof key);
+            },
+            [this](std::string_view parcel) { memcpy(&aside_.emplace_back(), parcel.data(), parcel.size()); });
+        if (has_only_keys_) return;
         job_.track_weighted_partition("weighted", total, [this](int64_t item) {
             CHECK(has_computed_);
             return item < total / 2 ? 0.0 : 1.0;
@@ -26,13 +35,6 @@ public:
             CHECK(has_computed_);
             return item % size;
         });
-        job_.track_packed(
-            "keys",
-            [this](ductile::Packer& packer) {
-                CHECK(++packs_ == 1);
-                for (const int key : live_) packer.send(key % packer.new_size(), &key, sizeof key);
-            },
-            [this](std::string_view parcel) { memcpy(&aside_.emplace_back(), parcel.data(), parcel.size()); });
     }
 
     void run_epoch() {
@@ -44,14 +46,14 @@ public:
         for (int key = rank; key < total; key += size) own.push_back(key);
         if (job_.is_fresh()) {
             items_ = aside_ = own;
-        } else {
+        } else if (!has_only_keys_) {
             CHECK(job_.block_of("chosen").first == int64_t{rank} * 2);
             CHECK(rank == 0 || job_.block_of("weighted").first >= total / 2);
         }
         live_ = std::exchange(aside_, {});
         std::ranges::sort(live_);
         std::ranges::sort(items_);
-        CHECK(live_ == own && items_ == own);
+        CHECK(live_ == own && (has_only_keys_ || items_ == own));
         has_computed_ = true;
         stride_ = 2;
         packs_ = 0;
@@ -61,6 +63,7 @@ public:
 
 private:
     ductile::Job& job_;
+    bool has_only_keys_;
     std::vector<int> items_, live_, aside_;
     bool has_computed_ = false;
     int stride_ = 1;
@@ -71,8 +74,9 @@ private:
 
 int main(int argc, char** argv) {
     ductile::Job job;
-    const bool is_early = std::string_view(argv[1]) == "early";
-    Program program(job);
+    const std::string_view mode = argv[1];
+    const bool is_early = mode.starts_with("early");
+    Program program(job, mode.ends_with("_keys"));
     if (is_early) program.track();
     while (job.next_epoch()) {
         if (!is_early) program.track();

@@ -79,10 +79,23 @@ struct Cases {
 
     /// Leaves rank 0 room for 100 MiB more, where it has half of 400 MiB.
     void cramp() {
+        ductile_track_block("bytes", &bytes, 400 << 20, 1);
         long pages = 0;
         std::ifstream("/proc/self/statm") >> pages;
         const rlimit limit{static_cast<rlim_t>(pages * sysconf(_SC_PAGESIZE) + (100 << 20)), RLIM_INFINITY};
         if (job.is_fresh() && world_rank() == 0) setrlimit(RLIMIT_AS, &limit);
+    }
+
+    /// Each of two ranks has 200 MiB, and all go to the rank `to` or the last.
+    void lopsided(int to) {
+        value = to;
+        if (job.is_fresh()) {
+            list = {calloc(200, 1 << 20), 200};  // NOLINT(cppcoreguidelines-no-malloc): the C API asks for it
+        }
+        const ductile_owner owner = [](void* rank, const void*, int size) {
+            return std::min(*static_cast<int*>(rank), size - 1);
+        };
+        ductile_track_items("list", &list, 1 << 20, owner, &value);
     }
 
     void refusals() {
@@ -122,6 +135,7 @@ struct Cases {
         if (mistake == "name") job.track_replicated(is_culprit ? "Step" : "step", value);
         if (mistake == "length" && is_culprit) u.pop_back();
         if (mistake == "boundary") job.track_chosen_partition("p", 10, [=](int, int) { return is_culprit ? 4 : 5; });
+        if (mistake == "owner") job.track_items("v", v = {1}, [=](int, int) { return is_culprit ? 7 : 0; });
         if (mistake == "pointer") ductile_track_block("bytes", &bytes, 100, 1);
         if (mistake == "pointer" && is_culprit) ductile_free(std::exchange(bytes.data, nullptr));
     }
@@ -131,12 +145,8 @@ struct Cases {
         if (name == "retired") return retired();
         if (name == "huge") return huge();
         if (name == "refusals") return refusals();
-        if (name == "cramped") ductile_track_block("bytes", &bytes, 400 << 20, 1);
-        if (name == "cramped_items" && world_rank() == 1) {
-            list = {calloc(200 << 20, 1), 200};  // NOLINT(cppcoreguidelines-no-malloc): the C API asks for it
-        }
-        if (name == "cramped_items") ductile_track_items("list", &list, 1 << 20, nullptr, nullptr);
-        if (name.starts_with("cramped")) return cramp();
+        if (name.starts_with("to_")) return lopsided(name.back() - '0');
+        if (name == "cramped") return cramp();
         make_mistake(name);
     }
 
@@ -154,6 +164,7 @@ int main(int argc, char** argv) {
         if (name == "newcomer") std::ofstream("started").flush();
         cases.run_epoch(name);
         end_epoch(argc - 2, argv + 2);
+        if (name == "afterwards" && world_rank() == 1) cases.u.pop_back();
     }
     ductile_free(cases.bytes.data);
     ductile_free(cases.list.data);

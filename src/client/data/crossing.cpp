@@ -111,7 +111,11 @@ void place_anew(Registry& registry, Crew& crew, const std::string& name) {
         return named.name != name && named.object->shape().partition != name;
     });
     inspect(objects, crew, Task::route);
-    move_objects(registry, crew, objects);
+    Object& object = registry.at(name);
+    if (object.shape().layout != Layout::packed) return move_objects(registry, crew, objects);
+    object.set_outgoing(object.advise(crew.before().place, crew.after().place.size).outgoing);
+    carry(registry, crew, objects);
+    unpack_all(objects);
 }
 
 std::string lack_of_memory(const Crew& crew, int64_t needed) {

@@ -33,7 +33,7 @@ void unpack_all(const Objects& objects);
 /// All of these, for processes that have computed or will.
 void move_objects(Registry& registry, Crew& crew, const Objects& objects);
 
-/// Collective. Rebalances one name, and the arrays that follow it, without a look at any other.
+/// Collective. Rebalances one restored name, and the arrays that follow it, without a look at any other.
 void place_anew(Registry& registry, Crew& crew, const std::string& name);
 
 /// Less than this is taken for granted, which keeps reading /proc out of small crossings.

@@ -49,6 +49,7 @@ public:
         std::span<const std::byte> rest(data().data(), static_cast<size_t>(data().size()));
         const std::shared_ptr<void> parcels = data().detach();
         const ductile_packing& packing = binding().packing;
+        was_given_parcels_ = !rest.empty();
         const ProgramsTurn turn;
         while (!rest.empty()) {
             uint64_t bytes = 0;
@@ -63,7 +64,13 @@ public:
         if (is_tracked()) collect({.size = size}, true);
     }
 
-    Advice advise(Place /*old*/, int new_size) override { return {.outgoing = collect({.size = new_size})}; }
+    Advice advise(Place /*old*/, int new_size) override {
+        Advice advice{.outgoing = collect({.size = new_size})};
+        if (!was_given_parcels_ || !advice.outgoing.empty()) return advice;
+        throw Error(
+            "after a restore at another size, `pack` has sent nothing of what `unpack` was just given; resume at the "
+            "size of the snapshot, or let `pack` also send parcels that the program has not used yet");
+    }
 
 private:
     std::vector<layout::Portion> collect(Place next, bool keeps_order = false) {
@@ -84,6 +91,7 @@ private:
         return portions;
     }
 
+    bool was_given_parcels_ = false;  ///< By the latest `unpack`.
     layout::Plan plan_;
 };
 

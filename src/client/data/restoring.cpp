@@ -130,11 +130,6 @@ private:
             for_all([&](const std::string& name, Object& object) {
                 if (!is_asked(object) || (object.shape().layout == Layout::packed) != packed) return;
                 source.advice[name] = object.advise(old, place_.size);
-                if (!packed || source.contents.at(name).data.empty() || !source.advice[name].outgoing.empty()) return;
-                throw Error("`pack` has sent nothing of what `unpack` was given for old rank " +
-                            std::to_string(old.rank) + ", so that would be lost; resume on " +
-                            counted(old_size_, "rank") +
-                            ", or let `pack` send parcels that the program has not used yet");
             });
         }
         for_all([&](const std::string& name, Object& object) {
