@@ -6,6 +6,7 @@ USES = {
     "Comm_size": "communicator",
     "Comm_free": "communicator",
     "Type_size": "datatype",
+    "Pack_size": "datatype",
     "Type_create_struct": "datatype",
     "Alltoallw": "datatype",
     "Allreduce": "op",

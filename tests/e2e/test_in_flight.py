@@ -37,7 +37,13 @@ def test_a_message_in_flight_drops_the_resize(ductile, mpi, mode):
 
 
 def test_over_tcp_and_with_threads(ductile, openmpi):
-    job = start(ductile, openmpi.program("in_flight"), "large", "correct", env={"OMPI_MCA_btl": "self,tcp", "OMPI_MCA_btl_tcp_if_include": "lo", "THREADS": "1"})
+    job = start(
+        ductile,
+        openmpi.program("in_flight"),
+        "large",
+        "correct",
+        env={"OMPI_MCA_btl": "self,tcp", "OMPI_MCA_btl_tcp_if_include": "lo", "THREADS": "1"},
+    )
     expect_refusal(ductile, job, "large", UNRECEIVED, "resize", "job", 1)
     expect_shrink(ductile, job, "correct")
 
@@ -78,6 +84,13 @@ def test_a_message_that_is_left_after_the_commit_is_named(ductile, find_mpi, nam
     job.wait_for_output(f"^holding {way}$")
     ductile.run("resize", "job", 1, status=1)
     assert job.wait(1).stderr.count(cause) == 1
+
+
+def test_calls_that_cannot_be_counted_raise_no_false_alarm(ductile, openmpi):
+    ductile.execute(openmpi.mpicc, PROGRAMS / "linking/receive_profiler.c", "-o", "tool.so", "-shared", "-fPIC")
+    job = start(ductile, "env", "LD_PRELOAD=./tool.so", openmpi.program("in_flight"), "send", "correct")
+    expect_refusal(ductile, job, "send", UNRECEIVED, "resize", "job", 1)
+    expect_shrink(ductile, job, "correct")
 
 
 @pytest.mark.mpis("openmpi", "mpich")

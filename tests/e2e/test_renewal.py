@@ -113,7 +113,9 @@ def test_a_library_that_is_loaded_too_late_to_watch_is_named(ductile, openmpi, p
 def test_a_library_that_is_loaded_within_an_epoch_is_watched(ductile, mpi):
     """Only the program's own search path leads to it."""
     (ductile.cwd / "plugins").mkdir()
-    compile_program(ductile, mpi.mpicc, mpi, "linking/plugin.c", "-shared", "-fPIC").rename(ductile.cwd / "plugins/p.so")
+    compile_program(ductile, mpi.mpicc, mpi, "linking/plugin.c", "-shared", "-fPIC").rename(
+        ductile.cwd / "plugins/p.so"
+    )
     program = compile_program(ductile, mpi.mpicc, mpi, "linking/late_loader.c", "-Wl,-rpath,$ORIGIN/plugins")
     job = run_two(ductile, program, "p.so", "use_communicator", status=1)
     assert "MPI_Sendrecv was given a stale communicator, from epoch 0" in job.stderr

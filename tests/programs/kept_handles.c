@@ -12,7 +12,7 @@
 
 typedef struct {
     MPI_Comm comm;
-    MPI_Datatype type;
+    MPI_Datatype type, f90_type;
     MPI_Op op;
     MPI_Group group;
     MPI_Request persistent, send;
@@ -38,6 +38,7 @@ static Handles create(int with_window, int with_file) {
     MPI_Comm_dup(MPI_COMM_SELF, &h.comm);
     MPI_Type_contiguous(2, MPI_INT, &h.type);
     MPI_Type_commit(&h.type);
+    MPI_Type_create_f90_integer(4, &h.f90_type);
     MPI_Op_create(keep_first, 0, &h.op);
     MPI_Comm_group(MPI_COMM_WORLD, &h.group);
     MPI_Recv_init(&number, 1, MPI_INT, 0, 0, MPI_COMM_SELF, &h.persistent);
@@ -124,6 +125,8 @@ static void be_tidy(void) {
     MPI_Comm_split(MPI_COMM_WORLD, MPI_UNDEFINED, 0, &h.comm);
     MPI_Comm_get_errhandler(MPI_COMM_WORLD, &h.errhandler);
     MPI_Type_match_size(MPI_TYPECLASS_INTEGER, 4, &h.type);
+    MPI_Type_create_f90_integer(5, &h.type);
+    MPI_Bcast(&number, 1, h.type, 0, MPI_COMM_WORLD);
 }
 
 static void expect_distinct(const Handles* a, const Handles* b) {
@@ -158,6 +161,7 @@ static void use(const char* how, Handles* old) {
     if (strcmp(how, "Comm_size") == 0) MPI_Comm_size(old->comm, answer);
     if (strcmp(how, "Comm_free") == 0) MPI_Comm_free(&old->comm);
     if (strcmp(how, "Type_size") == 0) MPI_Type_size(old->type, answer);
+    if (strcmp(how, "Pack_size") == 0) MPI_Pack_size(1, old->f90_type, MPI_COMM_SELF, answer);
     if (strcmp(how, "Type_create_struct") == 0) MPI_Type_create_struct(1, &one, &origin, &old->type, &type);
     if (strcmp(how, "Alltoallw") == 0)
         MPI_Alltoallw(&one, &one, &zero, &type, answer, &one, &zero, &old->type, MPI_COMM_SELF);

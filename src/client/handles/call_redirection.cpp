@@ -19,15 +19,27 @@
 namespace ductile::client {
 namespace {
 
-/// A profiling tool's wrapper must still be called. Its own call of the PMPI_ function is watched instead.
-bool is_wrapped_by_tool(const char* symbol) {
+/// The address of a profiling tool's wrapper, or null. It must still be called, so its own call of the PMPI_ function
+/// is watched instead.
+void* wrapper_of(const char* symbol) {
     void* address = ::dlsym(RTLD_DEFAULT, symbol);
-    if (address == nullptr || mpi_library().contains(address)) return false;
+    if (address == nullptr || mpi_library().contains(address)) return nullptr;
     // An executable without PIE that takes a function's address has a stub under its name, but no definition.
     Dl_info info{};
     void* entry = nullptr;
-    return ::dladdr1(address, &info, &entry, RTLD_DL_SYMENT) != 0 && entry != nullptr &&
-           static_cast<ElfW(Sym)*>(entry)->st_shndx != SHN_UNDEF;
+    const bool is_defined = ::dladdr1(address, &info, &entry, RTLD_DL_SYMENT) != 0 && entry != nullptr &&
+                            static_cast<ElfW(Sym)*>(entry)->st_shndx != SHN_UNDEF;
+    return is_defined ? address : nullptr;
+}
+
+/// Whether the tool reaches MPI through an import. Some look the function up themselves.
+bool imports_function(const void* wrapper, std::string_view symbol) {
+    bool does = false;
+    for (const LoadedObject& object : loaded_objects()) {
+        if (!object.contains(wrapper)) continue;
+        object.for_each_import([&](const Import& import) { does = does || import.symbol == symbol; });
+    }
+    return does;
 }
 
 bool is_always_watched(const WatchedFunction& function) {
@@ -95,7 +107,11 @@ void* CallRedirection::stand_in_for(const LoadedObject& object, const Import& im
     if (stand_in == nullptr || present == stand_in) return stand_in;
     // The program may have put something else into a pointer of its own.
     const bool is_mpis = import.kind == Import::Kind::slot || present == ::dlsym(RTLD_DEFAULT, import.symbol);
-    return is_mpis && (is_profiled || !is_wrapped_by_tool(name)) ? stand_in : nullptr;
+    const void* wrapper = is_profiled ? nullptr : wrapper_of(name);
+    if (wrapper != nullptr && is_watched && !imports_function(wrapper, std::string("P") + name)) {
+        traffic.note_bypass(effect_of(name + prefix.size()));
+    }
+    return is_mpis && wrapper == nullptr ? stand_in : nullptr;
 }
 
 bool CallRedirection::is_covered(const LoadedObject& object) const {

@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "client/agent_link.hpp"
 #include "client/api_guard.hpp"
+#include "client/handles/interceptors.hpp"
 #include "client/handles/ledger.hpp"
 
 // No other thread may be in MPI between two epochs, so nothing here locks the ledger.
@@ -59,7 +60,11 @@ void HandleWatch::after_finalize() {
 
 void HandleWatch::report_live_handles() const {
     std::map<HandleKind, int> counts;
-    for (const auto& entry : ledger().live()) counts[entry.handle.kind] += entry.number;
+    for (const auto& entry : ledger().live()) {
+        // These go stale like the rest, but cannot be freed.
+        if (interceptors()[entry.operation.function].name.starts_with("Type_create_f90")) continue;
+        counts[entry.handle.kind] += entry.number;
+    }
     if (counts.empty()) return;
 
     std::vector<std::string> parts;

@@ -36,8 +36,7 @@ bool is_read(std::string_view name, HandleKind kind) {
 
 /// These give handles that belong to MPI, and that the program must not free.
 bool gives_predefined(std::string_view name) {
-    return name == "Comm_get_parent" || name == "Type_match_size" || name == "Type_get_value_index" ||
-           name.starts_with("Type_create_f90");
+    return name == "Comm_get_parent" || name == "Type_match_size" || name == "Type_get_value_index";
 }
 
 std::optional<std::pair<Role, Extent>> use_of(std::string_view name, std::string_view declaration, HandleKind kind) {

@@ -5,15 +5,21 @@
 
 #include "client/api_guard.hpp"
 #include "client/handles/call_redirection.hpp"
+#include "client/handles/traffic.hpp"
 
 extern "C" {
 
-[[gnu::used]] void before_dlsym(void* library) noexcept {
+[[gnu::used]] void before_dlsym(void* library, const char* symbol) noexcept {
+    using namespace ductile::client;
+    std::string_view name = symbol;
+    if (name.starts_with("PMPI_")) name.remove_prefix(1);
+    if (name.starts_with("MPI_")) traffic.note_bypass(effect_of(name.substr(name.find('_') + 1)));
+
     // Allocators and their hooks use these two, at moments when nothing else may be called.
     if (library == RTLD_DEFAULT || library == RTLD_NEXT) return;
     link_map* object = nullptr;
     if (::dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&object)) != 0) return;
-    ductile::client::or_end_job([object] { ductile::client::call_redirection()->cover_opened(object->l_name); });
+    or_end_job([object] { call_redirection()->cover_opened(object->l_name); });
 }
 
 [[gnu::visibility("hidden")]] void dlsym_stand_in();

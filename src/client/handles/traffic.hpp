@@ -39,8 +39,14 @@ public:
 
     int64_t balance() const { return balance_; }
     /// False once something has happened in this world that could not be counted.
-    bool is_exact() const { return is_exact_; }
+    bool is_exact() const { return is_exact_ && !is_bypassed_; }
     void lose_count() { is_exact_ = false; }
+    /// Calls of a function with this effect may go to MPI unseen, in this world and all later ones. Any thread.
+    void note_bypass(const Effect& effect) {
+        using enum Effect::Kind;
+        if (effect.is_point_to_point() || (effect.kind >= take_over && effect.kind <= free_request))
+            is_bypassed_ = true;
+    }
     /// While another thread waits for requests, any of them may be freed under the caller's hands.
     bool may_examine_requests() const { return threads_waiting_ == 0; }
     /// Messages on a communicator that reaches into another job are not counted, since only one end is here.
@@ -77,6 +83,7 @@ private:
     std::atomic<int64_t> balance_ = 0;
     std::atomic<bool> is_plain_ = false;
     std::atomic<bool> is_exact_ = false;
+    std::atomic<bool> is_bypassed_ = false;
     bool is_shared_ = true;
     bool may_reach_other_jobs_ = false;
     bool has_persistent_requests_ = false;

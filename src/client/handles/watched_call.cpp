@@ -82,7 +82,7 @@ bool WatchedCall::finish(int result) {
                 if (is_reserved_by_retrying(handle.kind)) return false;
                 book.revive(handle);
             }
-            book.add(handle, handle.kind == HandleKind::comm ? Operation() : operation);
+            book.add(handle, handle.kind == HandleKind::comm ? Operation{.function = operation.function} : operation);
         }
     }
     return true;

@@ -5,20 +5,6 @@
 #include "client/renewal/registrations.hpp"
 
 namespace ductile::client {
-namespace {
-
-/// Frees the reference. A handler of the program's own ends with the epoch, like any other handle.
-std::optional<MPI_Errhandler> if_predefined(MPI_Errhandler handler) {
-    bool is_predefined = handler == MPI_ERRORS_ARE_FATAL || handler == MPI_ERRORS_RETURN;
-#ifdef MPI_ERRORS_ABORT
-    is_predefined = is_predefined || handler == MPI_ERRORS_ABORT;
-#endif
-    const auto kept = is_predefined ? std::optional(handler) : std::nullopt;
-    if (handler != MPI_ERRHANDLER_NULL) PMPI_Errhandler_free(&handler);
-    return kept;
-}
-
-}  // namespace
 
 RenewableMpi::RenewableMpi(int thread_level, bool is_strict, link::Page& page)
     : thread_level_(thread_level), page_(page) {
@@ -52,7 +38,7 @@ void RenewableMpi::start(const Launch& launch) {
               "MPI_Comm_create_keyval");
     check_mpi(PMPI_Comm_set_attr(MPI_COMM_SELF, keyval, this), "MPI_Comm_set_attr");
     check_mpi(PMPI_Comm_free_keyval(&keyval), "MPI_Comm_free_keyval");
-    apply_error_handlers();
+    error_handlers_.after_init();
 }
 
 void RenewableMpi::hand_over() {
@@ -60,7 +46,7 @@ void RenewableMpi::hand_over() {
 }
 
 void RenewableMpi::stop(int epoch, const std::vector<MPI_Comm>& lent, const std::function<void()>& free_own) {
-    remember_error_handlers();
+    error_handlers_.before_finalize();
     signals_.before_finalize();
     if (handles_) handles_->before_finalize(epoch, lent);
     free_own();
@@ -95,21 +81,6 @@ int RenewableMpi::inside_finalize(MPI_Comm /*comm*/, int /*keyval*/, void* self,
         if (mpi.handles_ && mpi.ending_ == Ending::renewal) mpi.handles_->inside_finalize();
     });
     return MPI_SUCCESS;
-}
-
-void RenewableMpi::remember_error_handlers() {
-    std::array<MPI_Errhandler, 3> handlers{MPI_ERRHANDLER_NULL, MPI_ERRHANDLER_NULL, MPI_ERRHANDLER_NULL};
-    PMPI_Comm_get_errhandler(MPI_COMM_WORLD, handlers.data());
-    PMPI_Comm_get_errhandler(MPI_COMM_SELF, &handlers[1]);
-    PMPI_File_get_errhandler(MPI_FILE_NULL, &handlers[2]);
-    for (size_t i = 0; i < handlers.size(); ++i) error_handlers_[i] = if_predefined(handlers[i]);
-}
-
-void RenewableMpi::apply_error_handlers() const {
-    const auto& [world, self, files] = error_handlers_;
-    if (world) PMPI_Comm_set_errhandler(MPI_COMM_WORLD, *world);
-    if (self) PMPI_Comm_set_errhandler(MPI_COMM_SELF, *self);
-    if (files && *files != MPI_ERRORS_RETURN) PMPI_File_set_errhandler(MPI_FILE_NULL, *files);
 }
 
 }  // namespace ductile::client

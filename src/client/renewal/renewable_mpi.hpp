@@ -2,7 +2,6 @@
 
 #include <mpi.h>
 
-#include <array>
 #include <functional>
 #include <optional>
 #include <vector>
@@ -10,6 +9,7 @@
 #include "client/handles/handle_watch.hpp"
 #include "client/renewal/descriptors.hpp"
 #include "client/renewal/environment.hpp"
+#include "client/renewal/error_handlers.hpp"
 #include "client/renewal/fabrics.hpp"
 #include "client/renewal/library_reset.hpp"
 #include "client/renewal/signals.hpp"
@@ -30,6 +30,7 @@ public:
     RenewableMpi(int thread_level, bool is_strict, link::Page& page);
 
     void start(const Launch& launch);
+    ErrorHandlerKeeper& error_handlers() { return error_handlers_; }
     /// The program is about to get control.
     void hand_over();
     /// Ends the world of `epoch`, when another follows or the rank leaves. `free_own` frees Ductile's communicators,
@@ -43,8 +44,6 @@ private:
 
     static int inside_finalize(MPI_Comm comm, int keyval, void* self, void* extra);
     void finalize(Ending ending);
-    void remember_error_handlers();
-    void apply_error_handlers() const;
 
     int thread_level_;
     link::Page& page_;
@@ -55,8 +54,7 @@ private:
     EnvironmentKeeper environment_;
     DescriptorSweeper descriptors_;
     FabricMemory fabrics_;
-    /// Of MPI_COMM_WORLD, MPI_COMM_SELF and MPI_FILE_NULL, where they were predefined ones.
-    std::array<std::optional<MPI_Errhandler>, 3> error_handlers_;
+    ErrorHandlerKeeper error_handlers_;
 };
 
 }  // namespace ductile::client
