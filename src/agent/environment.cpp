@@ -14,6 +14,7 @@ using namespace std::string_view_literals;
 
 /// These would tell an MPI that it is some other launcher's rank.
 constexpr std::array launch_names{"DUCTILE_LINK_FD"sv,
+                                  "DUCTILE_FILES"sv,
                                   "DUCTILE_INDEX"sv,
                                   "DUCTILE_COUNT"sv,
                                   "DUCTILE_SLOTS"sv,

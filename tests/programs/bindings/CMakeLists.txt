@@ -8,3 +8,7 @@ target_compile_options(fortran_api PRIVATE -O2)
 add_executable(fortran_streams streams.f90)
 target_link_libraries(fortran_streams PRIVATE Ductile::fortran)
 set_target_properties(fortran_streams PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/..)
+
+add_executable(fortran_logger logger.f90)
+target_link_libraries(fortran_logger PRIVATE Ductile::fortran)
+set_target_properties(fortran_logger PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/..)

@@ -1,0 +1,63 @@
+#include "agent/files/decoy_relay.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <filesystem>
+
+#include "base/descriptor.hpp"
+#include "files/protocol.h"
+
+namespace ductile::agent {
+namespace {
+
+constexpr Duration relay_interval = std::chrono::milliseconds(100);
+
+/// Gives the offset up to which it got.
+int64_t append_rest(const std::string& decoy_path, int64_t offset, const std::string& path) {
+    const Descriptor decoy(::open(decoy_path.c_str(), O_RDWR | O_CLOEXEC));
+    const int64_t end = ::lseek(decoy.get(), 0, SEEK_END);
+    if (end <= offset) return offset;
+    const Descriptor file(::open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666));
+    const int64_t first = offset;
+    std::string bytes(size_t{1} << 16, '\0');
+    while (offset < end) {
+        const ssize_t count = ::pread(decoy.get(), bytes.data(), bytes.size(), offset);
+        const ssize_t written = count > 0 ? ::write(file.get(), bytes.data(), static_cast<size_t>(count)) : 0;
+        if (written <= 0) break;
+        offset += written;
+    }
+    // Decoys are in memory. A page is freed only by a hole that covers all of it.
+    constexpr int64_t page = int64_t{1} << 16;
+    const int64_t from = (first / page) * page;
+    if (from > 0) ::fallocate(decoy.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, from, offset - from);
+    return offset;
+}
+
+}  // namespace
+
+DecoyRelay::~DecoyRelay() {
+    pass_on();
+    std::error_code ignored;
+    std::filesystem::remove_all(folder_, ignored);
+}
+
+void DecoyRelay::follow(const std::string& path, int64_t offset) {
+    offsets_.emplace(path, offset);
+    if (!polling_) polling_ = loop_.every(relay_interval, [this] { pass_on(); });
+}
+
+void DecoyRelay::follow_the_rest() {
+    std::error_code ignored;
+    for (const auto& entry : std::filesystem::directory_iterator(folder_, ignored)) {
+        if (entry.path().extension() == ".path") follow(std::filesystem::read_symlink(entry, ignored), 0);
+    }
+}
+
+void DecoyRelay::pass_on() {
+    for (auto& [path, offset] : offsets_) {
+        offset = append_rest(fmt::format("{}/{:016x}", folder_, file_key(path.c_str())), offset, path);
+    }
+}
+
+}  // namespace ductile::agent

@@ -1,0 +1,185 @@
+#include "agent/files/job_files.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <filesystem>
+
+#include "agent/files/launching.hpp"
+#include "agent/process_table.hpp"
+#include "base/error.hpp"
+#include "core/naming.hpp"
+
+namespace ductile::agent {
+namespace {
+
+/// A program without epochs may read new files for as long as it runs.
+constexpr size_t most_watched_files = 20000;
+
+std::string describe_change(const std::vector<std::string>& files, const char* what) {
+    const bool is_one = files.size() == 1;
+    return fmt::format("{} {} {} since the job began; put {} back, or run the job with --allow-changes",
+                       core::name_some(files), is_one ? "has" : "have", what, is_one ? "it" : "them");
+}
+
+void set_marker(const std::string& path, bool exists) {
+    if (exists) {
+        const Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+    } else {
+        ::unlink(path.c_str());
+    }
+}
+
+/// One name for one file, as far as that can be told without following links.
+std::string tidy_path(const std::string& path) {
+    std::filesystem::path tidy;
+    std::error_code ignored;
+    for (const auto& part : std::filesystem::path(path)) {
+        if (part == ".") continue;
+        tidy = part == ".." ? std::filesystem::weakly_canonical(tidy, ignored).parent_path() : tidy / part;
+    }
+    return tidy;
+}
+
+}  // namespace
+
+JobFiles::JobFiles(Node& node, JobId job, const JobSpec& spec, OnFailed on_failed)
+    : node_(node),
+      job_(job),
+      spec_(spec),
+      on_failed_(std::move(on_failed)),
+      known_(node.loop(), [this](const std::string& path, const FileFacts& facts, bool is_own) {
+          publish(path, facts);
+          if (!is_own) return;
+          if (news_.empty()) sending_ = node_.loop().after(Duration::zero(), [this] { send_news(); });
+          news_[path] = facts;
+      }) {}
+
+const std::string& JobFiles::folder() {
+    if (!folder_) folder_.emplace(node_.scratch());
+    if (notes_) return folder_->path();
+    notes_.emplace(node_.loop(), folder_->path() + "/notes",
+                   [this](const FileNote& note, const std::string& path) { hear(note, path); });
+    set_marker(folder_->path() + "/resumed", spec_.resume.has_value());
+    for (const auto& [path, facts] : known_.all()) publish(path, facts);
+    return folder_->path();
+}
+
+std::string JobFiles::obstacle_to_start(int group) {
+    if (spec_.allows_changes) return "";
+    if (const auto known = obstacles_.find(group); known != obstacles_.end()) return known->second;
+    catch_up();
+    const std::vector<std::string> changed = known_.changed_files(group);
+    forgetting_ = node_.loop().after(Duration::zero(), [this] { obstacles_.clear(); });
+    return obstacles_[group] = changed.empty() ? "" : describe_change(changed, "changed");
+}
+
+void JobFiles::admit(const Member& member, bool restores, Variables& variables) {
+    const int group = member.seat.group;
+    if (const std::string obstacle = obstacle_to_start(group); !obstacle.empty()) throw Error(obstacle);
+
+    Start start = start_afresh;
+    if (member.role != Role::founder || restores || spec_.mode == Mode::restart) {
+        start = has_epochs() ? start_joining : start_again;
+    }
+    const MemberId id = member.seat.member;
+    preload_file_watcher(folder(), variables);
+    variables[FILES_VARIABLE] = fmt::format("{} {} {}", static_cast<int>(start), id, folder());
+    users_.try_emplace(id, group, start, node_.loop(), fmt::format("{}/{}", folder(), id));
+
+    // A static program loads no library, and tells of nothing itself.
+    const std::string program = tidy_path(program_of(spec_.groups.at(group), variables));
+    const std::optional<FileStamp> stamp = is_systems_file(program.c_str()) ? std::nullopt : stamp_of(program);
+    if (stamp && !spec_.allows_changes) add_reading(note_code, program, *stamp, users_.at(id));
+}
+
+void JobFiles::member_ended(const Member& member, bool was_killed) {
+    catch_up();
+    const auto user = users_.find(member.seat.member);
+    if (user == users_.end()) return;
+    // A restored rank that never gets to an epoch may have said why in its log.
+    if (member.running_epoch >= 0 || (member.role == Role::founder && !was_killed))
+        user->second.relay.follow_the_rest();
+    users_.erase(user);
+}
+
+void JobFiles::catch_up() {
+    if (notes_) notes_->drain();
+    send_news();
+}
+
+void JobFiles::look_for_logs(const std::map<MemberId, Member>& members) {
+    if (has_epochs()) return;
+    catch_up();
+    const ProcessTable table;
+    for (const auto& [id, member] : members) {
+        for (const int pid : table.family(member.process->pid())) {
+            for (const std::string& path : files_being_written(pid)) {
+                // This leaves out MPI's shared memory, and the inputs that Fortran opens for writing.
+                if (known_.was_written_here(path)) known_.learn(path, {.is_held_open = true});
+            }
+        }
+    }
+    send_news();
+}
+
+void JobFiles::hear(const FileNote& note, const std::string& path) {
+    const auto user = users_.find(note.member);
+    if (user == users_.end()) return;
+    switch (note.kind) {
+        case note_written:
+            return known_.note_writing(path);
+        case note_overwritten:
+            return known_.note_overwriting(path);
+        case note_shared:
+            return known_.learn(path, {.is_written = true});
+        case note_rewound:
+            return known_.learn(path, {.is_rewound = true});
+        case note_decoy:
+            return user->second.relay.follow(path, note.size);
+        default:
+            hear_of_reading(note, tidy_path(path), user->second);
+    }
+}
+
+void JobFiles::hear_of_reading(const FileNote& note, const std::string& path, const User& user) {
+    const FileStamp stamp{note.size, note.modified, note.changed};
+    // The files were looked at before it started, but they may have changed since.
+    if (user.start == start_joining && !spec_.allows_changes && known_.is_constant(path)) {
+        const bool is_missing = note.kind == note_missing;
+        if (is_missing || known_.differs(path, stamp)) {
+            return on_failed_(note.member, "cannot join: " + describe_change({path}, is_missing ? "gone" : "changed"));
+        }
+    }
+    if (note.kind != note_missing) add_reading(static_cast<NoteKind>(note.kind), path, stamp, user);
+}
+
+void JobFiles::add_reading(NoteKind kind, const std::string& path, const FileStamp& stamp, const User& user) {
+    if (read_here_.contains(path) || (user.start == start_joining && known_.has_been_read(path))) {
+        known_.learn(path, {.groups = {user.group}});
+        // A program that reads a file again while it runs is steered by it, and a restart changes nothing in that.
+        if (kind != note_code && !has_epochs() && known_.differs(path, stamp)) known_.learn(path, {.is_written = true});
+        return;
+    }
+    if (read_here_.size() >= most_watched_files || path == spec_.stop.file) return;
+    std::error_code ignored;
+    const std::string target = std::filesystem::weakly_canonical(path, ignored);
+    if (kind == note_read && !is_within_reach(spec_.groups.at(user.group), path, target)) return;
+    read_here_.insert(path);
+    known_.note_reading(path, target, stamp, user.group);
+}
+
+/// For the library, which has to know at once.
+void JobFiles::publish(const std::string& path, const FileFacts& facts) {
+    if (!folder_ || !(facts.is_written || facts.is_rewound || facts.is_held_open)) return;
+    const std::string stem = fmt::format("{}/{:016x}", folder_->path(), file_key(path.c_str()));
+    set_marker(stem + FACT_WRITTEN, facts.is_written);
+    set_marker(stem + FACT_REWOUND, facts.is_rewound);
+    set_marker(stem + FACT_LOG, facts.is_held_open && !facts.is_overwritten && facts.versions.empty());
+}
+
+void JobFiles::send_news() {
+    if (!news_.empty()) node_.send(FilesSeen{job_, std::exchange(news_, {})});
+}
+
+}  // namespace ductile::agent

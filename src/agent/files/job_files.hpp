@@ -1,0 +1,72 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "agent/environment.hpp"
+#include "agent/files/decoy_relay.hpp"
+#include "agent/files/known_files.hpp"
+#include "agent/files/note_pipe.hpp"
+#include "agent/member.hpp"
+#include "agent/node.hpp"
+
+namespace ductile::agent {
+
+/// Sees to it that a process which starts later meets the files that the job began with, and spares those that the job
+/// has written. This is the agent's side of the library in src/files.
+class JobFiles {
+public:
+    /// `cause` continues the sentence "rank 2 on node1 ...".
+    using OnFailed = std::function<void(MemberId member, const std::string& cause)>;
+
+    JobFiles(Node& node, JobId job, const JobSpec& spec, OnFailed on_failed);
+
+    /// Why no process of that group may start now; empty if one may.
+    std::string obstacle_to_start(int group);
+    /// Completes the variables of a member that is about to start. Throws Error, also for an obstacle.
+    void admit(const Member& member, bool restores, Variables& variables);
+    /// Comes before the coordinator is told, so that it knows by then what the member has written.
+    void member_ended(const Member& member, bool was_killed);
+    /// Comes before a member's message is heeded, so that a member which has read a changed file fails first.
+    void catch_up();
+    /// At the beginning of a resize. A program without epochs shows which files are its logs by holding them open.
+    void look_for_logs(const std::map<MemberId, Member>& members);
+
+    void handle(const FilesSeen& seen) { known_.learn_from_others(seen.files); }
+
+private:
+    struct User {
+        User(int its_group, Start its_start, io::EventLoop& loop, std::string decoys)
+            : group(its_group), start(its_start), relay(loop, std::move(decoys)) {}
+        int group;
+        Start start;
+        DecoyRelay relay;
+    };
+
+    bool has_epochs() const { return spec_.activation == Activation::mpi && spec_.mode != Mode::restart; }
+    const std::string& folder();
+    void hear(const FileNote& note, const std::string& path);
+    void hear_of_reading(const FileNote& note, const std::string& path, const User& user);
+    void add_reading(NoteKind kind, const std::string& path, const FileStamp& stamp, const User& user);
+    void publish(const std::string& path, const FileFacts& facts);
+    void send_news();
+
+    Node& node_;
+    JobId job_;
+    const JobSpec& spec_;
+    OnFailed on_failed_;
+    std::optional<Scratch::Folder> folder_;
+    std::optional<NotePipe> notes_;
+    std::map<MemberId, User> users_;
+    KnownFiles known_;
+    std::set<std::string> read_here_;
+    FileTable news_;
+    io::Watch sending_;
+    std::map<int, std::string> obstacles_;  ///< By group. The members that start together share one look at the files.
+    io::Watch forgetting_;
+};
+
+}  // namespace ductile::agent

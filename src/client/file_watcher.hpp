@@ -1,0 +1,21 @@
+#pragma once
+
+namespace ductile::client {
+
+/// Tells the library in src/files, if the agent has preloaded it, that the process is between two epochs. What MPI
+/// opens meanwhile is not the program's, and afterwards another process may go on with the program's files.
+class BetweenEpochs {
+public:
+    BetweenEpochs();
+    ~BetweenEpochs();
+    BetweenEpochs(const BetweenEpochs&) = delete;
+    BetweenEpochs& operator=(const BetweenEpochs&) = delete;
+
+    /// Takes and returns the answer of ductile_next_epoch.
+    bool end(bool begins_epoch) { return begins_epoch_ = begins_epoch; }
+
+private:
+    bool begins_epoch_ = false;
+};
+
+}  // namespace ductile::client

@@ -1,0 +1,6 @@
+#pragma once
+
+#include <stdbool.h>
+
+/// Whether this thread is in gfortran's OPEN.
+bool is_opening_unit(void);

@@ -1,0 +1,154 @@
+// The ways to open a file. stdio does not call the others by name, so it is served too.
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "files/decoys.h"
+#include "files/descriptors.h"
+#include "files/fortran.h"
+#include "files/reading.h"
+
+struct Opening {
+    int folder;
+    const char* name;
+    int flags;
+    bool is_watched;
+    bool has_decoy;
+    bool continues_log;
+    Path path;  ///< Without links, if either of the two above is true.
+    Path decoy;
+};
+
+/// A program that is started again truncates its log as it did at first, and its restart files after reading them.
+static bool is_log_to_continue(const char* path, int flags) {
+    const bool is_stream = (flags & O_ACCMODE) == O_WRONLY || is_opening_unit();
+    return is_stream && is_known(FACT_LOG, path) && !was_noted(note_written, path) && !was_noted(note_read, path);
+}
+
+/// Gives the name that is to be opened.
+static const char* begin(struct Opening* opening, int folder, const char* name, int flags) {
+    opening->folder = folder;
+    opening->name = name;
+    opening->flags = flags;
+    opening->has_decoy = opening->continues_log = false;
+    opening->is_watched = name != NULL && (flags & (O_DIRECTORY | O_PATH)) == 0 && is_watching();
+    if (!opening->is_watched) return name;
+
+    const int error = errno;
+    const bool writes = (flags & O_ACCMODE) != O_RDONLY;
+    const bool may_divert = may_have_decoys() && (writes || access(member_folder(), F_OK) == 0);
+    const bool may_continue = start_kind() == start_again && writes && (flags & (O_APPEND | O_EXCL)) == 0;
+    if ((may_divert || may_continue) && resolve(opening->path, folder, name, true)) {
+        opening->has_decoy = may_divert && choose_decoy(opening->decoy, opening->path, flags);
+        opening->continues_log = may_continue && is_log_to_continue(opening->path, flags);
+    }
+    errno = error;
+    if (opening->continues_log) return "/dev/null";
+    return opening->has_decoy ? opening->decoy : name;
+}
+
+static void continue_log(const struct Opening* opening, int fd) {
+    const int file = raw_open(AT_FDCWD, opening->path, (opening->flags & O_ACCMODE) | O_CREAT | O_CLOEXEC, 0666);
+    if (!is_opening_unit()) raw_seek(file, 0, SEEK_END);
+    dup3(file, fd, (fcntl(fd, F_GETFD) & FD_CLOEXEC) != 0 ? O_CLOEXEC : 0);
+    close(file);
+    continue_unit(fd);
+}
+
+static void note_use(struct Opening* opening, int fd) {
+    const bool truncates = (opening->flags & O_TRUNC) != 0;
+    const bool is_undecided = is_opening_unit() && !truncates;
+    if ((opening->flags & O_ACCMODE) == O_RDONLY) {
+        if (!opening->has_decoy) note_reading(opening->folder, opening->name, fd);
+    } else if (!is_undecided && (opening->has_decoy || path_of_descriptor(opening->path, fd))) {
+        if (!note(note_written, opening->path, NULL) && truncates) note(note_overwritten, opening->path, NULL);
+    }
+}
+
+static int end(struct Opening* opening, int fd) {
+    if (!opening->is_watched) return fd;
+    const int error = errno;
+    if (fd >= 0) {
+        note_open(fd, is_opening_unit());
+        if (opening->continues_log) continue_log(opening, fd);
+        note_use(opening, fd);
+        note_libraries();
+    } else if (error == ENOENT && !opening->has_decoy) {
+        note_reading(opening->folder, opening->name, -1);
+    }
+    errno = error;
+    return fd;
+}
+
+static int open_file(int folder, const char* name, int flags, mode_t mode) {
+    struct Opening opening;
+    name = begin(&opening, folder, name, flags);
+    // Tools that follow I/O know open best.
+    return end(&opening,
+               folder == AT_FDCWD ? NEXT(open64)(name, flags, mode) : NEXT(openat64)(folder, name, flags, mode));
+}
+
+static mode_t mode_among(int flags, va_list arguments) {
+    return (flags & O_CREAT) != 0 || (flags & O_TMPFILE) == O_TMPFILE ? va_arg(arguments, mode_t) : 0;
+}
+
+EXPORTED int open(const char* name, int flags, ...) {
+    va_list arguments;
+    va_start(arguments, flags);
+    const mode_t mode = mode_among(flags, arguments);
+    va_end(arguments);
+    return open_file(AT_FDCWD, name, flags, mode);
+}
+
+EXPORTED int openat(int folder, const char* name, int flags, ...) {
+    va_list arguments;
+    va_start(arguments, flags);
+    const mode_t mode = mode_among(flags, arguments);
+    va_end(arguments);
+    return open_file(folder, name, flags, mode);
+}
+
+EXPORTED int creat(const char* name, mode_t mode) {
+    return open_file(AT_FDCWD, name, O_WRONLY | O_CREAT | O_TRUNC, mode);
+}
+
+// What _FORTIFY_SOURCE makes of a call without a mode.
+// NOLINTBEGIN(readability-identifier-naming)
+EXPORTED int __open_2(const char* name, int flags) { return open_file(AT_FDCWD, name, flags, 0); }
+EXPORTED int __openat_2(int folder, const char* name, int flags) { return open_file(folder, name, flags, 0); }
+EXPORTED int __open64_2(const char* name, int flags) { return open_file(AT_FDCWD, name, flags, 0); }
+EXPORTED int __openat64_2(int folder, const char* name, int flags) { return open_file(folder, name, flags, 0); }
+// NOLINTEND(readability-identifier-naming)
+
+static int flags_of(const char* mode) {
+    const int access = strchr(mode, '+') != NULL ? O_RDWR : *mode == 'r' ? O_RDONLY : O_WRONLY;
+    if (*mode == 'w') return access | O_CREAT | (strchr(mode, 'x') != NULL ? O_EXCL : O_TRUNC);
+    return *mode == 'a' ? access | O_CREAT | O_APPEND : access;
+}
+
+static FILE* end_with_stream(struct Opening* opening, FILE* stream) {
+    end(opening, stream == NULL ? -1 : fileno(stream));
+    return stream;
+}
+
+EXPORTED FILE* fopen(const char* name, const char* mode) {
+    struct Opening opening;
+    name = begin(&opening, AT_FDCWD, name, flags_of(mode));
+    return end_with_stream(&opening, NEXT(fopen64)(name, mode));
+}
+
+EXPORTED FILE* freopen(const char* name, const char* mode, FILE* stream) {
+    struct Opening opening;
+    name = begin(&opening, AT_FDCWD, name, flags_of(mode));
+    return end_with_stream(&opening, NEXT(freopen64)(name, mode, stream));
+}
+
+_Static_assert(sizeof(off_t) == sizeof(off64_t), "each function stands for its namesake for large files too");
+EXPORTED int open64(const char* name, int flags, ...) __attribute__((alias("open")));
+EXPORTED int openat64(int folder, const char* name, int flags, ...) __attribute__((alias("openat")));
+EXPORTED int creat64(const char* name, mode_t mode) __attribute__((alias("creat")));
+EXPORTED FILE* fopen64(const char* name, const char* mode) __attribute__((alias("fopen")));
+EXPORTED FILE* freopen64(const char* name, const char* mode, FILE* stream) __attribute__((alias("freopen")));
