@@ -26,6 +26,11 @@ class Victim:
         """As its host counts."""
         return int(self.folder.name)
 
+    def has_argument(self, word: str) -> bool:
+        with contextlib.suppress(OSError):
+            return word.encode() in (self.folder / "cmdline").read_bytes().split(b"\0")
+        return False
+
     def signal(self, number: int) -> bool:
         """False if it has gone."""
         with contextlib.suppress(ProcessLookupError, FileNotFoundError), contextlib.ExitStack() as stack:

@@ -6,14 +6,17 @@ import re
 from harness import Process
 
 MASK = 2**64 - 1
+ACCOUNTS = 60
 
 
 @functools.cache
 def right_result(steps: int, cells: int = 1000) -> int:
-    values = [0] * cells
+    """Of one group. Those of several add up."""
+    values, accounts = [0] * cells, [0] * ACCOUNTS
     for step in range(steps):
+        accounts = [(old * 31 + key + step) & MASK for key, old in enumerate(accounts)]
         values = [(old * 6364136223846793005 + (values[i - 1] >> 7) + i + step) & MASK for i, old in enumerate(values)]
-    return sum(value * (i + 1) for i, value in enumerate(values)) & MASK
+    return sum(value * (i + 1) for data in (values, accounts) for i, value in enumerate(data)) & MASK
 
 
 def results(job: Process) -> set[int]:

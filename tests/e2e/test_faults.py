@@ -1,4 +1,4 @@
-"""The seeded fault campaign. fault_run.py has one run; docs/recovery.md says how to run many."""
+"""The seeded fault campaign. fault_run.py has one run; docs/fault-campaign.md says how to run many."""
 
 import collections
 import os
@@ -8,12 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from fault_hosts import NODES, FaultHosts
-from fault_run import FAULTS, MOMENTS, FaultRun
+from fault_plan import FAULTS, MOMENTS, TRAITS, Plan
+from fault_run import FaultRun
 from harness import Ductile
 from testbed import running_testbed
 
-# Each fault twice, and each moment but the last.
-SHORT = "0..17"
+SHORT = "273..291"
 SEEDS = os.environ.get("DUCTILE_FAULT_SEEDS")
 LANES = int(os.environ.get("DUCTILE_FAULT_LANES", "3"))
 OUTCOMES = ("went on", "recovered", "both copies gone", "FAILED")
@@ -35,7 +35,7 @@ def run_seed(seed, hosts, command, mpi):
     except Exception as error:
         log = "".join(file.read_text()[-4000:] for file in sorted(ductile.home.glob("pools/lab/*.*l*")))
         commands = "\n".join(map(str, ductile.processes))
-        return run, "FAILED", f"seed {seed}, {run.fault} at {run.moment}: {error!r:.400}\n{commands}\n{log}"
+        return run, "FAILED", f"seed {seed}, {run.plan}: {error!r:.400}\n{commands}\n{log}"
     finally:
         hosts.heal()
         for host in ("head", *NODES):
@@ -43,10 +43,20 @@ def run_seed(seed, hosts, command, mpi):
         ductile.close()
 
 
+def rows_of(plan):
+    return {plan.faults[0], plan.moment, *plan.traits}
+
+
 def table(title, rows, counts):
     lines = [f"| {title} | {' | '.join(OUTCOMES)} |", "|---" * (1 + len(OUTCOMES)) + "|"]
     lines += [f"| {row} | {' | '.join(str(counts[row, end]) for end in OUTCOMES)} |" for row in dict.fromkeys(rows)]
     return "\n".join(lines)
+
+
+def test_the_short_campaign_has_every_fault_moment_and_trait():
+    plans = [Plan.of_seed(seed) for seed in parse_seeds(SHORT)]
+    assert set().union(*map(rows_of, plans)) == {*FAULTS, *MOMENTS, *TRAITS}
+    assert any(plan.traits >= {"handover", "groups", "rank 0 replaced"} for plan in plans)
 
 
 # Debian's MPICH 4.0 hangs in MPI_Finalize across hosts, also under its own launcher.
@@ -66,10 +76,11 @@ def test_no_fault_gives_a_wrong_answer_a_hang_or_leftovers(stage, openmpi, mpi, 
     with ThreadPoolExecutor(lanes) as threads:
         runs = [run for lane in threads.map(run_lane, range(lanes)) for run in lane]
 
-    counts = collections.Counter((row, end) for run, end, _ in runs for row in (run.fault, run.moment, "all"))
+    counts = collections.Counter((row, end) for run, end, _ in runs for row in (*rows_of(run.plan), "all"))
     if SEEDS:
         with capsys.disabled():
-            print("", table("Fault", (*FAULTS, "all"), counts), table("Moment", MOMENTS, counts), sep="\n\n")
+            for title, rows in (("First fault", (*FAULTS, "all")), ("Moment", MOMENTS), ("With", TRAITS)):
+                print("", table(title, rows, counts), sep="\n\n")
     if failures := [report for _, _, report in runs if report]:
         headlines = [report.partition("\n")[0] for report in failures]
         pytest.fail("\n\n".join([*failures[:5], "\n".join(headlines)]), pytrace=False)

@@ -1,10 +1,16 @@
-// A lock-step job for faults. Each cell of a ring depends on its neighbour and on the step, so the result tells of
-// any cell or step that was lost, repeated or misplaced. tests/e2e/fragile.py works it out independently.
+// A lock-step job for faults. Each group has a ring of cells, which depend on their neighbours and on the step, and
+// accounts that it packs itself. So the result tells of anything that was lost, repeated or misplaced.
+// tests/e2e/fragile.py works it out independently. What is wrong in another way gives a line "wrong: ...".
 //
 //     fragile [KEY=VALUE...]
 //
 //     steps, cells, step_ms    how much it computes
 //     grow_at, shrink_at       the steps at which it asks for the sizes 1..4 and 1..2
+//     replace_at               the step at which it asks for a newcomer in place of rank 0
+//     uneven_ms                in every third step, one rank takes so much longer
+//     late_at, late_ms         in that step rank 0 asks for one rank, and then takes so much longer
+//     log                      a file that is opened with "w" before the loop, and gets a buffered line at each step
+//     input=1                  rank 0 reads the number of each step from standard input
 //     fail, fail_at            how the last rank fails at that step: kill, segv, stop, abort, exit, or unnoticed
 //     always=1                 it does so in every life, and not only once
 //     trap, trap_at            the first rank in that phase, from that step on, links `trapped` to its host's name,
@@ -13,6 +19,7 @@
 // While the file `hold` exists it marks time before its last step. Rank 0 appends its epoch to `journal` at each step.
 
 #include <ductile/ductile.h>
+#include <ductile/groups.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <mpi.h>
@@ -23,10 +30,25 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+enum { account_count = 60 };
+
+typedef struct {
+    uint64_t key, value;
+    int is_resized;  // It was packed for a resize, and so must reach the rank `key % size`.
+} Account;
+
+typedef struct {
+    Account items[account_count];
+    int count;
+} Accounts;
+
 static char** arguments;
 static ductile_block cells;
 static int64_t step;
-static int rank, size;
+static Accounts accounts, unpacked;
+static FILE* log_file;
+static MPI_Comm group;
+static int rank, size, world_rank;  // The first two are those of the group.
 static enum { starting, computing, crossing } activity;
 
 static const char* text(const char* key) {
@@ -46,6 +68,10 @@ static int exists(const char* file) { return access(file, F_OK) == 0; }
 static int is_first_to_create(const char* file) {
     const int descriptor = open(file, O_WRONLY | O_CREAT | O_EXCL, 0644);
     return descriptor >= 0 && close(descriptor) == 0;
+}
+
+static void expect(int is_right, const char* otherwise) {
+    if (!is_right) printf("wrong: %s, at step %" PRId64 "\n", otherwise, step);
 }
 
 static void pass(const char* phase) {
@@ -73,18 +99,25 @@ static void advance(void) {
     uint64_t* values = cells.data;
     uint64_t left = 0;
     MPI_Request requests[2];
-    MPI_Irecv(&left, 1, MPI_UINT64_T, (rank + size - 1) % size, 0, MPI_COMM_WORLD, &requests[0]);
-    MPI_Isend(&values[cells.count - 1], 1, MPI_UINT64_T, (rank + 1) % size, 0, MPI_COMM_WORLD, &requests[1]);
+    MPI_Irecv(&left, 1, MPI_UINT64_T, (rank + size - 1) % size, 0, group, &requests[0]);
+    MPI_Isend(&values[cells.count - 1], 1, MPI_UINT64_T, (rank + 1) % size, 0, group, &requests[1]);
     await(2, requests);
     for (int64_t i = 0; i < cells.count; ++i) {
         const uint64_t old = values[i];
         values[i] = old * 6364136223846793005U + (left >> 7) + (uint64_t)(cells.first + i + step);
         left = old;
     }
+    for (Account* account = accounts.items; account < accounts.items + accounts.count; ++account) {
+        account->value = account->value * 31 + account->key + (uint64_t)step;
+    }
     ++step;
 }
 
-static void note_in_journal(void) {
+static void read_and_write(void) {
+    if (rank == 0 && log_file != NULL) fprintf(log_file, "%" PRId64 "\n", step);
+    if (world_rank != 0) return;
+    char line[32] = "";
+    if (number("input", 0)) expect(fgets(line, sizeof line, stdin) && strtoll(line, NULL, 10) == step, "other input");
     FILE* journal = fopen("journal", "a");
     if (journal == NULL) exit(2);
     fprintf(journal, "%d\n", ductile_epoch());
@@ -113,15 +146,40 @@ static void fail(const char* how) {
     raise(strcmp(how, "stop") == 0 ? SIGSTOP : strcmp(how, "segv") == 0 ? SIGSEGV : SIGKILL);
 }
 
+// Like many programs, it rebuilds its structure only once it has all parcels.
+static void take_in_unpacked(void) {
+    while (unpacked.count > 0) accounts.items[accounts.count++] = unpacked.items[--unpacked.count];
+    for (Account* account = accounts.items; account < accounts.items + accounts.count; ++account) {
+        expect(!account->is_resized || (int)(account->key % (uint64_t)size) == rank, "an account of another rank");
+        account->is_resized = 0;
+    }
+}
+
 static int pack(void* context, ductile_packer* packer, int new_rank, int new_size) {
-    (void)context, (void)new_rank;
+    (void)context;
     pass(activity == computing ? "snapshot/save" : new_size > size ? "resize/fill" : "resize/drain");
-    return ductile_pack(packer, 0, &step, sizeof step);
+    expect(unpacked.count == 0 || !unpacked.items[0].is_resized, "packed twice in one resize");
+    take_in_unpacked();  // A snapshot that is restored at another size.
+    int kept = 0;
+    for (int i = 0; i < accounts.count; ++i) {
+        Account account = accounts.items[i];
+        account.is_resized = activity != computing;
+        const int owner = (int)(account.key % (uint64_t)new_size);
+        if (owner == new_rank) {
+            accounts.items[kept++] = account;
+        } else if (ductile_pack(packer, owner, &account, sizeof account) != 0) {
+            return 1;
+        }
+    }
+    accounts.count = kept;
+    return 0;
 }
 
 static int unpack(void* context, const void* data, size_t bytes) {
-    (void)context, (void)data, (void)bytes;
+    (void)context;
     if (activity == starting && exists("failed")) pass("recovery/restore");
+    if (bytes != sizeof(Account) || accounts.count + unpacked.count == account_count) return 1;
+    unpacked.items[unpacked.count++] = *(const Account*)data;
     return 0;
 }
 
@@ -137,12 +195,36 @@ static void begin_epoch(void) {
     MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_finalize, &key, NULL);
     MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
     MPI_Comm_free_keyval(&key);
-    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    ductile_group_comm(NULL, &group);
+    MPI_Comm_rank(group, &rank);
+    MPI_Comm_size(group, &size);
+    MPI_Comm_rank(MPI_COMM_WORLD, &world_rank);
     activity = computing;
-    if (rank != 0) return;
+    if (ductile_is_fresh()) {
+        for (int i = rank; i < account_count; i += size) accounts.items[accounts.count++].key = (uint64_t)i;
+        if (rank == 0 && log_file != NULL) fputs("steps\n", log_file);
+    }
+    take_in_unpacked();
+    if (world_rank != 0) return;
     close(open("running", O_WRONLY | O_CREAT, 0644));
     printf("epoch=%d size=%d step=%" PRId64 " fresh=%d\n", ductile_epoch(), size, step, ductile_is_fresh());
+}
+
+static void work(void) {
+    int64_t milliseconds = number("step_ms", 10);
+    if (step % 3 == 0 && step / 3 % size == rank) milliseconds += number("uneven_ms", 0);
+    if (rank == 0 && step == number("late_at", -1) && is_first_to_create("was_late")) {
+        ductile_request_size(NULL, "1");
+        milliseconds += number("late_ms", 0);
+    }
+    usleep((useconds_t)milliseconds * 1000);
+}
+
+static void ask_for_sizes(void) {
+    const int is_replaced = step == number("replace_at", -1);
+    if (is_replaced && size > 1) ductile_request_removal(&(int){ductile_member_id()}, 1);
+    if (is_replaced || step == number("grow_at", -1)) ductile_request_size(NULL, is_replaced ? "1..3" : "1..4");
+    if (step == number("shrink_at", -1)) ductile_request_size(NULL, "1..2");
 }
 
 static void compute(void) {
@@ -153,14 +235,14 @@ static void compute(void) {
             pass("resize/commit");
             return;
         }
+        take_in_unpacked();
         if (step == number("fail_at", -1)) fail(text("fail"));
-        usleep((useconds_t)number("step_ms", 10) * 1000);
+        work();
         pass("step");
         if (step == steps - 1 && sum(rank == 0 && exists("hold"))) continue;
-        if (rank == 0) note_in_journal();
+        read_and_write();
         advance();
-        if (rank == 0 && step == number("grow_at", -1)) ductile_request_size(NULL, "1..4");
-        if (rank == 0 && step == number("shrink_at", -1)) ductile_request_size(NULL, "1..2");
+        if (rank == 0) ask_for_sizes();
     }
 }
 
@@ -169,11 +251,12 @@ int main(int argc, char** argv) {
     arguments = argv;
     setvbuf(stdout, NULL, _IOLBF, BUFSIZ);
     pass(exists("failed") ? "recovery/start" : exists("running") ? "resize/prepare" : "start");
+    if (*text("log")) log_file = fopen(text("log"), "w");
 
     ductile_init(MPI_THREAD_SINGLE);
     ductile_track_block("cells", &cells, number("cells", 1000), sizeof(uint64_t));
     ductile_track_replicated("step", &step, sizeof step);
-    ductile_track_packed("traps", &(ductile_packing){.pack = pack, .unpack = unpack});
+    ductile_track_packed("accounts", &(ductile_packing){.pack = pack, .unpack = unpack});
     while (ductile_next_epoch()) {
         begin_epoch();
         compute();
@@ -181,10 +264,11 @@ int main(int argc, char** argv) {
     if (!ductile_has_left()) {
         uint64_t total = 0;
         for (int64_t i = 0; i < cells.count; ++i) total += ((uint64_t*)cells.data)[i] * (uint64_t)(cells.first + i + 1);
+        for (int i = 0; i < accounts.count; ++i) total += accounts.items[i].value * (accounts.items[i].key + 1);
         total = sum(total);
-        if (rank == 0) printf("result=%" PRIu64 "\n", total);
+        if (world_rank == 0) printf("result=%" PRIu64 "\n", total);
     }
     ductile_finalize();
     free(cells.data);
-    return 0;
+    return log_file != NULL && fclose(log_file) != 0;
 }
