@@ -71,7 +71,9 @@ class OutputFiles:
         files: list[io.IOBase] = [one for one in _all_objects() if issubclass(type(one), _BUFFERED)]  # type: ignore[misc]
         for file in files:
             with contextlib.suppress(*_UNUSABLE):
-                if file.writable() and file.fileno() in descriptors:
+                # What lies on a compressor is left alone: that is not safe against other threads.
+                raw = getattr(binary := getattr(file, "buffer", file), "raw", binary)
+                if isinstance(raw, io.FileIO) and raw.writable() and raw.fileno() in descriptors:
                     self._files.append(weakref.ref(file))
 
 
