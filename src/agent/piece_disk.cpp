@@ -46,10 +46,12 @@ bool is_untouched(const std::string& folder, const PieceDisk::Ledger::Constant& 
            std::filesystem::last_write_time(path, error) == constant.written;
 }
 
-PieceFile write_item(const std::string& folder, const Item& item, PieceDisk::Ledger& ledger) {
+PieceFile write_item(const std::string& folder, const Item& item, PieceDisk::Ledger& ledger,
+                     std::atomic<bool>& has_advanced) {
     const auto earlier = ledger.constants.find(item.piece->id);
     if (earlier != ledger.constants.end() && is_untouched(folder, earlier->second)) return earlier->second.file;
-    const snapshot::StoredPiece stored = snapshot::write_piece(folder, item.group, item.piece->file.get());
+    const snapshot::StoredPiece stored =
+        snapshot::write_piece(folder, item.group, item.piece->file.get(), [&has_advanced] { has_advanced = true; });
     PieceFile file{stored.group, stored.rank, stored.is_constant, stored.file, stored.bytes, stored.checksum};
     ledger.new_files.push_back(path_of(folder, file));
     if (file.checksum != item.piece->checksum) throw Error(name_piece(item.piece->id) + " is corrupt in memory");
@@ -89,12 +91,17 @@ void PieceDisk::handle(const WritePieces& write) {
             if (!items.back().piece) return refuse(name_piece(id) + " is gone");
         }
     }
-    enqueue(write.folder, [write, items](Ledger& ledger) {
+    const auto has_advanced = std::make_shared<std::atomic<bool>>();
+    folders_[write.folder].reporting = loop_.every(std::chrono::seconds(1), [this, write, has_advanced] {
+        if (has_advanced->exchange(false)) send_(NodeSaving{.job = write.job, .number = write.number});
+    });
+    enqueue(write.folder, [write, items, has_advanced](Ledger& ledger) {
         if (ledger.job != write.job) ledger.constants.clear();
         ledger = {write.job, write.number, std::move(ledger.constants)};
         PiecesWritten written{write.job, write.number};
         try {
-            for (const Item& item : items) written.files.push_back(write_item(write.folder, item, ledger));
+            for (const Item& item : items)
+                written.files.push_back(write_item(write.folder, item, ledger, *has_advanced));
         } catch (const std::exception& error) {
             written.error = error.what();
         }
@@ -138,6 +145,7 @@ void PieceDisk::run_first(Folder& folder) {
                               const std::atomic<bool>& /*is_cancelled*/) -> io::Callback {
                               return [this, &folder, answer = task(*ledger)] {
                                   send_(answer);
+                                  folder.reporting.cancel();
                                   folder.tasks.pop_front();
                                   if (!folder.tasks.empty()) run_first(folder);
                               };

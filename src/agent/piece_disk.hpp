@@ -35,6 +35,7 @@ private:
         std::shared_ptr<Ledger> ledger;
         std::deque<Task> tasks;  ///< The first is under way.
         std::optional<Errand> errand;
+        io::Watch reporting;  ///< Of progress, so that a slow disk misses no deadline.
     };
 
     void enqueue(const std::string& path, Task task);

@@ -2,21 +2,27 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <utility>
 
 #include "base/error.hpp"
-#include "core/snapshot_copies.hpp"
+#include "base/memory.hpp"
 #include "link/snapshot_messages.hpp"
 #include "model/snapshot_state.hpp"
+#include "snapshot/files.hpp"
 #include "snapshot/piece.hpp"
 
 namespace ductile::agent {
 namespace {
 
-snapshot::Manifest manifest_of(const std::string& folder, int number, const std::string& job) {
-    snapshot::Manifest manifest = snapshot::read_manifest(folder);
+constexpr int looks_per_timeout = 4;
+
+snapshot::Manifest manifest_of(const std::string& folder, int number, const std::string& job,
+                               std::atomic<bool>& has_advanced) {
+    snapshot::Manifest manifest = snapshot::read_manifest(folder, [&has_advanced] { has_advanced = true; });
     // A node that is lost may have sealed a later one without getting to say so.
     if (manifest.number != number && (manifest.number < number || manifest.job != job)) {
         throw InputError(fmt::format("{} now holds snapshot {} of {}", folder, manifest.number, manifest.job));
@@ -24,20 +30,33 @@ snapshot::Manifest manifest_of(const std::string& folder, int number, const std:
     return manifest;
 }
 
-std::vector<Descriptor> open_share(const std::string& folder, const snapshot::Manifest& manifest,
-                                   const std::string& group_name, Restoring::Place place) {
+std::vector<snapshot::StoredPiece> share_of(const std::string& folder, const snapshot::Manifest& manifest,
+                                            const std::string& group_name, Restoring::Place place) {
     // A group is named after its program unless the user says otherwise, and that may be another build.
     const auto group = manifest.groups.size() == 1
                            ? manifest.groups.begin()
                            : std::ranges::find(manifest.groups, group_name, &snapshot::StoredGroup::name);
     if (group == manifest.groups.end()) throw InputError(fmt::format("{} has no group {}", folder, group_name));
-    std::vector<Descriptor> files;
+    std::vector<snapshot::StoredPiece> pieces;
     for (const snapshot::StoredPiece& piece : manifest.pieces) {
         if (piece.group != group - manifest.groups.begin()) continue;
         if (snapshot::holder_of(piece.rank, group->size, place.size) != place.rank) continue;
-        files.push_back(snapshot::open_piece(folder, piece));
+        pieces.push_back(piece);
     }
-    return files;
+    return pieces;
+}
+
+/// A rank maps what it is given, so it gets a copy without a name, which nobody can shorten or change after the check.
+/// Only where neither memory nor the folder has room for one does it get the file itself.
+Descriptor copy_piece(const std::string& folder, const snapshot::StoredPiece& piece, bool fits_in_memory,
+                      const std::function<void()>& on_progress) {
+    Descriptor copy(fits_in_memory ? ::memfd_create("ductile-restored", MFD_CLOEXEC)
+                                   : ::open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, S_IRUSR | S_IWUSR));
+    Descriptor file = snapshot::open_piece(folder, piece, [&](std::string_view part) {
+        if (copy && !snapshot::write_part(copy.get(), part)) copy.reset();
+        on_progress();
+    });
+    return copy ? std::move(copy) : std::move(file);
 }
 
 std::vector<Gathering::Want> wants_of(const RestoreSnapshot& restore, Restoring::Place place) {
@@ -72,31 +91,42 @@ Restoring::Restoring(const JobSnapshots::Host& host, const RestoreSnapshot& rest
 
 // Once for the node: it looks at every piece's file, which is slow on a shared file system.
 void Restoring::read_manifest() {
-    allow_time_for(0);
-    manifest_reading_.emplace(host_.node.loop(),
-                              [this, folder = folder_, number = number_,
-                               job = host_.spec.name](const std::atomic<bool>& /*is_cancelled*/) -> io::Callback {
-                                  try {
-                                      const auto manifest =
-                                          std::make_shared<const snapshot::Manifest>(manifest_of(folder, number, job));
-                                      return [this, manifest] { read_pieces(manifest); };
-                                  } catch (const std::exception& error) {
-                                      return [this, cause = std::string(error.what())] { fail_unread(2, cause); };
-                                  }
-                              });
+    watch_progress();
+    const auto work = [this, folder = folder_, number = number_, job = host_.spec.name,
+                       has_advanced = has_advanced_](const std::atomic<bool>& /*is_cancelled*/) -> io::Callback {
+        try {
+            return [this, manifest = manifest_of(folder, number, job, *has_advanced)] { read_pieces(manifest); };
+        } catch (const std::exception& error) {
+            return [this, cause = std::string(error.what())] { fail_unread(2, cause); };
+        }
+    };
+    manifest_reading_.emplace(host_.node.loop(), work);
 }
 
-void Restoring::read_pieces(const std::shared_ptr<const snapshot::Manifest>& manifest) {
-    // All nodes share the disk.
+void Restoring::read_pieces(const snapshot::Manifest& manifest) {
+    std::map<MemberId, std::vector<snapshot::StoredPiece>> pieces;
     int64_t bytes = 0;
-    for (const snapshot::StoredPiece& piece : manifest->pieces) bytes += piece.bytes;
-    allow_time_for(bytes);
+    try {
+        for (const auto& [member, share] : shares_) {
+            const std::string& group = host_.spec.groups.at(static_cast<size_t>(share.place.group)).name;
+            pieces[member] = share_of(folder_, manifest, group, share.place);
+            for (const snapshot::StoredPiece& piece : pieces[member]) bytes += piece.bytes;
+        }
+    } catch (const InputError& error) {
+        return fail_unread(2, error.what());
+    }
+    // The ranks need as much again for their data, and more to work with.
+    const bool fits_in_memory = bytes <= node_headroom().bytes / 4;
     for (auto& [member, share] : shares_) {
-        const std::string& group = host_.spec.groups.at(static_cast<size_t>(share.place.group)).name;
-        const auto work = [this, member = member, place = share.place, group, manifest,
-                           folder = folder_](const std::atomic<bool>& /*is_cancelled*/) -> io::Callback {
+        const auto work = [this, member = member, own = pieces.at(member), fits_in_memory, folder = folder_,
+                           has_advanced = has_advanced_](const std::atomic<bool>& is_cancelled) -> io::Callback {
+            const auto on_progress = [&] {
+                if (is_cancelled) throw Error("it is no longer wanted");
+                *has_advanced = true;
+            };
             try {
-                auto files = std::make_shared<std::vector<Descriptor>>(open_share(folder, *manifest, group, place));
+                auto files = std::make_shared<std::vector<Descriptor>>();
+                for (const auto& piece : own) files->push_back(copy_piece(folder, piece, fits_in_memory, on_progress));
                 return [this, member, files] {
                     shares_.at(member).files = std::move(*files);
                     answer(member);
@@ -109,11 +139,15 @@ void Restoring::read_pieces(const std::shared_ptr<const snapshot::Manifest>& man
     }
 }
 
-void Restoring::allow_time_for(int64_t bytes) {
-    const Duration time = host_.spec.resize_timeout + core::time_to_move(bytes);
-    deadline_ = host_.node.loop().after(time, [this, time] {
-        fail_unread(1,
-                    fmt::format("reading {} did not end within {} (--resize-timeout)", folder_, format_duration(time)));
+/// Looks are counted, and not time, so that a freeze is not held against the disk.
+void Restoring::watch_progress() {
+    const Duration timeout = host_.spec.resize_timeout;
+    progress_watch_ = host_.node.loop().every(timeout / looks_per_timeout, [this, timeout, idle_looks = 0]() mutable {
+        idle_looks = has_advanced_->exchange(false) ? 0 : idle_looks + 1;
+        if (idle_looks < looks_per_timeout) return;
+        progress_watch_.cancel();
+        fail_unread(1, fmt::format("nothing could be read from {} for {} (--resize-timeout)", folder_,
+                                   format_duration(timeout)));
     });
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <optional>
@@ -40,8 +41,8 @@ private:
     };
 
     void read_manifest();
-    void read_pieces(const std::shared_ptr<const snapshot::Manifest>& manifest);
-    void allow_time_for(int64_t bytes);
+    void read_pieces(const snapshot::Manifest& manifest);
+    void watch_progress();
     void fail_unread(int status, const std::string& cause);
     void fail(MemberId member, int status, const std::string& cause);
     void gather(MemberId member, const RestoreSnapshot& restore);
@@ -52,7 +53,8 @@ private:
     std::string folder_;  ///< Empty for a snapshot in memory.
     std::map<MemberId, Share> shares_;
     std::optional<Errand> manifest_reading_;
-    io::Watch deadline_;  ///< For the disk. A Gathering has its own.
+    std::shared_ptr<std::atomic<bool>> has_advanced_ = std::make_shared<std::atomic<bool>>();
+    io::Watch progress_watch_;  ///< Of the disk. A Gathering has its own.
 };
 
 }  // namespace ductile::agent

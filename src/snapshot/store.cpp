@@ -131,7 +131,7 @@ uint32_t checksum(std::string_view bytes, uint32_t so_far) {
     return static_cast<uint32_t>(::crc32_z(so_far, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
 }
 
-StoredPiece write_piece(const std::string& folder, int group, int fd) {
+StoredPiece write_piece(const std::string& folder, int group, int fd, const std::function<void()>& on_progress) {
     const std::string name = "a piece of the snapshot";
     const Description description = description_in(fd, name);
     const std::string label = std::to_string(description.snapshot) + "-" + std::to_string(group) + "-" +
@@ -140,6 +140,7 @@ StoredPiece write_piece(const std::string& folder, int group, int fd) {
     NewFile file(folder, label);
     read_parts(fd, name, [&](std::string_view part) {
         file.write(part);
+        on_progress();
         stored.bytes += std::ssize(part);
         stored.checksum = checksum(part, stored.checksum);
     });

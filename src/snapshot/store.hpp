@@ -66,7 +66,8 @@ struct Finish {
 uint32_t checksum(std::string_view bytes, uint32_t so_far = 0);
 
 /// Copies the piece in `fd` into `folder`, which it creates if need be, and syncs it. A failure leaves no file.
-StoredPiece write_piece(const std::string& folder, int group, int fd);
+StoredPiece write_piece(
+    const std::string& folder, int group, int fd, const std::function<void()>& on_progress = [] {});
 /// Makes this the folder's snapshot, if all its pieces are there.
 void seal(const std::string& folder, Manifest manifest);
 /// Removes the pieces that the folder's manifest does not name: after `seal`, or after a snapshot has failed. No piece

@@ -129,7 +129,7 @@ def test_a_disk_that_hangs_in_a_restore_is_named(ductile, openmpi):
     disk = ductile.spawn("sh", "-ec", f"exec 3<>/dev/fuse; {mount} {saved}; echo mounted; exec sleep 600")
     disk.wait_for_output("mounted")
     os.kill(rank.pid, signal.SIGKILL)
-    assert f"cannot restore snapshot 1: reading {saved} did not end within 1 s" in job.wait(1).stderr
+    assert f"cannot restore snapshot 1: nothing could be read from {saved} for 1 s" in job.wait(1).stderr
 
 
 def test_a_job_without_memory_for_a_snapshot_is_told_and_can_be_suspended(ductile, openmpi):

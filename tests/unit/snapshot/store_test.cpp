@@ -89,6 +89,24 @@ protected:
     std::string folder = fs::temp_directory_path() / "ductile-store-XXXXXX";
 };
 
+TEST_F(Store, APieceThatShrinksWhileItIsReadIsNamed) {
+    seal(folder, write_pieces(1, 1 << 20));
+    const StoredPiece piece = read_manifest(folder).pieces.front();
+    const std::string path = folder + "/" + piece.file;
+    EXPECT_FAILS(open_piece(folder, piece, [&](std::string_view) { std::filesystem::resize_file(path, 4096); }),
+                 path + " is truncated");
+}
+
+TEST_F(Store, AFinishHoldsOnlyForItsSnapshot) {
+    seal(folder, write_pieces(1));
+    write_finish(folder, {.job = "heat"});
+    EXPECT_EQ(read_finish(folder).value().job, "heat");
+    std::filesystem::copy(finish_path(folder), folder + "/kept");
+    seal(folder, write_pieces(2));
+    std::filesystem::rename(folder + "/kept", finish_path(folder));
+    EXPECT_FALSE(read_finish(folder));
+}
+
 TEST_F(Store, GivesBackWhatWasWritten) {
     save(7);
     const Manifest manifest = read_manifest(folder);
