@@ -8,7 +8,6 @@
 #include <csignal>
 #include <cstring>
 #include <map>
-#include <set>
 
 #include "agent/guardian.hpp"
 #include "agent/job.hpp"
@@ -17,6 +16,7 @@
 #include "io/command.hpp"
 #include "io/pool_folder.hpp"
 #include "io/uplink.hpp"
+#include "model/ending_messages.hpp"
 #include "model/node_messages.hpp"
 
 namespace ductile {
@@ -34,7 +34,9 @@ class Agent {
 public:
     Agent(const AgentOptions& options, const Scratch& scratch)
         : options_(options),
-          node_(loop_, scratch, options.eviction_signals, [this](const Packet& packet) { link_->send(packet); }) {}
+          node_(
+              loop_, scratch, options.eviction_signals, [this](const Packet& packet) { link_->send(packet); },
+              [this](JobId job, const std::string& cause) { drop_job(job, cause); }) {}
 
     /// Returns when the agent is dismissed without a cause. Throws Error for every other end.
     void serve(const io::Contact& contact, int lifeline) {
@@ -53,8 +55,8 @@ public:
     /// Kills their processes and removes their files.
     void drop_jobs() {
         jobs_.clear();
+        if (lease_) lease_->release();
         kill_descendants();
-        if (lease_) lease_->set_strict(false);
     }
 
 private:
@@ -91,27 +93,44 @@ private:
     }
 
     void receive(const Packet& packet) {
-        const auto for_job = [this](const auto& message) {
-            const auto job = jobs_.find(message.job);
+        if (packet.dispatch<AgentAccepted, Dismiss>([this](const auto& message) { handle(message); })) return;
+        if (packet.dispatch<CallAnswered, RankSought, ForgetWorld>(
+                [this](const auto& message) { node_.handle(message); }))
+            return;
+        // All other messages begin with the id of a job.
+        std::string_view body = packet.body();
+        const auto job = binary::read<JobId>(body);
+        bool is_understood = true;
+        loop_.confine([this, job](const std::string& cause) { drop_job(job, cause); },
+                      [&] { is_understood = receive_for(job, packet); });
+        if (!is_understood) throw Error("the coordinator sent the unknown message \"" + packet.kind() + "\"");
+    }
+
+    bool receive_for(JobId id, const Packet& packet) {
+        if (PieceStore::is_for_a_store(packet)) {
+            node_.pieces().handle(packet);
+            return true;
+        }
+        const auto job = jobs_.find(id);
+        const auto for_job = [&](const auto& message) {
             if (job != jobs_.end()) job->second.handle(message);
         };
-        const auto for_node = [this](const auto& message) { handle(message); };
-        if (packet.dispatch<AgentAccepted, Dismiss, OpenJob, CloseJob>(for_node) ||
-            packet.dispatch<CallAnswered, RankSought, ForgetWorld>(
-                [this](const auto& message) { node_.handle(message); }) ||
-            Job::dispatch(packet, for_job)) {
-            return;
-        }
-        if (PieceStore::is_for_a_store(packet)) return node_.pieces().handle(packet);
-        if (packet.dispatch<HoldForSnapshot, SaveSnapshot, EndSnapshot, RestoreSnapshot>([this](const auto& message) {
-                if (const auto job = jobs_.find(message.job); job != jobs_.end()) {
-                    fence(message.job);
-                    job->second.snapshots().handle(message);
-                }
-            })) {
-            return;
-        }
-        throw Error("the coordinator sent the unknown message \"" + packet.kind() + "\"");
+        const auto for_snapshots = [&](const auto& message) {
+            if (job != jobs_.end()) job->second.snapshots().handle(message);
+        };
+        return packet.dispatch<OpenJob, CloseJob>([this](const auto& message) { handle(message); }) ||
+               Job::dispatch(packet, for_job) ||
+               packet.dispatch<HoldForSnapshot, SaveSnapshot, EndSnapshot, RestoreSnapshot>(for_snapshots);
+    }
+
+    /// After an exception nothing is known of the job's state, so it is not asked to close.
+    void drop_job(JobId job, const std::string& cause) {
+        loop_.post([this, job, cause] {
+            const bool was_open = jobs_.erase(job) == 1;
+            node_.forget_job(job);
+            node_.send(JobDropped{job, cause});
+            if (was_open) node_.send(JobClosed{.job = job});
+        });
     }
 
     void handle(const AgentAccepted& accepted) {
@@ -152,19 +171,9 @@ private:
         link_->stop();
     }
 
-    /// A job with snapshots may be started elsewhere as soon as this node counts as lost.
-    void fence(JobId job) {
-        fenced_jobs_.insert(job);
-        lease_->set_strict(true);
-    }
-
     void handle(const OpenJob& opening) {
-        const JobSpec& spec = opening.spec;
-        if (spec.snapshot_every || !spec.snapshot_dir.empty() || opening.has_snapshot) fence(opening.job);
         jobs_.try_emplace(opening.job, node_, opening, [this, id = opening.job] {
             node_.send(JobClosed{.job = id});
-            fenced_jobs_.erase(id);
-            lease_->set_strict(!fenced_jobs_.empty());
             jobs_.erase(id);
         });
     }
@@ -179,7 +188,6 @@ private:
     io::EventLoop loop_;
     std::optional<io::Uplink> link_;
     std::optional<Lease> lease_;
-    std::set<JobId> fenced_jobs_;
     Node node_;
     std::map<JobId, Job> jobs_;
     std::optional<io::Command> setup_;

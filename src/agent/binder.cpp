@@ -29,6 +29,12 @@ void Binder::remove(Process process) {
     rebind();
 }
 
+void Binder::remove_job(JobId job) {
+    plan_.remove_job(job);
+    std::erase_if(pids_, [job](const auto& entry) { return entry.first.first == job; });
+    rebind();
+}
+
 void Binder::rebind() {
     std::optional<ProcessTable> table;
     for (const Process& process : plan_.settle()) {

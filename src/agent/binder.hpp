@@ -26,6 +26,7 @@ public:
     void started(Process process, int pid) { pids_[process] = pid; }
     /// It no longer computes. Does nothing the second time.
     void remove(Process process);
+    void remove_job(JobId job);
 
 private:
     void rebind();

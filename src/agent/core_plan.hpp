@@ -23,6 +23,9 @@ public:
     /// `width` is its number of threads. It may be added again with another.
     void add(Process process, bool wants_cores, int width = 1);
     void remove(Process process) { holders_.erase(process); }
+    void remove_job(JobId job) {
+        std::erase_if(holders_, [job](const auto& entry) { return entry.first.first == job; });
+    }
     /// Takes account of what was added and removed, and gives the processes whose cores have changed.
     std::vector<Process> settle();
 

@@ -10,16 +10,19 @@ namespace ductile::agent {
 struct Errand::State {
     std::mutex mutex;  ///< Keeps the loop alive during a post.
     std::atomic<bool> is_cancelled{false};
+    io::Callback done;
 };
 
 Errand::Errand(io::EventLoop& loop, Work work) : state_(std::make_shared<State>()) {
-    run_detached([&loop, state = state_, work = std::move(work)]() mutable {
+    io::Callback finish = loop.keep_confined([state = state_] { std::exchange(state->done, nullptr)(); });
+    run_detached([&loop, state = state_, finish = std::move(finish), work = std::move(work)]() mutable {
         // What the work holds is let go before the loop hears of it.
         io::Callback done = std::exchange(work, nullptr)(state->is_cancelled);
         const std::lock_guard lock(state->mutex);
         if (state->is_cancelled || !done) return;
-        loop.post([state, done = std::move(done)] {
-            if (!state->is_cancelled) done();
+        state->done = std::move(done);
+        loop.post([state, finish] {
+            if (!state->is_cancelled) finish();
         });
     });
 }

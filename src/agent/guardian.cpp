@@ -71,9 +71,16 @@ int run_guarded(const Scratch& scratch, const std::vector<int>& signals, const s
         // The threads of libpmix are running, so static objects must not be destroyed.
         ::_exit(work(lifeline.read_end.get()));
     }
+    // Should it be stopped when the worker dies, it must still clean up.
+    lifeline.read_end.reset();
+    io::signal_on_activity(lifeline.write_end.get(), ::getpid(), SIGCONT);
     const int status = wait_for_worker(worker, awaited);
     kill_descendants();
     scratch.sweep();
+    if (status == 128 + SIGKILL) {
+        static_cast<void>(std::fputs(
+            "ductile: the agent was killed, as happens when it was silent and its pool has given it up\n", stderr));
+    }
     return status;
 }
 

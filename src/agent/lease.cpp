@@ -4,22 +4,22 @@
 
 #include <algorithm>
 #include <csignal>
-#include <ctime>
 #include <mutex>
-#include <optional>
 #include <thread>
 #include <utility>
 
+#include "agent/fence.hpp"
 #include "base/error.hpp"
 #include "io/dial.hpp"
+#include "io/pulse_timing.hpp"
 #include "io/session_messages.hpp"
 
 namespace ductile::agent {
 namespace {
 
 constexpr int beats_per_timeout = 10;
-/// The rest of the silence timeout is for the ranks to die.
-constexpr int beats_per_lease = 8;
+constexpr int beats_per_lease = 9;
+constexpr int beats_to_give_up = 7;
 /// A coordinator that returns is to be found well within its allowance.
 constexpr Duration longest_pause = std::chrono::milliseconds(500);
 
@@ -27,19 +27,12 @@ constexpr Duration longest_pause = std::chrono::milliseconds(500);
 
 class Lease::State {
 public:
-    explicit State(Terms terms) : terms_(std::move(terms)) {
-        // A host that sleeps is silent to a coordinator elsewhere, but not to one that sleeps with it.
-        sigevent death{};
-        death.sigev_notify = SIGEV_SIGNAL;
-        death.sigev_signo = SIGKILL;
-        if (::timer_create(is_local() ? CLOCK_MONOTONIC : CLOCK_BOOTTIME, &death, &timer_) != 0) {
-            throw_errno("cannot make a timer for the agent's lease");
-        }
-    }
+    explicit State(Terms terms) : terms_(std::move(terms)) {}
 
-    void set_strict(bool is_strict) {
+    void release() {
         const std::lock_guard lock(mutex_);
-        if (std::exchange(is_strict_, is_strict) != is_strict) set_timer();
+        is_released_ = true;
+        fence_.reset();
     }
 
     void keep() {
@@ -47,13 +40,13 @@ public:
         ::sigfillset(&all);
         ::pthread_sigmask(SIG_BLOCK, &all, nullptr);
         try {
-            const io::Watch beats = loop_.every(interval_, [this] { beat(); });
             connect(io::dial(loop_, terms_.contact));
-            has_begun_ = true;
+            begin();
+            const io::Watch beats = loop_.every(interval_, [this] { beat(); });
             terms_.on_begun();
             while (true) connection_ ? loop_.run() : knock();
         } catch (const std::exception& error) {
-            connection_.reset();
+            disconnect();
             terms_.on_lapsed(error.what());
         }
     }
@@ -61,23 +54,40 @@ public:
 private:
     bool is_local() const { return !terms_.contact.socket.empty(); }
 
+    /// The node has no ranks yet, so it needs no proof.
+    void begin() {
+        last_beat_ = time_since_boot();
+        renew(last_beat_ + io::return_allowance);
+        raise_fence();
+    }
+
     void connect(std::unique_ptr<io::Connection> connection) {
         connection_ = std::move(connection);
+        connection_->break_when_cut_off(timing_.probe, timing_.patience);
         connection_->start(
             [](const Packet& packet) {
                 if (const auto ended = packet.as<io::SessionEnded>()) throw Error(ended->cause);
             },
             [this](const std::string& cause) {
-                was_hung_up_on_ = cause == io::closed_by_peer;
-                connection_.reset();
+                // The coordinator's kernel also hangs up, when a firewall has kept our beats from it for long enough.
+                const bool was_heard = is_local() || time_since_boot() - sent_ < timing_.soonest_break() - interval_;
+                was_hung_up_on_ = cause == io::closed_by_peer && was_heard;
+                disconnect();
                 loop_.stop();
             });
-        sent_ = monotonic_now();
+        is_known_ = false;
+        sent_ = time_since_boot();
         connection_->send(io::Pulse{terms_.token});
     }
 
+    void disconnect() {
+        connection_.reset();
+        const std::lock_guard lock(mutex_);
+        if (fence_) fence_->note_break();
+    }
+
     void knock() {
-        const Time began = monotonic_now();
+        const Time began = time_since_boot();
         try {
             return connect(io::dial(loop_, terms_.contact, io::return_allowance));
         } catch (const io::Unreachable& error) {
@@ -88,58 +98,64 @@ private:
     }
 
     void beat() {
-        const Time now = monotonic_now();
+        const Time now = time_since_boot();
         const Duration held_up = now - std::exchange(last_beat_, now) - interval_;
+        if (held_up > interval_) last_hope_ += held_up;
         if (connection_ && connection_->is_delivered()) {
+            is_known_ = true;
             renew(std::exchange(sent_, now));
             connection_->send(io::Beat{});
         }
-        // Before it has begun, the node has no ranks.
-        if (is_local() || !has_begun_) renew(now);
-
-        const std::lock_guard lock(mutex_);
-        if (!is_strict_ && held_up > interval_) expiry_ += held_up;
-        if (now + interval_ < expiry_) return;
-        throw Error("nothing was heard from its host for most of the --silence-timeout of " +
-                    format_duration(terms_.silence_timeout));
+        if (is_local()) renew(now);
+        if (now >= last_hope_) {
+            throw Error("nothing was heard from its host for most of the --silence-timeout of " +
+                        format_duration(terms_.silence_timeout));
+        }
+        try {
+            if (connection_ && is_known_ && now < expiry_) raise_fence();
+        } catch (const Error&) {
+            return;  // A job has used up the processes or descriptors. The old fence holds, and is only quicker to
+                     // kill.
+        }
     }
 
     void renew(Time proven) {
-        const std::lock_guard lock(mutex_);
         expiry_ = std::max(expiry_, proven + interval_ * beats_per_lease);
-        if (is_strict_) set_timer();
+        last_hope_ = std::max(last_hope_, proven + interval_ * beats_to_give_up);
+        const std::lock_guard lock(mutex_);
+        if (fence_) fence_->extend(expiry_);
     }
 
-    void set_timer() {
-        itimerspec setting{};
-        if (is_strict_) {
-            const auto left = std::max(expiry_ - monotonic_now(), Duration(1)).count();
-            setting.it_value = {.tv_sec = left / 1'000'000, .tv_nsec = left % 1'000'000 * 1000};
-        }
-        ::timer_settime(timer_, 0, &setting, nullptr);
+    /// The new one stands before the old one goes.
+    void raise_fence() {
+        const std::lock_guard lock(mutex_);
+        if (is_released_ || (fence_ && fence_->is_whole())) return;
+        fence_ = std::make_unique<Fence>(connection_->fd(), expiry_);
     }
 
     const Terms terms_;
     const Duration interval_ = terms_.silence_timeout / beats_per_timeout;
+    const io::PulseTiming timing_{terms_.silence_timeout};
 
     // Only the thread uses these.
     io::EventLoop loop_;
     std::unique_ptr<io::Connection> connection_;
-    bool has_begun_ = false;
+    bool is_known_ = false;  ///< The connection's Pulse has arrived, so the coordinator closes it before a loss.
     bool was_hung_up_on_ = false;
     Time sent_{};
-    Time last_beat_ = monotonic_now();
+    Time last_beat_{};
+    Time expiry_{};
+    Time last_hope_{};  ///< When to give up. The time for which this process was frozen does not count.
 
     std::mutex mutex_;
-    timer_t timer_{};
-    bool is_strict_ = false;
-    Time expiry_ = last_beat_ + interval_ * beats_per_lease;
+    std::unique_ptr<Fence> fence_;
+    bool is_released_ = false;
 };
 
 Lease::Lease(Terms terms) : state_(std::make_shared<State>(std::move(terms))) {
     std::thread([state = state_] { state->keep(); }).detach();
 }
 
-void Lease::set_strict(bool is_strict) { state_->set_strict(is_strict); }
+void Lease::release() { state_->release(); }
 
 }  // namespace ductile::agent

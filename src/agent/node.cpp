@@ -12,6 +12,8 @@ pmi::PmixServer& Node::pmix() {
         pmix_.emplace(
             name_, Scratch::parent, [this] { loop_.post([this] { pmix().deliver(); }); },
             [this](const auto& target, auto done) { fetch(target, std::move(done)); });
+        pmix_->on_error(
+            [this](const std::string& world, const std::string& cause) { drop_job_(job_of_world(world), cause); });
     }
     return *pmix_;
 }
@@ -24,7 +26,13 @@ pmi::Layout Node::layout_of(const std::string& world, const Seats& seats, int un
 }
 
 CallId Node::expect_answer(std::function<void(const CallAnswered&)> on_answer) {
-    calls_[++last_call_] = std::move(on_answer);
+    // An exception belongs to the job that has asked.
+    const auto kept = std::make_shared<CallAnswered>();
+    const io::Callback pass = loop_.keep_confined([kept, on_answer = std::move(on_answer)] { on_answer(*kept); });
+    calls_[++last_call_] = [kept, pass](const CallAnswered& answer) {
+        *kept = answer;
+        pass();
+    };
     return last_call_;
 }
 

@@ -20,9 +20,15 @@ namespace ductile::agent {
 class Node {
 public:
     using Send = std::function<void(const Packet&)>;
+    /// For an exception in a call from a job's PMIx clients.
+    using DropJob = std::function<void(JobId job, const std::string& cause)>;
 
-    Node(io::EventLoop& loop, const Scratch& scratch, std::vector<int> warning_signals, Send send)
-        : loop_(loop), scratch_(scratch), warning_signals_(std::move(warning_signals)), send_(std::move(send)) {}
+    Node(io::EventLoop& loop, const Scratch& scratch, std::vector<int> warning_signals, Send send, DropJob drop_job)
+        : loop_(loop),
+          scratch_(scratch),
+          warning_signals_(std::move(warning_signals)),
+          send_(std::move(send)),
+          drop_job_(std::move(drop_job)) {}
 
     io::EventLoop& loop() const { return loop_; }
     const Scratch& scratch() const { return scratch_; }
@@ -47,6 +53,11 @@ public:
     }
     PieceStore& pieces() { return pieces_.value(); }
 
+    /// Frees the cores of a job that was not closed in order.
+    void forget_job(JobId job) {
+        if (binder_) binder_->remove_job(job);
+    }
+
     /// These throw Error.
     Binder& binder();
     pmi::PmixServer& pmix();
@@ -59,6 +70,7 @@ private:
     const Scratch& scratch_;
     std::vector<int> warning_signals_;
     Send send_;
+    DropJob drop_job_;
     std::string name_;
     std::optional<Binder> binder_;
     std::optional<pmi::PmixServer> pmix_;

@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <thread>
 
+#include "base/countdown.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "coordinator/journal.hpp"
@@ -220,9 +221,9 @@ void throw_not_in_log(const std::string& job, const io::PoolFolder& pool) {
 }
 
 bool poll_until(const std::function<bool()>& condition, Duration timeout) {
-    const Time deadline = monotonic_now() + timeout;
+    Countdown countdown(timeout);
     for (Duration pause = 1ms; !condition(); pause = std::min<Duration>(pause * 2, 20ms)) {
-        if (monotonic_now() >= deadline) return false;
+        if (countdown.is_over()) return false;
         std::this_thread::sleep_for(pause);
     }
     return true;

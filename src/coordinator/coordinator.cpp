@@ -6,12 +6,11 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include <algorithm>
 #include <array>
 #include <cerrno>
-#include <climits>
 #include <csignal>
 
+#include "base/countdown.hpp"
 #include "coordinator/log_files.hpp"
 #include "coordinator/server.hpp"
 #include "io/descriptors.hpp"
@@ -104,12 +103,12 @@ void serve(const CoordinatorOptions& options, int lifeline) {
 
 /// Reads until the text is `enough` or ends. False when the time is up first.
 bool read_lifeline(int lifeline, Duration timeout, std::string& text, bool (*enough)(const std::string&)) {
-    const Time deadline = monotonic_now() + timeout;
+    Countdown countdown(timeout);
     while (!enough(text)) {
-        const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - monotonic_now()).count();
+        const auto step = std::chrono::ceil<std::chrono::milliseconds>(countdown.step()).count();
         pollfd readable{.fd = lifeline, .events = POLLIN};
-        const int ready = poll(&readable, 1, static_cast<int>(std::clamp<decltype(+left)>(left, 0, INT_MAX)));
-        if (ready == 0) return false;
+        const int ready = poll(&readable, 1, static_cast<int>(step));
+        if (countdown.is_over() && ready == 0) return false;
         if (ready > 0 && !io::read_some(lifeline, text)) break;
     }
     return true;

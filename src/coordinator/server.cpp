@@ -18,6 +18,7 @@ constexpr Duration farewell_timeout = std::chrono::seconds(5);
 constexpr Duration reader_timeout = std::chrono::hours(24);
 /// For those who have yet to return to a successor, when its pool stops.
 constexpr Duration last_call_time = std::chrono::seconds(2);
+constexpr Duration longest_thaw = std::chrono::minutes(1);
 constexpr int watches_per_timeout = 10;
 constexpr Duration longest_watch_interval = std::chrono::seconds(1);
 
@@ -87,6 +88,8 @@ Ledger Server::open_ledger(const std::optional<JournalContents>& journal) {
 Time Server::now() {
     const Time time = clock_.now();
     if (const Duration absence = clock_.take_absence(); absence > Duration()) {
+        // The nodes may have been frozen too, and a scheduler thaws one after another.
+        lease_grace_ = std::max(lease_grace_, options_.settings.silence_timeout + std::min(absence, longest_thaw));
         absence_report_ = loop_.after({}, [this, absence] { report(PoolResumed{.absence = absence}); });
     }
     return time;
@@ -109,7 +112,12 @@ void Server::admit(std::unique_ptr<io::Connection> connection) {
 
 void Server::listen_to(LinkId id) {
     const auto on_closed = [this, id](const std::string& cause) {
-        const Link& link = links_.at(id);
+        Link& link = links_.at(id);
+        if (link.ticket && link.silence >= options_.settings.silence_timeout) {
+            // Its fence has killed it, and its ranks have the signal. They get a moment to die.
+            link.expiry = loop_.after(watch_interval_, [this, id] { drop(id, describe_silence()); });
+            return;
+        }
         if (!link.has_spoken && !link.pulse && cause != io::closed_by_peer) refuse(link.connection->peer(), cause);
         drop(id, cause);
     };
@@ -192,13 +200,7 @@ void Server::send(LinkId id, const Packet& packet, std::string& frame) {
     const auto found = links_.find(id);
     if (found == links_.end() || !found->second.connection) return;
     Link& link = found->second;
-    try {
-        if (frame.empty()) frame = to_frame(packet);
-    } catch (const Error& error) {
-        link.expiry =
-            loop_.after({}, [this, id, cause = packet.kind() + " is an " + error.what()] { drop(id, cause); });
-        return;
-    }
+    if (frame.empty()) frame = io::to_frames(packet);
     link.connection->send_frame(frame);
     if (packet.is<Dismiss>()) link.is_dismissed = true;
 }

@@ -38,10 +38,11 @@ private:
         std::optional<std::string> ticket;  ///< An agent has one, if only an empty one.
         bool closing = false;
         bool is_dismissed = false;  ///< Its beats no longer count, so that one which does not exit is lost in time.
-        io::Watch expiry;           ///< Of a link that has yet to speak, or that could not be sent its message.
+        io::Watch expiry;           ///< Of a link that has yet to speak, or of an agent that its fence has killed.
 
         Duration silence{};
-        uint64_t repeated = 0;  ///< Packets yet to come that the predecessor has taken in.
+        Duration without_pulse{};  ///< Since an agent last had a connection for its beats.
+        uint64_t repeated = 0;     ///< Packets yet to come that the predecessor has taken in.
         size_t bytes_since_receipt = 0;
         std::optional<LinkId> pulse;       ///< The agent whose beats this carries.
         std::optional<LinkId> pulse_link;  ///< The other way round.
@@ -76,7 +77,11 @@ private:
     bool receive_for_session(LinkId id, const Packet& packet);
     void receive_attach(LinkId id, const io::Attach& attach);
     void end_session(LinkId id, const std::string& cause);
+    void receive_beat(LinkId id);
     void watch_silence();
+    /// Counts one more interval of silence. True once the agent is sure to be dead; see agent/lease.hpp.
+    bool is_lost(Link& agent);
+    std::string describe_silence() const;
     bool awaits_agents() const;
     void review_return();
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "coordinator/server.hpp"
+#include "io/pulse_timing.hpp"
 #include "model/command_messages.hpp"
 #include "model/log_events.hpp"
 
@@ -78,14 +79,11 @@ bool Server::receive_for_session(LinkId id, const Packet& packet) {
     if (const auto pulse = packet.as<io::Pulse>(); pulse && !link.has_spoken) {
         link.pulse = ledger_.find_session(pulse->token).value_or(shell_link);
         link.expiry.cancel();
+        const io::PulseTiming timing(options_.settings.silence_timeout);
+        link.connection->break_when_cut_off(timing.probe, timing.patience);
     }
     if (link.pulse) {
-        if (const auto agent = links_.find(*link.pulse); agent != links_.end() && !agent->second.is_dismissed) {
-            agent->second.silence = {};
-            agent->second.pulse_link = id;
-        } else {
-            end_session(id, "the pool has given up on it");
-        }
+        receive_beat(id);
         return true;
     }
 
@@ -106,6 +104,34 @@ bool Server::receive_for_session(LinkId id, const Packet& packet) {
     return true;
 }
 
+void Server::receive_beat(LinkId id) {
+    const auto found = links_.find(links_.at(id).pulse.value_or(shell_link));
+    if (found == links_.end() || found->second.is_dismissed) return end_session(id, "the pool has given up on it");
+    Link& agent = found->second;
+    agent.silence = {};
+    // It has left any earlier connection.
+    if (agent.pulse_link > id) return;
+    if (const auto earlier = std::exchange(agent.pulse_link, id); earlier && earlier != id) links_.erase(*earlier);
+    agent.without_pulse = {};
+}
+
+bool Server::is_lost(Link& agent) {
+    const Duration timeout = options_.settings.silence_timeout;
+    // A node's lease may have been renewed until this coordinator began, by the refusals of its host.
+    const bool is_silent =
+        std::exchange(agent.silence, agent.silence + watch_interval_) >= timeout && lease_grace_ == Duration();
+    if (agent.pulse_link && links_.contains(*agent.pulse_link)) {
+        if (is_silent) links_.erase(*agent.pulse_link);
+        return false;
+    }
+    const Duration closed_for = std::exchange(agent.without_pulse, agent.without_pulse + watch_interval_);
+    return is_silent && closed_for >= io::PulseTiming(timeout).latest_break();
+}
+
+std::string Server::describe_silence() const {
+    return "nothing was heard from it for " + format_duration(options_.settings.silence_timeout);
+}
+
 /// Silence is counted in these calls and not in time, so that a coordinator which was itself held up blames nobody.
 void Server::watch_silence() {
     watch_ = loop_.after(watch_interval_, [this] {
@@ -114,20 +140,13 @@ void Server::watch_silence() {
         const bool is_old = now() - ledger_.time() >= std::min(options_.patience() / 10, longest_journal_pause);
         if (is_old && !options_.settings.is_private && !exiting_) carry_out(ledger_.tick(now()));
 
-        const Duration timeout = options_.settings.silence_timeout;
         lease_grace_ = std::max(lease_grace_ - watch_interval_, Duration());
         std::map<LinkId, std::string> lost;
         for (auto& [id, link] : links_) {
             const bool is_away = link.connection == nullptr;
             if (link.pulse || (!is_away && (!link.ticket || link.closing))) continue;
-            const Duration silence = std::exchange(link.silence, link.silence + watch_interval_);
-            // A node's lease may have been renewed until this coordinator began, by the refusals of its host.
-            if (link.ticket && silence >= timeout && lease_grace_ == Duration()) {
-                lost[id] = is_away ? "it did not return to the restarted coordinator"
-                                   : "nothing was heard from it for " + format_duration(timeout);
-            } else if (!link.ticket && silence >= client_return_time) {
-                lost[id] = "it did not return to the restarted coordinator";
-            }
+            const bool is_gone = link.ticket ? is_lost(link) : (link.silence += watch_interval_) > client_return_time;
+            if (is_gone) lost[id] = is_away ? "it did not return to the restarted coordinator" : describe_silence();
         }
         for (const auto& [id, cause] : lost) {
             if (links_.contains(id)) drop(id, cause);

@@ -176,8 +176,11 @@ Child::Child(EventLoop& loop, const ChildSpec& spec, OnExit on_exit)
       on_exit_(std::move(on_exit)),
       child_signal_(loop.on_signal(SIGCHLD, [this] { collect(); })) {
     reap_killed();
+    if (own_group_ && spec.death_signal == SIGKILL) leash_ = make_pipe();
     pid_ = start(spec);  // NOLINT(cppcoreguidelines-prefer-member-initializer): SIGCHLD must be watched by now
     watched.insert(pid_);
+    if (!leash_.read_end) return;
+    for (const Descriptor* end : {&leash_.read_end, &leash_.write_end}) signal_on_activity(end->get(), -pid_, SIGKILL);
 }
 
 Child::~Child() {

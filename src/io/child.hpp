@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/error.hpp"
+#include "io/descriptors.hpp"
 #include "io/event_loop.hpp"
 
 namespace ductile::io {
@@ -21,8 +22,10 @@ struct ChildSpec {
     /// It leads a process group. Signals then go to the whole group.
     bool own_group = true;
     bool sweep_group = false;  ///< When it exits, what is left of its group is killed.
-    int death_signal = 0;      ///< Sent to it when the thread that started it ends.
-    std::vector<int> cpus;     ///< The operating system's numbers of the processors to bind it to; empty for ours.
+    /// Sent to it when the thread that started it ends. SIGKILL also goes to its own group, when this process or the
+    /// Child ends.
+    int death_signal = 0;
+    std::vector<int> cpus;  ///< The operating system's numbers of the processors to bind it to; empty for ours.
     std::vector<int> ignored_signals;  ///< The exceptions to the default dispositions.
 };
 
@@ -65,6 +68,7 @@ private:
     bool sweep_group_;
     OnExit on_exit_;
     Watch child_signal_;
+    Pipe leash_;  ///< Whichever end closes first makes the other signal the group.
 };
 
 /// Lets this process open as many descriptors as it may. Children get the limit that it had before.

@@ -2,11 +2,15 @@
 
 #include <fmt/core.h>
 #include <linux/sockios.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <array>
+#include <climits>
 #include <optional>
 
 #include "base/error.hpp"
@@ -22,10 +26,9 @@ struct Greeting {
 };
 constexpr size_t max_greeting_bytes = 256;
 
-struct Heartbeat {
-    DUCTILE_RECORD("heartbeat")
-};
-constexpr int beats_per_timeout = 5;
+/// The kind of a frame whose body goes in front of the next one's.
+constexpr const char* part_kind = "part";
+constexpr size_t part_bytes = max_frame_bytes / 2;
 
 /// A buffer that one large message has grown is given back.
 void empty_out(std::string& buffer) {
@@ -35,6 +38,16 @@ void empty_out(std::string& buffer) {
 }
 
 }  // namespace
+
+std::string to_frames(const Packet& packet) {
+    if (packet.body().size() <= part_bytes) return to_frame(packet);
+    std::string frames;
+    std::string_view rest = packet.body();
+    for (; rest.size() > part_bytes; rest.remove_prefix(part_bytes)) {
+        frames += to_frame({part_kind, std::string(rest.substr(0, part_bytes))});
+    }
+    return frames += to_frame({packet.kind(), std::string(rest)});
+}
 
 /// Each entry from the loop holds a reference, so a callback may destroy the Connection.
 class Connection::State : public std::enable_shared_from_this<State> {
@@ -74,20 +87,6 @@ public:
         if (phase_ != Phase::handshake) wait_until_writable();
     }
 
-    void keep_alive(Duration timeout) {
-        if (phase_ >= Phase::closing) return;
-        // Beats are counted, not timed, so a process that was suspended does not wake to find everybody silent.
-        silent_beats_ = 0;
-        deadline_ = loop_.every(timeout / beats_per_timeout, [this, timeout] {
-            const auto self = shared_from_this();
-            if (phase_ == Phase::open && ++silent_beats_ > beats_per_timeout) {
-                fail(fmt::format("nothing was heard from it for {}", format_duration(timeout)));
-            } else if (backlog() == 0) {
-                send(to_frame(Heartbeat{}));
-            }
-        });
-    }
-
     void close(Callback done, Duration patience) {
         const bool is_over = phase_ == Phase::closed;
         phase_ = Phase::closing;
@@ -111,6 +110,7 @@ public:
         return phase_ == Phase::open && can_write_ && backlog() == 0 && ioctl(stream_->fd(), SIOCOUTQ, &waiting) == 0 &&
                waiting == 0 && poll(&broken, 1, 0) == 0;
     }
+    int fd() const { return stream_->fd(); }
     const std::string& peer() const { return stream_->peer(); }
 
 private:
@@ -142,7 +142,6 @@ private:
             return;
         }
         if (count == 0 || phase_ == Phase::closing) return;
-        silent_beats_ = 0;
         input_.append(buffer.data(), count);
         if (phase_ == Phase::greeting) {
             read_greeting();
@@ -195,7 +194,12 @@ private:
                 return fail(error.what());
             }
             if (!packet) return;
-            if (!packet->is<Heartbeat>()) OnPacket{on_packet_}(*packet);  // A copy: it may call `start` again.
+            if (packet->kind() == part_kind) {
+                parts_ += packet->body();
+                continue;
+            }
+            if (!parts_.empty()) packet = Packet(packet->kind(), std::exchange(parts_, {}) + packet->body());
+            OnPacket{on_packet_}(*packet);  // A copy: it may call `start` again.
         }
     }
 
@@ -247,14 +251,14 @@ private:
 
     std::string input_;
     size_t consumed_ = 0;
+    std::string parts_;
     std::string output_;
     size_t written_ = 0;
     bool can_write_ = true;
-    int silent_beats_ = 0;
 
     Watch readable_;
     Watch writable_;
-    Watch deadline_;  ///< Of the greeting, the next heartbeat, or the closing.
+    Watch deadline_;  ///< Of the greeting or the closing.
     Watch soon_;
 };
 
@@ -272,8 +276,20 @@ void Connection::start(OnPacket on_packet, OnClosed on_closed) {
 void Connection::send_frame(std::string_view frame) { state_->send(frame); }
 size_t Connection::backlog() const { return state_->backlog(); }
 bool Connection::is_delivered() const { return state_->is_delivered(); }
-void Connection::keep_alive(Duration silence_timeout) { state_->keep_alive(silence_timeout); }
+int Connection::fd() const { return state_->fd(); }
 void Connection::close(Callback done, Duration patience) { state_->close(std::move(done), patience); }
 const std::string& Connection::peer() const { return state_->peer(); }
+
+void Connection::break_when_cut_off(std::chrono::seconds probe, Duration patience) {
+    const auto set = [this](int level, int option, int64_t wanted, int most) {
+        const int value = static_cast<int>(std::min<int64_t>(wanted, most));
+        setsockopt(fd(), level, option, &value, sizeof value);
+    };
+    constexpr int longest_probe = 32767;
+    set(IPPROTO_TCP, TCP_KEEPIDLE, probe.count(), longest_probe);
+    set(IPPROTO_TCP, TCP_KEEPINTVL, probe.count(), longest_probe);
+    set(IPPROTO_TCP, TCP_USER_TIMEOUT, patience / std::chrono::milliseconds(1), INT_MAX);
+    set(SOL_SOCKET, SO_KEEPALIVE, 1, 1);
+}
 
 }  // namespace ductile::io

@@ -17,6 +17,9 @@ constexpr int protocol_version = 1;
 
 constexpr const char* closed_by_peer = "it closed the connection";
 
+/// A packet of any size, as a Connection sends it.
+std::string to_frames(const Packet& packet);
+
 /// Packets both ways over a Unix socket or TLS. Each side first sends a greeting that has its protocol version.
 /// It may be destroyed from its own callbacks; what has not gone out by then is lost. Get one from `dial` or a
 /// Listener.
@@ -36,15 +39,17 @@ public:
     void start(OnPacket on_packet, OnClosed on_closed);
 
     /// Never blocks: writes what the socket takes and queues the rest. Does nothing once the connection is closed.
-    void send(const Packet& packet) { send_frame(to_frame(packet)); }
+    void send(const Packet& packet) { send_frame(to_frames(packet)); }
     void send_frame(std::string_view frame);
     /// Bytes that the socket has yet to take.
     size_t backlog() const;
     /// Whether all that was sent has reached the other side's host, and over a Unix socket has been read.
     bool is_delivered() const;
 
-    /// Sends heartbeats, and closes when nothing arrives for that long. Both sides must call it.
-    void keep_alive(Duration silence_timeout);
+    /// Has the kernel end it, also while this process is stopped, when the other host leaves data or probes unanswered
+    /// for `patience`. Does nothing to a Unix socket.
+    void break_when_cut_off(std::chrono::seconds probe, Duration patience);
+    int fd() const;
 
     /// Delivers no more packets. Calls `done`, in place of OnClosed, once all that was sent has gone out, or
     /// the other side is gone, or has not taken it within `patience`.

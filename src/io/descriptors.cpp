@@ -25,6 +25,13 @@ void set_nonblocking(int fd) {
     if (flags < 0 || fcntl(fd, F_SETFL, flags | O_NONBLOCK) != 0) throw_errno("cannot set up a descriptor");
 }
 
+void signal_on_activity(int fd, int owner, int signal) {
+    if (fcntl(fd, F_SETSIG, signal) != 0 || fcntl(fd, F_SETOWN, owner) != 0 ||
+        fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_ASYNC) != 0) {
+        throw_errno("cannot set up a descriptor");
+    }
+}
+
 void write_all(int fd, std::string_view data, const std::string& what) {
     while (!data.empty()) {
         const ssize_t written = write(fd, data.data(), data.size());

@@ -16,6 +16,9 @@ struct Pipe {
 Pipe make_pipe();
 
 void set_nonblocking(int fd);
+/// Has the kernel send `signal` to a process, or to the group -`owner`, when something arrives on this socket or pipe
+/// or its other end is closed.
+void signal_on_activity(int fd, int owner, int signal);
 /// Blocks until all is written. `what` names the descriptor in the error.
 void write_all(int fd, std::string_view data, const std::string& what);
 /// Appends what one read gives. False at the end of the input or on a failure; true if there is nothing yet.

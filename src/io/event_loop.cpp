@@ -11,8 +11,10 @@
 #include <exception>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <vector>
 
+#include "base/countdown.hpp"
 #include "base/descriptor.hpp"
 #include "base/error.hpp"
 #include "io/signal_notice.hpp"
@@ -40,9 +42,15 @@ struct Registration : std::enable_shared_from_this<Registration> {
     std::unique_ptr<event, decltype(&event_free)> handle{nullptr, event_free};
     Callback callback;
     std::exception_ptr* failure = nullptr;
+    std::optional<Countdown> countdown;
 
     static void fire(evutil_socket_t /*fd*/, short /*what*/, void* argument) {
         const auto self = static_cast<Registration*>(argument)->shared_from_this();
+        if (self->countdown && !self->countdown->is_over()) {
+            const timeval step = to_timeval(self->countdown->step());
+            event_add(self->handle.get(), &step);
+            return;
+        }
         try {
             self->callback();
         } catch (...) {
@@ -80,9 +88,29 @@ struct EventLoop::State {
     std::mutex mutex;
     std::deque<Callback> posted;
 
-    Watch add(int fd, short what, const timeval* delay, Callback callback) {
+    using Confinement = std::shared_ptr<const std::function<void(const std::string&)>>;
+    Confinement confinement;  ///< Of the callback that runs.
+
+    void run_in(const Confinement& inner, const Callback& work) {
+        const Confinement outer = std::exchange(confinement, inner);
+        try {
+            work();
+        } catch (const std::exception& error) {
+            confinement = outer;
+            (*inner)(error.what());
+        }
+        confinement = outer;
+    }
+
+    Callback keep_confined(Callback callback) {
+        if (!confinement) return callback;
+        return [this, inner = confinement, callback = std::move(callback)] { run_in(inner, callback); };
+    }
+
+    Watch add(int fd, short what, const timeval* delay, Callback callback, std::optional<Countdown> countdown = {}) {
         auto registration = std::make_shared<Registration>();
-        registration->callback = std::move(callback);
+        registration->callback = keep_confined(std::move(callback));
+        registration->countdown = countdown;
         registration->failure = &failure;
         registration->handle.reset(event_new(base.get(), fd, what, Registration::fire, registration.get()));
         if (!registration->handle || event_add(registration->handle.get(), delay) != 0) {
@@ -151,8 +179,9 @@ void EventLoop::stop() {
 }
 
 Watch EventLoop::after(Duration delay, Callback callback) {
-    const timeval time = to_timeval(delay);
-    return state_->add(-1, 0, &time, std::move(callback));
+    const Countdown countdown(delay);
+    const timeval step = to_timeval(countdown.step());
+    return state_->add(-1, 0, &step, std::move(callback), countdown);
 }
 
 Watch EventLoop::every(Duration interval, Callback callback) {
@@ -182,7 +211,7 @@ Watch EventLoop::on_signal(int signal, Callback callback) {
             }
         });
     }
-    auto shared_callback = std::make_shared<Callback>(std::move(callback));
+    auto shared_callback = std::make_shared<Callback>(keep_confined(std::move(callback)));
     std::erase_if(watchers->callbacks, [](const auto& entry) { return entry.expired(); });
     watchers->callbacks.emplace_back(shared_callback);
     return Watch(
@@ -194,5 +223,11 @@ void EventLoop::post(Callback callback) {
     state_->posted.push_back(std::move(callback));
     eventfd_write(state_->wake.get(), 1);
 }
+
+void EventLoop::confine(std::function<void(const std::string& cause)> on_error, const Callback& work) {
+    state_->run_in(std::make_shared<const decltype(on_error)>(std::move(on_error)), work);
+}
+
+Callback EventLoop::keep_confined(Callback callback) { return state_->keep_confined(std::move(callback)); }
 
 }  // namespace ductile::io

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <string>
 
 #include "base/duration.hpp"
 
@@ -39,7 +40,7 @@ public:
     /// Ends the present run, or else the next.
     void stop();
 
-    /// Once. The Watch stays true after it has fired.
+    /// Once. Time for which this process is frozen does not count. The Watch stays true after it has fired.
     Watch after(Duration delay, Callback callback);
     Watch every(Duration interval, Callback callback);
     /// These call back for as long as the condition holds. Regular files and /dev/null are always ready.
@@ -50,6 +51,12 @@ public:
 
     /// Has the loop call this soon; posts keep their order.
     void post(Callback callback);
+
+    /// Runs `work`. An exception that leaves it goes to `on_error` and no further, and so does one that leaves a
+    /// callback for which it made a Watch, and so on from there.
+    void confine(std::function<void(const std::string& cause)> on_error, const Callback& work);
+    /// The callback, confined as the present one is, for `post`.
+    Callback keep_confined(Callback callback);
 
 private:
     struct State;

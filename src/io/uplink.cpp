@@ -52,7 +52,7 @@ void Uplink::stop() {
 }
 
 void Uplink::send(const Packet& packet) {
-    std::string frame = to_frame(packet);
+    std::string frame = to_frames(packet);
     if (connection_) connection_->send_frame(frame);
     if (options_.is_session) unconfirmed_.push_back(std::move(frame));
 }

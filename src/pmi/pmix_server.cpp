@@ -106,6 +106,8 @@ PmixServer::PmixServer(const std::string& node, const std::string& temporary_fol
     check(PMIx_server_init(&state_.module, info.data(), info.size()), "start a server");
 }
 
+void PmixServer::on_error(OnError handle) { state_.on_error = std::move(handle); }
+
 void PmixServer::deliver() {
     std::unique_lock lock(state_.mutex);
     const auto calls = std::exchange(state_.mailbox, {});

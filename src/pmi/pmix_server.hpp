@@ -28,6 +28,9 @@ public:
 
     /// Passes what ranks have said on to their worlds' hosts. All that a rank said before it exited is among it.
     void deliver();
+    /// Is told, within `deliver`, of an exception that a world's host has thrown.
+    using OnError = std::function<void(const std::string& world, const std::string& cause)>;
+    void on_error(OnError handle);
 
     /// Gives what a local rank has put for the ranks of other nodes.
     void export_rank(const std::string& world, int rank, const OnExported& done);

@@ -54,7 +54,11 @@ void PmixState::post(std::function<void()> call) {
 void PmixState::post(const std::string& world, std::function<void(ServedWorld&)> call) {
     post([this, world, call = std::move(call)] {
         const auto served = worlds.find(world);
-        if (served != worlds.end()) call(served->second);
+        try {
+            if (served != worlds.end()) call(served->second);
+        } catch (const std::exception& error) {
+            on_error(world, error.what());
+        }
     });
 }
 

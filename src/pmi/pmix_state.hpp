@@ -57,6 +57,7 @@ struct PmixState {
 
     pmix_server_module_t module{};
     PmixServer::Wake wake;
+    std::function<void(const std::string& world, const std::string& cause)> on_error;
     PmixServer::Fetch fetch;
     std::mutex mutex;
     std::deque<std::function<void()>> mailbox;

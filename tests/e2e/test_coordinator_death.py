@@ -238,23 +238,6 @@ def test_the_logs_of_a_busy_pool_stay_small(ductile):
     stop_pool(ductile)
 
 
-def test_a_stopped_agent_loses_its_ranks_before_its_node_is_lost(ductile):
-    ductile.run("pool", "start", "lab", "--empty", "--silence-timeout", "1s")
-    guardian = join_over_tcp(ductile, "far")
-    job = ductile.start("run", "--pool", "lab", "-n", 1, "--snapshot-every", "1h", *SLEEPER)
-    rank = int(job.wait_for_output(r"^\d+$")[0])
-    for pid in (guardian.pid, int(process_stat(rank)[1])):
-        os.kill(pid, signal.SIGSTOP)
-    try:
-        log = ductile.home / "pools/lab/events.jsonl"
-        wait_until(lambda: "node_left" in log.read_text(), "the loss of the node")
-        assert not is_alive(rank)
-    finally:
-        guardian.signal(signal.SIGCONT)
-    guardian.wait(128 + signal.SIGKILL)
-    stop_pool(ductile)
-
-
 def test_a_node_that_is_removed_by_force_leaves_only_after_its_ranks(ductile):
     ductile.run("pool", "start", "lab", "--hosts", "localhost:1", "--silence-timeout", "1s")
     job = ductile.start("run", "--pool", "lab", "-n", 1, "--snapshot-every", "1h", *SLEEPER)
@@ -279,6 +262,20 @@ def test_a_node_that_is_cut_off_stops_before_its_job_starts_elsewhere(hosts, duc
     lines = trace.read_text().split()
     assert lines == sorted(lines)
     assert [event["node"] for event in ductile.events("lab", "node_left")] == ["node1"]
+    stop_pool(ductile)
+
+
+def test_a_stopped_agent_that_is_cut_off_is_killed_by_its_own_kernel(hosts, ductile, stage, openmpi):
+    hosts.move_in(ductile, stage(openmpi).build / "bin/ductile")
+    ductile.run("pool", "start", "lab", "--hosts", "node1:1,node2:1", "--silence-timeout", "1s")
+    writer = "echo $PPID; while :; do hostname >>trace; sleep 0.01; done"
+    job = ductile.start("run", "--pool", "lab", "-n", 1, "--snapshot-every", "1h", "sh", "-c", writer)
+    hosts.output("node1", "kill", "-STOP", job.wait_for_output(r"^\d+$")[0])
+    trace = ductile.cwd / "trace"
+    with cut_off(hosts, "node1", "drop"):
+        wait_until(lambda: trace.read_text().count("node2") > 20, "the job on node2")
+    lines = trace.read_text().split()
+    assert lines == sorted(lines)
     stop_pool(ductile)
 
 

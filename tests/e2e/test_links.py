@@ -224,9 +224,7 @@ def test_a_silent_agent_is_lost_and_a_silent_pool_is_left(ductile):
     [left] = wait_until(lambda: pool.events("node_left"), "the loss of the frozen agent")
     assert left["node"] == "frozen"
     assert "nothing was heard from it for 2 s" in left["cause"]
-    for pid in family:
-        os.kill(pid, signal.SIGCONT)
-    frozen.wait(status=1)
+    assert "its pool has given it up" in frozen.wait(status=128 + signal.SIGKILL).stderr
 
     os.kill(pool.pid, signal.SIGSTOP)
     assert "has not answered for 3 s" in lively.wait(status=1).stderr

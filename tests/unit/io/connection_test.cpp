@@ -112,15 +112,12 @@ TEST_P(Link, RefusesAnOversizedMessageByItsHeader) {
     EXPECT_HAS(pool.await(pool.cause), "oversized message: 2147483647 bytes");
 }
 
-TEST_P(Link, HeartbeatsKeepItOpenAndSilenceClosesIt) {
+TEST_P(Link, CarriesAPacketThatIsLargerThanAFrame) {
+    const std::vector<std::string> bodies{"a" + std::string(max_frame_bytes, 'x') + "z", "next"};
     pool.record();
-    ignore(*pool.dialled);
-    pool.accepted->keep_alive(100ms);
-    pool.dialled->keep_alive(100ms);
-    EXPECT_FALSE(pool.loop.run_until([&] { return !pool.cause.empty(); }, 300ms));
-    pool.dialled->keep_alive(1h);
-    EXPECT_EQ(pool.await(pool.cause), "nothing was heard from it for 100 ms");
-    EXPECT_TRUE(pool.received.empty());
+    for (const std::string& body : bodies) pool.dialled->send({"data", body});
+    ASSERT_TRUE(pool.wait([&] { return pool.received.size() == 2; }));
+    EXPECT_TRUE(pool.received == bodies);
 }
 
 TEST(Dial, GetsThroughOnTheOneAddressThatWorks) {
