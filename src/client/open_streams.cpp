@@ -22,6 +22,17 @@ void try_to(Action action) noexcept {
     }
 }
 
+void watch_new_objects() {
+    static std::mutex mutex;
+    static auto& watched = *new std::set<std::string>;  // Exit handlers may flush.
+    const std::lock_guard lock(mutex);
+    for (const LoadedObject& object : loaded_objects()) {
+        if (!watched.insert(object.path()).second) continue;
+        watch_cpp_streams(object);
+        watch_fortran_units(object);
+    }
+}
+
 /// Programs open their files and read their input before they call ductile_init.
 [[gnu::constructor]] void watch_streams_from_the_start() { watch_streams(); }
 
@@ -36,17 +47,6 @@ void flush_open_streams() noexcept {
     flush_c_streams();
 }
 
-void watch_streams() noexcept {
-    try_to([] {
-        static std::mutex mutex;
-        static auto& watched = *new std::set<std::string>;  // Exit handlers may flush.
-        const std::lock_guard lock(mutex);
-        for (const LoadedObject& object : loaded_objects()) {
-            if (!watched.insert(object.path()).second) continue;
-            watch_cpp_streams(object);
-            watch_fortran_units(object);
-        }
-    });
-}
+void watch_streams() noexcept { try_to(watch_new_objects); }
 
 }  // namespace ductile::client

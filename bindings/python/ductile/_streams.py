@@ -1,6 +1,5 @@
 """Python's buffered files, for ductile_set_stream_hooks."""
 
-import _io
 import contextlib
 import ctypes
 import fcntl
@@ -14,7 +13,7 @@ import weakref
 from ._library import ending_job_on_error, flush_output
 from ._standard_input import StandardInput
 
-_BUFFERED = (_io.TextIOWrapper, _io.BufferedWriter, _io.BufferedRandom)
+_BUFFERED = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
 # A file is closed, detached or broken, or this thread is inside it. The program hears of that when it uses the file.
 _UNUSABLE = (OSError, ValueError, RuntimeError, AttributeError)
 
