@@ -1,10 +1,13 @@
 #include "client/file_watcher.hpp"
 
+#include <ductile/ductile.h>
+
 #include "client/open_streams.hpp"
 
 extern "C" {
 [[gnu::weak, gnu::visibility("default")]] void ductile_files_pause();
 [[gnu::weak, gnu::visibility("default")]] void ductile_files_resume(bool begins_epoch);
+[[gnu::weak, gnu::visibility("default")]] void ductile_files_leave();
 }
 
 namespace ductile::client {
@@ -16,7 +19,9 @@ BetweenEpochs::BetweenEpochs() {
 }
 
 BetweenEpochs::~BetweenEpochs() {
-    if (ductile_files_resume != nullptr) ductile_files_resume(begins_epoch_);
+    if (ductile_files_resume == nullptr) return;
+    ductile_files_resume(begins_epoch_ == true);
+    if (begins_epoch_ == false && ductile_has_left() == 1) ductile_files_leave();
 }
 
 }  // namespace ductile::client

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 namespace ductile::client {
 
 /// Tells the library in src/files, if the agent has preloaded it, that the process is between two epochs. What MPI
@@ -12,10 +14,10 @@ public:
     BetweenEpochs& operator=(const BetweenEpochs&) = delete;
 
     /// Takes and returns the answer of ductile_next_epoch.
-    bool end(bool begins_epoch) { return begins_epoch_ = begins_epoch; }
+    bool end(bool begins_epoch) { return begins_epoch_.emplace(begins_epoch); }
 
 private:
-    bool begins_epoch_ = false;
+    std::optional<bool> begins_epoch_;  ///< Nothing if the call has failed.
 };
 
 }  // namespace ductile::client

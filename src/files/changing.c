@@ -25,6 +25,39 @@ static bool spares(int folder, const char* name, int* result) {
     return announce_change(path, folder, name, false) && uses_decoys() && remove_decoy(path, result);
 }
 
+static int after_removing_folder(int folder, const char* name, int result) {
+    if (result == 0 || errno != ENOTEMPTY) return result;
+    Path path;
+    const bool pretends = is_watching() && uses_decoys() && resolve(path, folder, name, false);
+    if (pretends) pretend_folder_is_gone(path);
+    errno = ENOTEMPTY;
+    return pretends ? 0 : result;
+}
+
+EXPORTED int rmdir(const char* name) { return after_removing_folder(AT_FDCWD, name, NEXT(rmdir)(name)); }
+
+EXPORTED int mkdir(const char* name, mode_t mode) {
+    const int result = NEXT(mkdir)(name, mode);
+    if (result == 0 || errno != EEXIST) return result;
+    Path path;
+    const bool pretends =
+        is_watching() && uses_decoys() && resolve(path, AT_FDCWD, name, false) && pretend_folder_is_back(path);
+    errno = EEXIST;
+    return pretends ? 0 : result;
+}
+
+EXPORTED int link(const char* from, const char* to) {
+    const int result = NEXT(link)(from, to);
+    if (result == 0) claim_new_file(AT_FDCWD, to);
+    return result;
+}
+
+EXPORTED int linkat(int from_folder, const char* from, int to_folder, const char* to, int flags) {
+    const int result = NEXT(linkat)(from_folder, from, to_folder, to, flags);
+    if (result == 0) claim_new_file(to_folder, to);
+    return result;
+}
+
 EXPORTED int unlink(const char* name) {
     int result = 0;
     return spares(AT_FDCWD, name, &result) ? result : NEXT(unlink)(name);
@@ -32,12 +65,13 @@ EXPORTED int unlink(const char* name) {
 
 EXPORTED int remove(const char* name) {
     int result = 0;
-    return spares(AT_FDCWD, name, &result) ? result : NEXT(remove)(name);
+    return spares(AT_FDCWD, name, &result) ? result : after_removing_folder(AT_FDCWD, name, NEXT(remove)(name));
 }
 
 EXPORTED int unlinkat(int folder, const char* name, int flags) {
     int result = 0;
-    return flags == 0 && spares(folder, name, &result) ? result : NEXT(unlinkat)(folder, name, flags);
+    if (flags == 0 && spares(folder, name, &result)) return result;
+    return after_removing_folder(folder, name, NEXT(unlinkat)(folder, name, flags));
 }
 
 static bool spares_in_rename(int from_folder, const char* from, int to_folder, const char* to, int* result) {
@@ -70,10 +104,23 @@ EXPORTED int renameat2(int from_folder, const char* from, int to_folder, const c
 
 EXPORTED int truncate(const char* name, off_t length) {
     Path path;
-    Path decoy;
+    ShortPath decoy;
     const bool has_decoy =
         announce_change(path, AT_FDCWD, name, true) && uses_decoys() && choose_decoy(decoy, path, O_WRONLY | O_TRUNC);
     return NEXT(truncate)(has_decoy ? decoy : name, length);
+}
+
+EXPORTED int ftruncate(int fd, off_t length) {
+    const int error = errno;
+    Path path;
+    if (length == 0 && is_watching() && uses_decoys() && path_of_descriptor(path, fd)) divert(fd, path);
+    errno = error;
+    return NEXT(ftruncate)(fd, length);
+}
+
+EXPORTED ssize_t pwrite(int fd, const void* data, size_t size, off_t offset) {
+    note_seek(fd, false);
+    return NEXT(pwrite)(fd, data, size, offset);
 }
 
 static void announce_seek(int fd, off_t offset, int whence) {
@@ -106,3 +153,5 @@ EXPORTED int truncate64(const char* name, off64_t length) __attribute__((alias("
 EXPORTED off64_t lseek64(int fd, off64_t offset, int whence) __attribute__((alias("lseek")));
 EXPORTED int fseek(FILE* stream, long offset, int whence) __attribute__((alias("fseeko")));
 EXPORTED int fseeko64(FILE* stream, off64_t offset, int whence) __attribute__((alias("fseeko")));
+EXPORTED int ftruncate64(int fd, off64_t length) __attribute__((alias("ftruncate")));
+EXPORTED ssize_t pwrite64(int fd, const void* data, size_t size, off64_t offset) __attribute__((alias("pwrite")));

@@ -15,7 +15,7 @@ bool uses_decoys(void) { return start_kind() == start_joining && !has_begun(); }
 bool may_have_decoys(void) { return start_kind() == start_joining && !has_none_left; }
 
 static bool look_up(const char* path, const char* suffix, struct stat* status) {
-    Path name;
+    ShortPath name;
     name_in_member_folder(name, path, suffix);
     return lstat(name, status) == 0;
 }
@@ -25,22 +25,48 @@ static bool has_decoy(const char* path) {
     return look_up(path, ".path", &status);
 }
 
-/// A file that the member has made itself is its own, whatever it then does with it.
-static bool is_jobs_file(const char* path) {
+bool is_claimed(const char* path) {
     struct stat status;
-    return lstat(path, &status) == 0 && S_ISREG(status.st_mode) && !look_up(path, ".own", &status);
+    return look_up(path, ".own", &status);
 }
 
-static void claim(const char* path) {
-    Path name;
-    mkdir(member_folder(), 0700);
-    name_in_member_folder(name, path, ".own");
+static bool is_jobs_file(const char* path) {
+    struct stat status;
+    return lstat(path, &status) == 0 && S_ISREG(status.st_mode) && !is_claimed(path);
+}
+
+static void make_member_folder(void) { syscall(SYS_mkdirat, AT_FDCWD, member_folder(), 0700); }
+
+static void mark(const char* path, const char* suffix) {
+    ShortPath name;
+    make_member_folder();
+    name_in_member_folder(name, path, suffix);
     make_empty_file(name);
 }
 
+void claim(const char* path) { mark(path, ".own"); }
+
+void claim_new_file(int folder, const char* name) {
+    const int error = errno;
+    Path path;
+    if (is_watching() && resolve(path, folder, name, false)) {
+        note(note_written, path, NULL);
+        if (uses_decoys()) claim(path);
+    }
+    errno = error;
+}
+
+void pretend_folder_is_gone(const char* path) { mark(path, ".gone"); }
+
+bool pretend_folder_is_back(const char* path) {
+    ShortPath name;
+    name_in_member_folder(name, path, ".gone");
+    return raw_unlink(name) == 0;
+}
+
 /// The decoy itself does not exist yet.
-static bool add_decoy(Path decoy, const char* path) {
-    mkdir(member_folder(), 0700);
+static bool add_decoy(ShortPath decoy, const char* path) {
+    make_member_folder();
     name_in_member_folder(decoy, path, ".path");
     const bool is_added = symlink(path, decoy) == 0 || errno == EEXIST;
     name_in_member_folder(decoy, path, "");
@@ -55,7 +81,7 @@ static bool is_still_valid(const char* path, int flags) {
     return stat(path, &file) == 0 && memcmp(&link.st_mtim, &file.st_mtim, sizeof file.st_mtim) == 0;
 }
 
-bool choose_decoy(Path decoy, const char* path, int flags) {
+bool choose_decoy(ShortPath decoy, const char* path, int flags) {
     name_in_member_folder(decoy, path, "");
     if (has_begun()) return is_still_valid(path, flags);
     if (has_decoy(path)) return true;
@@ -67,17 +93,17 @@ bool choose_decoy(Path decoy, const char* path, int flags) {
 }
 
 void divert(int fd, const char* path) {
-    Path decoy;
+    ShortPath decoy;
     if (!is_jobs_file(path) || !add_decoy(decoy, path)) return;
-    const int other = raw_open(AT_FDCWD, decoy, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    const int other =
+        raw_open(AT_FDCWD, decoy, (fcntl(fd, F_GETFL) & (O_ACCMODE | O_APPEND)) | O_CREAT | O_CLOEXEC, 0600);
     if (other < 0) return;
     raw_seek(other, raw_seek(fd, 0, SEEK_CUR), SEEK_SET);
-    dup3(other, fd, (fcntl(fd, F_GETFD) & FD_CLOEXEC) != 0 ? O_CLOEXEC : 0);
-    close(other);
+    replace_descriptor(fd, other);
 }
 
 bool remove_decoy(const char* path, int* result) {
-    Path decoy;
+    ShortPath decoy;
     const bool had_decoy = has_decoy(path);
     if (!(had_decoy || is_jobs_file(path)) || !add_decoy(decoy, path)) return false;
     *result = had_decoy ? raw_unlink(decoy) : 0;
@@ -89,24 +115,32 @@ static bool share_a_folder(const char* one, const char* other) {
     return strncmp(one, other, length) == 0 && strchr(other + length, '/') == NULL;
 }
 
+static int move_into_decoy(const char* from, const char* decoy) {
+    const int source = raw_open(AT_FDCWD, from, O_RDONLY | O_CLOEXEC, 0);
+    const int target = raw_open(AT_FDCWD, decoy, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    const bool is_copied = copy_contents(source, target);
+    close(source);
+    close(target);
+    return is_copied ? raw_unlink(from) : -1;
+}
+
 bool rename_decoy(const char* from, const char* to, int* result) {
-    Path source;
-    Path target;
-    const bool had_decoy = has_decoy(from);
-    // A log is set aside next to itself. A move to another folder is how workers claim their tasks.
-    if (!had_decoy && !(is_jobs_file(from) && share_a_folder(from, to))) {
-        if (access(to, F_OK) != 0) claim(to);
-        return false;
+    ShortPath source;
+    ShortPath target;
+    if (has_decoy(from)) {
+        name_in_member_folder(source, from, "");
+        const bool is_ready = access(source, F_OK) == 0 && add_decoy(target, to);
+        *result = is_ready ? (int)syscall(SYS_renameat2, AT_FDCWD, source, AT_FDCWD, target, 0) : -1;
+        return true;
     }
-    if (!add_decoy(source, from)) return false;
-    if (had_decoy) {
-        *result = access(source, F_OK) == 0 && add_decoy(target, to)
-                      ? (int)syscall(SYS_renameat2, AT_FDCWD, source, AT_FDCWD, target, 0)
-                      : -1;
-    } else {
-        *result = 0;
+    if (is_claimed(from) && (has_decoy(to) || is_jobs_file(to)) && add_decoy(target, to)) {
+        *result = move_into_decoy(from, target);
+        return true;
     }
-    return true;
+    // A log is set aside next to itself. A move to another folder is how workers take their tasks.
+    if (is_jobs_file(from) && share_a_folder(from, to)) return remove_decoy(from, result);
+    if (access(to, F_OK) != 0) claim(to);
+    return false;
 }
 
 static bool file_behind_decoy(Path path, const char* decoy) {

@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdlib.h>
-#include <sys/sendfile.h>
 #include <unistd.h>
 
 #include "files/decoys.h"
@@ -13,10 +12,13 @@ struct Descriptor {
     bool is_unit;
     bool has_written;  ///< A unit, ever.
     bool has_read;
-    bool is_followed;     ///< It was open for writing when the first epoch began.
-    bool is_used;         ///< By a seek or a statement, in this epoch.
-    bool goes_on_at_end;  ///< A unit whose file others have written.
-    bool has_grown;       ///< Between two returns to its beginning.
+    bool is_followed;      ///< It was open for writing when the first epoch began.
+    bool is_used;          ///< By a seek or a statement, in this epoch.
+    bool goes_on_at_end;   ///< A unit whose file others have written.
+    bool has_grown;        ///< Between two returns to its beginning.
+    int32_t number;        ///< Of a unit that has written.
+    bool was_last_writer;  ///< It has moved on to the end of its file in the last epoch.
+    bool appends;          ///< Since the process has left the job.
     ino_t inode;
     off_t position;        ///< When this epoch began.
     off_t size;            ///< When the process last knew that nobody else had written.
@@ -68,8 +70,11 @@ static void note_positioning(int fd, bool is_to_beginning) {
 }
 
 void note_seek(int fd, bool is_to_beginning) {
-    const struct Descriptor* const entry = find(fd);
-    if (entry != NULL && entry->is_followed && !entry->is_unit) note_positioning(fd, is_to_beginning);
+    struct Descriptor* const entry = find(fd);
+    if (entry == NULL || !entry->is_followed) return;
+    if (!entry->is_unit) note_positioning(fd, is_to_beginning);
+    if (entry->appends) fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) & ~O_APPEND);
+    entry->appends = false;
 }
 
 bool has_units(void) { return has_any_unit; }
@@ -96,7 +101,7 @@ void note_unit_read(int fd) {
     unit->has_read = true;
 }
 
-off_t note_unit_write(int fd) {
+off_t note_unit_write(int fd, int32_t number) {
     struct Descriptor* const unit = find_unit(fd);
     if (unit == NULL) return -1;
     Path path;
@@ -110,9 +115,17 @@ off_t note_unit_write(int fd) {
     }
     const bool goes_on_at_end = unit->goes_on_at_end;
     unit->has_written = true;
+    unit->number = number;
     note_positioning(fd, false);
     struct statx file;
     return goes_on_at_end && look_at(fd, &file) ? (off_t)file.stx_size : -1;
+}
+
+/// For libductile to flush it. gfortran knows a unit's file by the inode that it had at first, which may be a decoy's.
+EXPORTED bool ductile_files_written_unit(int fd, int32_t* number) {
+    const struct Descriptor* const unit = find_unit(fd);
+    if (unit != NULL) *number = unit->number;
+    return unit != NULL && unit->has_written;
 }
 
 static void follow_open_descriptors(void) {
@@ -155,8 +168,7 @@ static int open_in_place_of(int fd, const char* path) {
     const off_t position = raw_seek(fd, 0, SEEK_CUR);
     const bool is_scratch = is_known(FACT_REWOUND, path);
     // The process will read back what it has written, and not what another has.
-    for (off_t offset = 0; is_scratch && sendfile(file, fd, &offset, 1 << 20) > 0;) {
-    }
+    if (is_scratch) copy_contents(fd, file);
     if (is_scratch || entry->is_unit || position != raw_seek(fd, 0, SEEK_END)) {
         raw_seek(file, position, SEEK_SET);
     } else {
@@ -172,8 +184,7 @@ static void leave_decoy(int fd) {
     struct statx status;
     const int file = file_behind(path, fd) ? open_in_place_of(fd, path) : -1;
     if (file < 0) return;
-    dup3(file, fd, (fcntl(fd, F_GETFD) & FD_CLOEXEC) != 0 ? O_CLOEXEC : 0);
-    close(file);
+    replace_descriptor(fd, file);
     if (!look_at(fd, &status)) return;
     entry->inode = status.stx_ino;
     entry->size = (off_t)status.stx_size;
@@ -186,6 +197,15 @@ static void catch_up(int fd, off_t size) {
     if (is_idle && size != entry->size && !entry->is_unit && size > entry->position) raw_seek(fd, size, SEEK_SET);
 }
 
+/// The last words of one that has written a log must not land on the first lines of the next writer.
+EXPORTED void ductile_files_leave(void) {
+    for (int fd = 0; fd < end_of_followed; ++fd) {
+        struct Descriptor* const entry = &descriptors[fd];
+        if (!entry->is_followed || !entry->was_last_writer || (fcntl(fd, F_GETFL) & O_APPEND) != 0) continue;
+        entry->appends = fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_APPEND) == 0;
+    }
+}
+
 // libductile calls these two around each ductile_next_epoch, with all streams flushed.
 
 EXPORTED void ductile_files_pause(void) {
@@ -194,7 +214,11 @@ EXPORTED void ductile_files_pause(void) {
     set_watching(false);
     if (!is_past_first_epoch) follow_open_descriptors();
     struct statx file;
-    for (int fd = 0; fd < end_of_followed; ++fd) is_still_followed(fd, &file);
+    for (int fd = 0; fd < end_of_followed; ++fd) {
+        if (!is_still_followed(fd, &file)) continue;
+        const off_t position = raw_seek(fd, 0, SEEK_CUR);
+        descriptors[fd].was_last_writer = position != descriptors[fd].position && position == (off_t)file.stx_size;
+    }
 }
 
 EXPORTED void ductile_files_resume(bool begins_epoch) {

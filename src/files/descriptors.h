@@ -4,6 +4,7 @@
 // so a descriptor that has lain idle in one epoch goes on at the end of its file in the next.
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 /// The process sets the position of this descriptor itself.
@@ -16,6 +17,6 @@ bool has_units(void);
 /// These come before a statement. The last gives the position at which it has to write, or -1 for the present one.
 void note_unit_read(int fd);
 void note_unit_rewind(int fd);
-off_t note_unit_write(int fd);
+off_t note_unit_write(int fd, int32_t number);
 /// The next statement, if it writes, goes on at the end.
 void continue_unit(int fd);

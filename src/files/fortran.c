@@ -64,7 +64,7 @@ static void prepare(const struct Runtime* runtime, enum Function function, int32
     const int fd = (__extension__(int32_t(*)(int32_t*)) runtime->functions[do_fnum])(&unit);
     if (function == do_read) note_unit_read(fd);
     if (function == do_rewind) note_unit_rewind(fd);
-    int64_t position = function == do_write ? note_unit_write(fd) : -1;
+    int64_t position = function == do_write ? note_unit_write(fd, unit) : -1;
     if (position < 0) return;
     int32_t whence = SEEK_SET;
     (__extension__(void (*)(int32_t*, int64_t*, int32_t*, int32_t*)) runtime->functions[do_fseek])(&unit, &position,

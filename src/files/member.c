@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/sendfile.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -48,7 +49,7 @@ void set_watching(bool is_on) { is_paused = !is_on; }
 enum Start start_kind(void) { return start; }
 
 static bool exists(const char* stem, const char* suffix) {
-    char name[2 * longest_folder];
+    char name[2 * sizeof(ShortPath)];
     snprintf(name, sizeof name, "%s%s", stem, suffix);
     return access(name, F_OK) == 0;
 }
@@ -59,7 +60,7 @@ bool has_begun(void) {
 }
 
 void set_begun(void) {
-    char name[2 * longest_folder];
+    ShortPath name;
     snprintf(name, sizeof name, "%s.begun", own_folder);
     make_empty_file(name);
     is_known_to_have_begun = true;
@@ -88,7 +89,7 @@ bool note(enum NoteKind kind, const char* path, const struct stat* status) {
     noted[key % remembered_notes] = key;
     if (!is_new || sizeof head + head.path_length > PIPE_BUF) return is_new;
 
-    char name[2 * longest_folder];
+    ShortPath name;
     snprintf(name, sizeof name, "%s/notes", job_folder);
     // A writer that is also a reader gets no SIGPIPE.
     const int fifo = raw_open(AT_FDCWD, name, O_RDWR | O_CLOEXEC, 0);
@@ -101,7 +102,7 @@ bool note(enum NoteKind kind, const char* path, const struct stat* status) {
 }
 
 bool is_known(const char* fact, const char* path) {
-    char stem[longest_folder + 32];
+    ShortPath stem;
     snprintf(stem, sizeof stem, "%s/%016llx", job_folder, (unsigned long long)file_key(path));
     return exists(stem, fact);
 }
@@ -110,8 +111,8 @@ bool is_resumed_job(void) { return exists(job_folder, "/resumed"); }
 
 const char* member_folder(void) { return own_folder; }
 
-void name_in_member_folder(Path out, const char* path, const char* suffix) {
-    snprintf(out, sizeof(Path), "%s/%016llx%s", own_folder, (unsigned long long)file_key(path), suffix);
+void name_in_member_folder(ShortPath out, const char* path, const char* suffix) {
+    snprintf(out, sizeof(ShortPath), "%s/%016llx%s", own_folder, (unsigned long long)file_key(path), suffix);
 }
 
 static bool is_programs(const char* path) {
@@ -168,6 +169,18 @@ int raw_open(int folder, const char* path, int flags, mode_t mode) {
 int raw_unlink(const char* path) { return (int)syscall(SYS_unlinkat, AT_FDCWD, path, 0); }
 
 off_t raw_seek(int fd, off_t offset, int whence) { return syscall(SYS_lseek, fd, offset, whence); }
+
+void replace_descriptor(int fd, int other) {
+    dup3(other, fd, (fcntl(fd, F_GETFD) & FD_CLOEXEC) != 0 ? O_CLOEXEC : 0);
+    close(other);
+}
+
+bool copy_contents(int from, int to) {
+    off_t offset = 0;
+    ssize_t count = 1;
+    while (count > 0) count = sendfile(to, from, &offset, 1 << 20);
+    return count == 0;
+}
 
 bool read_link(Path out, const char* link) {
     const ssize_t length = readlink(link, out, sizeof(Path) - 1);

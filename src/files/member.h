@@ -24,6 +24,8 @@
     })
 
 typedef char Path[PATH_MAX];
+/// Of something in the job's folder. Threads may have small stacks.
+typedef char ShortPath[192];
 
 /// False outside a job, and while libductile is between two epochs.
 bool is_watching(void);
@@ -43,7 +45,7 @@ bool is_resumed_job(void);
 /// The folder of the member's decoys.
 const char* member_folder(void);
 /// What that folder has for a file: see protocol.h.
-void name_in_member_folder(Path out, const char* path, const char* suffix);
+void name_in_member_folder(ShortPath out, const char* path, const char* suffix);
 
 // These are false if the path is too long, or no file of the program's: the kernel's, or one of the agent's.
 bool make_absolute(Path out, int folder, const char* path);
@@ -54,5 +56,9 @@ bool resolve(Path out, int folder, const char* path, bool follows);
 int raw_open(int folder, const char* path, int flags, mode_t mode);
 int raw_unlink(const char* path);
 off_t raw_seek(int fd, off_t offset, int whence);
+/// Closes `other`.
+void replace_descriptor(int fd, int other);
+/// All of `from`, to the position of `to`.
+bool copy_contents(int from, int to);
 bool read_link(Path out, const char* link);
 void make_empty_file(const char* path);

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "files/decoys.h"
@@ -19,13 +20,13 @@ struct Opening {
     bool has_decoy;
     bool continues_log;
     Path path;  ///< Without links, if either of the two above is true.
-    Path decoy;
+    ShortPath decoy;
 };
 
 /// A program that is started again truncates its log as it did at first, and its restart files after reading them.
 static bool is_log_to_continue(const char* path, int flags) {
     const bool is_stream = (flags & O_ACCMODE) == O_WRONLY || is_opening_unit();
-    return is_stream && is_known(FACT_LOG, path) && !was_noted(note_written, path) && !was_noted(note_read, path);
+    return is_stream && is_known(FACT_LOG, path) && !is_claimed(path) && !was_noted(note_read, path);
 }
 
 /// Gives the name that is to be opened.
@@ -53,8 +54,8 @@ static const char* begin(struct Opening* opening, int folder, const char* name, 
 static void continue_log(const struct Opening* opening, int fd) {
     const int file = raw_open(AT_FDCWD, opening->path, (opening->flags & O_ACCMODE) | O_CREAT | O_CLOEXEC, 0666);
     if (!is_opening_unit()) raw_seek(file, 0, SEEK_END);
-    dup3(file, fd, (fcntl(fd, F_GETFD) & FD_CLOEXEC) != 0 ? O_CLOEXEC : 0);
-    close(file);
+    replace_descriptor(fd, file);
+    claim(opening->path);
     continue_unit(fd);
 }
 
@@ -64,7 +65,9 @@ static void note_use(struct Opening* opening, int fd) {
     if ((opening->flags & O_ACCMODE) == O_RDONLY) {
         if (!opening->has_decoy) note_reading(opening->folder, opening->name, fd);
     } else if (!is_undecided && (opening->has_decoy || path_of_descriptor(opening->path, fd))) {
-        if (!note(note_written, opening->path, NULL) && truncates) note(note_overwritten, opening->path, NULL);
+        struct stat status;
+        const bool may_be_log = truncates && start_kind() != start_joining && !has_begun() && fstat(fd, &status) == 0;
+        note(may_be_log ? note_truncated : note_written, opening->path, may_be_log ? &status : NULL);
     }
 }
 
@@ -74,6 +77,7 @@ static int end(struct Opening* opening, int fd) {
     if (fd >= 0) {
         note_open(fd, is_opening_unit());
         if (opening->continues_log) continue_log(opening, fd);
+        if ((opening->flags & O_EXCL) != 0 && !opening->has_decoy) claim_new_file(opening->folder, opening->name);
         note_use(opening, fd);
         note_libraries();
     } else if (error == ENOENT && !opening->has_decoy) {
@@ -123,6 +127,16 @@ EXPORTED int __open64_2(const char* name, int flags) { return open_file(AT_FDCWD
 EXPORTED int __openat64_2(int folder, const char* name, int flags) { return open_file(folder, name, flags, 0); }
 // NOLINTEND(readability-identifier-naming)
 
+EXPORTED int mkostemps(char* name, int suffix_length, int flags) {
+    const int fd = NEXT(mkostemps)(name, suffix_length, flags);
+    if (fd >= 0) claim_new_file(AT_FDCWD, name);
+    return fd;
+}
+
+EXPORTED int mkstemp(char* name) { return mkostemps(name, 0, 0); }
+EXPORTED int mkostemp(char* name, int flags) { return mkostemps(name, 0, flags); }
+EXPORTED int mkstemps(char* name, int suffix_length) { return mkostemps(name, suffix_length, 0); }
+
 static int flags_of(const char* mode) {
     const int access = strchr(mode, '+') != NULL ? O_RDWR : *mode == 'r' ? O_RDONLY : O_WRONLY;
     if (*mode == 'w') return access | O_CREAT | (strchr(mode, 'x') != NULL ? O_EXCL : O_TRUNC);
@@ -152,3 +166,7 @@ EXPORTED int openat64(int folder, const char* name, int flags, ...) __attribute_
 EXPORTED int creat64(const char* name, mode_t mode) __attribute__((alias("creat")));
 EXPORTED FILE* fopen64(const char* name, const char* mode) __attribute__((alias("fopen")));
 EXPORTED FILE* freopen64(const char* name, const char* mode, FILE* stream) __attribute__((alias("freopen")));
+EXPORTED int mkstemp64(char* name) __attribute__((alias("mkstemp")));
+EXPORTED int mkostemp64(char* name, int flags) __attribute__((alias("mkostemp")));
+EXPORTED int mkstemps64(char* name, int suffix_length) __attribute__((alias("mkstemps")));
+EXPORTED int mkostemps64(char* name, int suffix_length, int flags) __attribute__((alias("mkostemps")));

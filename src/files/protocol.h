@@ -10,7 +10,8 @@
 //   MEMBER.begun        empty: that member has begun an epoch
 //   MEMBER/KEY          a decoy: what the member has in place of the file until then
 //   MEMBER/KEY.path     a link to that file. Without the decoy, the member has removed the file
-//   MEMBER/KEY.own      empty: the member has made the file, and needs no decoy
+//   MEMBER/KEY.own      empty: the member has made the file or taken it over, and may do with it as it likes
+//   MEMBER/KEY.gone     empty: the member believes that it has removed this folder
 //
 // KEY is file_key() of a path without links, in hexadecimal.
 
@@ -32,15 +33,15 @@ enum Start {
 };
 
 enum NoteKind {
-    note_code,         ///< A program, library, script or module.
-    note_argument,     ///< Read before the first epoch, and named in the process's arguments.
-    note_read,         ///< Read before the first epoch.
-    note_missing,      ///< Would have been.
-    note_written,      ///< Also removed or renamed.
-    note_overwritten,  ///< Truncated by a process that had written it before.
-    note_shared,       ///< Written through a unit that other processes may hold without knowing it for output.
-    note_rewound,      ///< Kept open and used from its beginning again and again: no log.
-    note_decoy,        ///< The member has begun, when the file's decoy had `size` bytes.
+    note_code,      ///< A program, library, script or module.
+    note_argument,  ///< Read before the first epoch, and named in the process's arguments.
+    note_read,      ///< Read before the first epoch.
+    note_missing,   ///< Would have been.
+    note_written,   ///< Also removed or renamed.
+    note_truncated,
+    note_shared,   ///< Written through a unit that other processes may hold without knowing it for output.
+    note_rewound,  ///< Kept open and used from its beginning again and again: no log.
+    note_decoy,    ///< The member has begun, when the file's decoy had `size` bytes.
 };
 
 /// The absolute path follows. Both go in one write, of no more than PIPE_BUF bytes.

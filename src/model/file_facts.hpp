@@ -35,7 +35,7 @@ struct FileFacts {
     /// What they have read. There are several where the first nodes each had their own.
     std::vector<FileVersion> versions;
     bool is_written = false;
-    bool is_overwritten = false;  ///< One process has truncated it more than once.
+    bool is_overwritten = false;  ///< One member has truncated it more than once.
     bool is_rewound = false;      ///< It is kept open, and used from its beginning again and again.
     bool is_held_open = false;    ///< For writing, by a program without epochs, when a resize began.
     DUCTILE_RECORD("file_facts", target, groups, versions, is_written, is_overwritten, is_rewound, is_held_open)

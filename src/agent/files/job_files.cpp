@@ -129,8 +129,8 @@ void JobFiles::hear(const FileNote& note, const std::string& path) {
     switch (note.kind) {
         case note_written:
             return known_.note_writing(path);
-        case note_overwritten:
-            return known_.note_overwriting(path);
+        case note_truncated:
+            return known_.note_truncation(path, note.member);
         case note_shared:
             return known_.learn(path, {.is_written = true});
         case note_rewound:

@@ -1,6 +1,7 @@
 #include "agent/files/known_files.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "files/protocol.h"
 
@@ -58,7 +59,10 @@ void KnownFiles::note_writing(const std::string& path) {
     }
 }
 
-void KnownFiles::note_overwriting(const std::string& path) {
+void KnownFiles::note_truncation(const std::string& path, MemberId member) {
+    note_writing(path);
+    const auto [last, is_first] = last_truncated_by_.try_emplace(file_key(path.c_str()), member);
+    if (is_first || std::exchange(last->second, member) != member) return;
     overwritten_.insert(file_key(path.c_str()));
     if (files_.contains(path)) add_own_writes(path);
 }

@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <string>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "agent/files/checksums.hpp"
@@ -29,7 +30,7 @@ public:
     /// These two take a path without links. They are news only for a file of which something else is known, so the
     /// table does not grow with a job's output.
     void note_writing(const std::string& path);
-    void note_overwriting(const std::string& path);
+    void note_truncation(const std::string& path, MemberId member);
 
     /// Whether the job has read the file, does not write it, and would now read other bytes. `stamp` is what the file
     /// has, or had a moment ago.
@@ -47,6 +48,7 @@ private:
     std::multimap<std::string, std::string> paths_;  ///< Of `files_`, by themselves and by their targets.
     std::unordered_set<uint64_t> written_;           ///< The file_key of all that this node's processes have written.
     std::unordered_set<uint64_t> overwritten_;
+    std::unordered_map<uint64_t, MemberId> last_truncated_by_;
     std::map<std::string, std::pair<FileStamp, bool>>
         verdicts_;  ///< The last stamp that was judged, and if it differs.
     ChecksumQueue checksums_;
