@@ -63,7 +63,7 @@ std::optional<link::Running> Handover::cross(const link::Cross& plan, Duration a
         if (grows) {
             carry(plan);
         } else {
-            whole_crew(communicators_.own_world(), welcome.roster, welcome.self).meet_by(Time::max());
+            whole_crew(communicators_.own_world(), welcome.roster, welcome.self).meet();
         }
         unpack_data();
     });

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstring>
 
+#include "base/countdown.hpp"
 #include "base/narrow.hpp"
 #include "client/api_guard.hpp"
 #include "client/progress.hpp"
@@ -91,11 +92,18 @@ std::string Crew::own_name() const {
 
 std::string Crew::root_name() const { return "rank " + std::to_string(before_.first_world_rank); }
 
-bool Crew::meet_by(Time deadline) const {
+void Crew::meet() const {
+    MPI_Request request = MPI_REQUEST_NULL;
+    check_mpi(MPI_Ibarrier(comm_, &request), "MPI_Ibarrier");
+    await(request);
+}
+
+bool Crew::meet_within(Duration time) const {
+    Countdown countdown(time);
     MPI_Request request = MPI_REQUEST_NULL;
     check_mpi(MPI_Ibarrier(comm_, &request), "MPI_Ibarrier");
     while (!are_done({&request, 1})) {
-        if (monotonic_now() > deadline) return false;
+        if (countdown.is_over()) return false;
         ::sched_yield();
     }
     return true;

@@ -55,8 +55,9 @@ public:
     void send_from(std::vector<int> holders);
     void stand_for(int old_rank) { before_.place.rank = old_rank; }
 
-    /// A barrier. False when the deadline came first, after which the crew is of no use.
-    bool meet_by(Time deadline) const;
+    void meet() const;
+    /// The same barrier. False when the deadline came first, after which the crew is of no use.
+    bool meet_within(Duration time) const;
     /// From old rank 0.
     void broadcast(std::span<std::byte> bytes) const;
     void broadcast(std::string& text) const { broadcast_from(before_.crew_ranks[0], text); }

@@ -86,7 +86,7 @@ void place_restored(const Change& data, const std::string& name) {
     const std::string advice =
         "; after a restore at another size, all ranks of a group must track names with callbacks in the same order, "
         "or before the first epoch";
-    if (!crew.meet_by(monotonic_now() + data->patience)) {
+    if (!crew.meet_within(data->patience)) {
         throw Error(crew.own_name() + " has waited " + format_duration(data->patience) + " for the others to track \"" +
                     name + '"' + advice);
     }
