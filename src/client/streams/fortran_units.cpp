@@ -18,6 +18,9 @@
 #include <string_view>
 #include <vector>
 
+// From src/files, if the agent has preloaded it.
+extern "C" [[gnu::weak, gnu::visibility("default")]] bool ductile_files_written_unit(int descriptor, int32_t* unit);
+
 namespace ductile::client {
 namespace {
 
@@ -96,7 +99,7 @@ bool is_regular_file(int descriptor) {
     return ::fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode);
 }
 
-void flush_unit_of(const FortranRuntime& runtime, const std::string& file) {
+void flush_unit_of(const FortranRuntime& runtime, int descriptor, const std::string& file) {
     constexpr int32_t not_connected = -1;
     int32_t status = 0;
     int32_t unit = not_connected;
@@ -106,7 +109,10 @@ void flush_unit_of(const FortranRuntime& runtime, const std::string& file) {
                         .file = file.data(),
                         .file_length = file.size()};
     is_flushing_units = true;
-    runtime.inquire(&inquiry);
+    // INQUIRE does not find a unit that has been moved from a decoy to the real file.
+    if (ductile_files_written_unit == nullptr || !ductile_files_written_unit(descriptor, &unit)) {
+        runtime.inquire(&inquiry);
+    }
     if (status == 0 && unit != not_connected) runtime.flush(&unit);
     is_flushing_units = false;
 }
@@ -145,7 +151,7 @@ void flush_fortran_units() {
     for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
         const int descriptor = std::stoi(entry.path().filename());
         if (!is_regular_file(descriptor) || (::fcntl(descriptor, F_GETFL) & O_ACCMODE) == O_RDONLY) continue;
-        for (const FortranRuntime& runtime : runtimes) flush_unit_of(runtime, entry.path());
+        for (const FortranRuntime& runtime : runtimes) flush_unit_of(runtime, descriptor, entry.path());
     }
 }
 
