@@ -59,10 +59,6 @@ struct Pool {
     std::string refusal;
 };
 
-void ignore(Connection& connection) {
-    connection.start([](const Packet& /*packet*/) {}, [](const std::string& /*cause*/) {});
-}
-
 class Link : public testing::TestWithParam<bool> {
 protected:
     void SetUp() override { pool.connect(); }
