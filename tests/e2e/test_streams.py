@@ -33,7 +33,7 @@ def recover(ductile, job):
     assert len(ductile.events("job", "job_interrupted")) == 1
 
 
-@pytest.mark.parametrize(("language", "files"), [("c++", 6), ("fortran", 4), ("python", 4)])
+@pytest.mark.parametrize(("language", "files"), [("c++", 6), ("fortran", 5), ("python", 4)])
 def test_output_of_saved_steps_survives_while_a_thread_waits_for_input(ductile, openmpi, language, files):
     job = start(ductile, openmpi, language, "waiting", stdin=subprocess.PIPE)
     with job.popen.stdin:

@@ -22,7 +22,7 @@ program streams
     end interface
 
     integer, target :: step = 0, total = 0
-    integer :: steps, fresh_unit, partial_unit, number
+    integer :: steps, fresh_unit, partial_unit, brief_unit, number
     integer(c_long) :: thread
     character(16) :: how, text
     logical :: must_resize
@@ -54,6 +54,10 @@ program streams
             if (how == "lines") read (*, *) number
             if (how == "fields") read (*, "(I7)", advance="no") number
             total = total + number
+            ! This unit's descriptor goes to the snapshot, and its number to the internal WRITE.
+            open (newunit=brief_unit, file="closed.out", position="append")
+            write (brief_unit, *) step
+            close (brief_unit)
             write (text, "(I0)") step
             write (10, "(A)") trim(text)
             write (11, "(A)") trim(text)
