@@ -1,34 +1,41 @@
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "io/descriptors.hpp"
 #include "io/event_loop.hpp"
+#include "model/stream_messages.hpp"
 
 namespace ductile::agent {
 
-/// The standard input of a rank 0. The agent keeps both ends, so that it can take back what the rank has not read.
+/// A process's standard input: a stretch of the job's, fetched a piece at a time as the pipe empties.
 class InputPipe {
 public:
-    /// `on_taken` is called when all of a piece is in the pipe.
-    InputPipe(io::EventLoop& loop, io::Callback on_taken);
+    using Ask = std::function<void(uint64_t position)>;
+
+    /// Throws Error.
+    InputPipe(io::EventLoop& loop, uint64_t from, uint64_t to, Ask ask);
+    /// The process then finds its input at an end.
+    ~InputPipe();
     InputPipe(const InputPipe&) = delete;
     InputPipe& operator=(const InputPipe&) = delete;
 
-    /// For the rank. Throws Error.
+    /// For the process. Throws Error.
     Descriptor read_end() const;
-    void write(const std::string& data, bool ends);
-    /// Ends the input, and gives all that was written and not read.
-    std::string take_back();
+    void receive(const Input& input);
+    /// How far the process has read in the job's input, if it reads nothing meanwhile.
+    uint64_t position() const;
 
 private:
     void push();
 
     io::EventLoop& loop_;
-    io::Callback on_taken_;
+    uint64_t written_to_;
+    uint64_t end_;
+    Ask ask_;
     io::Pipe pipe_;
     std::string unwritten_;
-    bool ends_ = false;
     io::Watch writable_;
 };
 

@@ -15,6 +15,9 @@ namespace {
 
 /// For a rank to save its work after SIGTERM or SIGINT.
 constexpr Duration closing_grace = std::chrono::seconds(2);
+/// The ranks of a failed job have said all when they have been silent this long, or at the latest after five times
+/// that.
+constexpr Duration last_silence = std::chrono::seconds(1);
 constexpr uint64_t max_unconfirmed_output = uint64_t{1} << 20;
 
 // Shell scripts use the descriptors below 10 for their own ends.
@@ -28,6 +31,24 @@ std::optional<pmi::Protocol> named_protocol(const Variables& environment) {
     if (entry->second == "pmi1") return pmi::Protocol::pmi1;
     if (entry->second == "pmix") return pmi::Protocol::pmix;
     throw Error(fmt::format("DUCTILE_PMI is \"{}\"; set it to pmi1 or pmix, or unset it", entry->second));
+}
+
+/// The first rank on each other node, where that node or this one is new.
+std::map<int, std::string> paths_from(const std::string& here, const StartMembers& start) {
+    const std::set<std::string> new_nodes(start.new_nodes.begin(), start.new_nodes.end());
+    std::set<std::string> seen{here};
+    std::map<int, std::string> paths;
+    for (int rank = 0; rank < std::ssize(start.seats); ++rank) {
+        const std::string& node = start.seats[static_cast<size_t>(rank)].node;
+        if (seen.insert(node).second && (new_nodes.contains(here) || new_nodes.contains(node))) paths[rank] = node;
+    }
+    return paths;
+}
+
+/// A program without libductile cannot try paths, so the one of `ductile doctor` does that for it.
+std::string path_probe() {
+    const std::string program = io::current_executable();
+    return program.substr(0, program.rfind('/')) + "/../libexec/ductile/ductile-probe";
 }
 
 }  // namespace
@@ -58,7 +79,8 @@ Member* Job::find(MemberId id) {
 }
 
 void Job::handle(const StartMembers& start) {
-    if (is_plain() || (restarts() && start.role != Role::founder)) return start_plain(start);
+    if (is_plain() || (restarts() && start.role == Role::successor)) return start_plain(start);
+    input_prologue_ = start.input_prologue;
     // A process that stands for a member shares that member's core.
     std::set<MemberId> present;
     for (const auto& [id, member] : members_) {
@@ -75,6 +97,7 @@ void Job::handle(const StartMembers& start) {
         member.role = start.role;
         member.tuning = start.tuning;
         member.rank = static_cast<int>(rank);
+        if (started.empty() && start.role != Role::newcomer) member.paths = paths_from(node_.name(), start);
         member.is_newcomer = start.role != Role::founder;
         started.push_back(seat.member);
         if (!present.contains(seat.identity())) unbound.emplace_back(id_, seat.identity());
@@ -95,7 +118,8 @@ void Job::handle(const StartMembers& start) {
                 world = make_world(fmt::format("from-{}", start.seats.front().member), start.seats, leaving);
             }
             launch(members_.at(id), world);
-            if (restarts()) node_.send(MemberRunning{.job = id_, .member = id, .epoch = epoch_});
+            if (restarts() && start.role == Role::founder)
+                node_.send(MemberRunning{.job = id_, .member = id, .epoch = epoch_});
         } catch (const io::StartError& error) {
             end_member(id, {.status = error.status, .start_error = error.what()});
         } catch (const Error& error) {
@@ -131,6 +155,7 @@ void Job::launch(Member& member, const std::shared_ptr<World>& world) {
     io::ChildSpec child{.command = group.command, .directory = group.directory};
     if (epoch_ > 0)
         child.command.insert(child.command.end(), group.restart_arguments.begin(), group.restart_arguments.end());
+    if (restarts() && member.role == Role::trial) child.command = {path_probe()};
     child.cpus = node_.binder().cpus_of({id_, member.seat.identity()});
     child.ignored_signals = node_.warning_signals();
     if (is_plain()) std::erase(child.ignored_signals, spec_.warning_signal);
@@ -142,11 +167,12 @@ void Job::launch(Member& member, const std::shared_ptr<World>& world) {
         variables["PMI_FD"] = std::to_string(pmi_descriptor);
     }
     Descriptor input;
-    if (member.role == Role::founder && member.rank == 0 && !birth_) {
-        give_input_to(member);
-        input = member.input->read_end();
-        child.descriptors[STDIN_FILENO] = input.get();
+    if (member.role == Role::founder && member.rank == 0 && !birth_ && !snapshots_.restores(member)) {
+        input = input_.open(member, 0);
+    } else if (input_prologue_ > 0) {
+        input = input_.open(member, 0, input_prologue_);
     }
+    if (input) child.descriptors[STDIN_FILENO] = input.get();
     auto [ours, theirs] = link::socket_pair(SOCK_STREAM);
     child.descriptors[link_descriptor] = theirs.get();
     variables[link::descriptor_variable] = std::to_string(link_descriptor);
@@ -167,7 +193,7 @@ void Job::launch(Member& member, const std::shared_ptr<World>& world) {
         node_.loop(), std::move(child),
         [this, &member](bool is_error, std::string text) { send_output(member, is_error, std::move(text)); },
         [this, id](io::ExitStatus exit) { end_member(id, {.status = exit.status, .signal = exit.signal}); });
-    member.process->pause_output(is_output_paused());
+    member.process->pause_output(unconfirmed_output_ > max_unconfirmed_output);
     node_.binder().started({id_, member.seat.identity()}, member.process->pid());
     node_.send(MemberStarted{.job = id_, .member = id, .pid = member.process->pid()});
 }
@@ -199,6 +225,8 @@ World::Admission Job::admit(Member& member, const std::shared_ptr<World>& world)
 void Job::end_member(MemberId id, MemberExited exit) {
     Member& member = members_.at(id);
     if (member.link) member.link->receive();
+    // An installation may lack the probe, or the job's environment its MPI. That says nothing against the network.
+    if (restarts() && member.role == Role::trial && exit.status == 127) report(member, Milestone::ready);
     if (exit.status == 0 && !is_closing_) snapshots_.warn_of_plain_program(member);
     member.retire_worlds(0);
     // To die of the warning is to heed it.
@@ -211,8 +239,6 @@ void Job::end_member(MemberId id, MemberExited exit) {
         exit.epoch = epoch_;
         exit.calls = member.link->page().calls.load();
     }
-    return_input(member);
-    if (member.input) orphaned_input_ = std::move(member.input);
     gate_.forget(id);
     const Seat seat = member.seat;
     members_.erase(id);
@@ -235,18 +261,37 @@ void Job::handle(const SignalJob& signal) {
 
 void Job::handle(const CloseJob& close) {
     while (!plain_.idle.empty()) end_idle(*plain_.idle.begin());
+    const bool was_closing = std::exchange(is_closing_, true);
     for (auto& [id, member] : members_) {
-        if (close.relaunches && !is_closing_) member.was_closed = !is_dying(member.process->pid());
-        // A newcomer has nothing to save. A rank that is stopped would not get to see the signal.
-        member.process->signal(member.is_newcomer ? SIGKILL : close.signal);
-        member.process->signal(SIGCONT);
+        if (close.relaunches && !was_closing) member.was_closed = !is_dying(member.process->pid());
+        if (member.is_newcomer) member.process->signal(SIGKILL);  // It has nothing to save.
     }
-    if (std::exchange(is_closing_, true)) return;
     step_counting_.cancel();
-    closing_ = node_.loop().after(closing_grace, [this] {
-        for (const auto& [id, member] : members_) member.process->signal(SIGKILL);
-    });
+    const bool awaits = close.awaits_last_words && !was_closing && !has_named_cause_;
+    awaits ? await_last_words(close.signal) : end_members(close.signal);
     close_if_empty();
+}
+
+void Job::await_last_words(int signal) {
+    last_output_ = monotonic_now();
+    last_words_ = node_.loop().every(last_silence / 10, [this, signal, latest = last_output_ + 5 * last_silence] {
+        const bool all_have_failed =
+            std::ranges::all_of(members_, [](const auto& entry) { return entry.second.has_failed; });
+        if (all_have_failed || monotonic_now() >= std::min(latest, last_output_ + last_silence)) end_members(signal);
+    });
+}
+
+void Job::end_members(int signal) {
+    for (const auto& [id, member] : members_) {
+        member.process->signal(signal);
+        member.process->signal(SIGCONT);  // One that is stopped would not get to see it.
+    }
+    if (!closing_) {
+        closing_ = node_.loop().after(closing_grace, [this] {
+            for (const auto& [id, member] : members_) member.process->signal(SIGKILL);
+        });
+    }
+    last_words_.cancel();
 }
 
 void Job::close_if_empty() {
@@ -281,6 +326,7 @@ void Job::member_failed(MemberId id, int status, const std::string& cause) {
 }
 
 void Job::send_output(const Member& member, bool is_error, std::string text) {
+    last_output_ = monotonic_now();
     set_unconfirmed_output(unconfirmed_output_ + text.size());
     node_.send(
         Output{.job = id_, .node = node_.name(), .rank = member.rank, .is_error = is_error, .text = std::move(text)});
@@ -290,8 +336,6 @@ void Job::handle(const OutputWritten& written) {
     set_unconfirmed_output(unconfirmed_output_ - std::min(unconfirmed_output_, written.bytes));
 }
 
-bool Job::is_output_paused() const { return unconfirmed_output_ > max_unconfirmed_output; }
-
 void Job::set_unconfirmed_output(uint64_t bytes) {
     const bool was_paused = std::exchange(unconfirmed_output_, bytes) > max_unconfirmed_output;
     if (was_paused == (bytes > max_unconfirmed_output)) return;
@@ -300,15 +344,11 @@ void Job::set_unconfirmed_output(uint64_t bytes) {
     }
 }
 
-void Job::give_input_to(Member& member) {
-    member.input = std::make_unique<InputPipe>(node_.loop(), [this] { node_.send(InputTaken{.job = id_}); });
-    input_member_ = member.seat.member;
-}
-
 void Job::handle(const Input& input) {
-    const Member* member = input_member_ ? find(*input_member_) : nullptr;
-    InputPipe* pipe = member != nullptr ? member->input.get() : orphaned_input_.get();
-    if (pipe != nullptr) pipe->write(input.data, input.ends);
+    const Member* member = find(input.member);
+    if (member == nullptr || !member->input) return;
+    if (input.error.empty()) return member->input->receive(input);
+    member_failed(input.member, 1, "cannot be given standard input again: " + input.error);
 }
 
 }  // namespace ductile::agent

@@ -8,6 +8,7 @@
 #include <memory>
 #include <optional>
 
+#include "agent/job_input.hpp"
 #include "agent/job_snapshots.hpp"
 #include "agent/map_files.hpp"
 #include "agent/member.hpp"
@@ -28,12 +29,9 @@ public:
     /// Calls `handle(message)` if the packet is one of those that a job handles below.
     template <class Handle>
     static bool dispatch(const Packet& packet, Handle handle) {
-        return packet.dispatch<FenceOut, OutputWritten, Input, Hold, Limit, Vet, Commit, Release, Inspect, News,
-                               StartMembers, KillMember, SignalJob, ResourcesGranted, JobSpawned>(handle);
+        return packet.dispatch<FenceOut, OutputWritten, Input, InputRead, Hold, Limit, Vet, Commit, Release, Inspect,
+                               News, StartMembers, KillMember, SignalJob, ResourcesGranted, JobSpawned>(handle);
     }
-
-    /// The standard input that no rank has taken, once the job is closed.
-    std::string take_unread_input();
 
     void handle(const JobSpawned& birth) { birth_ = birth; }
     void handle(const StartMembers& start);
@@ -43,6 +41,7 @@ public:
     void handle(const FenceOut& fence);
     void handle(const OutputWritten& written);
     void handle(const Input& input);
+    void handle(const InputRead& read) { input_.handle(read); }
 
     void handle(const Hold& hold);
     void handle(const Limit& limit);
@@ -69,11 +68,11 @@ private:
     void end_member(MemberId id, MemberExited exit);
     int count_absent_from(const Seats& seats) const;
     void release_core(const Seat& seat);
+    void await_last_words(int signal);
+    void end_members(int signal);
     void close_if_empty();
     void send_output(const Member& member, bool is_error, std::string text);
     void set_unconfirmed_output(uint64_t bytes);
-    bool is_output_paused() const;
-    void give_input_to(Member& member);
     void mpi_state_changed(MemberId id, MpiState state) override;
     void member_failed(MemberId id, int status, const std::string& cause) override;
     pmi::Outside& outside() override { return outreach_; }
@@ -130,7 +129,6 @@ private:
     void hear(Member& member, const link::Left& left);
     void hear(Member& member, const link::RequestSize& request);
     void hear(Member& member, const link::RequestTuning& request);
-    void return_input(Member& member);
     void report(const Member& member, Milestone milestone);
 
     Node& node_;
@@ -154,10 +152,10 @@ private:
     std::optional<Round> round_;
     std::optional<Packet> cross_;  ///< Of the latest commit.
 
-    std::optional<MemberId> input_member_;  ///< Rank 0, if it is here.
     uint64_t unconfirmed_output_ = 0;
 
-    std::unique_ptr<InputPipe> orphaned_input_;  ///< Of a rank 0 that has ended.
+    JobInput input_{node_, id_, members_};
+    uint64_t input_prologue_ = 0;
 
     bool has_stop_file_ = false;  ///< This agent has made it.
     io::Watch stop_polling_;
@@ -166,6 +164,9 @@ private:
     bool is_closing_ = false;
     io::Watch step_counting_;
     io::Watch closing_;
+    bool has_named_cause_ = false;  ///< libductile has, so the ranks have no last words.
+    io::Watch last_words_;
+    Time last_output_{};
 };
 
 link::Roster roster_of(const Seats& seats);

@@ -36,6 +36,4 @@ void Job::watch_for_stopped_ranks() {
     });
 }
 
-std::string Job::take_unread_input() { return orphaned_input_ ? orphaned_input_->take_back() : ""; }
-
 }  // namespace ductile::agent

@@ -47,8 +47,6 @@ void Job::pass_inheritance(Member& heir) {
     if (!heir.awaits_inheritance || !heir.inheritance) return;
     heir.awaits_inheritance = false;
     auto [hand_over, descriptors] = *std::exchange(heir.inheritance, std::nullopt);
-    hand_over.has_input = std::exchange(heir.awaits_input, false);
-    if (hand_over.has_input) descriptors.push_back(heir.input->read_end());
     heir.link->send(hand_over, std::move(descriptors));
 }
 

@@ -28,14 +28,17 @@ void Job::receive(Member& member, const Packet& packet) {
     using namespace link;
     const MemberId id = member.seat.member;
     const int group = member.seat.group;
-    if (const auto fail = packet.as<Fail>()) return member_failed(id, 1, "failed: " + fail->cause);
+    if (const auto fail = packet.as<Fail>()) {
+        has_named_cause_ = has_named_cause_ || !member.is_newcomer;
+        return member_failed(id, 1, "failed: " + fail->cause);
+    }
     if (!member.link->is_welcomed() && !packet.is<Hello>()) throw Error("it sent \"" + packet.kind() + "\" first");
 
     const auto hear_it = [&](const auto& message) { hear(member, message); };
     if (packet.dispatch<Arrive, link::Vetted, Join, Running, Hello, Ready, Left, HandOver, TakeOver, RequestSize,
                         RequestTuning>(hear_it))
         return;
-    if (snapshots_.hear(member, packet)) return;
+    if (snapshots_.hear(member, packet) || input_.hear(member, packet)) return;
     if (packet.is<Finished>()) return report(member, Milestone::finished);
     if (packet.is<Finalizing>()) return report(member, Milestone::finalizing);
     if (packet.is<Finalized>()) return report(member, Milestone::finalized);
@@ -66,12 +69,12 @@ void Job::hear(Member& member, const link::Hello& hello) {
     if (member.link->is_welcomed())
         throw Error("it ran a second program that uses libductile; a rank can run only one");
     const auto protocol = hello.protocol == link::LaunchProtocol::pmix ? pmi::Protocol::pmix : pmi::Protocol::pmi1;
-    if (protocol_.value_or(protocol) != protocol) {
+    if (!restarts() && protocol_.value_or(protocol) != protocol) {
         throw Error(
             "its MPI has another launch protocol than the job; build all programs of a job with one MPI, and "
             "unset DUCTILE_PMI");
     }
-    protocol_ = protocol;
+    if (!restarts()) protocol_ = protocol;
     member.link->welcome(
         {.self = {.id = member.seat.identity(), .group = member.seat.group},
          .groups = group_names(spec_),
@@ -84,7 +87,10 @@ void Job::hear(Member& member, const link::Hello& hello) {
          // A rank may wait through the hold, the agreement and the crossing.
          .patience = 3 * spec_.resize_timeout + std::chrono::minutes(1),
          .first_epoch = member.role == Role::founder ? epoch_ : 0,
-         .restores = snapshots_.restores(member)});
+         .restores = snapshots_.restores(member),
+         .paths = member.paths,
+         // Sooner than the coordinator gives up, which could not name the pair.
+         .path_timeout = std::min<Duration>(spec_.resize_timeout / 2, std::chrono::seconds(30))});
 }
 
 void Job::hear(Member& member, const link::Join& /*join*/) {
@@ -103,11 +109,8 @@ void Job::hear(Member& member, const link::Join& /*join*/) {
     std::vector<Descriptor> descriptors;
     enter.has_pmi_socket = static_cast<bool>(admission.pmi_socket);
     if (enter.has_pmi_socket) descriptors.push_back(std::move(admission.pmi_socket));
-    enter.has_input = std::exchange(member.awaits_input, false);
-    if (enter.has_input) descriptors.push_back(member.input->read_end());
     member.link->page().limit.store(link::Page::open);
     member.link->send(enter, std::move(descriptors));
-    return_input(member);
 }
 
 void Job::hear(Member& member, const link::Ready& /*ready*/) {
@@ -132,12 +135,11 @@ void Job::hear(Member& member, const link::Running& running) {
                              .fill = running.fill});
     member.running_epoch = epoch_;
     member.retire_worlds(1);
-    if (member.rank == 0) count_steps(member);
+    member.rank == 0 ? count_steps(member) : member.input.reset();
 }
 
 void Job::hear(Member& member, const link::Left& /*left*/) {
     member.has_left = true;
-    return_input(member);
     report(member, Milestone::left);
     if (!hands_over()) member.retire_worlds(0);
     release_core(member.seat);
@@ -185,11 +187,6 @@ void Job::handle(const News& news) {
                               .slots = news.slots,
                               .deadline = news.time_left > Duration::zero() ? monotonic_now() + news.time_left : Time(),
                               .text = news.text});
-}
-
-void Job::return_input(Member& member) {
-    if (!member.input || input_member_ == member.seat.member) return;
-    node_.send(InputReturned{.job = id_, .data = std::exchange(member.input, nullptr)->take_back()});
 }
 
 void Job::report(const Member& member, Milestone milestone) {

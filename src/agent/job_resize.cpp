@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "agent/job.hpp"
-#include "agent/memory_forecast.hpp"
 #include "agent/process_table.hpp"
+#include "agent/room.hpp"
 #include "agent/whereabouts.hpp"
 #include "base/error.hpp"
 
@@ -22,7 +22,7 @@ void Job::handle(const Hold& hold) {
     try {
         const link::Cross plan{hold.epoch, roster_of(hold.before), roster_of(hold.between), roster_of(hold.after)};
         prepare_worlds(round_.emplace(Round{hold, plan}));
-        require_memory_for(hold, members_);
+        held.room = measure_room(hold, node_.name(), members_);
         stage_map(hold.epoch, hold.after);
     } catch (const Error& error) {
         held.error = error.what();
@@ -57,7 +57,10 @@ void Job::handle(const Limit& limit) {
 
 void Job::handle(const Vet& vet) {
     if (is_plain() || restarts()) return node_.send(Vetted{id_, vet.round});
-    carry_out(gate_.vet(vet.round));
+    const core::Gate::Answers answers = gate_.vet(vet.round);
+    const Packet order = link::Vet{vet.round, round_ ? std::optional(round_->plan) : std::nullopt, vet.rooms};
+    for (const MemberId id : answers.vet) members_.at(id).link->send(order);
+    carry_out(answers);
 }
 
 void Job::handle(const Release& release) {
@@ -92,26 +95,10 @@ void Job::handle(const Commit& commit) {
 
     // The ranks are busy with the old world by now, and cannot enter the next without this agent.
     publish_map();
-
-    const MemberId first = hold.after.front().member;
-    if (first == hold.before.front().member) return;
-    input_member_.reset();
-    if (Member* member = find(first)) {
-        try {
-            give_input_to(*member);
-            member->awaits_input = true;
-        } catch (const Error& error) {
-            member_failed(first, 1, std::string("cannot be given standard input: ") + error.what());
-        }
-    }
 }
 
 void Job::carry_out(const core::Gate::Answers& answers) {
     for (const MemberId id : answers.pass) members_.at(id).link->send(link::Pass{});
-    if (!answers.vet.empty()) {
-        const Packet order = link::Vet{gate_.round(), round_ ? std::optional(round_->plan) : std::nullopt};
-        for (const MemberId id : answers.vet) members_.at(id).link->send(order);
-    }
     if (answers.arrived) node_.send(Arrived{id_, gate_.round(), *answers.arrived});
     if (answers.vetted) node_.send(Vetted{id_, gate_.round(), *answers.vetted});
 }
@@ -120,7 +107,7 @@ void Job::handle(const Inspect& /*inspect*/) {
     const ProcessTable table;
     Inspection inspection{.job = id_};
     for (auto& [id, member] : members_) {
-        inspection.members.push_back(locate(member, table, gate_.is_waiting(id), is_output_paused()));
+        inspection.members.push_back(locate(member, table, gate_.is_waiting(id)));
     }
     node_.send(inspection);
 }

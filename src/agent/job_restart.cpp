@@ -81,7 +81,6 @@ void Job::commit_restart(int round) {
     if (!plain_.hold || plain_.hold->round != round || is_closing_) return;
     const Hold hold = *std::exchange(plain_.hold, std::nullopt);
     epoch_ = hold.epoch;
-    input_member_.reset();
     const MemberId first = hold.before.front().member;
     if (!spec_.stop.file.empty() && find(first) != nullptr) {
         const Descriptor file(::open(spec_.stop.file.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));

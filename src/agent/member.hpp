@@ -14,10 +14,11 @@ namespace ductile::agent {
 struct Member {
     Seat seat;
     Role role = Role::founder;
-    Tuning tuning;             ///< Of the world that it is in or goes to.
-    int rank = 0;              ///< The one that it has, last had, or will have.
-    bool is_newcomer = false;  ///< Until its resize is committed.
-    bool is_ready = false;     ///< A newcomer that sleeps.
+    Tuning tuning;                     ///< Of the world that it is in or goes to.
+    std::map<int, std::string> paths;  ///< As in link::Welcome.
+    int rank = 0;                      ///< The one that it has, last had, or will have.
+    bool is_newcomer = false;          ///< Until its resize is committed.
+    bool is_ready = false;             ///< A newcomer that sleeps.
     bool has_left = false;
     bool has_failed = false;
     bool has_entered_mpi = false;
@@ -31,8 +32,8 @@ struct Member {
     std::deque<std::shared_ptr<World>> entered_worlds;
     std::deque<std::shared_ptr<World>> next_worlds;
 
-    std::unique_ptr<InputPipe> input;  ///< For rank 0, and the member that was or will be that.
-    bool awaits_input = false;         ///< It has yet to be given the pipe.
+    std::unique_ptr<InputPipe> input;  ///< For rank 0, and up to their first epoch for those that start later.
+    uint64_t input_position = 0;       ///< As it last said.
 
     std::optional<MemberId> heir;  ///< In a handover, the process that gets its data.
     std::optional<std::pair<link::HandOver, std::vector<Descriptor>>> inheritance;

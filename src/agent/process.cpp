@@ -45,6 +45,7 @@ void Process::signal(int signal) const {
 }
 
 void Process::pause_output(bool is_paused) {
+    is_output_paused_ = is_paused;
     output_->set_paused(is_paused);
     errors_->set_paused(is_paused);
 }

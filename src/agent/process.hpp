@@ -26,6 +26,7 @@ public:
     /// For its whole process group.
     void signal(int signal) const;
     void pause_output(bool is_paused);
+    bool is_output_paused() const { return is_output_paused_; }
     /// Passes on all that it has printed so far.
     void flush_output();
 
@@ -40,6 +41,7 @@ private:
     std::optional<io::Child> child_;
     std::optional<io::ExitStatus> exit_;
     bool is_swept_ = false;
+    bool is_output_paused_ = false;
     io::Watch ending_;
 };
 

@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "agent/piece_store.hpp"
+#include "agent/whereabouts.hpp"
 #include "base/error.hpp"
 #include "model/resize_messages.hpp"
 #include "snapshot/piece.hpp"
@@ -30,13 +31,17 @@ void Saving::begin(const SaveSnapshot& save) {
               .awaits_verdict = save.awaits_verdict,
               .savers = static_cast<int>(unsaved_.size()),
               .folder = save.folder};
-    NodeSaving saving{host_.job, number()};
-    for (const auto& [id, member] : host_.members) {
-        // The page is the rank's to write, so its figure may be anything.
-        constexpr int64_t most = int64_t{1} << 44;
-        if (unsaved_.contains(id)) saving.bytes += std::clamp<int64_t>(member.link->page().tracked_bytes, 0, most);
+    constexpr int polls_per_timeout = 4;
+    polling_ = host_.node.loop().every(host_.spec.resize_timeout / polls_per_timeout, [this] { report_progress(); });
+}
+
+void Saving::report_progress() {
+    const ProcessTable table;
+    uint64_t activity = 0;
+    for (auto& [id, member] : host_.members) {
+        if (unsaved_.contains(id)) activity += locate(member, table, false).activity;
     }
-    host_.node.send(saving);
+    if (std::exchange(activity_, activity) != activity || summing_) host_.node.send(NodeSaving{host_.job, number()});
 }
 
 void Saving::tell_to_save(Member& member) {
@@ -57,6 +62,7 @@ void Saving::hear(Member& member, const link::Saved& saved) {
     SavedRank& rank = entry.mapped();
     rank.constants = saved.constants;
     report_.ranks.push_back(rank);
+    if (member.input) report_.input_position = member.input_position;
     report_.pause = std::max(report_.pause, saved.pause);
     if (!saved.error.empty()) {
         fail(saved.error);

@@ -30,6 +30,7 @@ public:
 private:
     void note_tracked(const SavedRank& rank, const link::Saved& saved);
     void fail(const std::string& cause);
+    void report_progress();
     void shelve();
     void give_up();
 
@@ -40,6 +41,8 @@ private:
     std::vector<MemberId> told_;
     std::vector<std::pair<PieceId, Descriptor>> files_;
     std::optional<Errand> summing_;
+    uint64_t activity_ = 0;
+    io::Watch polling_;
 };
 
 }  // namespace ductile::agent

@@ -4,7 +4,7 @@
 
 namespace ductile::agent {
 
-Whereabouts locate(Member& member, const ProcessTable& table, bool waits_at_gate, bool is_output_paused) {
+Whereabouts locate(Member& member, const ProcessTable& table, bool waits_at_gate) {
     const MemberId id = member.seat.member;
     const std::vector<int> family = table.family(member.process->pid());
     if (std::ranges::any_of(family, [&](int pid) { return table.is_stopped(pid); })) {
@@ -19,7 +19,7 @@ Whereabouts locate(Member& member, const ProcessTable& table, bool waits_at_gate
 
     // The stages from draining on come round once for each world of a crossing.
     const uint32_t laps =
-        stage > link::Stage::stopped ? most_worlds - std::min(page.worlds_left.load(), most_worlds) : 0;
+        stage > link::Stage::arrived ? most_worlds - std::min(page.worlds_left.load(), most_worlds) : 0;
     Whereabouts found{.member = id, .progress = 1 + 2 * (static_cast<int>(laps) * stages + static_cast<int>(stage))};
     found.place = member.link->is_welcomed() ? name_of(stage) : "running";
     if (waits) {
@@ -28,7 +28,7 @@ Whereabouts locate(Member& member, const ProcessTable& table, bool waits_at_gate
     }
 
     const bool is_programs_turn = stage <= link::Stage::stopped || stage == link::Stage::done || page.callbacks > 0;
-    bool is_busy = is_output_paused;
+    bool is_busy = member.process->is_output_paused();
     for (const int pid : family) {
         const Activity activity = activity_of(pid);
         found.activity += activity.storage_bytes + (is_programs_turn ? activity.events : 0);

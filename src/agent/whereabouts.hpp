@@ -11,6 +11,6 @@ namespace ductile::agent {
 /// Ranks that wait in MPI spin, so inside libductile only data that moves and a disk count as progress. In the
 /// program's own code all activity does, and so do waits that end by themselves: a sleep, or a slow reader of the
 /// output.
-Whereabouts locate(Member& member, const ProcessTable& table, bool waits_at_gate, bool is_output_paused);
+Whereabouts locate(Member& member, const ProcessTable& table, bool waits_at_gate);
 
 }  // namespace ductile::agent

@@ -8,12 +8,15 @@
 #include <thread>
 #include <utility>
 
+#include "base/error.hpp"
 #include "cli/console.hpp"
 
 namespace ductile::cli {
 namespace {
 
 using namespace std::chrono_literals;
+
+constexpr size_t piece_bytes = 65536;
 
 bool is_in_background() {
     const pid_t foreground = ::tcgetpgrp(STDIN_FILENO);
@@ -22,7 +25,6 @@ bool is_in_background() {
 
 /// Empty at the end, and for an input that cannot be read, such as the one that nohup leaves.
 std::string read_piece() {
-    constexpr size_t piece_bytes = 65536;
     std::string piece(piece_bytes, '\0');
     while (true) {
         const bool was_in_background = is_in_background();
@@ -80,12 +82,39 @@ void JobOutput::enqueue(Stream& stream, std::string text, io::Callback on_writte
     });
 }
 
+void JobInput::receive(const Packet& packet) {
+    const auto wanted = packet.as<InputWanted>();
+    if (!wanted) return;
+    spool_.discard(wanted->spare_from, wanted->spare_to);
+    if (wanted->position < spool_.size()) {
+        try {
+            return answer(*wanted, spool_.read(wanted->position, piece_bytes));
+        } catch (const Error& error) {
+            return answer(*wanted, "", error.what());
+        }
+    }
+    if (has_ended_) return answer(*wanted, "");
+    waiting_.push_back(*wanted);
+    read_next();
+}
+
+void JobInput::answer(const InputWanted& wanted, std::string data, std::string error) const {
+    send_(Input{wanted.job, wanted.node, wanted.member, wanted.position, std::move(data), std::move(error)});
+}
+
 void JobInput::read_next() {
-    if (!std::exchange(may_read_, false)) return;
+    if (std::exchange(is_reading_, true)) return;
     worker_.add([this] {
         return [this, piece = read_piece()] {
-            may_read_ = !piece.empty();
-            on_piece_(piece);
+            is_reading_ = false;
+            has_ended_ = piece.empty();
+            const uint64_t start = spool_.size();
+            spool_.append(piece);
+            // A resumed job asks for a position that is further on.
+            for (const InputWanted& wanted : std::exchange(waiting_, {})) {
+                const bool is_in_piece = wanted.position < spool_.size();
+                is_in_piece ? answer(wanted, piece.substr(wanted.position - start)) : receive(wanted);
+            }
         };
     });
 }

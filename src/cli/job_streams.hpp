@@ -5,9 +5,11 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/packet.hpp"
 #include "cli/blocking_worker.hpp"
+#include "cli/input_spool.hpp"
 #include "model/stream_messages.hpp"
 
 namespace ductile::cli {
@@ -51,27 +53,25 @@ private:
     size_t unwritten_ = 0;
 };
 
-/// Reads standard input a piece at a time. In the background of a terminal it waits until it is in the foreground.
+/// Serves standard input to the job's processes, and reads it only as they ask. In the background of a terminal it
+/// waits until it is in the foreground.
 class JobInput {
 public:
-    /// `on_piece` gets nothing at the end of the input.
-    JobInput(io::EventLoop& loop, std::function<void(const std::string&)> on_piece)
-        : worker_(loop), on_piece_(std::move(on_piece)) {}
+    JobInput(io::EventLoop& loop, std::function<void(const Packet&)> send) : worker_(loop), send_(std::move(send)) {}
 
-    JobInput(io::EventLoop& loop, const std::function<void(const Packet&)>& send)
-        : JobInput(loop, [send](const std::string& piece) { send(Input{.data = piece, .ends = piece.empty()}); }) {}
     /// For every message from the pool.
-    void receive(const Packet& packet) {
-        if (packet.kind() == "job_submitted" || packet.is<InputTaken>()) read_next();
-    }
-
-    /// Does nothing while a piece is being read, or after the end.
-    void read_next();
+    void receive(const Packet& packet);
 
 private:
+    void answer(const InputWanted& wanted, std::string data, std::string error = "") const;
+    void read_next();
+
     BlockingWorker worker_;
-    std::function<void(const std::string&)> on_piece_;
-    bool may_read_ = true;
+    std::function<void(const Packet&)> send_;
+    InputSpool spool_;
+    std::vector<InputWanted> waiting_;  ///< For more than has been read.
+    bool is_reading_ = false;
+    bool has_ended_ = false;
 };
 
 }  // namespace ductile::cli

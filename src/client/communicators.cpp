@@ -1,9 +1,12 @@
 #include "client/communicators.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/error.hpp"
+#include "client/agent_link.hpp"
 #include "client/api_guard.hpp"
+#include "client/paths.hpp"
 
 namespace ductile::client {
 
@@ -17,7 +20,7 @@ int first_rank_of(const link::Roster& roster, int group) {
 }
 
 void Communicators::open(const link::Roster& roster, link::Member self) {
-    roster_ = roster;
+    const bool is_first_world = std::exchange(roster_, roster).empty();
     self_ = self;
     int rank = 0;
     int size = 0;
@@ -28,6 +31,7 @@ void Communicators::open(const link::Roster& roster, link::Member self) {
                     " instead of " + std::to_string(rank_in(roster, self.id)) + " of " + std::to_string(roster.size()) +
                     ", so it did not follow Ductile's launcher; `ductile doctor` says what works with this MPI");
     }
+    if (const AgentLink* agent = AgentLink::current(); agent != nullptr && is_first_world) try_paths(agent->welcome());
     check_mpi(MPI_Comm_dup(MPI_COMM_WORLD, &own_world_), "MPI_Comm_dup");
     MPI_Comm_set_errhandler(own_world_, MPI_ERRORS_RETURN);
     if (roster.front().group != roster.back().group) {

@@ -111,7 +111,7 @@ void Crossing::start_next_world() {
     page_.stage = Stage::init;
     link::Delivery delivery = agent_.ask(link::Join{});
     const auto enter = AgentLink::expect<link::Enter>(delivery);
-    if (enter.has_input) replace_standard_input(std::move(delivery.descriptors.at(enter.has_pmi_socket ? 1 : 0)));
+
     Launch launch{.environment = variables_for(enter.tuning)};
     launch.environment.insert(enter.environment.begin(), enter.environment.end());
     if (enter.has_pmi_socket) {

@@ -9,7 +9,9 @@
 #include "base/text.hpp"
 #include "client/api_guard.hpp"
 #include "client/crossing.hpp"
+#include "client/handles/in_flight.hpp"
 #include "client/handover.hpp"
+#include "client/input_position.hpp"
 #include "client/mpi_hooks.hpp"
 #include "client/mpi_library.hpp"
 #include "client/snapshots.hpp"
@@ -18,6 +20,8 @@
 
 namespace ductile::client {
 namespace {
+
+using Moment = link::InputRead::Moment;
 
 /// Never destroyed: other threads and exit handlers may use it to the last.
 std::atomic<Session*> instance{nullptr};
@@ -54,6 +58,8 @@ Session::Session(int thread_level) : thread_level_(thread_level), agent_(AgentLi
         own_events_ = link::socket_pair(SOCK_SEQPACKET);
         return;
     }
+    // Before the program takes any memory: the node is full of its ranks.
+    if (agent_->welcome().role == link::Role::trial) run_trial(*agent_, thread_level_);
     publish_data_size_in(agent_->page());
     self_ = agent_->welcome().self;
     clock_origin_ = agent_->welcome().clock_origin;
@@ -98,7 +104,6 @@ bool Session::next_epoch() {
                     begin_alone();
                     return true;
                 }
-                if (agent_->welcome().role == link::Role::trial) run_trial(*agent_, thread_level_);
                 crossing_ = make_crossing(*agent_, communicators_, thread_level_);
                 if (agent_->welcome().role != link::Role::founder) {
                     plan_ = crossing_->rehearse_and_wait();
@@ -137,6 +142,9 @@ void Session::found() {
     const link::Welcome& welcome = agent_->welcome();
     crossing_->enter_first_world();
     const link::Running times = welcome.restores ? restore_snapshot(*agent_, communicators_) : link::Running{};
+    if (welcome.roster.front().id == self_.id) {
+        welcome.restores ? take_over_input(*agent_) : report_input_position(*agent_, Moment::first_epoch);
+    }
     epoch_ = welcome.first_epoch - 1;
     begin_epoch(welcome.roster, times, !welcome.restores);
 }
@@ -151,12 +159,21 @@ bool Session::suspend() {
 
 bool Session::cross() {
     const link::Cross plan = *std::exchange(plan_, std::nullopt);
+    if (phase_ == Phase::agreed) {
+        agent_->page().stage = link::Stage::arrived;
+        const std::string loss = messages_in_flight(communicators_, Occasion::end_of_epoch);
+        if (!loss.empty()) throw Error(loss);
+    }
+    const bool passes_input = agent_->welcome().hands_over || plan.before.front().id != plan.after.front().id;
+    if (passes_input && epoch_ >= 0 && plan.before.front().id == self_.id)
+        report_input_position(*agent_, Moment::leaving);
     const std::optional<link::Running> times = crossing_->cross(plan, monotonic_now() - arrived_);
     if (!times) {
         has_left_ = true;
         set_phase(Phase::left);
         return false;
     }
+    if (passes_input && plan.after.front().id == self_.id) take_over_input(*agent_);
     epoch_ = plan.epoch - 1;
     previous_roster_ = plan.before;
     begin_epoch(plan.after, *times, false);
@@ -221,9 +238,10 @@ std::optional<link::Vet> Session::arrive(uint64_t call) {
 bool Session::agree(const std::optional<link::Vet>& order_to_vet) {
     if (!order_to_vet) return false;
     const link::Delivery answer =
-        agent_->await(link::Vetted{order_to_vet->round, vet(*order_to_vet, communicators_, self_)});
+        agent_->await(link::Vetted{order_to_vet->round, vet(*order_to_vet, communicators_, agent_->welcome())});
     if (answer.packet.is<link::Pass>()) return false;
     if (const auto order = answer.packet.as<link::TakeSnapshot>()) {
+        if (roster().front().id == self_.id) report_input_position(*agent_, Moment::snapshot);
         is_suspended_ = take_snapshot(*agent_, *order);
         if (!is_suspended_) return false;
     } else {

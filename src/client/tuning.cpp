@@ -10,6 +10,7 @@
 #include "client/api_guard.hpp"
 #include "client/mpi_hooks.hpp"
 #include "client/mpi_library.hpp"
+#include "client/paths.hpp"
 #include "client/renewal/environment.hpp"
 
 namespace ductile::client {
@@ -186,7 +187,8 @@ void run_trial(AgentLink& agent, int thread_level) {
     const link::Tuning& tuning = agent.welcome().tuning;
     for (const auto& [name, value] : variables_for(tuning)) set_variable(name, value);
     init_mpi(thread_level);
-    check_tuning(tuning, MPI_COMM_WORLD);
+    try_paths(agent.welcome());
+    if (!tuning.empty()) check_tuning(tuning, MPI_COMM_WORLD);
     finalize_mpi();
     agent.tell(link::Ready{});
     ::_exit(0);

@@ -24,7 +24,7 @@ void Agreement::enter(Context& context, Step step) {
         context.send(nodes_, Limit{job_, round_, calls_});
     } else if (step == Step::vet) {
         awaited_ = computing_;
-        context.send(nodes_, Vet{job_, round_});
+        context.send(nodes_, Vet{job_, round_, std::exchange(rooms_, {})});
     }
 }
 
@@ -32,6 +32,7 @@ bool Agreement::receive(Context& context, const std::string& node, const Packet&
     if (const auto held = packet.as<Held>(); held && held->round == round_) {
         if (step_ != Step::hold) return true;
         if (!held->error.empty()) obstacle_ = fmt::format("on {}, {}", node, held->error);
+        if (held->room) rooms_.push_back(*held->room);
         calls_ = std::max(calls_, held->calls);
         awaited_.erase(node);
         if (awaited_.empty() && obstacle_.empty()) enter(context, Step::arrive);

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
+#include "base/room.hpp"
 #include "core/context.hpp"
 
 namespace ductile::core {
@@ -47,9 +49,10 @@ private:
     Time held_{};
     NodeNames awaited_;
     uint64_t calls_ = 0;
+    std::vector<Room> rooms_;
     std::string obstacle_;
 
-    DUCTILE_KEEPS(job_, round_, nodes_, computing_, step_, step_began_, held_, awaited_, calls_, obstacle_)
+    DUCTILE_KEEPS(job_, round_, nodes_, computing_, step_, step_began_, held_, awaited_, calls_, rooms_, obstacle_)
 };
 
 }  // namespace ductile::core

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/naming.hpp"
+#include "model/tuning.hpp"
 
 namespace ductile::core {
 
@@ -13,9 +14,10 @@ Attempt::Attempt(Context& context, JobId job_id, int round, ResizePlan plan, Dur
     : context_(context), job_(job_id), round_(round), plan_(std::move(plan)), step_timeout_(step_timeout) {
     const int from = job().size();
     const int to = from + static_cast<int>(plan_.newcomers.size()) - static_cast<int>(plan_.leavers.size());
-    const Seats& transients = plan_.hands_over ? plan_.between : plan_.trial;
+    const bool has_couriers = plan_.hands_over && !plan_.restarts;
+    const Seats& transients = has_couriers ? plan_.between : plan_.trial;
     context_.record(ResizeBegun{job_, round_, from, to, plan_.reason, plan_.newcomers, plan_.leavers, transients,
-                                plan_.tuning.value_or(job().tuning)});
+                                plan_.tuning.value_or(job().tuning), !plan_.trial.empty()});
     after_ = job().resize->after;
     nodes_ = nodes_of(job().seats);
     nodes_.merge(nodes_of(plan_.newcomers));
@@ -23,9 +25,9 @@ Attempt::Attempt(Context& context, JobId job_id, int round, ResizePlan plan, Dur
 
     enter(Step::prepare);
     start(plan_.newcomers, plan_.hands_over ? Role::successor : Role::newcomer);
-    start(transients, plan_.hands_over ? Role::successor : Role::trial);
+    start(transients, has_couriers ? Role::successor : Role::trial);
     for (const Seat& seat : transients) {
-        if (plan_.hands_over) {
+        if (has_couriers) {
             plan_.leavers.push_back(seat.member);
         } else {
             trial_.insert(seat.member);
@@ -40,7 +42,8 @@ void Attempt::start(const Seats& seats, Role role) {
         newcomers_.insert(seat.member);
         unready_.insert(seat.member);
     }
-    context_.send(nodes_of(seats), StartMembers{job_, seats, role, job().resize->tuning});
+    context_.send(nodes_of(seats),
+                  StartMembers{job_, seats, role, job().resize->tuning, plan_.input_prologue, plan_.new_nodes});
 }
 
 void Attempt::enter(Step step) {
@@ -118,15 +121,34 @@ std::optional<std::string> Attempt::overdue() const {
     if (step_ == Step::agree) return agreement_.describe_delay(time);
     if (plan_.waits_for_snapshot) return fmt::format("the ranks did not finish saving a snapshot within {}", time);
     std::vector<std::string> names;
-    for (const MemberId member : unready_.empty() ? trial_ : unready_) names.push_back(name_member(job(), member));
-    return fmt::format("{} did not get to ductile_next_epoch and through a trial MPI_Init within {}", name_some(names),
-                       time);
+    for (const MemberId member : unready_) {
+        if (!trial_.contains(member)) names.push_back(name_member(job(), member));
+    }
+    if (names.empty()) return fmt::format("{} did not end within {}", describe_trial(), time);
+    const bool may_be_the_network = plan_.hands_over && !plan_.new_nodes.empty();
+    return fmt::format("{} did not get to ductile_next_epoch and through a trial MPI_Init within {}{}",
+                       name_some(names), time, may_be_the_network ? ", in " + describe_trial() : "");
 }
 
-NodeNames Attempt::unready_nodes() const {
+std::string Attempt::describe_trial() const {
+    NodeNames old_nodes = nodes_;
+    for (const std::string& node : plan_.new_nodes) old_nodes.erase(node);
+    const Tuning& tuning = job().resize->tuning;
+    const std::string subject = "a trial of " + (tuning.empty() ? "MPI" : describe_tuning(tuning));
+    if (plan_.new_nodes.empty()) return subject;
+    return fmt::format("{} between {} and {}", subject, name_some({old_nodes.begin(), old_nodes.end()}),
+                       name_some(plan_.new_nodes));
+}
+
+NodeNames Attempt::nodes_to_blame(std::optional<MemberId> failed) const {
+    const NodeNames new_nodes(plan_.new_nodes.begin(), plan_.new_nodes.end());
     NodeNames nodes;
     for (const Seat& seat : processes_) {
-        if (unready_.contains(seat.member)) nodes.insert(seat.node);
+        if (failed ? seat.member != *failed : !unready_.contains(seat.member)) continue;
+        // In a world that spans old and new nodes, either end may report a path that does not work.
+        const bool spans = !new_nodes.empty() && (plan_.hands_over || trial_.contains(seat.member));
+        if (spans && !new_nodes.contains(seat.node)) return new_nodes;
+        nodes.insert(seat.node);
     }
     return nodes;
 }

@@ -44,8 +44,10 @@ public:
     /// Gives the event when the last member runs.
     std::optional<EpochStarted> member_runs(const MemberRunning& running);
 
-    /// Where the newcomers are that have not reported yet.
-    NodeNames unready_nodes() const;
+    /// "a trial of MPI between a, b and c".
+    std::string describe_trial() const;
+    /// For the failure of that new process, or else for the lateness of all that are not ready.
+    NodeNames nodes_to_blame(std::optional<MemberId> failed = std::nullopt) const;
     void set_deadline(std::optional<Time> deadline);
     /// Only before the commit. The job is then as it was.
     void drop(const std::string& cause);

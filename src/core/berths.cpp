@@ -33,7 +33,7 @@ Neighbours neighbours_of(const PoolState& pool, const Job& job, const Headcount&
         const bool competes = memory_for(shape, 1) > 0 && memory_for(other.shape, 1) > 0;
         if (id == job.id() || other.processes.empty() || (!excludes && !competes)) continue;
         std::map<std::string, int> counts;
-        for (const auto& [member, process] : other.processes) ++counts[process.node];
+        for (const auto& [member, process] : other.processes) counts[process.node] += process.holds_slot ? 1 : 0;
         if (gone.contains(id)) {
             for (const auto& [node, count] : gone.at(id)) counts[node] -= count;
         }
@@ -65,7 +65,7 @@ Headcount departures(const Jobs& jobs) {
         std::set<MemberId> staying;
         for (const Seat& seat : state.resize ? state.resize->after : state.seats) staying.insert(seat.member);
         for (const auto& [member, process] : state.processes) {
-            if (job.is_closing() || !staying.contains(member)) ++gone[id][process.node];
+            if (process.holds_slot && (job.is_closing() || !staying.contains(member))) ++gone[id][process.node];
         }
     }
     return gone;
@@ -74,7 +74,7 @@ Headcount departures(const Jobs& jobs) {
 Headcount all_others(const PoolState& pool, const Job& job) {
     Headcount others;
     for (const auto& [id, state] : pool.jobs) {
-        for (const auto& [member, process] : state.processes) ++others[id][process.node];
+        for (const auto& [member, process] : state.processes) others[id][process.node] += process.holds_slot ? 1 : 0;
     }
     for (const Seat& seat : job.state().seats) --others[job.id()][seat.node];
     return others;

@@ -19,10 +19,12 @@ struct Caller {
     void refuse(Context& context) const { context.send(NodeNames{node}, CallAnswered{call}); }
 };
 
-/// Null when the job has ended or is ending.
+/// Null when the job's processes have ended or are ending, also for a recovery.
 inline Job* live_job(Jobs& jobs, JobId id) {
     const auto found = jobs.find(id);
-    return found == jobs.end() || found->second.is_closing() ? nullptr : &found->second;
+    if (found == jobs.end()) return nullptr;
+    Job& job = found->second;
+    return job.is_closing() || job.is_interrupted() || job.is_relaunching() ? nullptr : &job;
 }
 
 }  // namespace ductile::core

@@ -49,14 +49,15 @@ void Coordinator::restore(std::string_view checkpoint) {
 
 // The logic's clock stands still during an absence, but wall times and the scheduler's limits run on.
 
-void Job::make_up_for(Duration absence) {
+// A coordinator that was only held up was most likely suspended with its batch job, and schedulers do not count that.
+void Job::make_up_for(Duration absence, bool was_dead) {
     if (state().phase == JobPhase::waiting && !is_relaunching()) return;
     started_ -= absence;
-    if (wall_deadline_) *wall_deadline_ -= absence;
+    if (wall_deadline_ && was_dead) *wall_deadline_ -= absence;
 }
 
-void Queue::make_up_for(Duration absence) {
-    if (parent_ends_) *parent_ends_ -= absence;
+void Queue::make_up_for(Duration absence, bool was_dead) {
+    if (parent_ends_ && was_dead) *parent_ends_ -= absence;
     helpers_.make_up_for(absence);
 }
 

@@ -20,6 +20,19 @@ bool Connections::has_any(JobId job) const {
         communicators_, [job](const auto& entry) { return entry.first.first == job || entry.first.second == job; });
 }
 
+void Connections::forget(JobId job) {
+    std::erase_if(communicators_,
+                  [job](const auto& entry) { return entry.first.first == job || entry.first.second == job; });
+}
+
+bool Connections::has_foreign_peer(JobId job) const {
+    return std::ranges::any_of(communicators_, [&](const auto& entry) {
+        const auto [one, other] = entry.first;
+        const Job* peer = one == job || other == job ? live_job(jobs_, one == job ? other : one) : nullptr;
+        return peer != nullptr && (!peer->descent() || peer->descent()->root != job);
+    });
+}
+
 const Job* Connections::peer_of(JobId job) const {
     for (const auto& [ends, count] : communicators_) {
         if (ends.first != job && ends.second != job) continue;

@@ -17,11 +17,14 @@ public:
     void connect(JobId one, JobId other, int communicators);
     void disconnect(JobId one, JobId other);
 
+    void forget(JobId job);
     bool are_connected(JobId one, JobId other) const { return communicators_.contains(std::minmax(one, other)); }
     bool has_any(JobId job) const;
     /// One that still runs.
     const Job* peer_of(JobId job) const;
 
+    /// Whether it is connected to a job that is not its own offspring.
+    bool has_foreign_peer(JobId job) const;
     void review();
 
 private:

@@ -11,13 +11,26 @@
 #include "model/stream_messages.hpp"
 
 namespace ductile::core {
+namespace {
+
+/// An error in one job's affairs ends that job, and not its agent's link or the pool.
+template <class Work>
+void confine_to(Job& job, Work work) {
+    try {
+        work();
+    } catch (const std::exception& error) {
+        job.end(1, fmt::format("the coordinator cannot serve it: {}", error.what()));
+    }
+}
+
+}  // namespace
 
 void Coordinator::Parts::from_shell(const Packet& packet) {
     if (queue.receive(packet)) return;
     if (const auto ended = packet.as<LaunchEnded>()) return nodes.receive(*ended);
     if (const auto resumed = packet.as<PoolResumed>()) {
-        for (auto& [id, job] : jobs) job.make_up_for(resumed->absence);
-        queue.make_up_for(resumed->absence);
+        for (auto& [id, job] : jobs) job.make_up_for(resumed->absence, resumed->restarted);
+        queue.make_up_for(resumed->absence, resumed->restarted);
         return context.record(*resumed);
     }
     if (const auto refused = packet.as<ConnectionRefused>()) {
@@ -35,12 +48,16 @@ void Coordinator::Parts::from_agent(const std::string& node, const Packet& packe
     std::string_view body = packet.body();
     const auto job = jobs.find(binary::read<JobId>(body));
     if (job == jobs.end()) return;
-    if (tuner.overhear(job->second, packet)) return;
-    if (const auto bid = packet.as<GroupBids>()) {
-        return QueueOffers::is_ours(bid->offer) ? queue.receive(job->second, *bid) : offers.receive(job->second, *bid);
-    }
-    if (!job->second.receive_from_agent(node, packet))
-        throw Error(fmt::format("misplaced message '{}'", packet.kind()));
+    bool is_understood = true;
+    confine_to(job->second, [&] {
+        if (tuner.overhear(job->second, packet)) return;
+        if (const auto bid = packet.as<GroupBids>()) {
+            return QueueOffers::is_ours(bid->offer) ? queue.receive(job->second, *bid)
+                                                    : offers.receive(job->second, *bid);
+        }
+        is_understood = job->second.receive_from_agent(node, packet);
+    });
+    if (!is_understood) throw Error(fmt::format("misplaced message '{}'", packet.kind()));
 }
 
 void Coordinator::Parts::from_stranger(LinkId link, const Packet& packet) {
@@ -159,7 +176,7 @@ void Coordinator::Parts::review_stopping() {
 Actions Coordinator::Parts::conclude() {
     while (context.begin_review()) {
         nodes.review();
-        for (auto& [id, job] : jobs) job.review();
+        for (auto& entry : jobs) confine_to(entry.second, [&entry] { entry.second.review(); });
         tuner.review();
         kin.review();
         std::erase_if(jobs, [](const auto& job) { return job.second.state().phase == JobPhase::ended; });
@@ -212,7 +229,9 @@ Actions Coordinator::link_closed(LinkId link, const std::string& cause, Time now
     parts_->context.set_time(now);
     parts_->nodes.link_closed(link, cause);
     for (auto& [id, job] : parts_->jobs) {
-        if (job.client() == link) job.end(128 + SIGHUP, "its `ductile run` has gone");
+        if (job.client() != link) continue;
+        const char* cause = "its `ductile run` has gone";
+        job.spec().snapshot_dir.empty() ? job.end(128 + SIGHUP, cause) : job.suspend_or_end(cause);
     }
     return parts_->conclude();
 }

@@ -12,7 +12,8 @@ namespace ductile::core {
 /// It is never resized, and of its client it uses only the output.
 struct Descent {
     JobId parent = 0;
-    JobId root = 0;  ///< The job of the `ductile run` that they all share.
+    JobId root = 0;            ///< The job of the `ductile run` that they all share.
+    int snapshots_before = 0;  ///< The number of the last that the root had begun when it spawned this line.
     bool is_reservation = false;
     bool uses_pmix = false;
     std::map<std::string, std::string> values;

@@ -1,57 +1,42 @@
 #include "core/input_relay.hpp"
 
-#include <utility>
+#include <algorithm>
 
 namespace ductile::core {
+namespace {
 
-void InputRelay::deliver_to(const std::string& node) {
-    node_ = node;
-    pump();
+/// Also what is kept for a program that never gets to an epoch, as one without MPI.
+constexpr uint64_t longest_prologue = uint64_t{1} << 30;
+/// More than a pipe and a runtime's buffer hold together.
+constexpr uint64_t longest_read_ahead = uint64_t{64} << 20;
+
+uint64_t position_of_oldest(const SnapshotsState& snapshots) {
+    if (snapshots.on_disk) return snapshots.on_disk->mark.input_position;
+    return snapshots.in_memory ? snapshots.in_memory->mark.input_position : 0;
 }
 
-void InputRelay::recall_from(MemberId member) {
-    recalled_ = member;
-    node_.reset();
+}  // namespace
+
+void InputRelay::rewind(const SnapshotMark& mark, const std::string& node) {
+    prologue_ = mark.input_prologue;
+    context_.send(NodeNames{node}, InputRead{job_, mark.input_position});
 }
 
-void InputRelay::forget(MemberId member) {
-    if (recalled_ == member) receive(InputReturned{job_});
+void InputRelay::receive(InputWanted wanted, Rereads rereads) {
+    if (rereads != Rereads::nothing) wanted.spare_from = prologue_.value_or(longest_prologue);
+    if (rereads != Rereads::everything)
+        wanted.spare_to = wanted.position - std::min(wanted.position, longest_read_ahead);
+    if (rereads == Rereads::since_snapshot) {
+        wanted.spare_to = std::min(wanted.spare_to, position_of_oldest(context_.state().jobs.at(job_).snapshots));
+    }
+    context_.send(client_, wanted);
 }
 
-void InputRelay::receive(const Input& input) {
-    waiting_ += input.data;
-    ends_ = ends_ || input.ends;
-    client_waits_ = true;
-    pump();
-}
-
-void InputRelay::receive(const InputTaken& /*taken*/) {
-    in_flight_ = false;
-    pump();
-}
-
-void InputRelay::receive(const InputReturned& returned) {
-    if (!recalled_) return;
-    recalled_.reset();
-    take_back(returned.data);
-}
-
-void InputRelay::take_back(const std::string& unread) {
-    waiting_.insert(0, unread);
-    in_flight_ = false;
-    end_sent_ = false;
-    context_.touch();
-    pump();
-}
-
-void InputRelay::pump() {
-    if (!node_ || recalled_ || in_flight_) return;
-    if (!waiting_.empty() || ends_ != end_sent_) {
-        context_.send(NodeNames{*node_}, Input{job_, std::exchange(waiting_, {}), ends_});
-        end_sent_ = ends_;
-        in_flight_ = true;
-    } else if (std::exchange(client_waits_, false)) {
-        context_.send(client_, InputTaken{job_});
+void InputRelay::receive(const InputRead& read) {
+    if (read.ends_prologue) {
+        prologue_ = read.position;
+    } else if (const auto& resize = context_.state().jobs.at(job_).resize) {
+        context_.send(NodeNames{resize->after.front().node}, read);
     }
 }
 

@@ -8,6 +8,7 @@
 #include "core/placement.hpp"
 #include "core/shape_checks.hpp"
 #include "model/command_messages.hpp"
+#include "model/ending_messages.hpp"
 #include "model/spawn_messages.hpp"
 
 namespace ductile::core {
@@ -71,20 +72,23 @@ void Job::start(Seats seats) {
         if (kept.sizes != wanted_sizes(state())) context_.record(kept);
     }
     snapshots_.restore_on(seats);
-    context_.send(open_nodes_, StartMembers{id_, seats});
-    input_.deliver_to(seats.front().node);
+    if (const auto mark = state().snapshots.restorable().mark) input_.rewind(*mark, seats.front().node);
+    StartMembers order{.job = id_, .seats = seats, .input_prologue = input_.prologue()};
+    if (outage_) order.new_nodes = nodes_beyond(life_.proven.nodes, seats);
+    context_.send(open_nodes_, order);
 }
 
-void Job::end(int status, std::string cause, int signal) {
+void Job::end(int status, std::string cause, int signal, bool awaits_last_words) {
     if (closing_) return;
     if (is_relaunching() && status == 1) return give_up_recovery(cause);
     outage_.reset();
     closing_ = {status, std::move(cause), context_.after(closing_time)};
     snapshots_.close(closing_->cause.empty() ? "the program finished first" : closing_->cause);
     if (attempt_ && !attempt_->is_committed()) abandon_resize("the job ended");
+    if (wish_ && !attempt_ && state().phase == JobPhase::running) wish_->answer_satisfied();
     if (wish_) wish_->fail(closing_->cause.empty() ? "the job has ended" : "the job has ended: " + closing_->cause);
     wish_.reset();
-    context_.send(open_nodes_, CloseJob{id_, signal});
+    context_.send(open_nodes_, CloseJob{.job = id_, .signal = signal, .awaits_last_words = awaits_last_words});
 }
 
 void Job::cancel(std::optional<LinkId> link, int signal) {
@@ -103,6 +107,7 @@ void Job::review_closing() {
         notify(fmt::format("{} did not confirm the end of {} within {}",
                            name_some({open_nodes_.begin(), open_nodes_.end()}), spec_.name,
                            format_duration(closing_time)));
+        context_.send(client_, EndUnconfirmed{id_});
     }
     if (snapshots_.is_writing() && !context_.due(closing_->deadline)) return;
     snapshots_.discard();
@@ -123,6 +128,7 @@ void Job::review_closing() {
 void Job::review() {
     review_shape();
     review_snapshots();
+    note_proven_extent();
     if (closing_) return review_closing();
     if (is_interrupted() || is_relaunching()) return review_outage();
     if (state().phase == JobPhase::running && state().processes.empty()) return end(status_, cause_);
@@ -152,6 +158,11 @@ void Job::tell_listeners(const News& news) {
 bool Job::receive_from_agent(const std::string& node, const Packet& packet) {
     if (packet.is<Output>()) {
         context_.send(client_, packet);
+        if (!must_end_.empty()) release_output({node});
+        return true;
+    }
+    if (const auto dropped = packet.as<JobDropped>()) {
+        end(1, fmt::format("the agent of {} cannot serve it: {}", node, dropped->cause));
         return true;
     }
     if (snapshots_.receive(node, packet)) return true;
@@ -159,15 +170,15 @@ bool Job::receive_from_agent(const std::string& node, const Packet& packet) {
         follow_agreement(node, packet);
         return true;
     }
-    return packet.dispatch<InputTaken, InputReturned>([this](const auto& message) { input_.receive(message); }) ||
-           packet.dispatch<MemberStarted, MemberReached, MemberFailed, MemberWarned, MemberExited, JobClosed, FenceIn,
-                           Inspection, MemberRunning, SizesRequested, GroupListens, StepsCounted>(
-               [&](const auto& message) { receive(node, message); });
+    return packet
+        .dispatch<InputWanted, InputRead, MemberStarted, MemberReached, MemberFailed, MemberWarned, MemberExited,
+                  JobClosed, FenceIn, Inspection, MemberRunning, SizesRequested, GroupListens, StepsCounted>(
+            [&](const auto& message) { receive(node, message); });
 }
 
 bool Job::receive_from_client(const Packet& packet) {
     if (const auto input = packet.as<Input>()) {
-        input_.receive(*input);
+        context_.send(NodeNames{input->node}, packet);
     } else if (const auto written = packet.as<OutputWritten>()) {
         context_.send(NodeNames{written->node}, *written);
     } else if (const auto signal = packet.as<SignalJob>()) {
@@ -182,8 +193,18 @@ bool Job::receive_from_client(const Packet& packet) {
     return true;
 }
 
-void Job::receive(const std::string& node, const JobClosed& closed) {
-    if (is_interrupted()) input_.take_back(closed.unread);
+void Job::receive(const std::string& /*node*/, const InputWanted& wanted) {
+    using enum InputRelay::Rereads;
+    if (closing_ || is_interrupted()) return;
+    if (spec_.mode == Mode::restart) return input_.receive(wanted, everything);
+    if (is_plain_program() || spec_.activation != Activation::mpi)
+        return input_.receive(wanted, takes_snapshots() ? everything : nothing);
+    input_.receive(wanted, takes_snapshots() ? since_snapshot : prologue);
+}
+
+void Job::receive(const std::string& /*node*/, const InputRead& read) { input_.receive(read); }
+
+void Job::receive(const std::string& node, const JobClosed& /*closed*/) {
     if (open_nodes_.erase(node) == 1) context_.touch();
 }
 
@@ -205,7 +226,6 @@ void Job::node_leaves(const std::string& node, const std::string& cause) {
     tell_listeners({.kind = NewsKind::node_removed, .slots = context_.state().nodes.at(node).slots, .text = node});
     for (const auto& [member, process] : state().processes) {
         if (process.node != node) continue;
-        input_.forget(member);
         lingering_.erase(member);
         if (depends_on(member)) {
             recover(1, fmt::format("{} was lost with its node: {}", name_member(state(), member), cause));

@@ -58,12 +58,13 @@ public:
     void start(Seats seats);
     void resize(ResizePlan plan);
     /// Ends the processes. The job has ended when all its nodes confirm that. Only the first call counts.
-    void end(int status, std::string cause, int signal = SIGTERM);
+    void end(int status, std::string cause, int signal = SIGTERM, bool awaits_last_words = false);
     /// Answers `link` when the job has ended.
     void cancel(std::optional<LinkId> link, int signal);
 
     /// For a fault, at any moment. A job with snapshots is launched again, and any other ends with this status.
     void recover(int status, const std::string& cause);
+    bool can_recover() const;
     const std::optional<Outage>& outage() const { return outage_; }
     /// Its processes are being ended for a relaunch.
     bool is_interrupted() const { return outage_ && outage_->step == Outage::Step::closing; }
@@ -111,6 +112,10 @@ public:
     /// Its client is kept until they have ended too.
     void set_has_offspring(bool has_offspring);
 
+    /// For every review. A job that is connected to one that it has not spawned cannot go back to a snapshot, and an
+    /// interrupted one waits until what its lost steps have spawned is gone.
+    void set_entanglement(bool has_foreign_peer, bool has_doomed_offspring);
+
     void notify(const std::string& text);
     /// Sends an event to the group's rank 0, or to that of every group that listens.
     void tell(int group, News news);
@@ -123,7 +128,7 @@ public:
     /// Comes while the node is still in the state.
     void node_leaves(const std::string& node, const std::string& cause);
     /// The coordinator has not run for that long.
-    void make_up_for(Duration absence);
+    void make_up_for(Duration absence, bool was_dead);
     void review();
 
 private:
@@ -158,6 +163,8 @@ private:
     void receive(const std::string& node, const MemberFailed& failed);
     void receive(const std::string& node, const MemberWarned& warned);
     void receive(const std::string& node, const MemberExited& exited);
+    void receive(const std::string& node, const InputWanted& wanted);
+    void receive(const std::string& node, const InputRead& read);
     void receive(const std::string& node, const JobClosed& closed);
     void receive(const std::string& node, const FenceIn& part);
     /// Whether the job cannot go on without it.
@@ -193,11 +200,19 @@ private:
     // job_snapshots.cpp
     void resume();
     void review_snapshots();
+    void release_output(const NodeNames& nodes);
     /// Steady, but for a wish to suspend it.
     bool is_undisturbed() const;
 
     // job_recovery.cpp
-    bool can_recover() const;
+    bool takes_snapshots() const;
+    /// Under `--mode restart`: it has just been started with another extent than the one that worked.
+    bool is_on_probation() const;
+    Extent extent_of(const Seats& seats) const;
+    void note_proven_extent();
+    void blame_fault();
+    bool should_fall_back() const;
+    void fall_back();
     void interrupt(int status, const std::string& cause, bool is_fault);
     void note_steps(int epoch, uint64_t calls);
     void review_outage();
@@ -229,6 +244,7 @@ private:
     std::set<std::string> warned_topics_;
     std::set<int> listeners_;
     MemberId next_member_ = 0;
+    MemberId next_trial_member_ = -1;  ///< These count down, so that the ids which programs see have no gaps.
 
     std::set<MemberId> before_first_epoch_;
     int members_in_mpi_ = 0;
@@ -274,13 +290,16 @@ private:
     int universe_ = 0;
     std::string tie_;
     bool has_offspring_ = false;
+    bool has_foreign_peer_ = false;
+    bool awaits_offspring_ = false;
 
     DUCTILE_KEEPS(id_, spec_, geometry_, wall_deadline_, client_, submitted_, started_, input_, open_nodes_, fences_,
-                  warned_topics_, listeners_, next_member_, before_first_epoch_, members_in_mpi_, exited_without_mpi_,
-                  left_, lingering_, rounds_, refusal_, attempt_, epoch_began_, rest_until_, rest_, avoided_,
-                  avoid_until_, avoidance_, tuning_refusal_, speedometer_, pulse_, trials_, winding_down_, finalizing_,
-                  finalized_, leavers_watchdog_, status_, cause_, watchdog_, closing_, cancellers_, cancel_signal_,
-                  snapshots_, must_end_, outage_, life_, has_heeded_stop_, descent_, universe_, tie_, has_offspring_)
+                  warned_topics_, listeners_, next_member_, next_trial_member_, before_first_epoch_, members_in_mpi_,
+                  exited_without_mpi_, left_, lingering_, rounds_, refusal_, attempt_, epoch_began_, rest_until_, rest_,
+                  avoided_, avoid_until_, avoidance_, tuning_refusal_, speedometer_, pulse_, trials_, winding_down_,
+                  finalizing_, finalized_, leavers_watchdog_, status_, cause_, watchdog_, closing_, cancellers_,
+                  cancel_signal_, snapshots_, must_end_, outage_, life_, has_heeded_stop_, descent_, universe_, tie_,
+                  has_offspring_, has_foreign_peer_, awaits_offspring_)
 };
 
 using Jobs = std::map<JobId, Job>;

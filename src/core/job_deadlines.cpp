@@ -37,8 +37,10 @@ void Job::review_progress() {
     if (step.empty()) return watchdog_.reset();
     if (!watchdog_) watchdog_.emplace(context_, id_, patience());
     if (watchdog_->has_expired(context_)) {
-        return recover(1, fmt::format("{} made no progress for {} (--resize-timeout): {}", step,
-                                      format_duration(patience()), watchdog_->describe_hindmost(state())));
+        recover(1, fmt::format("{} made no progress for {} (--resize-timeout): {}", step, format_duration(patience()),
+                               watchdog_->describe_hindmost(state())));
+        if (outage_) outage_->is_own_doing = true;
+        return;
     }
     if (!watchdog_->is_newly_slow()) return;
     const bool is_stopping = attempt_ && spec_.mode == Mode::restart;

@@ -35,6 +35,11 @@ void Job::set_has_offspring(bool has_offspring) {
     if (std::exchange(has_offspring_, has_offspring) != has_offspring) context_.touch();
 }
 
+void Job::set_entanglement(bool has_foreign_peer, bool has_doomed_offspring) {
+    has_foreign_peer_ = has_foreign_peer;
+    if (std::exchange(awaits_offspring_, has_doomed_offspring) != has_doomed_offspring) context_.touch();
+}
+
 void Job::review_tied_wish() {
     const Time deadline = wish_->deadline().value_or(wish_->since() + spec_.resize_timeout);
     if (!context_.due(deadline)) return;

@@ -94,17 +94,18 @@ void Job::member_failed(MemberId member, int status, const std::string& cause, b
     if (!attempt_ || attempt_->is_committed() || !attempt_->brings(member)) return;
     if (!state().processes.contains(member)) return;
     const std::string& node = state().processes.at(member).node;
-    if (attempt_->plan().purpose != Purpose::tune) avoid({node});
-    if (!attempt_->is_trial(member)) return resize_failed(sentence);
-    resize_failed(
-        fmt::format("in a trial of {}, a rank on {} {}", describe_tuning(state().resize->tuning), node, cause));
+    if (attempt_->plan().purpose != Purpose::tune) avoid(attempt_->nodes_to_blame(member));
+    if (attempt_->is_trial(member)) {
+        return resize_failed(fmt::format("in {}, a rank on {} {}", attempt_->describe_trial(), node, cause));
+    }
+    const bool tries_paths = spec_.mode == Mode::handover && !attempt_->plan().new_nodes.empty();
+    resize_failed(tries_paths ? fmt::format("in {}, {}", attempt_->describe_trial(), sentence) : sentence);
 }
 
 void Job::receive(const std::string& /*node*/, const MemberExited& exited) {
     if (!state().processes.contains(exited.member)) return;
     note_steps(exited.epoch, exited.calls);
     if (!closing_) is_interrupted() ? judge_exit_in_outage(exited) : judge_exit(exited);
-    input_.forget(exited.member);
     lingering_.erase(exited.member);
     // The slot is kept for the relaunch.
     if (is_interrupted()) return;

@@ -63,39 +63,89 @@ bool step_down(std::vector<int>& sizes, const JobState& job) {
 
 }  // namespace
 
+bool Job::takes_snapshots() const {
+    return spec_.snapshot_every || !spec_.snapshot_dir.empty() || state().snapshots.in_memory;
+}
+
+bool Job::is_on_probation() const {
+    if (spec_.mode != Mode::restart) return false;
+    if (attempt_ && attempt_->is_committed()) return life_.proven_epoch == state().epoch;
+    return context_.now() - epoch_began_ < spec_.resize_timeout && extent_of(state().seats) != life_.proven;
+}
+
 bool Job::can_recover() const {
-    const bool takes_snapshots = spec_.snapshot_every || !spec_.snapshot_dir.empty() || state().snapshots.in_memory;
-    // A snapshot holds nothing of the other jobs with which this one is entangled.
-    return takes_snapshots && !state().snapshots.is_suspended && !descent_ && !has_offspring_ && tie_.empty();
+    if (is_interrupted()) return true;
+    return (takes_snapshots() || is_on_probation()) && !state().snapshots.is_suspended && !descent_ &&
+           !has_foreign_peer_;
+}
+
+Extent Job::extent_of(const Seats& seats) const {
+    Extent extent{.nodes = nodes_of(seats)};
+    for (int group = 0; group < std::ssize(spec_.groups); ++group) extent.sizes.push_back(count_in_group(seats, group));
+    return extent;
+}
+
+void Job::note_proven_extent() {
+    const auto& snapshot = state().snapshots.in_memory;
+    if (!snapshot || snapshot->mark.epoch != state().epoch || snapshot->mark.call <= 1) return;
+    if (std::exchange(life_.proven_epoch, state().epoch) != state().epoch) life_.proven = extent_of(state().seats);
 }
 
 void Job::recover(int status, const std::string& cause) { interrupt(status, cause, true); }
 
 void Job::interrupt(int status, const std::string& cause, bool is_fault) {
     if (closing_ || is_waiting()) return;
-    if (!can_recover()) return end(status, cause);
+    const bool awaits_last_words = !is_fault || status == 128 + SIGABRT;
+    if (!can_recover()) return end(status, cause, SIGTERM, awaits_last_words);
     if (is_interrupted() && (outage_->is_fault || !is_fault)) return;
-
     if (!is_interrupted()) {
+        const bool was_starting = outage_ || is_on_probation();
         if (attempt_ && !attempt_->is_committed()) abandon_resize(cause);
-        const Seats& seats = state().resize ? state().resize->after : state().seats;
-        Outage outage{.since = outage_ ? outage_->since : context_.now(),
-                      .deadline = context_.after(2 * context_.settings().silence_timeout + dying_time)};
-        for (int group = 0; group < std::ssize(spec_.groups); ++group) {
-            outage.sizes.push_back(count_in_group(seats, group));
-        }
-        outage_ = std::move(outage);
+        outage_ = Outage{.since = outage_ ? outage_->since : context_.now(),
+                         .deadline = context_.after(2 * context_.settings().silence_timeout + dying_time),
+                         .extent = extent_of(state().resize ? state().resize->after : state().seats),
+                         .was_starting = was_starting};
         snapshots_.interrupt(cause);
-        input_.pause();
     }
     outage_->status = status;
     outage_->cause = cause;
-    outage_->is_fault = is_fault;
-    if (is_fault) {
-        attempt_.reset();
-        context_.record(JobInterrupted{id_, cause});
+    outage_->is_own_doing = !is_fault || is_crash(status);
+    if (is_fault) blame_fault();
+    context_.send(open_nodes_, CloseJob{id_, is_fault ? SIGKILL : SIGTERM, true, awaits_last_words});
+}
+
+void Job::blame_fault() {
+    outage_->is_fault = true;
+    awaits_offspring_ = true;
+    attempt_.reset();
+    context_.record(JobInterrupted{id_, outage_->cause});
+}
+
+/// A rank that was killed or lost says nothing against the job's extent, unless that goes on happening.
+bool Job::should_fall_back() const {
+    if (outage_->extent == life_.proven) return false;
+    if (outage_->was_starting && outage_->is_own_doing) return true;
+    return life_.barren_recoveries > 1 && (outage_->is_own_doing || life_.barren_recoveries == spec_.max_recoveries);
+}
+
+void Job::fall_back() {
+    const Extent failed = std::exchange(outage_->extent, life_.proven);
+    NodeNames untried = failed.nodes;
+    for (const std::string& node : life_.proven.nodes) untried.erase(node);
+    avoid(untried);
+    if (wish_ && failed.sizes != life_.proven.sizes) refuse_wish(outage_->cause);
+
+    // Or else it would go straight back.
+    SizesWanted limited{id_, wanted_sizes(state()), "revert"};
+    for (size_t group = 0; group < failed.sizes.size(); ++group) {
+        const int size = life_.proven.sizes[group];
+        if (size == failed.sizes[group]) continue;
+        const SizeSet side =
+            size < failed.sizes[group] ? SizeSet::between(1, size) : SizeSet::between(size, SizeSet::max_size);
+        SizeSet& wanted = limited.sizes[group];
+        wanted = wanted.contains(size) ? wanted.intersect(side) : SizeSet::exactly(size);
     }
-    context_.send(open_nodes_, CloseJob{.job = id_, .signal = is_fault ? SIGKILL : SIGTERM, .relaunches = true});
+    if (limited.sizes != wanted_sizes(state())) context_.record(limited);
 }
 
 void Job::note_steps(int epoch, uint64_t calls) {
@@ -109,7 +159,11 @@ void Job::review_outage() {
     const bool reads_memory = from.mark && from.folder.empty();
     if (outage_->is_fault && is_interrupted() && snapshots_.is_writing() && !reads_memory) return;
     if (is_interrupted() && open_nodes_.empty()) {
-        return outage_->is_fault ? requeue() : end(outage_->status, outage_->cause);
+        // An error at a new size or place may be the fault of those.
+        if (!outage_->is_fault && outage_->was_starting && outage_->extent != life_.proven) blame_fault();
+        if (!outage_->is_fault) return end(outage_->status, outage_->cause);
+        if (!awaits_offspring_) requeue();
+        return;
     }
     if (is_interrupted() && context_.due(outage_->deadline)) {
         return give_up_recovery(
@@ -125,10 +179,15 @@ void Job::relaunch_if_it_fits() {
 
     const PoolState& pool = context_.state();
     if (capacity_for(pool, *this) == 0) return;
-    std::vector<int> sizes = former_sizes();
-    do {
-        if (has_room(pool, *this, sizes)) return start(plan_resize(pool, *this, sizes).newcomers);
-    } while (!is_resting() && step_down(sizes, state()));
+    const auto is_avoided = [this](const Seat& seat) { return avoided_.contains(seat.node); };
+    for (const bool may_use_avoided : {false, true}) {
+        std::vector<int> sizes = former_sizes();
+        do {
+            if (!has_room(pool, *this, sizes)) continue;
+            Seats seats = plan_resize(pool, *this, sizes).newcomers;
+            if (may_use_avoided || std::ranges::none_of(seats, is_avoided)) return start(std::move(seats));
+        } while (!is_resting() && step_down(sizes, state()));
+    }
 }
 
 void Job::give_up_recovery(const std::string& reason) {
@@ -154,6 +213,7 @@ void Job::requeue() {
     if (is_crash(outage_->status) && ++life_.crashes > crashes_per_recovery * spec_.max_recoveries) {
         return give_up_recovery(fmt::format("it has crashed {} times in all (--max-recoveries)", life_.crashes));
     }
+    if (should_fall_back()) fall_back();
     forget_processes();
     outage_->step = Outage::Step::waiting;
     submitted_ = context_.now();
@@ -182,7 +242,7 @@ void Job::forget_processes() {
 }
 
 std::vector<int> Job::former_sizes() const {
-    std::vector<int> sizes = outage_->sizes;
+    std::vector<int> sizes = outage_->extent.sizes;
     for (size_t group = 0; group < sizes.size(); ++group) {
         const SizeSet& wanted = state().groups[group].wanted;
         sizes[group] = wanted.at_most(sizes[group]).value_or(wanted.min());
@@ -194,7 +254,10 @@ void Job::begin_life() {
     epoch_began_ = context_.now();
     life_.first_epoch = state().epoch;
     life_.snapshots_before = state().snapshots.last_number;
-    if (!outage_) return;
+    if (!outage_) {
+        life_.proven = extent_of(state().seats);
+        return;
+    }
     stop_resting();
     outage_->step = Outage::Step::starting;
     outage_->from = state().snapshots.restorable();
@@ -215,6 +278,9 @@ void Job::report_recovery() {
                              .pause = context_.now() - outage.since,
                              .cause = outage.cause};
     context_.record(event);
+    if (spec_.mode == Mode::restart) {
+        return notify(fmt::format("{} is started again with {}", spec_.name, counted(event.size, "rank")));
+    }
     std::string origin = mark ? fmt::format("from snapshot {}", mark->number) : "afresh, as there was no snapshot yet";
     if (!outage.from.loss.empty()) origin += fmt::format(" on disk, as {}", outage.from.loss);
     notify(fmt::format("{} goes on with {} {}; {} step{} lost, {} paused", spec_.name, counted(event.size, "rank"),

@@ -29,7 +29,7 @@ bool Job::is_steady() const { return is_undisturbed() && !snapshots_.wants_suspe
 
 bool Job::is_undisturbed() const {
     return state().phase == JobPhase::running && before_first_epoch_.empty() && !attempt_ && !winding_down_ &&
-           !closing_ && !outage_ && !input_.is_recalling() && !descent_ && tie_.empty();
+           !closing_ && !outage_ && !descent_ && tie_.empty();
 }
 
 void Job::request(const Resize& request, const std::string& by, std::optional<LinkId> waiter) {
@@ -96,7 +96,9 @@ void Job::resize(ResizePlan plan) {
     open_on(plan.newcomers);
     cast_plain(plan.newcomers, plan.leavers);
     send_map_ahead(plan.newcomers);
-    cast_processes(plan, state(), spec_.mode, next_member_);
+    plan.input_prologue = input_.prologue();
+    if (members_in_mpi_ > 0) plan.new_nodes = nodes_beyond(nodes_of(state().seats), plan.newcomers);
+    cast_processes(plan, state(), spec_.mode, next_member_, next_trial_member_);
     attempt_.emplace(context_, id_, ++rounds_, std::move(plan), spec_.resize_timeout);
 }
 
@@ -131,8 +133,6 @@ void Job::follow_agreement(const std::string& node, const Packet& packet) {
     if (!attempt_->is_agreed()) return;
     if (!tie_.empty()) return abandon_resize(tie_);
     attempt_->commit();
-    const MemberId reader = state().seats.front().member;
-    if (state().resize->after.front().member != reader) input_.recall_from(reader);
 }
 
 void Job::receive(const std::string& /*node*/, const MemberRunning& running) {
@@ -163,7 +163,6 @@ void Job::begin_epoch(const EpochStarted& epoch) {
     context_.record(epoch);
     begin_measuring(epoch.pause, took_offer);
     context_.send(client_, epoch);
-    input_.deliver_to(state().seats.front().node);
     if (!wish_) return;
     wish_->announce(epoch);
     if (!is_as_wanted(state(), state().seats)) wish_->answer_satisfied();
@@ -180,7 +179,7 @@ void Job::review_resize() {
     if (!avoided_.empty() && context_.due(avoid_until_)) avoided_.clear();
     const auto cause = attempt_ ? attempt_->overdue() : std::nullopt;
     if (!cause) return;
-    if (attempt_->plan().purpose != Purpose::tune) avoid(attempt_->unready_nodes());
+    if (attempt_->plan().purpose != Purpose::tune) avoid(attempt_->nodes_to_blame());
     resize_failed(*cause);
 }
 

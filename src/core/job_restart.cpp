@@ -26,6 +26,9 @@ void Job::judge_stop(const MemberExited& exited) {
         return;
     }
     if (std::exchange(has_heeded_stop_, false)) {
+        life_.proven = extent_of(state().seats);
+        life_.proven_epoch = state().epoch;
+        life_.barren_recoveries = 0;
         const Seats& seats = state().resize->after;
         return context_.send(nodes_of(seats), StartMembers{id_, seats});
     }

@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "core/job.hpp"
+#include "model/stream_messages.hpp"
 
 namespace ductile::core {
 namespace {
@@ -61,10 +62,16 @@ bool Job::suspend_itself(const std::string& reason) {
     return true;
 }
 
+/// A reader that is gone or stuck must not keep the ranks from their last snapshot.
+void Job::release_output(const NodeNames& nodes) {
+    context_.send(nodes, OutputWritten{.job = id_, .bytes = UINT64_MAX});
+}
+
 void Job::suspend_or_end(const std::string& reason) {
     if (!must_end_.empty()) return;
     must_end_ = reason;
-    if (!suspend_itself(reason)) fail(128 + SIGTERM, reason);
+    release_output(open_nodes_);
+    if (is_plain_program() || !suspend_itself(reason)) fail(128 + SIGTERM, reason);
 }
 
 void Job::suspend_before(Time end, const std::string& reason) {
@@ -76,7 +83,8 @@ void Job::review_snapshots() {
     if (wall_deadline_) suspend_before(*wall_deadline_, "its wall time is nearly over");
     if (!tie_.empty()) snapshots_.yield(tie_);
     const bool is_starting = state().phase == JobPhase::running && !before_first_epoch_.empty();
-    const Snapshots::Situation situation{spec_, is_undisturbed(), is_starting, next_member_, !must_end_.empty()};
+    const Snapshots::Situation situation{spec_,        is_undisturbed(),   is_starting,
+                                         next_member_, !must_end_.empty(), input_.prologue()};
     for (const std::string& notice : snapshots_.review(situation)) notify(notice);
     if (attempt_ && !snapshots_.occupies_ranks()) attempt_->stop_waiting_for_snapshot();
     if (!must_end_.empty() && !snapshots_.wants_suspension() && !winding_down_) end(128 + SIGTERM, must_end_);

@@ -44,6 +44,8 @@ Job& Offspring::add_job(Job& parent, std::vector<GroupSpec> groups, Descent desc
     descent.parent = parent.id();
     descent.root = parent.descent() ? parent.descent()->root : parent.id();
     Job& root = jobs_.at(descent.root);
+    descent.snapshots_before =
+        parent.descent() ? parent.descent()->snapshots_before : root.state().snapshots.last_number;
     const JobId id = ++last_job_;
     JobSpec spec = parent.spec();
     spec.name = fmt::format("{}.{}", root.spec().name, id);
@@ -178,6 +180,30 @@ bool Offspring::is_spawning(JobId parent) const {
     return std::ranges::any_of(spawns_, [parent](const Spawn& spawn) { return spawn.caller.job == parent; });
 }
 
+/// A job that goes back to a snapshot will spawn again what it has spawned since, and cannot keep its connections.
+void Offspring::review_recoveries() {
+    std::set<JobId> waiting_roots;
+    for (auto& [id, child] : jobs_) {
+        if (!child.descent() || child.state().phase == JobPhase::ended) continue;
+        Job& root = jobs_.at(child.descent()->root);
+        const bool is_connected = connections_.are_connected(id, root.id());
+        const auto failure = child.failure();
+        if (is_connected && failure && failure->status == 128 + SIGKILL && child.cancel_signal() == 0 &&
+            root.can_recover()) {
+            root.recover(failure->status,
+                         fmt::format("it was connected to {}, which ended: {}", child.spec().name, failure->cause));
+        }
+        if (!root.is_interrupted() || !root.outage()->is_fault) continue;
+        const auto mark = root.state().snapshots.restorable().mark;
+        if (mark && mark->number > child.descent()->snapshots_before && !is_connected && !child.is_closing()) continue;
+        connections_.forget(id);
+        born_.erase(id);
+        child.end(128 + SIGKILL, root.spec().name + " goes back to before it was spawned", SIGKILL);
+        waiting_roots.insert(root.id());
+    }
+    for (auto& [id, job] : jobs_) job.set_entanglement(connections_.has_foreign_peer(id), waiting_roots.contains(id));
+}
+
 void Offspring::review_families() {
     std::set<JobId> roots;
     for (auto& [id, job] : jobs_) {
@@ -209,6 +235,7 @@ void Offspring::review() {
     for (auto entry = reservations_.begin(); entry != reservations_.end();) {
         entry = settle(jobs_.at(entry->first), entry->second) ? reservations_.erase(entry) : std::next(entry);
     }
+    review_recoveries();
     connections_.review();
     review_families();
 }

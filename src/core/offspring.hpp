@@ -49,6 +49,7 @@ private:
     void begin(Spawn& spawn, Job& parent);
     bool settle(Spawn& spawn);
     void await_children(Spawn& spawn, const Job& child);
+    void review_recoveries();
     void review_families();
 
     void reserve(Job& owner, const Reservation& reservation, int slots, const Seats& seats);

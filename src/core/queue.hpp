@@ -28,7 +28,7 @@ public:
 
     /// Comes before the planner's, which would otherwise share out slots that were obtained for someone.
     /// The coordinator has not run for that long.
-    void make_up_for(Duration absence);
+    void make_up_for(Duration absence, bool was_dead);
     void review();
     /// For a pool that stops and has no nodes left: nothing until the scheduler holds no helper job, or cannot be told.
     /// Then what it may still hold, as a message that is empty when all is well.

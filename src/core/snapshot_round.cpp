@@ -22,7 +22,9 @@ SnapshotRound::SnapshotRound(Context& context, JobId job_id, Plan plan)
     : context_(context),
       job_(job_id),
       plan_(std::move(plan)),
-      mark_{.number = job().snapshots.last_number + 1, .epoch = job().epoch},
+      mark_{.number = job().snapshots.last_number + 1,
+            .epoch = job().epoch,
+            .input_prologue = plan_.seal.mark.input_prologue},
       nodes_(nodes_of(job().seats)) {
     context_.record(SnapshotBegun{job_, mark_.number, plan_.reason});
     std::map<int, int> ranks;
@@ -51,7 +53,8 @@ bool SnapshotRound::receive(const std::string& node, const Packet& packet, Snaps
         follow_agreement(copies);
     } else if (const auto saving = packet.as<NodeSaving>()) {
         if (step_ != Step::save || saving->number != mark_.number) return true;
-        deadline_ = std::max(deadline_, step_began_ + plan_.step_timeout + time_to_move(saving->bytes));
+        step_began_ = context_.now();
+        deadline_ = context_.after(plan_.step_timeout);
     } else if (const auto report = packet.as<NodeSaved>()) {
         if (is_awaited(Step::save, report->number, node)) saved(node, *report, copies);
     } else if (const auto pieces = packet.as<PiecesCopied>();
@@ -85,6 +88,7 @@ void SnapshotRound::saved(const std::string& node, const NodeSaved& saved, Snaps
     parcels_.at(node) = {saved.ranks, saved.bytes, {node}};
     mark_.call = std::max(mark_.call, saved.call);
     mark_.time = std::max(mark_.time, saved.time);
+    mark_.input_position = std::max(mark_.input_position, saved.input_position);
     pause_ = std::max(pause_, saved.pause);
     if (error_.empty()) error_ = saved.error;
     for (const TrackedByRank& other : saved.tracked) {
@@ -163,6 +167,8 @@ void SnapshotRound::written(const std::string& node, const PiecesWritten& writte
     if (!error_.empty()) return fail(error_);
     if (!context_.state().nodes.contains(plan_.scribe)) plan_.scribe = node;
     plan_.seal.mark = mark_;
+    if (mark_.input_position > 0)
+        plan_.seal.notes["input"] = fmt::format("{} {}", mark_.input_prologue, mark_.input_position);
     context_.send(NodeNames{plan_.scribe}, plan_.seal);
     enter(Step::seal, {plan_.scribe});
 }
@@ -224,7 +230,7 @@ std::string SnapshotRound::describe_delay() const {
     const std::string time = format_duration(deadline_ - step_began_) + " (--resize-timeout)";
     const std::string late = name_some({awaited_.begin(), awaited_.end()});
     if (step_ == Step::agree) return agreement_.describe_delay(time);
-    if (step_ == Step::save) return fmt::format("not all ranks on {} saved their data within {}", late, time);
+    if (step_ == Step::save) return fmt::format("a rank on {} made no progress in saving its data for {}", late, time);
     if (step_ == Step::copy) return fmt::format("the copy to {} did not end within {}", targets_.begin()->second, time);
     return fmt::format("{} did not finish writing to {} within {}", late, plan_.seal.folder, time);
 }

@@ -22,7 +22,7 @@ public:
         std::string reason;
         /// The ranks wait until it is on disk, and then leave. It is not copied between nodes.
         bool suspends = false;
-        /// All but its mark and files. Without a folder, the snapshot stays in memory.
+        /// All but its files and most of its mark. Without a folder, the snapshot stays in memory.
         SealSnapshot seal;
         std::string scribe;  ///< The node that seals it.
         Duration step_timeout{};

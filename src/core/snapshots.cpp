@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "snapshot/arguments.hpp"
 
 namespace ductile::core {
 namespace {
@@ -19,6 +20,7 @@ SealSnapshot seal_for(JobId job, const JobSpec& spec, MemberId next_member) {
     SealSnapshot seal{.job = job, .folder = spec.snapshot_dir, .name = spec.name, .next_member = next_member};
     std::vector<std::string> commands;
     for (const GroupSpec& group : spec.groups) {
+        seal.notes[snapshot::arguments_key(seal.groups.size())] = snapshot::quote_arguments(group.command);
         seal.groups.push_back(group.name);
         commands.push_back(join(group.command, " "));
     }
@@ -61,6 +63,7 @@ void Snapshots::begin_if_due(const Situation& situation) {
                              .seal = seal_for(job_, spec, situation.next_member),
                              .scribe = scribe_,
                              .step_timeout = spec.resize_timeout};
+    plan.seal.mark.input_prologue = situation.input_prologue;
     if (suspension_) {
         plan.reason = suspension_->reason;
         plan.suspends = true;

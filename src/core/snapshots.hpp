@@ -25,6 +25,7 @@ public:
         bool is_restoring = false;  ///< Its founders may be reading a snapshot.
         MemberId next_member = 0;
         bool must_end = false;  ///< Also if it cannot be suspended.
+        uint64_t input_prologue = 0;
     };
     /// Gives what the job's user should be told.
     std::vector<std::string> review(const Situation& situation);

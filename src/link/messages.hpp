@@ -20,6 +20,7 @@
 
 #include "base/duration.hpp"
 #include "base/record.hpp"
+#include "base/room.hpp"
 
 namespace ductile::link {
 
@@ -64,8 +65,11 @@ struct Welcome {
     Duration patience{};    ///< How long to wait for an answer. The coordinator's deadlines all end sooner.
     int first_epoch = 0;    ///< Of a founder. Above 0 after a recovery or a resume.
     bool restores = false;  ///< The founders fetch their data from a snapshot; otherwise they start fresh.
+    /// The ranks of its first world with which it must first exchange a message, and their nodes.
+    std::map<int, std::string> paths;
+    Duration path_timeout{};
     DUCTILE_RECORD("welcome", version, self, groups, roster, role, tuning, hands_over, strict, clock_origin, patience,
-                   first_epoch, restores)
+                   first_epoch, restores, paths, path_timeout)
 };
 
 /// Asks for the next world. The previous one has been finalised.
@@ -73,13 +77,12 @@ struct Join {
     DUCTILE_RECORD("join")
 };
 
-/// The descriptors that come with it are the PMI-1 socket, if any, and then standard input, if any.
+/// Comes with the PMI-1 socket, if there is one.
 struct Enter {
     std::map<std::string, std::string> environment;
     bool has_pmi_socket = false;  ///< Its number goes into PMI_FD.
-    bool has_input = false;       ///< The rank becomes rank 0: this replaces descriptor 0.
     Tuning tuning;
-    DUCTILE_RECORD("enter", environment, tuning, has_pmi_socket, has_input)
+    DUCTILE_RECORD("enter", environment, tuning, has_pmi_socket)
 };
 
 /// A newcomer has passed its rehearsal and sleeps. If the resize is dropped, it is killed.
@@ -113,7 +116,8 @@ struct Cross {
 struct Vet {
     int round = 0;
     std::optional<Cross> plan;  ///< None for a snapshot.
-    DUCTILE_RECORD("vet", round, plan)
+    std::vector<Room> rooms;
+    DUCTILE_RECORD("vet", round, plan, rooms)
 };
 
 struct Vetted {
@@ -131,14 +135,29 @@ struct Running {
     DUCTILE_RECORD("running", agree, drain, renew, fill)
 };
 
-/// A rank's data on its way to the process that replaces it. The descriptors are the image's memory, and then, from
-/// the agent, standard input if any. One that replaces nobody gets an empty image.
+/// A rank's data on its way to the process that replaces it. The descriptors are the image's memory.
+/// One that replaces nobody gets an empty image.
 struct HandOver {
     std::string image;
     Running times;  ///< So far.
     Time sent{};
     bool has_input = false;
     DUCTILE_RECORD("hand_over", image, times, sent, has_input)
+};
+
+/// Rank 0 says how much of standard input its runtimes hold unread, and waits for Pass.
+struct InputRead {
+    enum class Moment { first_epoch, snapshot, leaving };
+    friend constexpr auto enum_names(Moment /*tag*/) { return std::array{"first_epoch", "snapshot", "leaving"}; }
+
+    Moment moment = Moment::first_epoch;
+    uint64_t unread = 0;
+    DUCTILE_RECORD("input_read", moment, unread)
+};
+
+/// The process has become rank 0. -> Pass, with its new standard input.
+struct TakeInput {
+    DUCTILE_RECORD("take_input")
 };
 
 struct TakeOver {

@@ -8,11 +8,23 @@
 namespace ductile::link {
 
 /// Where a rank is, in the order in which a crossing passes through them. A missed deadline blames the hindmost.
-enum class Stage : uint32_t { starting, computing, stopped, drain, finalize, finalize_inside, init, fill, done };
+enum class Stage : uint32_t {
+    starting,
+    computing,
+    stopped,
+    arrived,
+    drain,
+    finalize,
+    finalize_inside,
+    init,
+    fill,
+    done
+};
 constexpr auto enum_names(Stage /*tag*/) {
     return std::array{"before its first ductile_next_epoch",
                       "computing",
                       "between ductile_should_resize and ductile_next_epoch",
+                      "waiting for the other ranks",
                       "sending data",
                       "in MPI_Finalize",
                       "in MPI_Finalize",
@@ -39,7 +51,6 @@ struct Page {
     std::atomic<uint32_t> callbacks{0};
     /// This rank's share of the distributed data, as last measured.
     std::atomic<int64_t> tracked_bytes{0};
-    std::atomic<int64_t> largest_array_bytes{0};
 
     bool resize_pending() const { return limit.load(std::memory_order_relaxed) != open; }
 };

@@ -106,9 +106,10 @@ struct ResizeBegun {
     std::string reason;
     Seats newcomers;
     std::vector<MemberId> leavers;
-    Seats transients;  ///< Processes that are in neither epoch: a trial world, or the couriers of a handover.
-    Tuning tuning;     ///< Of the next epoch.
-    DUCTILE_RECORD("resize_begun", job, round, from, to, reason, newcomers, leavers, transients, tuning)
+    Seats transients;        ///< Processes that are in neither epoch: a trial world, or the couriers of a handover.
+    Tuning tuning;           ///< Of the next epoch.
+    bool has_trial = false;  ///< The transients are a trial world, which holds no slots.
+    DUCTILE_RECORD("resize_begun", job, round, from, to, reason, newcomers, leavers, transients, tuning, has_trial)
 };
 
 struct ResizeDropped {

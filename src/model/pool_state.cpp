@@ -15,7 +15,8 @@ void take_slots(PoolState& pool, JobState& job, const Seats& seats) {
 }
 
 void free_slots_of(PoolState& pool, const JobState& job, const ProcessState& process) {
-    if (const auto node = pool.nodes.find(process.node); node != pool.nodes.end()) node->second.used -= job.threads();
+    const auto node = pool.nodes.find(process.node);
+    if (node != pool.nodes.end() && process.holds_slot) node->second.used -= job.threads();
 }
 
 /// The log has the others.
@@ -83,7 +84,8 @@ void fold(PoolState& pool, const ResizeBegun& event) {
                   .after = seats_after(job.seats, event.newcomers, event.leavers),
                   .tuning = event.tuning};
     take_slots(pool, job, event.newcomers);
-    take_slots(pool, job, event.transients);
+    if (!event.has_trial) return take_slots(pool, job, event.transients);
+    for (const Seat& seat : event.transients) job.processes[seat.member] = {.node = seat.node, .holds_slot = false};
 }
 
 void fold(PoolState& pool, const ResizeDropped& event) { pool.jobs[event.job].resize.reset(); }

@@ -26,7 +26,8 @@ struct NodeState {
 struct ProcessState {
     std::string node;
     int pid = 0;  ///< 0 until the agent has reported it.
-    DUCTILE_RECORD("process_state", node, pid)
+    bool holds_slot = true;
+    DUCTILE_RECORD("process_state", node, pid, holds_slot)
 };
 
 struct ResizeState {
@@ -48,7 +49,7 @@ struct JobState {
     JobPhase phase = JobPhase::waiting;
     int epoch = 0;
     Seats seats;                                 ///< Of the present epoch, or the last.
-    std::map<MemberId, ProcessState> processes;  ///< All that hold a slot: newcomers and leavers too.
+    std::map<MemberId, ProcessState> processes;  ///< Newcomers, leavers and trial ranks too.
     std::optional<ResizeState> resize;
     std::vector<MemberId> dismissed;         ///< Members that have been chosen to leave, in rising order.
     std::map<int, double> steps_per_second;  ///< By size.

@@ -29,7 +29,7 @@ enum class Role {
     founder,    ///< The seats are the world with which the program starts from `main`.
     newcomer,   ///< They will join the ranks that stay.
     successor,  ///< They are a whole world, which starts now and takes over at the commit.
-    trial,      ///< They are a whole world, which tries the tuning, reports ready, and exits.
+    trial,      ///< They are a whole world, which tries the tuning and the network, reports ready, and exits.
 };
 constexpr auto enum_names(Role /*tag*/) { return std::array{"founder", "newcomer", "successor", "trial"}; }
 
@@ -40,7 +40,9 @@ struct StartMembers {
     Seats seats;
     Role role = Role::founder;
     Tuning tuning;
-    DUCTILE_RECORD("start_members", job, seats, role, tuning)
+    uint64_t input_prologue = 0;
+    std::vector<std::string> new_nodes;  ///< The world first tries the paths between these and all its nodes.
+    DUCTILE_RECORD("start_members", job, seats, role, tuning, input_prologue, new_nodes)
 };
 
 /// Kills a newcomer that is not needed, or a leaver that lingers.
@@ -63,15 +65,16 @@ struct CloseJob {
     JobId job = 0;
     int signal = 0;
     bool relaunches = false;  ///< The job may be opened again, here or elsewhere.
-    DUCTILE_RECORD("close_job", job, signal, relaunches)
+    /// A rank has failed, and another may be printing why. The signal waits until they have fallen silent.
+    bool awaits_last_words = false;
+    DUCTILE_RECORD("close_job", job, signal, relaunches, awaits_last_words)
 };
 
 // Agent to coordinator.
 
 struct JobClosed {
     JobId job = 0;
-    std::string unread;  ///< Before a relaunch, the standard input that rank 0 did not take.
-    DUCTILE_RECORD("job_closed", job, unread)
+    DUCTILE_RECORD("job_closed", job)
 };
 
 struct MemberStarted {

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "base/duration.hpp"
+#include "base/room.hpp"
 #include "model/seat.hpp"
 #include "model/tuning.hpp"
 
@@ -44,7 +45,8 @@ struct Limit {
 struct Vet {
     JobId job = 0;
     int round = 0;
-    DUCTILE_RECORD("vet", job, round)
+    std::vector<Room> rooms;  ///< Of all nodes, for a resize.
+    DUCTILE_RECORD("vet", job, round, rooms)
 };
 
 struct Commit {
@@ -72,7 +74,8 @@ struct Held {
     int round = 0;
     uint64_t calls = 0;  ///< The highest counter on this node.
     std::string error;   ///< Why the worlds could not be set up.
-    DUCTILE_RECORD("held", job, round, calls, error)
+    std::optional<Room> room;
+    DUCTILE_RECORD("held", job, round, calls, error, room)
 };
 
 enum class Arrival {

@@ -18,7 +18,10 @@ struct SnapshotMark {
     int epoch = 0;
     uint64_t call = 0;  ///< Calls of should_resize in that epoch.
     Duration time{};    ///< What ductile_time() said.
-    DUCTILE_RECORD("snapshot_mark", number, epoch, call, time)
+    /// Bytes of standard input that had been read before the first epoch, and in all.
+    uint64_t input_prologue = 0;
+    uint64_t input_position = 0;
+    DUCTILE_RECORD("snapshot_mark", number, epoch, call, time, input_prologue, input_position)
 };
 
 /// Names a piece within its job. A constant piece keeps the number of the snapshot for which it was made.

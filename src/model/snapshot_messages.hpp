@@ -122,12 +122,11 @@ struct SnapshotRequested {
     DUCTILE_RECORD("snapshot_requested", job)
 };
 
-/// Ahead of NodeSaved: about how much the node's ranks have to save.
+/// Ahead of NodeSaved, now and then: the node's ranks still advance.
 struct NodeSaving {
     JobId job = 0;
     int number = 0;
-    int64_t bytes = 0;
-    DUCTILE_RECORD("node_saving", job, number, bytes)
+    DUCTILE_RECORD("node_saving", job, number)
 };
 
 /// What the first of a group's ranks on a node tracks. The others there agree with it.
@@ -148,7 +147,8 @@ struct NodeSaved {
     Duration pause{};
     std::vector<TrackedByRank> tracked;
     std::string error;
-    DUCTILE_RECORD("node_saved", job, number, ranks, bytes, call, time, pause, tracked, error)
+    uint64_t input_position = 0;
+    DUCTILE_RECORD("node_saved", job, number, ranks, bytes, call, time, pause, tracked, error, input_position)
 };
 
 struct PiecesCopied {

@@ -28,25 +28,39 @@ struct OutputWritten {
     DUCTILE_RECORD("output_written", job, node, bytes)
 };
 
-/// For rank 0. `ductile run` sends the next piece after InputTaken.
+// `ductile run` keeps the input that may be needed again, and agents ask for it by position. The *prologue* is what
+// rank 0 read before the first epoch. Every process that starts later reads it again, and a new rank 0 then goes on
+// where the old one, or the snapshot, stood.
+
+/// From an agent, and on from the coordinator to `ductile run`. -> Input, once there is any.
+struct InputWanted {
+    JobId job = 0;
+    std::string node;
+    MemberId member = 0;
+    uint64_t position = 0;
+    /// The coordinator's: nobody will ask for the bytes between these two again.
+    uint64_t spare_from = 0;
+    uint64_t spare_to = 0;
+    DUCTILE_RECORD("input_wanted", job, node, member, position, spare_from, spare_to)
+};
+
 struct Input {
     JobId job = 0;
-    std::string data;
-    bool ends = false;
-    DUCTILE_RECORD("input", job, data, ends)
+    std::string node;
+    MemberId member = 0;
+    uint64_t position = 0;
+    std::string data;   ///< Empty at the end.
+    std::string error;  ///< Why it cannot be given again.
+    DUCTILE_RECORD("input", job, node, member, position, data, error)
 };
 
-struct InputTaken {
+/// Where rank 0 stands at its first epoch, or when it gives up that rank. The coordinator passes the latter on to the
+/// next rank 0's agent, and so it does with the position of a snapshot that is restored.
+struct InputRead {
     JobId job = 0;
-    DUCTILE_RECORD("input_taken", job)
-};
-
-/// Where a crossing gives rank 0 to another member, the old one's agent sends what it left unread, once, when that
-/// member next joins a world or leaves. This also stands for any InputTaken that is owed.
-struct InputReturned {
-    JobId job = 0;
-    std::string data;
-    DUCTILE_RECORD("input_returned", job, data)
+    uint64_t position = 0;
+    bool ends_prologue = false;
+    DUCTILE_RECORD("input_read", job, position, ends_prologue)
 };
 
 }  // namespace ductile

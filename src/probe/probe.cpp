@@ -202,12 +202,12 @@ void spawn_and_connect(char** argv) {
 
 int main(int argc, char** argv) {
     const std::vector<std::string> words(argv + 1, argv + argc);
+    ductile_init(MPI_THREAD_SINGLE);  // As a trial of the network for `--mode restart`, it ends in here.
     if (words.size() != 5) {
         std::cerr << "this program is a part of `ductile doctor`; run that\n";
         return 2;
     }
     const Plan plan{words[2], words[3], std::strtod(words[4].c_str(), nullptr)};
-    ductile_init(MPI_THREAD_SINGLE);
     if (words[0] == "spawn") {
         spawn_and_connect(argv);
     } else if (words[0] == "stale") {

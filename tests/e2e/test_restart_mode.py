@@ -147,7 +147,7 @@ def test_slots_are_reclaimed_and_offered_as_for_any_job(ductile):
         (BY_FILE, "exit 0", 0, "has finished and is not started again: .* it did not remove .*STOP"),
         (BY_SIGNAL, "exit 3", 3, r"rank 0 on \S+ exited with status 3 after it was asked to stop"),
         (BY_FILE, "rm STOP; kill -9 $$", 137, "was killed by signal 9 .* after it was asked to stop"),
-        (BY_FILE, ":", 1, r"rank 0 on \S+ did not stop within 2 s of being asked to"),
+        (BY_FILE, "mkfifo stuck; read _ <stuck", 1, r"made no progress for 2 s .*: rank 0 on \S+ is running"),
     ],
 )
 def test_finishing_and_failing_are_not_stopping(ductile, request_, reaction, status, message):
@@ -185,13 +185,34 @@ def test_a_plain_program_in_another_mode_is_refused_at_once(ductile, mpi):
     assert "warning" not in job.stderr
 
 
-def test_unread_input_goes_to_the_next_start(ductile):
+def test_a_program_may_take_its_time_to_stop(ductile):
+    reaction = "until [ -e saved ]; do sleep 0.02; done; exit 75"
+    job = start_script(ductile, BY_SIGNAL, reaction, *RESTART, "-n", 1, "--resize-timeout", "2s")
+    assert "asked to stop, and still works" in ductile.run("resize", "job", 2, status=1).stderr
+    (ductile.cwd / "saved").touch()
+    job.wait_for_output(r"^up \d/2 --again", 2)
+    (ductile.cwd / "end").touch()
+    job.wait()
+
+
+def test_a_start_that_fails_at_the_new_size_goes_back_to_the_old(ductile):
+    script = '[ "$PMI_SIZE" = 3 ] && exit 9; ' + ON_REQUEST[BY_SIGNAL].format("exit 75")
+    job = ductile.start("run", *RESTART, "-n", 2, *BY_SIGNAL, "--restart-arg", "again", "sh", "-c", script, "sh")
+    job.wait_for_output("^up", 2)
+    ductile.run("resize", "job", 3, status=None)
+    job.wait_for_output(r"^up \d/2 again", 2)
+    (ductile.cwd / "end").touch()
+    assert "exited with status 9" in job.wait().stderr
+    assert ductile.status("job")["groups"][0]["wanted"] == "2"
+
+
+def test_each_start_reads_the_input_from_its_beginning(ductile):
     script = 'read -r line; echo "read $line"; [ "$1" ] && exit; until rm STOP 2>/dev/null; do sleep 0.02; done'
     program = ("--restart-arg", "again", "sh", "-c", f'[ "$PMI_RANK" = 0 ] || exit 0; {script}', "sh")
     job = ductile.start("run", *RESTART, "-n", 1, *BY_FILE, *program, input="one\ntwo\n")
     job.wait_for_output("read one")
     ductile.run("resize", "job", 2, status=None)
-    assert job.wait().stdout == "read one\nread two\n"
+    assert job.wait().stdout == "read one\nread one\n"
 
 
 @pytest.mark.parametrize(

@@ -321,6 +321,53 @@ def test_reserved_slots_are_kept_from_others_until_a_spawn_uses_them(ductile, op
     ductile.run("run", "--pool", "pool", "-n", 4, "true")
 
 
+def kill_rank_0(ductile):
+    os.kill(ductile.status("job")["ranks"][0]["pid"], signal.SIGKILL)
+
+
+@pytest.mark.parametrize("line", ["reserve 1", "spawn 1"])
+def test_a_recovery_takes_back_what_the_lost_steps_asked_for(ductile, openmpi, line):
+    job = start_parent(ductile, openmpi, "--hosts", "localhost:2", "--snapshot-every", "1h")
+    order(job, line)
+    kill_rank_0(ductile)
+    # There is room for only one of the two.
+    job.wait_for_output(f"^did {line}$", 2)
+    job.wait_for_output("reserved id=1" if line.startswith("reserve") else "^epoch 1", 2 if "reserve" in line else 1)
+    if line.startswith("spawn"):
+        order(job, "disconnect")
+    order(job, "quit")
+    job.wait()
+    ductile.assert_nothing_left()
+
+
+def test_a_killed_child_makes_its_connected_parent_recover(ductile, openmpi):
+    job = start_parent(ductile, openmpi, "--hosts", "localhost:2", "--snapshot-every", "1h")
+    order(job, "spawn 1")
+    os.kill(ductile.status("job.2")["ranks"][0]["pid"], signal.SIGKILL)
+    job.wait_for_output("^did spawn 1$", 2)
+    for line in ("disconnect", "quit"):
+        order(job, line)
+    assert "it was connected to job.2" in job.wait().stderr
+
+
+def test_a_spawn_that_crosses_a_fault_is_not_served(ductile, openmpi):
+    ductile.run("pool", "start", "pool", "--hosts", "localhost:3")
+    job = start_parent(ductile, openmpi, "--pool", "pool", "--snapshot-every", "1h", ranks=2)
+    first, second = (rank["pid"] for rank in ductile.status("job")["ranks"])
+    # While the coordinator is stopped, the fault and then the spawn queue up for it.
+    os.kill(first, signal.SIGSTOP)
+    os.kill(ductile.coordinator_pid("pool"), signal.SIGSTOP)
+    job.popen.stdin.write(b"spawn 1\n")
+    os.kill(second, signal.SIGKILL)
+    wait_until_gone([second])
+    os.kill(first, signal.SIGCONT)
+    os.kill(ductile.coordinator_pid("pool"), signal.SIGCONT)
+    job.wait_for_output("^did spawn 1$")
+    for line in ("disconnect", "quit"):
+        order(job, line)
+    job.wait()
+
+
 @with_spawn
 def test_the_farm_adds_and_drops_workers(ductile, mpi):
     job = ductile.run("run", "--hosts", "localhost:3", "-n", 1, mpi.example("farm"), 100)

@@ -47,6 +47,16 @@ static void wait_for_go(void) {
     while (access("go", F_OK) != 0) usleep(5000);
 }
 
+// Honest work that takes as long as the test likes.
+static void work_until_go(const char* what) {
+    printf("%s\n", what);
+    while (access("go", F_OK) != 0) usleep(300000);
+}
+
+static void print_much(void) {
+    for (int line = 0; line < 100000; ++line) printf("%99d\n", line);
+}
+
 int main(int argc, char** argv) {
     if (argc != 3) return 2;
     fault = argv[1];
@@ -62,13 +72,20 @@ int main(int argc, char** argv) {
                ductile_member_id(), getpid());
         if (is_due("stuck-finalize")) jam_finalize();
 
+        if (is_due("alone") && ductile_epoch() == 0) work_until_go("alone");
+        if (strcmp(fault, "alone") == 0 && ductile_epoch() == 0) {
+            while (!resizes) resizes = (usleep(5000), ductile_should_resize());
+        }
         while (!resizes && !should_stop(rank)) resizes = strcmp(fault, "never-asks") != 0 && ductile_should_resize();
         if (resizes && is_due("crash-after-commit")) raise(SIGKILL);
         if (resizes && is_due("stall-after-commit")) stall();
+        if (resizes && is_due("work-after-commit")) work_until_go("working");
+        if (resizes && is_due("print-after-commit")) print_much();
         if (resizes && strcmp(fault, "wait-after-commit") == 0) wait_for_go();
     }
     if (ductile_has_left() && is_due("crash-after-leaving")) raise(SIGKILL);
     if (ductile_has_left() && is_due("stall-after-leaving")) stall();
+    if (ductile_has_left() && is_due("work-after-leaving")) work_until_go("working"), printf("written\n");
     ductile_finalize();
     return 0;
 }

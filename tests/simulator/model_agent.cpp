@@ -145,7 +145,7 @@ void ModelAgent::save(JobId id, MemberId member) {
     saving.report.call = programs_.at(id).save(member, saving.report.number);
     saving.saved.push_back(member);
     if (!saving.awaits_verdict) programs_.at(id).pass(member);
-    if (--saving.unsaved > 0) return;
+    if (!programs_.at(id).behaviour().saves || --saving.unsaved > 0) return;
     store_.add(id, pieces_of(saving.report.ranks, saving.report.number));
     send(saving.report);
 }

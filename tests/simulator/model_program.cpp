@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <csignal>
 #include <utility>
 
 #include "model/program_messages.hpp"
@@ -81,13 +82,17 @@ void ModelProgram::step() {
             ++rank.activity;
             continue;
         }
-        const bool has_tried = rank.role == Role::trial && rank.state == State::ready;
-        if (rank.state == State::left || has_tried) rank.agent->exit(job_, member, 0);
+        if (rank.state == State::left) rank.agent->exit(job_, member, 0);
         if (rank.state != State::starting) continue;
+        if (rank.role == Role::founder && std::ssize(world_) == behaviour_.crashes_at) {
+            rank.agent->exit(job_, member, 128 + SIGSEGV);
+            continue;
+        }
         rank.state = State::ready;
         const bool is_first = rank.role == Role::founder;
         if (behaviour_.listens) rank.agent->send(GroupListens{job_, rank.group});
         rank.agent->send(MemberReached{job_, member, is_first ? Milestone::entered_mpi : Milestone::ready});
+        if (rank.role == Role::trial) rank.agent->exit(job_, member, 0);
     }
     if (epoch_ < 0) {
         if (are_all(world_, State::ready)) enter(first_epoch_, world_);
@@ -146,7 +151,7 @@ bool ModelProgram::are_all(const Seats& seats, State state) const {
 void ModelProgram::enter(int epoch, Seats world) {
     epoch_ = epoch;
     epoch_began_ = network_.now();
-    const MemberId reader = std::exchange(world_, std::move(world)).front().member;
+    world_ = std::move(world);
     plan_.reset();
     for (const Seat& seat : world_) {
         Rank& rank = ranks_.at(seat.member);
@@ -158,7 +163,6 @@ void ModelProgram::enter(int epoch, Seats world) {
     for (auto& [member, rank] : ranks_) {
         if (rank.state != State::crossing) continue;
         rank.state = State::left;
-        if (member == reader) rank.agent->send(InputReturned{job_});
         rank.agent->send(MemberReached{job_, member, Milestone::left});
     }
 }

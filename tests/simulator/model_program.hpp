@@ -35,7 +35,9 @@ struct Behaviour {
     bool listens = false;
     std::string obstacle;   ///< What its ranks find before a commit.
     bool works_on = false;  ///< Ranks that cross or have left first have long work of their own.
-    DUCTILE_RECORD("behaviour", step, scales_to, pause, listens, obstacle, works_on)
+    bool saves = true;
+    int crashes_at = 0;  ///< The size at which it cannot start.
+    DUCTILE_RECORD("behaviour", step, scales_to, pause, listens, obstacle, works_on, saves, crashes_at)
 };
 
 /// The ranks of one job, on all nodes. They run in lock step, at most one call apart, and a crossing ends only when

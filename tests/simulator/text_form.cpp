@@ -34,7 +34,7 @@ struct Kinds {
 
 using Scripted = Kinds<Resize, Tune, Cancel, SuspendJob, SnapshotRequested, NodeSaving, SignalJob, AddNodes, RemoveNode,
                        StopPool, NodeEvicted, MemberFailed, MemberWarned, SizesRequested, GroupListens, GroupBids,
-                       Input, InputTaken, InputReturned>;
+                       Input, InputWanted, InputRead>;
 using Others = Kinds<Notice, Done, News, Dismiss, LaunchAgent, StartMembers, KillMember, CloseJob, MemberReached,
                      MemberExited, Hold, Held, Limit, Arrived, Vet, Vetted, Commit, Release, MemberRunning,
                      SubmitHelper, CancelHelpers, ShrinkAllocation>;

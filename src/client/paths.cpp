@@ -1,0 +1,53 @@
+#include "client/paths.hpp"
+
+#include <mpi.h>
+
+#include <thread>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "client/api_guard.hpp"
+#include "client/progress.hpp"
+
+namespace ductile::client {
+
+void try_paths(const link::Welcome& welcome) {
+    if (welcome.paths.empty()) return;
+    MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
+    PMPI_Comm_get_errhandler(MPI_COMM_WORLD, &handler);
+    PMPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    // A synchronous send ends only when the answer has come back, so both ends notice a path that leads one way.
+    std::map<std::string, std::array<MPI_Request, 2>> pending;
+    for (const auto& [rank, node] : welcome.paths) {
+        const std::string operation = "MPI cannot reach " + node;
+        auto& [receive, send] = pending[node];
+        check_mpi(PMPI_Irecv(nullptr, 0, MPI_BYTE, rank, 0, MPI_COMM_WORLD, &receive), operation.c_str());
+        check_mpi(PMPI_Issend(nullptr, 0, MPI_BYTE, rank, 0, MPI_COMM_WORLD, &send), operation.c_str());
+    }
+    const auto is_open = [](auto& path) {
+        int is_done = 0;
+        const int code = PMPI_Testall(2, path.second.data(), &is_done, MPI_STATUSES_IGNORE);
+        check_mpi(code, ("MPI cannot reach " + path.first).c_str());
+        return is_done != 0;
+    };
+    for (Time advanced = monotonic_now(); !pending.empty();) {
+        const size_t before = pending.size();
+        for (auto path = pending.begin(); path != pending.end();) path = is_open(*path) ? pending.erase(path) : ++path;
+        if (pending.size() < before) {
+            advanced = monotonic_now();
+            note_progress();
+        } else if (monotonic_now() - advanced > welcome.path_timeout) {
+            const std::string others =
+                pending.size() > 1 ? " and " + counted(std::ssize(pending) - 1, "other node") : "";
+            throw Error("MPI did not reach " + pending.begin()->first + others + " within " +
+                        format_duration(welcome.path_timeout) +
+                        "; look for a firewall, or an interface such as docker0 with one address on both");
+        } else {
+            std::this_thread::sleep_for(std::chrono::microseconds(200));  // The job's ranks have the cores.
+        }
+    }
+    PMPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
+    PMPI_Errhandler_free(&handler);
+}
+
+}  // namespace ductile::client
