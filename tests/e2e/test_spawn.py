@@ -269,9 +269,9 @@ def test_a_spawn_does_not_exceed_one_hosts_limit_when_another_is_busy(ductile, o
     assert "too few slots came free" in job.stderr
 
 
-def start_parent(ductile, mpi, *options):
+def start_parent(ductile, mpi, *options, ranks=1):
     program = mpi.program("spawning_parent")
-    job = ductile.start("run", "--name", "job", *options, "-n", 1, program, stdin=subprocess.PIPE, bufsize=0)
+    job = ductile.start("run", "--name", "job", *options, "-n", ranks, program, stdin=subprocess.PIPE, bufsize=0)
     job.wait_for_output("epoch 0")
     return job
 
