@@ -184,6 +184,7 @@ void Job::launch(Member& member, const std::shared_ptr<World>& world) {
         libraries += (libraries.empty() ? "" : ":") + admission.preload;
     }
     describe_slots(member, variables);
+    files_.admit(member, snapshots_.restores(member), variables);
     child.environment = to_entries(variables);
 
     member.link = std::make_unique<RankLink>(
@@ -225,6 +226,7 @@ World::Admission Job::admit(Member& member, const std::shared_ptr<World>& world)
 void Job::end_member(MemberId id, MemberExited exit) {
     Member& member = members_.at(id);
     if (member.link) member.link->receive();
+    files_.member_ended(member, exit.signal != 0);
     // An installation may lack the probe, or the job's environment its MPI. That says nothing against the network.
     if (restarts() && member.role == Role::trial && exit.status == 127) report(member, Milestone::ready);
     if (exit.status == 0 && !is_closing_) snapshots_.warn_of_plain_program(member);

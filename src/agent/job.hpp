@@ -8,6 +8,7 @@
 #include <memory>
 #include <optional>
 
+#include "agent/files/job_files.hpp"
 #include "agent/job_input.hpp"
 #include "agent/job_snapshots.hpp"
 #include "agent/map_files.hpp"
@@ -30,7 +31,8 @@ public:
     template <class Handle>
     static bool dispatch(const Packet& packet, Handle handle) {
         return packet.dispatch<FenceOut, OutputWritten, Input, InputRead, Hold, Limit, Vet, Commit, Release, Inspect,
-                               News, StartMembers, KillMember, SignalJob, ResourcesGranted, JobSpawned>(handle);
+                               News, StartMembers, KillMember, SignalJob, ResourcesGranted, JobSpawned, FilesSeen>(
+            handle);
     }
 
     void handle(const JobSpawned& birth) { birth_ = birth; }
@@ -43,6 +45,7 @@ public:
     void handle(const Input& input);
     void handle(const InputRead& read) { input_.handle(read); }
 
+    void handle(const FilesSeen& seen) { files_.handle(seen); }
     void handle(const Hold& hold);
     void handle(const Limit& limit);
     void handle(const Vet& vet);
@@ -142,6 +145,7 @@ private:
     Outreach outreach_{node_, id_, spec_};
     std::optional<JobSpawned> birth_;
     MapFiles map_{node_.scratch()};
+    JobFiles files_{node_, id_, spec_, [this](MemberId id, const std::string& cause) { member_failed(id, 1, cause); }};
     PlainPart plain_;
 
     std::optional<pmi::Protocol> protocol_;  ///< What its MPI speaks, once that is known.

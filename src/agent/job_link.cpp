@@ -28,6 +28,7 @@ void Job::receive(Member& member, const Packet& packet) {
     using namespace link;
     const MemberId id = member.seat.member;
     const int group = member.seat.group;
+    files_.catch_up();
     if (const auto fail = packet.as<Fail>()) {
         has_named_cause_ = has_named_cause_ || !member.is_newcomer;
         return member_failed(id, 1, "failed: " + fail->cause);

@@ -52,6 +52,7 @@ void Job::start_plain(const StartMembers& start) {
         if (!is_here(seat)) continue;
         if (error.empty() && start.role != Role::founder && (seat.index || restarts())) {
             error = obstacle_to(spec_.groups.at(seat.group), environment_);
+            if (error.empty()) error = files_.obstacle_to_start(seat.group);
         }
         if (!error.empty()) {
             node_.send(MemberExited{.job = id_, .member = seat.member, .status = 127, .start_error = error});

@@ -16,6 +16,7 @@ constexpr Duration step_interval = std::chrono::milliseconds(250);
 }  // namespace
 
 void Job::handle(const Hold& hold) {
+    files_.look_for_logs(members_);
     if (is_plain()) return hold_plain(hold);
     if (restarts()) return hold_restart(hold);
     Held held{.job = id_, .round = hold.round};

@@ -82,6 +82,10 @@ std::optional<link::Running> Crossing::cross(const link::Cross& plan, Duration a
         return std::nullopt;
     }
     enter(plan.after);
+    if (!moves_first) {
+        mpi_.error_handlers().pass_to_newcomers(communicators_.own_world(), self.group, plan.after.back().group + 1,
+                                                !is_in(plan.before));
+    }
     if (!moves_first && !has_between) move_in(plan.after, Stage::fill, times.fill);
     return times;
 }

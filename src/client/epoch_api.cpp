@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "client/api_guard.hpp"
+#include "client/file_watcher.hpp"
 #include "client/session.hpp"
 #include "link/snapshot_messages.hpp"
 
@@ -32,7 +33,9 @@ int ductile_init(int thread_level) {
 
 int ductile_finalize() { return forward(__func__, &Session::finalize); }
 
-int ductile_next_epoch() { return forward(__func__, &Session::next_epoch); }
+int ductile_next_epoch() {
+    return guarded(__func__, [] { return BetweenEpochs().end(Session::get().next_epoch()); });
+}
 
 int ductile_should_resize() { return Session::passes_freely() ? 0 : forward(__func__, &Session::should_resize); }
 

@@ -46,6 +46,7 @@ void Job::open_on(Seats& seats) {
     }
     const Duration clock = context_.now() - started_ + (spec_.resume ? spec_.resume->mark.time : Duration());
     context_.send(fresh, OpenJob{id_, spec_, clock, universe_, state().epoch, state().snapshots.in_memory.has_value()});
+    files_.tell(fresh);
     if (descent_) context_.send(fresh, JobSpawned{id_, descent_->uses_pmix, descent_->values});
 }
 
@@ -165,7 +166,7 @@ bool Job::receive_from_agent(const std::string& node, const Packet& packet) {
         end(1, fmt::format("the agent of {} cannot serve it: {}", node, dropped->cause));
         return true;
     }
-    if (snapshots_.receive(node, packet)) return true;
+    if (snapshots_.receive(node, packet) || files_.receive(packet, open_nodes_)) return true;
     if (packet.is<Held>() || packet.is<Arrived>() || packet.is<Vetted>()) {
         follow_agreement(node, packet);
         return true;

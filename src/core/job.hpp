@@ -10,6 +10,7 @@
 #include "core/attempt.hpp"
 #include "core/context.hpp"
 #include "core/descent.hpp"
+#include "core/file_register.hpp"
 #include "core/input_relay.hpp"
 #include "core/outage.hpp"
 #include "core/snapshots.hpp"
@@ -239,6 +240,7 @@ private:
     Time submitted_;
     Time started_{};
     InputRelay input_;
+    FileRegister files_{context_, id_};
     NodeNames open_nodes_;
     std::map<std::string, Fence> fences_;
     std::set<std::string> warned_topics_;
@@ -299,7 +301,7 @@ private:
                   avoided_, avoid_until_, avoidance_, tuning_refusal_, speedometer_, pulse_, trials_, winding_down_,
                   finalizing_, finalized_, leavers_watchdog_, status_, cause_, watchdog_, closing_, cancellers_,
                   cancel_signal_, snapshots_, must_end_, outage_, life_, has_heeded_stop_, descent_, universe_, tie_,
-                  has_offspring_, has_foreign_peer_, awaits_offspring_)
+                  has_offspring_, has_foreign_peer_, awaits_offspring_, files_)
 };
 
 using Jobs = std::map<JobId, Job>;

@@ -52,9 +52,8 @@ bool SnapshotRound::receive(const std::string& node, const Packet& packet, Snaps
     if (step_ == Step::agree && agreement_.receive(context_, node, packet)) {
         follow_agreement(copies);
     } else if (const auto saving = packet.as<NodeSaving>()) {
-        if (step_ != Step::save || saving->number != mark_.number) return true;
-        step_began_ = context_.now();
-        deadline_ = context_.after(plan_.step_timeout);
+        if ((step_ != Step::save && step_ != Step::write) || saving->number != mark_.number) return true;
+        deadline_ += context_.now() - std::exchange(step_began_, context_.now());
     } else if (const auto report = packet.as<NodeSaved>()) {
         if (is_awaited(Step::save, report->number, node)) saved(node, *report, copies);
     } else if (const auto pieces = packet.as<PiecesCopied>();

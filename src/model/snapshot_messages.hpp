@@ -122,7 +122,7 @@ struct SnapshotRequested {
     DUCTILE_RECORD("snapshot_requested", job)
 };
 
-/// Ahead of NodeSaved, now and then: the node's ranks still advance.
+/// Now and then ahead of NodeSaved or PiecesWritten: the node still advances.
 struct NodeSaving {
     JobId job = 0;
     int number = 0;

@@ -74,7 +74,6 @@ static void take_up_habits(int* own_pipe) {
     MPI_Alloc_mem(memory_bytes, MPI_INFO_NULL, &memory);
     memory[memory_bytes - 1] = 'm';
     EXPECT(signal(SIGUSR2, hear) != SIG_ERR);
-    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     setenv("HABIT", "kept", 1);
     EXPECT(pipe(own_pipe) == 0);
 }
@@ -107,6 +106,7 @@ int main(int argc, char** argv) {
     int own_pipe[2] = {-1, -1};
     ductile_init(MPI_THREAD_MULTIPLE);
     while (ductile_next_epoch()) {
+        if (ductile_is_fresh()) MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
         if (ductile_previous_rank() == MPI_UNDEFINED) take_up_habits(own_pipe);
         check_habits(own_pipe);
         if (ductile_member_id() == 0) report();
