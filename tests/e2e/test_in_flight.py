@@ -86,6 +86,12 @@ def test_a_message_that_is_left_after_the_commit_is_named(ductile, find_mpi, nam
     assert job.wait(1).stderr.count(cause) == 1
 
 
+def test_messages_to_another_job_are_not_counted(ductile, openmpi):
+    job = start(ductile, openmpi.program("in_flight"), "after_spawn", "correct")
+    expect_refusal(ductile, job, "after_spawn", UNRECEIVED, "resize", "job", 1)
+    expect_shrink(ductile, job, "correct")
+
+
 def test_calls_that_cannot_be_counted_raise_no_false_alarm(ductile, openmpi):
     ductile.execute(openmpi.mpicc, PROGRAMS / "linking/receive_profiler.c", "-o", "tool.so", "-shared", "-fPIC")
     job = start(ductile, "env", "LD_PRELOAD=./tool.so", openmpi.program("in_flight"), "send", "correct")

@@ -145,6 +145,23 @@ static void close_exchange(void) {
     EXPECT(world_rank() == 1 || in[0] == secret || strncmp(way, "late_", 5) == 0);
 }
 
+// What is sent to another job is received there, and must not count as missing here.
+static void talk_to_child(char* program) {
+    MPI_Comm child;
+    MPI_Comm_spawn(program, MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &child, MPI_ERRCODES_IGNORE);
+    if (world_rank() == 0) send_on(child, 0);
+    MPI_Comm_disconnect(&child);
+}
+
+static void serve_parent(void) {
+    MPI_Comm parent;
+    MPI_Comm_get_parent(&parent);
+    if (parent == MPI_COMM_NULL) return;
+    receive_on(parent, 1);
+    MPI_Comm_disconnect(&parent);
+    exit(ductile_finalize());
+}
+
 static int is_released(void) {
     int exists = access(way, F_OK) == 0;
     MPI_Bcast(&exists, 1, MPI_INT, 0, MPI_COMM_WORLD);
@@ -156,8 +173,10 @@ int main(int argc, char** argv) {
     ductile_init(getenv("THREADS") != NULL ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE);
     ductile_track_replicated("next", &next, sizeof next);
     while (ductile_next_epoch()) {
+        serve_parent();
         for (int resizes = 0; !resizes && next < argc;) {
             way = argv[next++];
+            if (is("after_spawn")) talk_to_child(argv[0]);
             open_exchange();
             if (world_rank() == 0) printf("holding %s\n", way);
             while (!(resizes = ductile_should_resize()) && !is_released()) usleep(5000);

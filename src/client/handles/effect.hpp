@@ -13,7 +13,8 @@ struct Effect {
     enum class Kind : uint8_t {
         none,
         transfer,   ///< Sends or receives, and leaves no handle.
-        begin,      ///< Gives the handle of an operation that is under way, if it gives a request or message at all.
+        begin,      ///< Gives the request of an operation that is under way.
+        match,      ///< Gives a message handle.
         prepare,    ///< Gives a persistent request.
         take_over,  ///< MPI_Imrecv, whose request goes on where the message handle ends.
         start,
@@ -55,8 +56,8 @@ constexpr Effect effect_of(std::string_view name) {
     if (is({"Recv", "Irecv", "Recv_init"})) return {.kind = kind, .source = 3, .comm = 5};
     if (is({"Sendrecv", "Isendrecv"})) return {.kind = kind, .destination = 3, .source = 8, .comm = 10};
     if (is({"Sendrecv_replace", "Isendrecv_replace"})) return {.kind = kind, .destination = 3, .source = 5, .comm = 7};
-    if (is({"Mprobe"})) return {.kind = begin, .source = 0, .comm = 2};
-    if (is({"Improbe"})) return {.kind = begin, .source = 0, .comm = 2, .flag = 3};
+    if (is({"Mprobe"})) return {.kind = match, .source = 0, .comm = 2};
+    if (is({"Improbe"})) return {.kind = match, .source = 0, .comm = 2, .flag = 3};
     if (is({"Imrecv"})) return {take_over};
 
     if (is({"Start", "Startall"})) return {start};

@@ -6,7 +6,7 @@ namespace ductile::client {
 
 size_t HandleTable::home_of(Handle handle) const {
     constexpr uint64_t golden_ratio = 0x9e3779b97f4a7c15;
-    return (handle.value * golden_ratio >> 32) & (slots_.size() - 1);
+    return (handle.value * golden_ratio >> 32) & mask_;
 }
 
 size_t HandleTable::slot_of(Handle handle) const {
@@ -21,11 +21,7 @@ HandleTable::Entry* HandleTable::find(Handle handle) {
 }
 
 HandleTable::Entry& HandleTable::operator[](Handle handle) {
-    if (2 * size_ >= slots_.size()) {
-        for (const Entry& entry : std::exchange(slots_, std::vector<Entry>(2 * slots_.size()))) {
-            if (entry.is_used) slots_[slot_of(entry.handle)] = entry;
-        }
-    }
+    if (2 * size_ > mask_) grow();
     Entry& entry = slots_[slot_of(handle)];
     if (!entry.is_used) {
         entry = {handle, 0, true};
@@ -34,8 +30,19 @@ HandleTable::Entry& HandleTable::operator[](Handle handle) {
     return entry;
 }
 
-void HandleTable::erase(Handle handle) {
-    size_t slot = slot_of(handle);
+void HandleTable::grow() {
+    mask_ = 2 * mask_ + 1;
+    for (const Entry& entry : std::exchange(slots_, std::vector<Entry>(mask_ + 1))) {
+        if (entry.is_used) slots_[slot_of(entry.handle)] = entry;
+    }
+}
+
+void HandleTable::count_down(Handle handle) {
+    const size_t slot = slot_of(handle);
+    if (slots_[slot].is_used && --slots_[slot].number == 0) vacate(slot);
+}
+
+void HandleTable::vacate(size_t slot) {
     if (!slots_[slot].is_used) return;
     slots_[slot].is_used = false;
     --size_;

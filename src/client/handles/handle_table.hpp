@@ -21,16 +21,21 @@ public:
     Entry* find(Handle handle);
     /// Adds it with 0 if it is absent.
     Entry& operator[](Handle handle);
-    void erase(Handle handle);
+    void erase(Handle handle) { vacate(slot_of(handle)); }
+    /// Takes 1 from its number, and erases it at 0.
+    void count_down(Handle handle);
     std::vector<Entry> entries() const;
 
 private:
     size_t home_of(Handle handle) const;
-    size_t next(size_t slot) const { return (slot + 1) & (slots_.size() - 1); }
+    size_t next(size_t slot) const { return (slot + 1) & mask_; }
     /// Where it is, or else the free slot where it belongs.
     size_t slot_of(Handle handle) const;
+    void vacate(size_t slot);
+    void grow();
 
     std::vector<Entry> slots_ = std::vector<Entry>(64);  ///< A power of two, at most half full.
+    size_t mask_ = slots_.size() - 1;
     size_t size_ = 0;
 };
 

@@ -1,6 +1,6 @@
 #include "client/handles/interceptors.hpp"
 
-#include "client/handles/traffic.hpp"
+#include "client/handles/plain_call.hpp"
 #include "client/handles/watched_call.hpp"
 
 // Programs may call deprecated functions, so they are watched too.
@@ -25,19 +25,23 @@ struct StandIn<index, effect, int(Arguments...)> {
 
     static int call(Arguments... arguments) {
         if constexpr (effect.kind == Effect::Kind::transfer) {
-            if (traffic.is_plain()) return call_plainly(arguments...);
+            if (traffic.is_plain()) return transfer_plainly<effect>(target(), arguments...);
+        } else if constexpr (effect.kind == Effect::Kind::begin && effect.is_point_to_point()) {
+            if (traffic.is_plain()) return begin_plainly<effect>(index, target(), arguments...);
+        } else if constexpr (effect.completes()) {
+            if (traffic.is_plain() && requests_in(arguments...).size() <= most_plain_requests) {
+                return complete_plainly<effect>(target(), arguments...);
+            }
         }
         return call_watched(arguments...);
     }
 
-    static int call_plainly(Arguments... arguments) {
-        static const auto target = reinterpret_cast<Target>(watched_functions()[index].target);
-        const int result = target(arguments...);
-        traffic.count_plainly(effect, std::array{to_word(arguments)...}.data(), result);
-        return result;
+    static Target target() {
+        static const auto function = reinterpret_cast<Target>(watched_functions()[index].target);
+        return function;
     }
 
-    static int call_watched(Arguments... arguments) {
+    [[gnu::noinline]] static int call_watched(Arguments... arguments) {
         const std::array<Word, sizeof...(Arguments)> words{to_word(arguments)...};
         WatchedCall watched(index, words.data());
         int result = 0;

@@ -22,11 +22,6 @@ bool is_predefined(Handle handle, const std::vector<LoadedObject>& objects) {
 
 }  // namespace
 
-void Ledger::remove(Handle handle) {
-    HandleTable::Entry* held = live_.find(handle);
-    if (held != nullptr && --held->number == 0) live_.erase(handle);
-}
-
 Operation* Ledger::operation_of(Handle handle) {
     HandleTable::Entry* held = live_.find(handle);
     return held == nullptr ? nullptr : &held->operation;
@@ -57,12 +52,6 @@ std::vector<Handle> Ledger::stale() const {
     std::vector<Handle> handles;
     for (const auto& entry : stale_.entries()) handles.push_back(entry.handle);
     return handles;
-}
-
-Ledger& ledger() {
-    // Never destroyed, since exit handlers may still call MPI.
-    static auto* const instance = new Ledger;
-    return *instance;
 }
 
 }  // namespace ductile::client

@@ -24,7 +24,7 @@ public:
         ++entry.number;
         entry.operation = operation;
     }
-    void remove(Handle handle);
+    void remove(Handle handle) { live_.count_down(handle); }
     /// Null unless the handle is live. Valid until the ledger changes.
     Operation* operation_of(Handle handle);
     /// With how often each is held. Predefined and null handles are left out: they mean the same in every epoch.
@@ -46,6 +46,10 @@ private:
     HandleTable stale_;
 };
 
-Ledger& ledger();
+inline Ledger& ledger() {
+    // Never destroyed, since exit handlers may still call MPI.
+    static auto* const instance = new Ledger;
+    return *instance;
+}
 
 }  // namespace ductile::client

@@ -27,22 +27,6 @@ bool lies_in_world(MPI_Group group) {
 
 Operation* operation_of(Word request) { return ledger().operation_of({HandleKind::request, request}); }
 
-/// A persistent request keeps its handle, so only the call's results say that it has finished.
-void deactivate_completed(const Effect& effect, const Word* arguments, std::span<const Word> requests) {
-    const auto deactivate = [requests](int index) {
-        if (index < 0 || index >= std::ssize(requests)) return;
-        Operation* operation = operation_of(requests[static_cast<size_t>(index)]);
-        if (operation != nullptr && operation->is_persistent) operation->is_active = false;
-    };
-    if (effect.kind == Effect::Kind::complete_all) {
-        for (int index = 0; index < std::ssize(requests); ++index) deactivate(index);
-    } else if (effect.kind == Effect::Kind::complete_one) {
-        deactivate(*from_word<int*>(arguments[2]));
-    } else {
-        for (int i = 0; i < *from_word<int*>(arguments[2]); ++i) deactivate(from_word<int*>(arguments[3])[i]);
-    }
-}
-
 }  // namespace
 
 constinit Traffic traffic;
@@ -98,8 +82,7 @@ void Traffic::expect_other_jobs() {
     is_plain_ = false;
 }
 
-bool Traffic::is_counted(MPI_Comm comm) const {
-    if (!may_reach_other_jobs_ || comm == MPI_COMM_WORLD) return true;
+bool Traffic::stays_in_world(MPI_Comm comm) {
     const Handle handle{HandleKind::comm, to_word(comm)};
     if (const auto* known = known_comms().find(handle)) return known->number != 0;
     MPI_Group local = MPI_GROUP_NULL;
@@ -110,19 +93,19 @@ bool Traffic::is_counted(MPI_Comm comm) const {
 }
 
 void Traffic::before(const Effect& effect, std::span<const Word> handles) {
-    if (effect.completes() && is_shared_) ++threads_waiting_;
+    if (effect.completes()) begin_waiting();
     if (effect.kind == Effect::Kind::free_request && !handles.empty()) free_request(handles[0]);
 }
 
 Operation Traffic::after(const Effect& effect, const Word* arguments, std::span<const Word> handles, int result) {
     using enum Effect::Kind;
-    if (effect.completes() && is_shared_) --threads_waiting_;
-    if (result != MPI_SUCCESS && !has_taken_effect(result)) return {};
-    if (effect.flag != Effect::absent && *from_word<int*>(arguments[effect.flag]) == 0) return {};
+    if (effect.completes()) end_waiting(effect, arguments, handles, result);
+    if (!has_happened(effect, arguments, result)) return {};
 
     switch (effect.kind) {
         case transfer:
         case begin:
+        case match:
         case prepare:
             return post(effect, arguments);
         case take_over: {
@@ -131,11 +114,6 @@ Operation Traffic::after(const Effect& effect, const Word* arguments, std::span<
         }
         case Effect::Kind::start:
             for (const Word request : handles) this->start(request);
-            break;
-        case complete_all:
-        case complete_one:
-        case complete_some:
-            if (has_persistent_requests_) deactivate_completed(effect, arguments, handles);
             break;
         case Effect::Kind::cancel:
             this->cancel(handles[0]);
@@ -155,21 +133,19 @@ Operation Traffic::after(const Effect& effect, const Word* arguments, std::span<
     return {};
 }
 
-Operation Traffic::post(const Effect& effect, const Word* arguments) {
-    const bool is_persistent = effect.kind == Effect::Kind::prepare;
-    has_persistent_requests_ = has_persistent_requests_ || is_persistent;
-    Operation operation{.is_persistent = is_persistent, .is_active = !is_persistent};
-    if (!effect.is_point_to_point()) {
-        operation.kind = Operation::Kind::other;
-        return operation;
+void Traffic::deactivate_completed(const Effect& effect, const Word* arguments, std::span<const Word> requests) {
+    const auto deactivate = [requests](int index) {
+        if (index < 0 || index >= std::ssize(requests)) return;
+        Operation* operation = operation_of(requests[static_cast<size_t>(index)]);
+        if (operation != nullptr && operation->is_persistent) operation->is_active = false;
+    };
+    if (effect.kind == Effect::Kind::complete_all) {
+        for (int index = 0; index < std::ssize(requests); ++index) deactivate(index);
+    } else if (effect.kind == Effect::Kind::complete_one) {
+        deactivate(*from_word<int*>(arguments[2]));
+    } else {
+        for (int i = 0; i < *from_word<int*>(arguments[2]); ++i) deactivate(from_word<int*>(arguments[3])[i]);
     }
-    operation.comm = from_word<MPI_Comm>(arguments[effect.comm]);
-    const bool sends = has_peer(effect.destination, arguments);
-    const bool receives = has_peer(effect.source, arguments);
-    if ((!sends && !receives) || !is_counted(operation.comm)) return {};
-    if (!is_persistent) add(int{sends} - int{receives});
-    operation.kind = receives ? Operation::Kind::receive : Operation::Kind::send;
-    return operation;
 }
 
 void Traffic::start(Word request) {

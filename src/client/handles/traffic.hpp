@@ -23,10 +23,10 @@ struct Envelope {
 /// The program's point-to-point messages in this world. Hold the ledger's lock, except for the first two calls.
 class Traffic {
 public:
-    /// Whether a blocking send or receive needs nothing but `count_plainly`.
+    /// No handle is stale and no communicator reaches into another job, so a call's handles need no look.
     bool is_plain() const { return is_plain_.load(std::memory_order_relaxed); }
-    void count_plainly(const Effect& effect, const Word* arguments, int result) {
-        if (result != MPI_SUCCESS && !has_taken_effect(result)) return;
+    [[gnu::always_inline]] void count_plainly(const Effect& effect, const Word* arguments, int result) {
+        if (!has_happened(effect, arguments, result)) return;
         add(int{has_peer(effect.destination, arguments)} - int{has_peer(effect.source, arguments)});
     }
 
@@ -36,6 +36,15 @@ public:
     void before(const Effect& effect, std::span<const Word> handles);
     /// Gives what a request or message from this call stands for.
     Operation after(const Effect& effect, const Word* arguments, std::span<const Word> handles, int result);
+    /// The parts of those two that plain calls need.
+    Operation post(const Effect& effect, const Word* arguments);
+    void begin_waiting() { threads_waiting_ += int{is_shared_}; }
+    void end_waiting(const Effect& effect, const Word* arguments, std::span<const Word> requests, int result) {
+        threads_waiting_ -= int{is_shared_};
+        if (has_persistent_requests_ && has_happened(effect, arguments, result)) {
+            deactivate_completed(effect, arguments, requests);
+        }
+    }
 
     int64_t balance() const { return balance_; }
     /// False once something has happened in this world that could not be counted.
@@ -50,7 +59,9 @@ public:
     /// While another thread waits for requests, any of them may be freed under the caller's hands.
     bool may_examine_requests() const { return threads_waiting_ == 0; }
     /// Messages on a communicator that reaches into another job are not counted, since only one end is here.
-    bool is_counted(MPI_Comm comm) const;
+    bool is_counted(MPI_Comm comm) const {
+        return !may_reach_other_jobs_ || comm == MPI_COMM_WORLD || stays_in_world(comm);
+    }
 
     /// Receives that were freed while open, or cancelled too late without a look at MPI_Test_cancelled.
     struct Discarded {
@@ -65,6 +76,10 @@ private:
         return position != Effect::absent && from_word<int>(arguments[position]) != MPI_PROC_NULL;
     }
     static bool has_taken_effect(int result);
+    static bool has_happened(const Effect& effect, const Word* arguments, int result) {
+        return (result == MPI_SUCCESS || has_taken_effect(result)) &&
+               (effect.flag == Effect::absent || *from_word<int*>(arguments[effect.flag]) != 0);
+    }
     void add(int64_t messages) {
         if (is_shared_) {
             balance_.fetch_add(messages, std::memory_order_relaxed);
@@ -73,7 +88,9 @@ private:
         }
     }
 
-    Operation post(const Effect& effect, const Word* arguments);
+    static bool stays_in_world(MPI_Comm comm);
+    /// A persistent request keeps its handle, so only the call's results say that it has finished.
+    static void deactivate_completed(const Effect& effect, const Word* arguments, std::span<const Word> requests);
     void start(Word request);
     void cancel(Word request);
     void free_request(Word request);
@@ -90,6 +107,23 @@ private:
     int threads_waiting_ = 0;
     Discarded discarded_;
 };
+
+[[gnu::always_inline]] inline Operation Traffic::post(const Effect& effect, const Word* arguments) {
+    const bool is_persistent = effect.kind == Effect::Kind::prepare;
+    has_persistent_requests_ = has_persistent_requests_ || is_persistent;
+    Operation operation{.is_persistent = is_persistent, .is_active = !is_persistent};
+    if (!effect.is_point_to_point()) {
+        operation.kind = Operation::Kind::other;
+        return operation;
+    }
+    operation.comm = from_word<MPI_Comm>(arguments[effect.comm]);
+    const bool sends = has_peer(effect.destination, arguments);
+    const bool receives = has_peer(effect.source, arguments);
+    if ((!sends && !receives) || !is_counted(operation.comm)) return {};
+    if (!is_persistent) add(int{sends} - int{receives});
+    operation.kind = receives ? Operation::Kind::receive : Operation::Kind::send;
+    return operation;
+}
 
 /// A variable, because every MPI_Send reaches it.
 extern Traffic traffic;
