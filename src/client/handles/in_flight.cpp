@@ -4,6 +4,7 @@
 #include <climits>
 #include <utility>
 
+#include "base/countdown.hpp"
 #include "base/duration.hpp"
 #include "base/text.hpp"
 #include "client/api_guard.hpp"
@@ -153,7 +154,7 @@ private:
 
 std::string find_cause(const Communicators& communicators, Occasion occasion) {
     MPI_Comm world = communicators.own_world();
-    Time deadline = monotonic_now() + patience_with_messages;
+    Countdown patience(patience_with_messages);
     int64_t matched = 0;
     for (int look = 0;; ++look) {
         auto lock = ledger().lock();
@@ -161,11 +162,11 @@ std::string find_cause(const Communicators& communicators, Occasion occasion) {
         if (look > 0) inspection.search();
         lock = {};
 
-        const Findings all = sum_over_ranks(inspection.findings(monotonic_now() > deadline), world);
+        const Findings all = sum_over_ranks(inspection.findings(patience.is_over()), world);
         if (all.ranks_with_cause > 0) return first_cause(inspection.cause(), world);
         if (all.ranks_without_count > 0 ? look >= looks_without_count : all.in_flight <= all.matched) return "";
         if (all.matched > std::exchange(matched, all.matched)) {
-            deadline = monotonic_now() + patience_with_messages;
+            patience = Countdown(patience_with_messages);
         } else if (all.ranks_out_of_patience > 0 && all.ranks_without_count == 0) {
             return "the ranks have sent " + counted(all.in_flight - all.matched, "message") +
                    " more than they have received";

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "base/countdown.hpp"
 #include "base/duration.hpp"
 #include "client/handles/ledger.hpp"
 
@@ -161,9 +162,9 @@ void Traffic::cancel(Word request) {
     if (!may_examine_requests()) return lose_count();
 
     const bool is_receive = operation->kind == Operation::Kind::receive;
-    const Time deadline = monotonic_now() + patience_with_cancel;
+    Countdown patience(patience_with_cancel);
     std::optional<MPI_Status> status = status_of(request);
-    while (!status && is_receive && monotonic_now() < deadline) status = status_of(request);
+    while (!status && is_receive && !patience.is_over()) status = status_of(request);
     if (!status) return lose_count();
 
     int is_cancelled = 0;
