@@ -18,7 +18,7 @@
 namespace ductile::agent {
 namespace {
 
-constexpr int looks_per_timeout = 4;
+constexpr int looks_per_timeout = 8;
 
 snapshot::Manifest manifest_of(const std::string& folder, int number, const std::string& job,
                                std::atomic<bool>& has_advanced) {
@@ -87,11 +87,12 @@ Restoring::Restoring(const JobSnapshots::Host& host, const RestoreSnapshot& rest
         if (folder_.empty()) gather(seat.member, restore);
     }
     if (!folder_.empty()) read_manifest();
+    progress_watch_ =
+        host_.node.loop().every(host_.spec.resize_timeout / looks_per_timeout, [this] { look_for_progress(); });
 }
 
 // Once for the node: it looks at every piece's file, which is slow on a shared file system.
 void Restoring::read_manifest() {
-    watch_progress();
     const auto work = [this, folder = folder_, number = number_, job = host_.spec.name,
                        has_advanced = has_advanced_](const std::atomic<bool>& /*is_cancelled*/) -> io::Callback {
         try {
@@ -140,15 +141,22 @@ void Restoring::read_pieces(const snapshot::Manifest& manifest) {
 }
 
 /// Looks are counted, and not time, so that a freeze is not held against the disk.
-void Restoring::watch_progress() {
-    const Duration timeout = host_.spec.resize_timeout;
-    progress_watch_ = host_.node.loop().every(timeout / looks_per_timeout, [this, timeout, idle_looks = 0]() mutable {
-        idle_looks = has_advanced_->exchange(false) ? 0 : idle_looks + 1;
-        if (idle_looks < looks_per_timeout) return;
-        progress_watch_.cancel();
+void Restoring::look_for_progress() {
+    idle_looks_ = has_advanced_->exchange(false) ? 0 : idle_looks_ + 1;
+    // A Gathering has its own deadlines.
+    if (!folder_.empty() && idle_looks_ >= looks_per_timeout) {
         fail_unread(1, fmt::format("nothing could be read from {} for {} (--resize-timeout)", folder_,
-                                   format_duration(timeout)));
-    });
+                                   format_duration(host_.spec.resize_timeout)));
+    }
+    bool is_over = true;
+    for (const auto& [id, share] : shares_) {
+        if (share.files || share.failure) continue;
+        is_over = false;
+        // Or the coordinator would take the rank for stuck.
+        const auto member = host_.members.find(id);
+        if (member != host_.members.end() && member->second.link) ++member->second.link->page().progress;
+    }
+    if (is_over) progress_watch_.cancel();
 }
 
 void Restoring::fail_unread(int status, const std::string& cause) {

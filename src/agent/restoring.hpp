@@ -42,7 +42,7 @@ private:
 
     void read_manifest();
     void read_pieces(const snapshot::Manifest& manifest);
-    void watch_progress();
+    void look_for_progress();
     void fail_unread(int status, const std::string& cause);
     void fail(MemberId member, int status, const std::string& cause);
     void gather(MemberId member, const RestoreSnapshot& restore);
@@ -54,7 +54,8 @@ private:
     std::map<MemberId, Share> shares_;
     std::optional<Errand> manifest_reading_;
     std::shared_ptr<std::atomic<bool>> has_advanced_ = std::make_shared<std::atomic<bool>>();
-    io::Watch progress_watch_;  ///< Of the disk. A Gathering has its own.
+    int idle_looks_ = 0;
+    io::Watch progress_watch_;
 };
 
 }  // namespace ductile::agent

@@ -132,6 +132,16 @@ def test_a_disk_that_hangs_in_a_restore_is_named(ductile, openmpi):
     assert f"cannot restore snapshot 1: nothing could be read from {saved} for 1 s" in job.wait(1).stderr
 
 
+def test_a_slow_disk_may_take_any_time_in_a_restore(ductile, openmpi):
+    large = {"args": ("--items", 1_000_000)}
+    job = ductile.start_worker(openmpi, "-n", 1, *HERE, **large)
+    ductile.run("suspend", "job", "saved")
+    job.wait(75)
+    ductile.execute("gcc", "-shared", "-fPIC", "-o", "slow.so", SOURCE / "tests/programs/linking/slow_reads.c")
+    slow = {"LD_PRELOAD": str(ductile.cwd / "slow.so")}
+    resume(ductile, openmpi, "saved", 2, *HERE, "--resize-timeout", "2s", env=slow, **large)[0].finish()
+
+
 def test_a_job_without_memory_for_a_snapshot_is_told_and_can_be_suspended(ductile, openmpi):
     meminfo = ductile.cwd / "meminfo"
     meminfo.write_text("MemAvailable: 20480 kB\n")
