@@ -74,10 +74,6 @@ link::Running Handover::take_over() {
     page_.stage = Stage::fill;
     link::Delivery delivery = agent_.await(link::TakeOver{});
     auto inheritance = AgentLink::expect<link::HandOver>(delivery);
-    if (inheritance.has_input) {
-        replace_standard_input(std::move(delivery.descriptors.back()));
-        delivery.descriptors.pop_back();
-    }
     if (inheritance.image.empty()) return {};
     import_data({std::move(inheritance.image), std::move(delivery.descriptors)});
     link::Running times = inheritance.times;
