@@ -25,7 +25,4 @@ public:
     virtual void suspend(int epoch) = 0;
 };
 
-/// For a process that has become rank 0.
-void replace_standard_input(Descriptor input);
-
 }  // namespace ductile::client

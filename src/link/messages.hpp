@@ -141,8 +141,7 @@ struct HandOver {
     std::string image;
     Running times;  ///< So far.
     Time sent{};
-    bool has_input = false;
-    DUCTILE_RECORD("hand_over", image, times, sent, has_input)
+    DUCTILE_RECORD("hand_over", image, times, sent)
 };
 
 /// Rank 0 says how much of standard input its runtimes hold unread, and waits for Pass.
