@@ -105,6 +105,7 @@ off_t note_unit_write(int fd, int32_t number) {
     struct Descriptor* const unit = find_unit(fd);
     if (unit == NULL) return -1;
     Path path;
+    struct statx file;
     if (!unit->has_written && path_of_descriptor(path, fd)) {
         note(note_written, path, NULL);
         if (uses_decoys()) divert(fd, path);
@@ -113,19 +114,22 @@ off_t note_unit_write(int fd, int32_t number) {
         const bool is_output = start_kind() == start_joining && (is_resumed_job() || is_known(FACT_WRITTEN, path));
         if (unit->is_followed && !unit->is_used && is_output && !is_known(FACT_REWOUND, path)) continue_unit(fd);
     }
+    if (!unit->has_written && look_at(fd, &file)) unit->inode = file.stx_ino;
     const bool goes_on_at_end = unit->goes_on_at_end;
     unit->has_written = true;
     unit->number = number;
     note_positioning(fd, false);
-    struct statx file;
     return goes_on_at_end && look_at(fd, &file) ? (off_t)file.stx_size : -1;
 }
 
 /// For libductile to flush it. gfortran knows a unit's file by the inode that it had at first, which may be a decoy's.
 EXPORTED bool ductile_files_written_unit(int fd, int32_t* number) {
     const struct Descriptor* const unit = find_unit(fd);
-    if (unit != NULL) *number = unit->number;
-    return unit != NULL && unit->has_written;
+    // The number of one that has been closed may be an internal unit's by now, and flushing that crashes.
+    struct statx file;
+    if (unit == NULL || !unit->has_written || !look_at(fd, &file) || file.stx_ino != unit->inode) return false;
+    *number = unit->number;
+    return true;
 }
 
 static void follow_open_descriptors(void) {

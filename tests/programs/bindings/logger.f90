@@ -23,6 +23,7 @@ program logger
     write (10, "(a)") "header"
     call ductile_init()
     call ductile_track_replicated("step", step)
+    if (ductile_member_id() > 1) write (10, "(a)") "a line that stays in a newcomer's buffer"
     open (newunit=replaced, file="replace.log", status="replace")
     write (replaced, "(a)") "header"
     open (11, file="bare.log")
