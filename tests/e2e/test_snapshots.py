@@ -207,7 +207,7 @@ def test_a_program_without_libductile_is_warned(ductile, openmpi):
 
     assert warning("--snapshot-every", "1h", openmpi.program("plain")).count("so it has no snapshots") == 1
     fixture = shutil.copytree(SOURCE / "tests/fixtures/snapshot-format-1", ductile.cwd / "saved")
-    assert f"so it gets nothing from the snapshot in {fixture}" in warning("--resume", fixture, "--allow-changes", "true")
+    assert f"gets nothing from the snapshot in {fixture}" in warning("--resume", fixture, "--allow-changes", "true")
 
 
 def test_bad_folders_are_refused_with_their_cause(ductile, openmpi):
