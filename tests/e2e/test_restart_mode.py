@@ -97,7 +97,7 @@ def test_lammps_goes_on_from_its_restart_file(ductile):
     script = ductile.cwd / "in.melt"
     script.write_text(recipe.replace("100000", "2000000000"))
     options, lmp = recipe_for("lmp")
-    job = ductile.start("run", *RESTART, "-n", 2, *options, *lmp)
+    job = ductile.start("run", *RESTART, "-n", 2, "--allow-changes", *options, *lmp)
     job.wait_for_output(r"^ *Step")
     script.write_text(recipe.replace("100000", "$(step+100)"))
     ductile.run("resize", "job", 1)
