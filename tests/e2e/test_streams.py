@@ -12,6 +12,7 @@ import pytest
 from harness import PYTHON, SOURCE
 
 STEPS = 3000  # Their input takes several buffers.
+NUMBERS = range(100_000, 100_000 + STEPS)
 
 
 def start(ductile, mpi, language, how, *options, **popen):
@@ -23,6 +24,11 @@ def start(ductile, mpi, language, how, *options, **popen):
         "python": [PYTHON, SOURCE / "tests/programs/bindings/streams.py"],
     }[language]
     return ductile.start("run", "--name", "job", "-n", 1, *options, *program, how, STEPS, **popen)
+
+
+def outputs(ductile, job):
+    texts = {file.name: file.read_text() for file in ductile.cwd.glob("*.out")} | {"stdout": job.stdout}
+    return {name: list(map(int, text.split())) for name, text in texts.items()}
 
 
 def recover(ductile, job):
@@ -38,10 +44,8 @@ def test_output_of_saved_steps_survives_while_a_thread_waits_for_input(ductile, 
     job = start(ductile, openmpi, language, "waiting", stdin=subprocess.PIPE)
     with job.popen.stdin:
         recover(ductile, job)
-    outputs = {file.name: file.read_text() for file in ductile.cwd.glob("*.out")}
-    assert len(outputs) == files
-    for name, text in (outputs | {"stdout": job.stdout}).items():
-        steps = list(map(int, text.split()))
+    assert len(outputs(ductile, job)) == files + 1
+    for name, steps in outputs(ductile, job).items():
         lost = len(steps) - STEPS  # Steps after the snapshot may be there twice.
         assert steps == [*range(20 + lost), *range(20, STEPS)], name
 
@@ -53,3 +57,35 @@ def test_snapshots_do_not_disturb_a_thread_that_writes_to_a_cpp_stream(ductile, 
     job.wait()
     lines = (ductile.cwd / "thread.out").read_text().splitlines()
     assert lines == list(map(str, range(len(lines))))
+
+
+READERS = {
+    "c++": ("stdio", "cin", "fast_cin"),
+    "fortran": ("lines", "fields"),
+    "python": ("input", "iteration", "binary", "characters"),
+}
+
+
+@pytest.mark.parametrize(("language", "how"), [(language, how) for language in READERS for how in READERS[language]])
+def test_input_goes_on_at_the_byte_of_the_snapshot(ductile, openmpi, language, how):
+    ductile.env["LC_ALL"] = "C.UTF-8"
+    # Two readers meet no line's end, and one of them blocks that end inside a character.
+    separator = {"fields": " ", "characters": " €"}.get(how, "\n")
+    recover(ductile, start(ductile, openmpi, language, how, input="".join(f"{n}{separator}" for n in NUMBERS)))
+    assert int((ductile.cwd / "sum").read_text()) == sum(NUMBERS)
+
+
+@pytest.mark.parametrize(
+    ("language", "how", "mode"),
+    [("c++", "fast_cin", "handover"), ("fortran", "lines", "in-place"), ("python", "iteration", "in-place")],
+)
+def test_a_new_rank_0_goes_on_with_input_and_output(ductile, openmpi, language, how, mode):
+    options = ("--hosts", "localhost:2", "--mode", mode)
+    job = start(ductile, openmpi, language, how, *options, input="".join(f"{n}\n" for n in NUMBERS))
+    ductile.wait_for_event("job", "snapshot_taken")
+    ductile.run("resize", "job", 1, "--remove", 0)
+    (ductile.cwd / "go").touch()
+    job.wait()
+    assert int((ductile.cwd / "sum").read_text()) == sum(NUMBERS)
+    for name, steps in outputs(ductile, job).items():
+        assert steps == list(range(STEPS)), name
