@@ -251,6 +251,8 @@ def test_doctor_passes_each_mpi_from_a_moved_prefix(ductile, mpi, stage):
     command = stage(mpi).build / "bin/ductile"
     if not command.exists():
         shutil.copy(ductile.command, command)
+        for library in ductile.command.parents[1].glob("libexec/ductile/*.so"):
+            shutil.copy(library, command.parents[1] / "libexec/ductile")
     report = json.loads(ductile.execute(command, "doctor", "--json", "--resizes", 4).stdout)
     assert report["ok"] and ("Open MPI" if mpi.name == "openmpi" else "MPICH") in report["mpi"]
     names = ["launch", "resize", "descriptors", "memory", "files", "stale_communicator", "stale_datatype", "stale_op"]

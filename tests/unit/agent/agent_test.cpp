@@ -37,17 +37,22 @@ TEST(LineBuffer, GivesUpOnAnOverlongLine) {
     EXPECT_FALSE(buffer.has_rest());
 }
 
-TEST(InputPipe, TakesBackWhatWasNotRead) {
+TEST(InputPipe, KnowsHowFarItsReaderHasComeAndEndsWithItsStretch) {
     io::EventLoop loop;
-    int taken = 0;
-    InputPipe pipe(loop, [&] { ++taken; });
-    const std::string too_much(3 << 20, 'x');
-    pipe.write("ab", false);
-    pipe.write(too_much, true);
-    EXPECT_EQ(taken, 1);
-    char first = 0;
-    ASSERT_EQ(::read(pipe.read_end().get(), &first, 1), 1);
-    EXPECT_TRUE(first + pipe.take_back() == "ab" + too_much);
+    std::vector<uint64_t> asked;
+    InputPipe pipe(loop, 10, 16, [&](uint64_t position) { asked.push_back(position); });
+    const Descriptor reader = pipe.read_end();
+    pipe.receive({.position = 0, .data = "for an earlier pipe"});
+    pipe.receive({.position = 10, .data = "abcd"});
+    pipe.receive({.position = 14, .data = "efgh"});
+    EXPECT_EQ(asked, (std::vector<uint64_t>{10, 14}));
+
+    std::string text(2, ' ');
+    ASSERT_EQ(::read(reader.get(), text.data(), text.size()), 2);
+    EXPECT_EQ(pipe.position(), 12U);
+    while (io::read_some(reader.get(), text)) {
+    }
+    EXPECT_EQ(text, "abcdef");
 }
 
 std::shared_ptr<void> always(int core) { return std::make_shared<int>(core); }
