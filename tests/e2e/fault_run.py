@@ -176,7 +176,7 @@ class FaultRun:
             coordinator = next(one for one in hosts.processes("head") if one.pid == pid)
             coordinator.signal(number)
             if number == signal.SIGKILL:
-                return later(lambda: self.ductile.run("pool", "start", "lab"))
+                return later(self._take_up_pool)
             return later(lambda: coordinator.signal(signal.SIGCONT))
         elif fault == "partition":
             hosts.cut_off(node)
@@ -185,6 +185,10 @@ class FaultRun:
             for lost in victims[: nodes_hit(fault)]:
                 hosts.lose(lost)
         return lambda: None
+
+    def _take_up_pool(self) -> None:
+        """The command also tries to bring lost hosts back, and its status tells if it cannot."""
+        assert "took up the pool" in self.ductile.run("pool", "start", "lab", status=None).stdout
 
     def _judge(self) -> str:
         """A job may be interrupted once for each of its ranks and each node that was hit, and for nothing else."""
