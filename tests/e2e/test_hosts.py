@@ -1,6 +1,7 @@
 """Jobs on several hosts, reached over real ssh, as an unprivileged account.
 
-The coordinator's host has two interfaces, and what the nodes send to the first one vanishes.
+The coordinator's host has two interfaces, and what the nodes send to the first one vanishes. Open MPI dials
+from that one, so no rank runs there.
 """
 
 import dataclasses
@@ -194,11 +195,11 @@ def test_a_node_without_the_program_or_the_directory_fails_only_the_grow(hosts, 
 def test_a_job_that_takes_offers_passes_over_a_node_without_its_program(hosts, ductile, stage, openmpi):
     staged = stage(openmpi)
     local = dataclasses.replace(staged, build=Path("/dev/shm/build"))
-    for host in ("head", "node3"):
+    for host in ("head", "node1", "node3"):
         hosts.output(host, "ln", "-s", staged.build, local.build)
-    job = ductile.start_worker(local, "-n", "1..", "--hosts", "head:1")
+    job = ductile.start_worker(local, "-n", "1..", "--hosts", "node1:1")
     ductile.run("node", "add", "job", "node2:1", "node3:1")
-    settle(job, ["head", "node3"])
+    settle(job, ["node1", "node3"])
     assert re.search("node2.*No such file", job.finish().stderr)
 
 
