@@ -32,7 +32,8 @@ class Trapped:
         self.script = ductile.cwd / "program"
         self._worker = mpi.program("worker")
         self.set_trap("")
-        self.job = ductile.start("run", "--name", "job", "-n", 2, *HOSTS, *options, self.script, kind=Worker)
+        options = ("--name", "job", "-n", 2, "--allow-changes", *HOSTS, *options)
+        self.job = ductile.start("run", *options, self.script, kind=Worker)
         self.job.stop_file = ductile.cwd / "stop"
         self.pids = [rank.pid for rank in self.job.wait_for_epoch(0)]
 
