@@ -92,10 +92,10 @@ def test_a_job_that_gets_on_is_recovered_again_and_again(ductile, mpi):
     ductile.assert_nothing_left()
 
 
-def test_unread_input_goes_to_the_next_life(ductile):
-    script = 'read -r line; echo "read $line"; [ "$line" = two ] || kill -9 $$'
+def test_a_program_that_begins_again_gets_all_its_input_again(ductile):
+    script = 'read -r line; echo "read $line"; mkdir died 2>/dev/null && kill -9 $$; cat'
     job = ductile.run("run", "-n", 1, *SNAPSHOTS, "sh", "-c", script, input="one\ntwo\n")
-    assert job.stdout == "read one\nread two\n"
+    assert job.stdout == "read one\nread one\ntwo\n"
 
 
 @on_one_mpi
