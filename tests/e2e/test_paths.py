@@ -10,7 +10,7 @@ from testbed import running_testbed
 
 # Debian's MPICH 4.0 hangs in MPI_Finalize across hosts, also under its own launcher.
 pytestmark = pytest.mark.mpis("openmpi", "conda-mpich")
-OPTIONS = ("--resize-timeout", "10s")
+OPTIONS = ("--resize-timeout", "6s")
 
 
 @pytest.fixture(scope="module")
