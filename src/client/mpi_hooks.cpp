@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "client/api_guard.hpp"
+#include "client/bridges.hpp"
 #include "client/handles/call_redirection.hpp"
 #include "client/handles/ledger.hpp"
 #include "client/handles/traffic.hpp"
@@ -21,6 +22,7 @@ void check_hook(const char* hook, int code, int (*has_happened)(int*), const cha
 }
 
 void call_init(int thread_level) {
+    const BridgeExclusion exclusion;
     if (installed.init != nullptr) {
         return check_hook("init", installed.init(installed.context, thread_level), PMPI_Initialized, "MPI_Init_thread");
     }

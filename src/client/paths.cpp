@@ -3,6 +3,7 @@
 #include <mpi.h>
 
 #include <thread>
+#include <vector>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -10,6 +11,14 @@
 #include "client/progress.hpp"
 
 namespace ductile::client {
+namespace {
+
+// One message proves one interface. MPI takes turns among all that two hosts have for small messages, and spreads a
+// large one over them.
+constexpr int small_messages = 16;
+constexpr int large_message = 512 << 10;
+
+}  // namespace
 
 void try_paths(const link::Welcome& welcome) {
     if (welcome.paths.empty()) return;
@@ -17,16 +26,24 @@ void try_paths(const link::Welcome& welcome) {
     PMPI_Comm_get_errhandler(MPI_COMM_WORLD, &handler);
     PMPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     // A synchronous send ends only when the answer has come back, so both ends notice a path that leads one way.
-    std::map<std::string, std::array<MPI_Request, 2>> pending;
+    std::vector<std::byte> outgoing(large_message);
+    std::vector<std::byte> ignored(large_message);
+    std::map<std::string, std::vector<MPI_Request>> pending;
     for (const auto& [rank, node] : welcome.paths) {
         const std::string operation = "MPI cannot reach " + node;
-        auto& [receive, send] = pending[node];
-        check_mpi(PMPI_Irecv(nullptr, 0, MPI_BYTE, rank, 0, MPI_COMM_WORLD, &receive), operation.c_str());
-        check_mpi(PMPI_Issend(nullptr, 0, MPI_BYTE, rank, 0, MPI_COMM_WORLD, &send), operation.c_str());
+        std::vector<MPI_Request>& requests = pending[node];
+        for (int message = 0; message <= small_messages; ++message) {
+            const int bytes = message < small_messages ? 0 : large_message;
+            check_mpi(PMPI_Irecv(ignored.data(), bytes, MPI_BYTE, rank, 0, MPI_COMM_WORLD, &requests.emplace_back()),
+                      operation.c_str());
+            check_mpi(PMPI_Issend(outgoing.data(), bytes, MPI_BYTE, rank, 0, MPI_COMM_WORLD, &requests.emplace_back()),
+                      operation.c_str());
+        }
     }
     const auto is_open = [](auto& path) {
         int is_done = 0;
-        const int code = PMPI_Testall(2, path.second.data(), &is_done, MPI_STATUSES_IGNORE);
+        const int code =
+            PMPI_Testall(static_cast<int>(path.second.size()), path.second.data(), &is_done, MPI_STATUSES_IGNORE);
         check_mpi(code, ("MPI cannot reach " + path.first).c_str());
         return is_done != 0;
     };

@@ -4,7 +4,7 @@
 
 namespace ductile::client {
 
-/// Exchanges a message with each rank in the welcome's `paths`, before anything else is sent in the first world.
+/// Exchanges messages with each rank in the welcome's `paths`, before anything else is sent in the first world.
 /// Throws Error with the nodes that cannot be reached. MPI would wait for them for ever.
 void try_paths(const link::Welcome& welcome);
 

@@ -202,7 +202,10 @@ void spawn_and_connect(char** argv) {
 
 int main(int argc, char** argv) {
     const std::vector<std::string> words(argv + 1, argv + argc);
-    ductile_init(MPI_THREAD_SINGLE);  // As a trial of the network for `--mode restart`, it ends in here.
+    // Without arguments it is a trial of the network for `--mode restart`, and ends in ductile_init. It must then use
+    // the interfaces that a program without libductile would.
+    if (words.empty()) ::setenv("DUCTILE_AS_PLAIN_PROGRAM", "1", 1);  // NOLINT(concurrency-mt-unsafe): no thread yet
+    ductile_init(MPI_THREAD_SINGLE);
     if (words.size() != 5) {
         std::cerr << "this program is a part of `ductile doctor`; run that\n";
         return 2;

@@ -34,15 +34,6 @@ int find_parameter(const std::string& name) {
     return find != nullptr && find(name.c_str(), &index) == 0 ? index : -1;
 }
 
-/// A framework's list of components, from whichever file or variable set it. Nothing if the framework is not in use.
-std::optional<std::string> selection_of(const Framework& framework) {
-    const auto get = reinterpret_cast<int (*)(int, const void*, void*, void*)>(mpi_internal("mca_base_var_get_value"));
-    const int index = find_parameter(framework.name);
-    const char* const* value = nullptr;
-    if (get == nullptr || index < 0 || get(index, &value, nullptr, nullptr) != 0) return std::nullopt;
-    return *value == nullptr ? "" : *value;
-}
-
 /// Open MPI withdraws the parameters of a component that it has tried and closed.
 bool is_in_use(const Framework& framework, std::string_view component) {
     return find_parameter(std::string(framework.name).append("_").append(component).append("_major_version")) >= 0;
@@ -51,7 +42,7 @@ bool is_in_use(const Framework& framework, std::string_view component) {
 Variables exclude_unused_fabrics() {
     Variables settings;
     for (const Framework& framework : frameworks) {
-        const std::optional<std::string> selection = selection_of(framework);
+        const std::optional<std::string> selection = open_mpi_setting(framework.name);
         // A list without "^" names the components to use, and so probes nothing else.
         if (!selection || (!selection->empty() && !selection->starts_with('^'))) continue;
         std::string excluded = *selection;
@@ -64,6 +55,14 @@ Variables exclude_unused_fabrics() {
 }
 
 }  // namespace
+
+std::optional<std::string> open_mpi_setting(const std::string& name) {
+    const auto get = reinterpret_cast<int (*)(int, const void*, void*, void*)>(mpi_internal("mca_base_var_get_value"));
+    const int index = find_parameter(name);
+    const char* const* value = nullptr;
+    if (get == nullptr || index < 0 || get(index, &value, nullptr, nullptr) != 0) return std::nullopt;
+    return *value == nullptr ? "" : *value;
+}
 
 void FabricMemory::before_init() {
     Variables choice = chosen_components();

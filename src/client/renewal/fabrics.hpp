@@ -6,6 +6,9 @@
 
 namespace ductile::client {
 
+/// One of Open MPI's parameters that is a text, from whichever file or variable set it. Nothing if it is not in use.
+std::optional<std::string> open_mpi_setting(const std::string& name);
+
 /// Spares Open MPI from probing, in every world, for the fabrics that this node does not have. That is most of its
 /// MPI_Init.
 ///
