@@ -65,10 +65,10 @@ MPI_Comm Communicators::lend(MPI_Comm comm) {
 MPI_Comm Communicators::lend_group() { return group_ == MPI_COMM_NULL ? MPI_COMM_WORLD : lend(group_); }
 
 MPI_Comm Communicators::lend_newcomers_intercomm(const link::Roster& before) {
-    if (newcomers_ != MPI_COMM_NULL) return newcomers_;
     const auto is_new = [&before](link::Member member) { return rank_in(before, member.id) == MPI_UNDEFINED; };
     const auto other_leader = std::ranges::find(roster_, !is_new(self_), is_new);
     if (other_leader == roster_.end()) return MPI_COMM_NULL;
+    if (newcomers_ != MPI_COMM_NULL) return newcomers_;
 
     MPI_Comm side = MPI_COMM_NULL;
     check_mpi(MPI_Comm_split(MPI_COMM_WORLD, is_new(self_) ? 1 : 0, 0, &side), "MPI_Comm_split");

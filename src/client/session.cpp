@@ -114,7 +114,10 @@ bool Session::next_epoch() {
                 return true;
             });
         case Phase::agreed:
-            return or_end_job([this] { return is_suspended_ ? suspend() : cross(); });
+            return or_end_job([this] {
+                if (is_suspended_) return suspend();
+                return postponed_round_ && !vet_at_last() ? go_on() : cross();
+            });
         case Phase::computing:
             review_data();
             set_phase(Phase::finished);
@@ -157,11 +160,39 @@ bool Session::suspend() {
     return false;
 }
 
+bool Session::vet_at_last() {
+    const InFlight left = messages_in_flight(communicators_, Occasion::end_of_epoch);
+    if (!left.cause.empty() && !left.can_be_received) throw Error(left.cause);
+    const link::Delivery answer = agent_->await(link::Vetted{*std::exchange(postponed_round_, {}), left.cause});
+    if (!answer.packet.is<link::Pass>()) {
+        plan_ = AgentLink::expect<link::Cross>(answer);
+        return true;
+    }
+    if (knows_it_leaves_) {
+        throw Error("this rank has been told that it leaves, but the resize was then dropped" +
+                    (left.cause.empty() ? "" : ": " + left.cause));
+    }
+    owes_receives_ = owes_receives_ || !left.cause.empty();
+    return false;
+}
+
+bool Session::go_on() {
+    // Not the old number, since a program may set itself up in epoch 0.
+    epoch_ = std::exchange(plan_, std::nullopt)->epoch;
+    previous_roster_ = communicators_.roster();
+    is_fresh_ = false;
+    repeats_ = 0;
+    agent_->page().stage = link::Stage::computing;
+    set_phase(Phase::computing);
+    return true;
+}
+
 bool Session::cross() {
+    owes_receives_ = false;
     const link::Cross plan = *std::exchange(plan_, std::nullopt);
     if (phase_ == Phase::agreed) {
         agent_->page().stage = link::Stage::arrived;
-        const std::string loss = messages_in_flight(communicators_, Occasion::end_of_epoch);
+        const std::string loss = messages_in_flight(communicators_, Occasion::end_of_epoch).cause;
         if (!loss.empty()) throw Error(loss);
     }
     const bool passes_input = agent_->welcome().hands_over || plan.before.front().id != plan.after.front().id;
@@ -237,19 +268,33 @@ std::optional<link::Vet> Session::arrive(uint64_t call) {
 
 bool Session::agree(const std::optional<link::Vet>& order_to_vet) {
     if (!order_to_vet) return false;
-    const link::Delivery answer =
-        agent_->await(link::Vetted{order_to_vet->round, vet(*order_to_vet, communicators_, agent_->welcome())});
-    if (answer.packet.is<link::Pass>()) return false;
-    if (const auto order = answer.packet.as<link::TakeSnapshot>()) {
-        if (roster().front().id == self_.id) report_input_position(*agent_, Moment::snapshot);
-        is_suspended_ = take_snapshot(*agent_, *order);
-        if (!is_suspended_) return false;
-    } else {
-        plan_ = AgentLink::expect<link::Cross>(answer);
+    const Verdict verdict = vet(*order_to_vet, communicators_, agent_->welcome());
+    if (verdict.is_postponed) {
+        postponed_round_ = order_to_vet->round;
+        plan_ = order_to_vet->plan;
+    } else if (!obey(agent_->await(link::Vetted{order_to_vet->round, verdict.obstacle}))) {
+        return false;
     }
     agent_->page().stage = link::Stage::stopped;
     set_phase(Phase::agreed);
     return true;
+}
+
+bool Session::obey(const link::Delivery& answer) {
+    if (answer.packet.is<link::Pass>()) return false;
+    if (const auto order = answer.packet.as<link::TakeSnapshot>()) {
+        if (roster().front().id == self_.id) report_input_position(*agent_, Moment::snapshot);
+        is_suspended_ = take_snapshot(*agent_, *order);
+        return is_suspended_;
+    }
+    plan_ = AgentLink::expect<link::Cross>(answer);
+    return true;
+}
+
+bool Session::is_leaving() {
+    const bool is_planned = plan_ && (agent_->welcome().hands_over || rank_in(plan_->after, self_.id) == MPI_UNDEFINED);
+    if (is_planned) knows_it_leaves_ = true;
+    return has_left_ || is_suspended_ || is_planned;
 }
 
 bool Session::repeat_agreement() {
@@ -274,6 +319,10 @@ void Session::finalize() {
     or_end_job([this] {
         forget_data();
         if (phase_ != Phase::finished) return;
+        if (owes_receives_) {
+            const std::string cause = messages_in_flight(communicators_, Occasion::end_of_epoch).cause;
+            if (!cause.empty()) throw Error("since a resize was dropped for it, " + cause);
+        }
         if (crossing_) return crossing_->finish();
         communicators_.close();
         finalize_mpi();

@@ -41,10 +41,7 @@ public:
     int event_socket() const;
     double time() const { return to_seconds(monotonic_now() - clock_origin_); }
     bool has_left() const { return has_left_; }
-    bool is_leaving() const {
-        return has_left_ || is_suspended_ ||
-               (plan_ && (agent_->welcome().hands_over || rank_in(plan_->after, self_.id) == MPI_UNDEFINED));
-    }
+    bool is_leaving();
 
     /// These throw InputError before the first epoch.
     int epoch() const;
@@ -80,6 +77,10 @@ private:
     void require_mpi() const;
     void begin_alone();
     void found();
+    /// For a resize whose verdict was postponed until the end of the epoch. True if it is committed.
+    bool vet_at_last();
+    /// Otherwise the next epoch has the same world, with the messages that are in it.
+    bool go_on();
     bool cross();
     bool suspend();
     void begin_epoch(const link::Roster& roster, const link::Running& times, bool is_fresh);
@@ -87,6 +88,7 @@ private:
     std::optional<link::Vet> arrive(uint64_t call);
     /// Acts on what `arrive` gave. True when the epoch is to end.
     bool agree(const std::optional<link::Vet>& order_to_vet);
+    bool obey(const link::Delivery& answer);
     bool repeat_agreement();
 
     /// Not null exactly while the phase is `computing`.
@@ -106,6 +108,11 @@ private:
 
     std::unique_ptr<CrossingMode> crossing_;
     std::optional<link::Cross> plan_;
+    std::optional<int> postponed_round_;  ///< `plan_` is not committed yet.
+    /// The program may have handed in its results, so it cannot go on.
+    std::atomic<bool> knows_it_leaves_{false};
+    /// An epoch has ended with messages in this world. A program that has forgotten them must not end in silence.
+    bool owes_receives_ = false;
     Time arrived_{};
     int repeats_ = 0;
 

@@ -7,6 +7,7 @@ from harness import PYTHON, SOURCE
 PROGRAMS = SOURCE / "tests/programs"
 MESSAGE = "a message from rank 1 to rank 0 with tag 7"
 UNRECEIVED = f"{MESSAGE} has not been received"
+SUSPEND = ("suspend", "job", "saved")
 MODES = ["in-place", "handover"]
 
 
@@ -26,13 +27,50 @@ def expect_shrink(ductile, job, way):
     assert job.wait().stdout.endswith("ended with 1\n")
 
 
+def start_pipeline(ductile, mpi, *ways, mode="in-place", size=2):
+    command = ("--mode", mode, "--strict", mpi.program("pipeline"), *ways)
+    job = ductile.start("run", "--name", "job", "-n", size, "--hosts", "localhost:4", *command)
+    job.wait_for_output("^running$")
+    return job
+
+
+def stop_pipeline(ductile, job, status=0):
+    (ductile.cwd / "stop").touch()
+    return job.wait(status)
+
+
 @pytest.mark.core
 @pytest.mark.parametrize("mode", MODES)
-def test_a_message_in_flight_drops_the_resize(ductile, mpi, mode):
-    ways = ["send", "buffered", "large", "persistent", "beside_listener"] if mode == "in-place" else ["send"]
-    job = start(ductile, "--mode", mode, "--strict", mpi.program("in_flight"), *ways, "correct")
+def test_a_message_that_is_left_in_flight_drops_the_resize(ductile, mpi, mode):
+    job = start_pipeline(ductile, mpi, "keep", mode=mode)
+    for size in (1, 3):
+        assert UNRECEIVED in ductile.run("resize", "job", size, status=1).stderr
+    assert stop_pipeline(ductile, job).stdout.endswith("ended with 2\n")
+
+
+@pytest.mark.parametrize(("mode", "ways"), [("in-place", ["own", "ask"]), ("handover", [])])
+def test_a_pipeline_may_be_drained_after_the_loop(ductile, mpi, mode, ways):
+    job = start_pipeline(ductile, mpi, "drain", *ways, mode=mode)
+    for size in (3, 2):
+        ductile.run("resize", "job", size)
+    assert stop_pipeline(ductile, job).stdout.endswith("ended with 2\n")
+
+
+@pytest.mark.parametrize(
+    ("way", "cause"),
+    [("forget", UNRECEIVED), ("ask", UNRECEIVED), ("own", "have sent 1 message more than they have received")],
+)
+def test_a_program_that_cannot_go_on_with_its_message_is_told(ductile, openmpi, way, cause):
+    job = start_pipeline(ductile, openmpi, way)
+    ductile.run("resize", "job", 1, status=1)
+    assert cause in stop_pipeline(ductile, job, 1).stderr
+
+
+def test_every_kind_of_send_is_seen(ductile, mpi):
+    ways = ["buffered", "large", "persistent", "beside_listener"]
+    job = start(ductile, "--strict", mpi.program("in_flight"), *ways, "correct")
     for way in ways:
-        expect_refusal(ductile, job, way, UNRECEIVED, "resize", "job", 1)
+        expect_refusal(ductile, job, way, UNRECEIVED, *SUSPEND)
     expect_shrink(ductile, job, "correct")
 
 
@@ -40,12 +78,12 @@ def test_over_tcp_and_with_threads(ductile, openmpi):
     job = start(
         ductile,
         openmpi.program("in_flight"),
+        "send",
         "large",
-        "correct",
         env={"OMPI_MCA_btl": "self,tcp", "OMPI_MCA_btl_tcp_if_include": "lo", "THREADS": "1"},
     )
-    expect_refusal(ductile, job, "large", UNRECEIVED, "resize", "job", 1)
-    expect_shrink(ductile, job, "correct")
+    expect_refusal(ductile, job, "send", UNRECEIVED, *SUSPEND)
+    expect_shrink(ductile, job, "large")
 
 
 def test_nothing_may_be_open_in_a_snapshot(ductile, mpi):
@@ -58,7 +96,7 @@ def test_nothing_may_be_open_in_a_snapshot(ductile, mpi):
     }
     job = start(ductile, mpi.program("in_flight"), *causes, "correct")
     for way, cause in causes.items():
-        expect_refusal(ductile, job, way, cause, "suspend", "job", "saved")
+        expect_refusal(ductile, job, way, cause, *SUSPEND)
     job.wait_for_output("^holding correct$")
     ductile.run("suspend", "job", "saved")
     job.wait(75)
@@ -88,14 +126,14 @@ def test_a_message_that_is_left_after_the_commit_is_named(ductile, find_mpi, nam
 
 def test_messages_to_another_job_are_not_counted(ductile, openmpi):
     job = start(ductile, openmpi.program("in_flight"), "after_spawn", "correct")
-    expect_refusal(ductile, job, "after_spawn", UNRECEIVED, "resize", "job", 1)
+    expect_refusal(ductile, job, "after_spawn", UNRECEIVED, *SUSPEND)
     expect_shrink(ductile, job, "correct")
 
 
 def test_calls_that_cannot_be_counted_raise_no_false_alarm(ductile, openmpi):
     ductile.execute(openmpi.mpicc, PROGRAMS / "linking/receive_profiler.c", "-o", "tool.so", "-shared", "-fPIC")
     job = start(ductile, "env", "LD_PRELOAD=./tool.so", openmpi.program("in_flight"), "send", "correct")
-    expect_refusal(ductile, job, "send", UNRECEIVED, "resize", "job", 1)
+    expect_refusal(ductile, job, "send", UNRECEIVED, *SUSPEND)
     expect_shrink(ductile, job, "correct")
 
 
@@ -106,11 +144,11 @@ def test_fortran(ductile, mpi):
     link = (f"-L{library}", "-lductile", f"-Wl,-rpath,{library}")
     ductile.execute(compiler, PROGRAMS / "linking/in_flight.f90", "-o", "app", *link)
     job = start(ductile, "./app")
-    expect_refusal(ductile, job, "send", UNRECEIVED, "resize", "job", 1)
+    expect_refusal(ductile, job, "send", UNRECEIVED, *SUSPEND)
     expect_shrink(ductile, job, "correct")
 
 
 def test_python(ductile, openmpi):
     job = start(ductile, PYTHON, PROGRAMS / "bindings/in_flight.py", env=openmpi.python_environment())
-    expect_refusal(ductile, job, "send", UNRECEIVED, "resize", "job", 1)
+    expect_refusal(ductile, job, "send", UNRECEIVED, *SUSPEND)
     expect_shrink(ductile, job, "correct")

@@ -30,6 +30,7 @@ struct Findings {
     int64_t matched = 0;  ///< Of those, the ones that are known to be in an open receive.
     int64_t ranks_without_count = 0;
     int64_t ranks_with_cause = 0;
+    int64_t ranks_with_loss = 0;  ///< They know of more than messages that can still be received.
     int64_t ranks_out_of_patience = 0;
 };
 
@@ -61,6 +62,7 @@ public:
     Inspection(const Communicators& communicators, Occasion occasion)
         : occasion_(occasion), rank_(own_rank(MPI_COMM_WORLD)), comms_(communicators.lent()) {
         comms_.insert(comms_.end(), {MPI_COMM_WORLD, MPI_COMM_SELF});
+        lasting_comms_ = comms_.size();
         findings_.in_flight = traffic.balance() + traffic.discarded().count;
         findings_.ranks_without_count = traffic.is_exact() ? 0 : 1;
         // Otherwise the ledger may hold handles that were freed out of its sight.
@@ -73,17 +75,21 @@ public:
         if (const auto& envelope = traffic.discarded().latest; envelope && cause_.empty()) {
             cause_ = "the receive for " + describe(*envelope) + " was cancelled or freed after it had matched";
         }
-        for (MPI_Comm comm : comms_) {
+        // The program's own communicators go first, as a message there is the worse news.
+        for (size_t at = comms_.size(); at-- > 0 && cause_.empty();) {
             MPI_Status status{};
             int has_come = 0;
-            if (cause_.empty()) PMPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, comm, &has_come, &status);
-            if (has_come != 0) cause_ = describe({comm, status.MPI_SOURCE, status.MPI_TAG}) + " has not been received";
+            PMPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, comms_[at], &has_come, &status);
+            if (has_come == 0) continue;
+            cause_ = describe({comms_[at], status.MPI_SOURCE, status.MPI_TAG}) + " has not been received";
+            can_be_received_ = at < lasting_comms_ || occasion_ != Occasion::end_of_epoch;
         }
     }
 
     Findings findings(bool is_out_of_patience) const {
         Findings findings = findings_;
         findings.ranks_with_cause = cause_.empty() ? 0 : 1;
+        findings.ranks_with_loss = (!cause_.empty() && !can_be_received_) || traffic.has_freed_message() ? 1 : 0;
         findings.ranks_out_of_patience = is_out_of_patience ? 1 : 0;
         return findings;
     }
@@ -147,12 +153,14 @@ private:
     Occasion occasion_;
     int rank_;
     std::vector<MPI_Comm> comms_;
+    size_t lasting_comms_ = 0;  ///< The first so many are not the program's own.
     std::vector<HandleTable::Entry> receives_;
     Findings findings_;
     std::string cause_;
+    bool can_be_received_ = false;
 };
 
-std::string find_cause(const Communicators& communicators, Occasion occasion) {
+InFlight find_cause(const Communicators& communicators, Occasion occasion) {
     MPI_Comm world = communicators.own_world();
     Countdown patience(patience_with_messages);
     int64_t matched = 0;
@@ -163,31 +171,36 @@ std::string find_cause(const Communicators& communicators, Occasion occasion) {
         lock = {};
 
         const Findings all = sum_over_ranks(inspection.findings(patience.is_over()), world);
-        if (all.ranks_with_cause > 0) return first_cause(inspection.cause(), world);
-        if (all.ranks_without_count > 0 ? look >= looks_without_count : all.in_flight <= all.matched) return "";
+        if (all.ranks_with_cause > 0) return {first_cause(inspection.cause(), world), all.ranks_with_loss == 0};
+        if (all.ranks_without_count > 0 ? look >= looks_without_count : all.in_flight <= all.matched) return {};
         if (all.matched > std::exchange(matched, all.matched)) {
             patience = Countdown(patience_with_messages);
         } else if (all.ranks_out_of_patience > 0 && all.ranks_without_count == 0) {
-            return "the ranks have sent " + counted(all.in_flight - all.matched, "message") +
-                   " more than they have received";
+            return {"the ranks have sent " + counted(all.in_flight - all.matched, "message") +
+                    " more than they have received"};
         }
     }
 }
 
 }  // namespace
 
-std::string messages_in_flight(const Communicators& communicators, Occasion occasion) {
+InFlight messages_in_flight(const Communicators& communicators, Occasion occasion) {
     if (CallRedirection* redirection = call_redirection()) redirection->catch_up();
     if (occasion != Occasion::end_of_epoch) {
         // What the program has thrown away so far, it would have thrown away without a resize too.
         const auto lock = ledger().lock();
         traffic.forget_discarded();
     }
-    const std::string cause = find_cause(communicators, occasion);
-    if (cause.empty()) return "";
-    return cause + (occasion == Occasion::end_of_epoch
-                        ? ", and would be lost with the epoch; finish all communication before ductile_next_epoch"
-                        : "; nothing may be in flight at ductile_should_resize or ductile_sync");
+    InFlight found = find_cause(communicators, occasion);
+    if (found.cause.empty()) return found;
+    if (occasion == Occasion::resize) {
+        const auto lock = ledger().lock();
+        traffic.note_epoch_may_end();
+    }
+    found.cause += occasion == Occasion::end_of_epoch
+                       ? ", and would be lost with the epoch; finish all communication before ductile_next_epoch"
+                       : "; nothing may be in flight at ductile_should_resize or ductile_sync";
+    return found;
 }
 
 }  // namespace ductile::client

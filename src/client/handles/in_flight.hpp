@@ -19,7 +19,14 @@ enum class Occasion {
     end_of_epoch
 };
 
-/// What stands in the way, in the same words on all ranks; empty if nothing does.
-std::string messages_in_flight(const Communicators& communicators, Occasion occasion);
+/// The same on all ranks.
+struct InFlight {
+    std::string cause;  ///< What stands in the way; empty if nothing does.
+    /// It is only messages that the program could still receive in this world: after `end_of_epoch`, on communicators
+    /// that it would not make anew.
+    bool can_be_received = false;
+};
+
+InFlight messages_in_flight(const Communicators& communicators, Occasion occasion);
 
 }  // namespace ductile::client

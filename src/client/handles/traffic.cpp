@@ -70,6 +70,8 @@ void Traffic::begin_world(bool is_shared) {
     is_shared_ = is_shared;
     may_reach_other_jobs_ = false;
     has_persistent_requests_ = false;
+    has_freed_message_ = false;
+    is_ending_ = false;
     discarded_ = {};
     known_comms() = {};
 
@@ -96,6 +98,7 @@ bool Traffic::stays_in_world(MPI_Comm comm) {
 void Traffic::before(const Effect& effect, std::span<const Word> handles) {
     if (effect.completes()) begin_waiting();
     if (effect.kind == Effect::Kind::free_request && !handles.empty()) free_request(handles[0]);
+    if (effect.kind == Effect::Kind::free_comm && !handles.empty()) free_comm(from_word<MPI_Comm>(handles[0]));
 }
 
 Operation Traffic::after(const Effect& effect, const Word* arguments, std::span<const Word> handles, int result) {
@@ -125,7 +128,7 @@ Operation Traffic::after(const Effect& effect, const Word* arguments, std::span<
         case connect:
             expect_other_jobs();
             break;
-        case free_comm:
+        case Effect::Kind::free_comm:
             if (may_reach_other_jobs_) known_comms().erase({HandleKind::comm, handles[0]});
             break;
         default:
@@ -177,6 +180,13 @@ void Traffic::cancel(Word request) {
 void Traffic::free_request(Word request) {
     const Operation* operation = operation_of(request);
     if (operation != nullptr && operation->is_open_receive()) discard(*operation, status_of(request));
+}
+
+void Traffic::free_comm(MPI_Comm comm) {
+    if (!is_ending_ || comm == MPI_COMM_NULL || !is_counted(comm)) return;
+    int has_come = 0;
+    PMPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, comm, &has_come, MPI_STATUS_IGNORE);
+    has_freed_message_ = has_freed_message_ || has_come != 0;
 }
 
 void Traffic::discard(const Operation& receive, const std::optional<MPI_Status>& status) {

@@ -70,6 +70,10 @@ public:
     };
     const Discarded& discarded() const { return discarded_; }
     void forget_discarded() { discarded_ = {}; }
+    /// From then on, communicators are probed before they are freed.
+    void note_epoch_may_end() { is_ending_ = true; }
+    /// One has been freed with a message in it.
+    bool has_freed_message() const { return has_freed_message_; }
 
 private:
     static bool has_peer(int position, const Word* arguments) {
@@ -94,6 +98,7 @@ private:
     void start(Word request);
     void cancel(Word request);
     void free_request(Word request);
+    void free_comm(MPI_Comm comm);
     void discard(const Operation& receive, const std::optional<MPI_Status>& status);
     void expect_other_jobs();
 
@@ -104,6 +109,8 @@ private:
     bool is_shared_ = true;
     bool may_reach_other_jobs_ = false;
     bool has_persistent_requests_ = false;
+    bool is_ending_ = false;
+    bool has_freed_message_ = false;
     int threads_waiting_ = 0;
     Discarded discarded_;
 };
