@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "client/api_guard.hpp"
 #include "client/crossing.hpp"
+#include "client/data/forecast.hpp"
 #include "client/handles/in_flight.hpp"
 #include "client/handover.hpp"
 #include "client/input_position.hpp"
@@ -108,6 +109,7 @@ bool Session::next_epoch() {
                 if (agent_->welcome().role != link::Role::founder) {
                     plan_ = crossing_->rehearse_and_wait();
                     arrived_ = monotonic_now();
+                    note_fixed_heap();
                     return cross();
                 }
                 found();
@@ -144,6 +146,7 @@ void Session::begin_alone() {
 void Session::found() {
     const link::Welcome& welcome = agent_->welcome();
     crossing_->enter_first_world();
+    note_fixed_heap();
     const link::Running times = welcome.restores ? restore_snapshot(*agent_, communicators_) : link::Running{};
     if (welcome.roster.front().id == self_.id) {
         welcome.restores ? take_over_input(*agent_) : report_input_position(*agent_, Moment::first_epoch);

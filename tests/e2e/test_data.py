@@ -179,6 +179,8 @@ def test_a_shrink_that_would_not_fit_is_dropped_and_the_job_goes_on(ductile, ope
     [
         ("in-place", "to_0", 1, "rank 0 would need 200.0 MiB more"),
         ("in-place", "to_2", 3, "new rank 2 would need 400.0 MiB more"),
+        ("in-place", "many_parcels", 1, "rank 0 would need .* with parcels"),
+        ("handover", "many_parcels", 1, "rank 0 would need .* with parcels"),
         ("handover", "to_0", 3, "the successor of rank 0 would need 400.0 MiB more"),
     ],
 )
@@ -187,6 +189,15 @@ def test_uneven_data_that_would_not_fit_drops_the_resize(ductile, openmpi, mode,
     job = ductile.start("run", "--name", "job", "--mode", mode, "-n", 2, "--hosts", "localhost:3", *limited)
     job.wait_for_output("checked epoch=0")
     assert_dropped(ductile, size, error + r".*ulimit -d")
+
+
+@pytest.mark.parametrize("mode", ["in-place", "handover"])
+def test_memory_from_before_the_loop_is_not_taken_for_parcels(ductile, openmpi, mode):
+    limited = ["prlimit", f"--data={380 << 20}", openmpi.program("data_cases"), "few_parcels", "wait"]
+    job = ductile.start("run", "--name", "job", "--mode", mode, "-n", 2, "--hosts", "localhost:3", *limited)
+    job.wait_for_output("checked epoch=0")
+    ductile.run("resize", "job", 1, status=None)  # The job may end before the answer.
+    assert_checked(job, [2, 1])
 
 
 def test_ranks_that_would_not_fit_on_their_node_together_drop_the_resize(ductile, openmpi):

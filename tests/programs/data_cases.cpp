@@ -98,6 +98,19 @@ struct Cases {
         ductile_track_items("list", &list, 1 << 20, owner, &value);
     }
 
+    /// Each of two ranks has that many MiB in parcels, beside an array of 20 MiB and what `main` has allocated.
+    void parcels(int mebibytes) {
+        ductile_track_block("bytes", &bytes, 40 << 20, 1);
+        if (job.is_fresh()) texts.assign(mebibytes, std::string(1 << 20, 'x'));
+        const auto pack = [this](ductile::Packer& packer) {
+            for (; packer.new_rank() != 0 && !texts.empty(); texts.pop_back()) {
+                packer.send(0, texts.back().data(), texts.back().size());
+            }
+        };
+        job.track_packed("texts", pack, [this](std::string_view parcel) { texts.emplace_back(parcel); });
+        CHECK(std::ssize(texts) == (job.is_fresh() ? mebibytes : 2 * mebibytes));
+    }
+
     void refusals() {
         job.track_block("u", u, 10);
         refuse([&] { job.track_block("u", u, 11); });
@@ -146,11 +159,14 @@ struct Cases {
         if (name == "huge") return huge();
         if (name == "refusals") return refusals();
         if (name.starts_with("to_")) return lopsided(name.back() - '0');
+        if (name == "many_parcels") return parcels(130);
+        if (name == "few_parcels") return parcels(10);
         if (name == "cramped") return cramp();
         make_mistake(name);
     }
 
     ductile_list list{};
+    std::vector<std::string> texts;
 };
 
 }  // namespace
@@ -160,6 +176,7 @@ int main(int argc, char** argv) {
     Cases cases;
     if (name == "retired") cases.job.track_block("early", cases.v, 5);
     if (name == "newcomer" && std::ifstream("started")) cases.job.track_block("u", cases.u, 99);
+    if (name == "few_parcels") cases.v.reserve(40 << 20);
     while (cases.job.next_epoch()) {
         if (name == "newcomer") std::ofstream("started").flush();
         cases.run_epoch(name);

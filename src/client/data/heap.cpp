@@ -1,12 +1,14 @@
 #include "client/data/heap.hpp"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <fstream>
 #include <optional>
 
 #include "base/descriptor.hpp"
@@ -70,6 +72,21 @@ int64_t live_bytes(const void* address) {
     const uint64_t usable = size - sizeof(uint64_t);
     const bool is_used = (header_at(start + size).value_or(Header{}).size_and_flags & Header::previous_is_used) != 0;
     return is_used && !is_cached(address, usable) ? static_cast<int64_t>(usable) : 0;
+}
+
+int64_t bytes_in_use() {
+    int64_t size = 0;
+    int64_t resident = 0;
+    int64_t shared = 0;
+    std::ifstream("/proc/self/statm") >> size >> resident >> shared;
+    const int64_t touched = (resident - shared) * static_cast<int64_t>(page_size());
+#if __GLIBC_PREREQ(2, 33)
+    const struct mallinfo2 heap = ::mallinfo2();
+    const auto reserved = static_cast<int64_t>(heap.arena + heap.hblkhd);
+    return std::max(touched, reserved) - static_cast<int64_t>(heap.fordblks);
+#else
+    return touched;
+#endif
 }
 
 bool fits(int64_t usable, int64_t bytes) {

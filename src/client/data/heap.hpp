@@ -13,6 +13,10 @@ int64_t live_bytes(const void* address);
 /// Whether a request for `bytes` gives a block of that usable size.
 bool fits(int64_t usable, int64_t bytes);
 
+/// What this process holds in private memory: from malloc, touched or not, and what it has touched of the rest, such as
+/// Python's arenas.
+int64_t bytes_in_use();
+
 /// All requests up to this give the same block, which then says little about what it is for.
 constexpr int64_t smallest_block = 24;
 

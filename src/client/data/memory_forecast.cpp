@@ -5,16 +5,11 @@
 #include <algorithm>
 
 #include "base/memory.hpp"
+#include "client/data/heap.hpp"
 #include "client/data/shared_memory.hpp"
 
 namespace ductile::client {
 namespace {
-
-std::string shortfall(const std::string& who, int64_t needed, const Headroom& headroom) {
-    if (needed <= headroom.bytes) return {};
-    return who + " would need " + format_bytes(needed) + " more for tracked data, but " + headroom.limit + " leaves " +
-           format_bytes(headroom.bytes) + "; choose another size, or give the job more memory";
-}
 
 /// Calls `visit(rank in the next world)`.
 template <class Visit>
@@ -25,7 +20,38 @@ void for_each_newcomer(const Crew& group, Visit visit) {
     }
 }
 
+/// The bytes that a rank may get.
+struct Parcels {
+    int64_t for_newcomer = 0;
+    int64_t for_stayer = 0;
+};
+
+/// Collective. Only `pack` knows where parcels go, and it may run only once. So a newcomer is taken to replace a
+/// leaver, and the ranks that stay to share the rest evenly.
+Parcels spread_parcels(const Crew& group, int64_t own) {
+    std::vector<int64_t> sums{own, group.after().place.rank == layout::no_rank ? 1 : 0};
+    group.add_up(sums);
+    const int64_t bytes = sums[0];
+    const int64_t leavers = sums[1];
+    if (leavers == 0) return {};
+    const int64_t stayers = group.before().place.size - leavers;
+    const int64_t newcomers = group.after().place.size - stayers;
+    if (stayers == 0) return {.for_newcomer = bytes / std::max<int64_t>(newcomers, 1)};
+    const int64_t for_newcomer = bytes / std::max(leavers, newcomers);
+    return {for_newcomer, (bytes - for_newcomer * newcomers) / stayers};
+}
+
 }  // namespace
+
+int64_t untracked_heap(const Objects& objects) {
+    int64_t bytes = heap::bytes_in_use();
+    for (const Registry::Named& named : objects) {
+        for (const Buffer* buffer : {named.object->binding().data.get(), named.object->binding().offsets.get()}) {
+            if (shared_memory::size_of(buffer->data()) == 0) bytes -= buffer->size();
+        }
+    }
+    return std::max<int64_t>(bytes, 0);
+}
 
 MemoryForecast::MemoryForecast(const link::Cross& plan, const std::vector<Room>& rooms, bool hands_over)
     : plan_(plan), rooms_(rooms), hands_over_(hands_over), totals_(plan.after.size() + rooms.size() * sum_count) {
@@ -34,7 +60,7 @@ MemoryForecast::MemoryForecast(const link::Cross& plan, const std::vector<Room>&
     }
 }
 
-void MemoryForecast::survey(const Objects& objects, Crew& group) {
+void MemoryForecast::survey(const Objects& objects, Crew& group, int64_t fixed_heap) {
     decide_boundaries(objects, group);
     std::map<int, int64_t> largest_sent;  // By rank in the next world.
     const auto give = [&](int rank, int64_t bytes) {
@@ -64,6 +90,19 @@ void MemoryForecast::survey(const Objects& objects, Crew& group) {
     }
     for (const auto& [rank, bytes] : largest_sent) add(plan_.after[rank].id, steps, bytes);
 
+    const auto is_packed = [](const Registry::Named& named) { return named.object->shape().layout == Layout::packed; };
+    if (std::ranges::any_of(objects, is_packed)) {
+        const bool leaves = group.after().place.rank == layout::no_rank;
+        const int64_t own = leaves ? std::max<int64_t>(untracked_heap(objects) - fixed_heap, 0) : 0;
+        const Parcels parcels = spread_parcels(group, own);
+        guesses_parcels_ = parcels.for_newcomer + parcels.for_stayer >= negligible_bytes;
+        // Parcels and what `unpack` makes of them exist side by side.
+        const int64_t received = 2 * parcels.for_stayer;
+        own_ = std::move(own_).then(leaves ? Footprint{-own, own} : Footprint{received, received});
+        present_ += own;
+        if (group.is_root()) for_each_newcomer(group, [&](int rank) { give(rank, 2 * parcels.for_newcomer); });
+    }
+
     // On its way to the successor, one buffer at a time exists twice. A leaver of a shrink has none left by then.
     if (group.after().place.rank == layout::no_rank && plan_.between.empty()) largest_copy = 0;
     const int self = plan_.before[group.before().first_world_rank + group.before().place.rank].id;
@@ -77,6 +116,14 @@ std::string MemoryForecast::lack(const Crew& world, const Crew& group) {
     std::string text = own_lack(world, group);
     if (text.empty() && group.is_root()) text = lack_of_newcomers(group);
     return text.empty() ? lack_of_nodes(world) : text;
+}
+
+std::string MemoryForecast::shortfall(const std::string& who, int64_t needed, const Headroom& headroom) const {
+    if (needed <= headroom.bytes) return {};
+    return who + " would need " + format_bytes(needed) + " more for tracked data" +
+           (guesses_parcels_ ? ", with parcels reckoned by the heap of the ranks that leave" : "") + ", but " +
+           headroom.limit + " leaves " + format_bytes(headroom.bytes) +
+           "; choose another size, or give the job more memory";
 }
 
 void MemoryForecast::add(int member, Sum sum, int64_t bytes) {

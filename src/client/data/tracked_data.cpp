@@ -28,6 +28,7 @@ struct ProcessData {
     Saver saver;
     RestoredNames restored;
     Duration patience{};
+    int64_t fixed_heap = 0;
 };
 
 // Never destroyed: a global ductile::Job may finalise after this file's statics have gone.
@@ -116,6 +117,8 @@ void require_one_snapshot(MPI_Comm comm, const link::Roster& world, link::Member
 
 }  // namespace
 
+void note_fixed_heap() { process_data().fixed_heap = untracked_heap(process_data().registry.objects()); }
+
 void enter_data_epoch(const link::Roster& roster, link::Member self, bool is_fresh, MPI_Comm (*group_comm)()) {
     const Change data;
     data->roster = roster;
@@ -141,7 +144,7 @@ std::string obstacle_to_moving(MPI_Comm own_world, const link::Cross& plan, link
     Crew crew(data->group_comm(), plan.before, self, plan.before, plan.after);
     const std::string complaint = agree_on_data(data->registry, crew, Task::forecast, all_objects);
     MemoryForecast forecast(plan, rooms, hands_over);
-    if (complaint.empty()) forecast.survey(data->registry.objects(), crew);
+    if (complaint.empty()) forecast.survey(data->registry.objects(), crew, data->fixed_heap);
     const std::string lack = forecast.lack(whole_crew(own_world, plan.before, self), crew);
     return complaint.empty() ? lack : complaint;
 }
