@@ -92,3 +92,12 @@ def test_one_bad_interface_among_those_chosen_drops_the_grow(ductile, stage, mpi
     job = ductile.start_worker(stage(mpi), *OPTIONS, *WITH_DOCKER)
     assert "a trial of MPI between node4 and node5" in ductile.run("resize", "job", 2, status=1).stderr
     job.finish()
+
+
+@pytest.mark.mpis("openmpi")
+def test_a_program_without_libductile_is_not_restarted_across_such_bridges(ductile, stage, mpi):
+    restart = ("--mode", "restart", "--stop-file", "STOP")
+    job = ductile.start("run", "--name", "job", *OPTIONS, *restart, *WITH_DOCKER, stage(mpi).program("plain"), "sleep")
+    job.wait_for(lambda: job.stdout, "MPI_Init")
+    assert "a trial of MPI between node4 and node5" in ductile.run("resize", "job", 2, status=1).stderr
+    assert job.returncode is None
