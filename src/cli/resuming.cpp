@@ -104,6 +104,7 @@ Manifest take_snapshot(JobSpec& spec) {
     if (const auto input = manifest.notes.find("input"); input != manifest.notes.end()) {
         std::istringstream(input->second) >> resume.mark.input_prologue >> resume.mark.input_position;
     }
+    if (manifest.notes.contains("files")) resume.files = manifest.notes.at("files");
     resume.next_member = manifest.next_member;
     require_groups(spec, manifest.groups);
     const std::string difference = other_arguments(spec, manifest.groups, manifest.notes);

@@ -1,6 +1,5 @@
 #include "files/decoys.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -8,43 +7,31 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static _Atomic(bool) has_none_left;
+#include "files/hiding.h"
+#include "files/preamble.h"
 
-bool uses_decoys(void) { return start_kind() == start_joining && !has_begun(); }
+bool uses_decoys(void) { return (start_kind() == start_joining || start_kind() == start_restoring) && !has_begun(); }
 
-bool may_have_decoys(void) { return start_kind() == start_joining && !has_none_left; }
+bool has_decoy(const char* path) { return has_mark(path, ".path"); }
 
-static bool look_up(const char* path, const char* suffix, struct stat* status) {
-    ShortPath name;
-    name_in_member_folder(name, path, suffix);
-    return lstat(name, status) == 0;
+void claim(const char* path) { set_mark(path, ".own", path); }
+
+bool is_claimed(const char* path) { return has_mark(path, ".own"); }
+
+bool is_compressed(const char* path) {
+    return ends_with(path, ".gz") || ends_with(path, ".bz2") || ends_with(path, ".xz") || ends_with(path, ".zst");
 }
 
-static bool has_decoy(const char* path) {
+/// Its type, if it exists and the member has to spare it; else 0.
+static mode_t type_of_jobs(const char* path) {
     struct stat status;
-    return look_up(path, ".path", &status);
+    if (raw_stat(AT_FDCWD, path, &status, AT_SYMLINK_NOFOLLOW) != 0 || is_claimed(path)) return 0;
+    // At the snapshot it had only what the code before the loop gave it, so that code may do it again.
+    if (start_kind() == start_restoring && is_known(FACT_PREAMBLE, path)) return 0;
+    return S_ISREG(status.st_mode) || S_ISDIR(status.st_mode) ? status.st_mode & S_IFMT : 0;
 }
 
-bool is_claimed(const char* path) {
-    struct stat status;
-    return look_up(path, ".own", &status);
-}
-
-static bool is_jobs_file(const char* path) {
-    struct stat status;
-    return lstat(path, &status) == 0 && S_ISREG(status.st_mode) && !is_claimed(path);
-}
-
-static void make_member_folder(void) { syscall(SYS_mkdirat, AT_FDCWD, member_folder(), 0700); }
-
-static void mark(const char* path, const char* suffix) {
-    ShortPath name;
-    make_member_folder();
-    name_in_member_folder(name, path, suffix);
-    make_empty_file(name);
-}
-
-void claim(const char* path) { mark(path, ".own"); }
+static bool is_jobs_file(const char* path) { return S_ISREG(type_of_jobs(path)); }
 
 void claim_new_file(int folder, const char* name) {
     const int error = errno;
@@ -56,38 +43,31 @@ void claim_new_file(int folder, const char* name) {
     errno = error;
 }
 
-void pretend_folder_is_gone(const char* path) { mark(path, ".gone"); }
-
-bool pretend_folder_is_back(const char* path) {
-    ShortPath name;
-    name_in_member_folder(name, path, ".gone");
-    return raw_unlink(name) == 0;
-}
-
 /// The decoy itself does not exist yet.
 static bool add_decoy(ShortPath decoy, const char* path) {
-    make_member_folder();
-    name_in_member_folder(decoy, path, ".path");
-    const bool is_added = symlink(path, decoy) == 0 || errno == EEXIST;
     name_in_member_folder(decoy, path, "");
-    return is_added;
+    return set_mark(path, ".path", path);
 }
 
-/// A decoy that has outlived the first epoch serves for reading, until the real file is written.
-static bool is_still_valid(const char* path, int flags) {
-    struct stat link;
-    struct stat file;
-    if (!look_up(path, ".path", &link) || (flags & (O_TRUNC | O_APPEND | O_WRONLY)) != 0) return false;
-    return stat(path, &file) == 0 && memcmp(&link.st_mtim, &file.st_mtim, sizeof file.st_mtim) == 0;
+static void drop_decoy(const char* path) {
+    clear_mark(path, "");
+    clear_mark(path, ".path");
 }
 
 bool choose_decoy(ShortPath decoy, const char* path, int flags) {
     name_in_member_folder(decoy, path, "");
-    if (has_begun()) return is_still_valid(path, flags);
     if (has_decoy(path)) return true;
-    if ((flags & O_CREAT) != 0 && access(path, F_OK) != 0) claim(path);
-    if ((flags & O_TRUNC) == 0 || !is_jobs_file(path) || access(path, W_OK) != 0) return false;
-    if (!add_decoy(decoy, path)) return false;
+    const bool creates = (flags & O_CREAT) != 0;
+    if (is_hidden(path)) {
+        if (!creates) return true;
+        if (is_jobs_file(path)) return add_decoy(decoy, path);
+        // It is a link, or is to be made anew anyway.
+        if (type_of_jobs(path) == 0) raw_unlink(path);
+    }
+    if (creates && !really_exists(path)) claim(path);
+    // Even to append the head of a second stream spoils the first.
+    const bool spoils = (flags & O_TRUNC) != 0 || ((flags & O_APPEND) != 0 && is_compressed(path));
+    if (!spoils || !is_jobs_file(path) || access(path, W_OK) != 0 || !add_decoy(decoy, path)) return false;
     make_empty_file(decoy);
     return true;
 }
@@ -102,45 +82,61 @@ void divert(int fd, const char* path) {
     replace_descriptor(fd, other);
 }
 
-bool remove_decoy(const char* path, int* result) {
-    ShortPath decoy;
-    const bool had_decoy = has_decoy(path);
-    if (!(had_decoy || is_jobs_file(path)) || !add_decoy(decoy, path)) return false;
-    *result = had_decoy ? raw_unlink(decoy) : 0;
+static bool fail_for_absence(int* result) {
+    errno = ENOENT;
+    *result = -1;
     return true;
 }
 
-static bool share_a_folder(const char* one, const char* other) {
-    const size_t length = (size_t)(strrchr(one, '/') - one) + 1;
-    return strncmp(one, other, length) == 0 && strchr(other + length, '/') == NULL;
+bool pretend_to_remove(const char* path, int* result) {
+    if (is_hidden(path)) return fail_for_absence(result);
+    if (!has_decoy(path) && type_of_jobs(path) == 0) return false;
+    drop_decoy(path);
+    hide(path);
+    *result = 0;
+    return true;
 }
 
 static int move_into_decoy(const char* from, const char* decoy) {
     const int source = raw_open(AT_FDCWD, from, O_RDONLY | O_CLOEXEC, 0);
     const int target = raw_open(AT_FDCWD, decoy, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     const bool is_copied = copy_contents(source, target);
-    close(source);
-    close(target);
+    raw_close(source);
+    raw_close(target);
     return is_copied ? raw_unlink(from) : -1;
 }
 
-bool rename_decoy(const char* from, const char* to, int* result) {
+bool pretend_to_rename(const char* from, const char* to, int* result) {
     ShortPath source;
     ShortPath target;
+    struct stat status;
+    if (is_hidden(from)) return fail_for_absence(result);
+    if (strcmp(from, to) == 0) return false;
     if (has_decoy(from)) {
         name_in_member_folder(source, from, "");
-        const bool is_ready = access(source, F_OK) == 0 && add_decoy(target, to);
-        *result = is_ready ? (int)syscall(SYS_renameat2, AT_FDCWD, source, AT_FDCWD, target, 0) : -1;
+        *result = add_decoy(target, to) ? (int)syscall(SYS_renameat2, AT_FDCWD, source, AT_FDCWD, target, 0) : -1;
+        drop_decoy(from);
+        hide(from);
         return true;
     }
-    if (is_claimed(from) && (has_decoy(to) || is_jobs_file(to)) && add_decoy(target, to)) {
+    if (raw_stat(AT_FDCWD, from, &status, AT_SYMLINK_NOFOLLOW) != 0) return false;
+    const bool is_own = type_of_jobs(from) == 0;
+    if (is_own && !has_decoy(to) && type_of_jobs(to) == 0) {
+        claim(to);
+        if (hides_anything()) show(to);
+        return false;
+    }
+    if (is_own && S_ISREG(status.st_mode) && add_decoy(target, to)) {
         *result = move_into_decoy(from, target);
         return true;
     }
-    // A log is set aside next to itself. A move to another folder is how workers take their tasks.
-    if (is_jobs_file(from) && share_a_folder(from, to)) return remove_decoy(from, result);
-    if (access(to, F_OK) != 0) claim(to);
-    return false;
+    // The first processes have done the same, so the target has what it should.
+    clear_mark(from, ".own");
+    hide(from);
+    drop_decoy(to);
+    show(to);
+    *result = 0;
+    return true;
 }
 
 static bool file_behind_decoy(Path path, const char* decoy) {
@@ -173,55 +169,23 @@ static void move_mappings(void) {
         const int file = raw_open(AT_FDCWD, path, O_RDWR | O_CLOEXEC, 0);
         if (file < 0) continue;
         (void)mmap((void*)first, end - first, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, (off_t)offset);
-        close(file);
+        raw_close(file);
     }
     fclose(maps);
 }
 
-/// Whether the member has written other things than the job did, rather than the head of what the job went on with.
-static bool is_variant(const char* decoy, const struct stat* own, const char* path, const struct stat* real) {
-    if (real->st_size >= 2 * own->st_size) return false;
-    const int files[] = {raw_open(AT_FDCWD, decoy, O_RDONLY | O_CLOEXEC, 0),
-                         raw_open(AT_FDCWD, path, O_RDONLY | O_CLOEXEC, 0)};
-    char bytes[2][4096];
-    bool differs = false;
-    for (ssize_t count = 0; !differs && (count = read(files[0], bytes[0], sizeof bytes[0])) > 0;) {
-        differs = read(files[1], bytes[1], (size_t)count) != count || memcmp(bytes[0], bytes[1], (size_t)count) != 0;
-    }
-    close(files[0]);
-    close(files[1]);
-    return differs;
-}
-
-/// True if it stays, for the member to read what it has written.
-static bool retire(const char* link) {
-    Path path;
-    Path decoy;
-    struct stat own;
-    struct stat real;
-    if (!read_link(path, link)) return false;
+static void retire(const char* path, const void* unused) {
+    (void)unused;
+    ShortPath decoy;
+    struct stat status;
     name_in_member_folder(decoy, path, "");
-    if (stat(decoy, &own) == 0) {
-        note(note_decoy, path, &own);
-        if (stat(path, &real) == 0 && is_variant(decoy, &own, path, &real)) {
-            return utimensat(AT_FDCWD, link, (struct timespec[]){real.st_mtim, real.st_mtim}, AT_SYMLINK_NOFOLLOW) == 0;
-        }
-    }
-    raw_unlink(link);
-    return false;
+    keep_own_preamble(path, decoy);
+    if (raw_stat(AT_FDCWD, decoy, &status, 0) == 0) tell(note_decoy, path, status.st_size);
+    clear_mark(path, ".path");
 }
 
 void retire_decoys(void) {
-    bool is_any_left = false;
-    DIR* const folder = opendir(member_folder());
-    if (folder != NULL) {
-        move_mappings();
-        for (const struct dirent* entry = NULL; (entry = readdir(folder)) != NULL;) {
-            Path link;
-            snprintf(link, sizeof link, "%s/%s", member_folder(), entry->d_name);
-            if (strstr(entry->d_name, ".path") != NULL && retire(link)) is_any_left = true;
-        }
-        closedir(folder);
-    }
-    has_none_left = !is_any_left;
+    if (!really_exists(member_folder())) return;
+    move_mappings();
+    for_each_mark(".path", retire, NULL);
 }

@@ -7,8 +7,13 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+bool is_followed(int fd);
 /// The process sets the position of this descriptor itself.
-void note_seek(int fd, bool is_to_beginning);
+void note_seek(int fd);
+/// Comes after that, if the new position is 0 and the old one was `from`.
+void note_rewind(int fd, off_t from);
+/// The process has opened it in an epoch, for the first time. If it stays open, it is a log.
+void note_possible_log(int fd);
 
 /// gfortran opens every file for reading and writing, and keeps a unit's position to itself. What a unit is for shows
 /// at its first statement, and it can be moved only through the runtime.

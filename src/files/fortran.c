@@ -13,6 +13,27 @@ struct Statement {
     int32_t unit;
 };
 
+/// What OPEN gets, as gfortran 8 and later pass it. Only what `flags` names is looked at.
+struct OpenStatement {
+    struct Statement head;
+    const char* source_file;
+    int32_t source_line;
+    size_t iomsg_length;
+    char* iomsg;
+    int32_t* iostat;
+    void* record_length_file_status_and_access[7];
+    const char* form;
+    size_t form_length;
+    void* others[48];
+};
+
+enum {
+    has_iostat = 1 << 5,
+    open_has_form = 1 << 11,
+    write_is_internal = 1 << 14,
+    write_is_formatted = 1 << 7 | 1 << 12 | 1 << 15,  ///< By a list, a format or a namelist.
+};
+
 enum Function { do_open, do_read, do_write, do_rewind, do_fnum, do_fseek, function_count };
 
 struct Runtime {
@@ -57,11 +78,33 @@ static struct Runtime runtime_for(const void* caller) {
     abort();
 }
 
-static void prepare(const struct Runtime* runtime, enum Function function, int32_t unit) {
+static int descriptor_of(const struct Runtime* runtime, int32_t unit) {
+    return (__extension__(int32_t(*)(int32_t*)) runtime->functions[do_fnum])(&unit);
+}
+
+/// A WRITE would open fort.N itself, and leave no chance to move to its end.
+static void open_for(const struct Runtime* runtime, const struct Statement* write) {
+    int32_t status = 0;
+    const char* const form = (write->flags & write_is_formatted) != 0 ? "formatted" : "unformatted";
+    struct OpenStatement statement = {.head = {has_iostat | open_has_form, write->unit},
+                                      .iostat = &status,
+                                      .form = form,
+                                      .form_length = strlen(form)};
+    is_opening = true;
+    (__extension__(void (*)(struct OpenStatement*)) runtime->functions[do_open])(&statement);
+    is_opening = false;
+}
+
+static void prepare(const struct Runtime* runtime, enum Function function, const struct Statement* statement) {
+    int32_t unit = statement->unit;
     // Units of strings are -1 and -2, and NEWUNIT begins at -10.
     const bool is_external = unit >= 0 || unit <= -10;
-    if (!is_external || !has_units() || !is_watching()) return;
-    const int fd = (__extension__(int32_t(*)(int32_t*)) runtime->functions[do_fnum])(&unit);
+    if (!is_external || !is_watching()) return;
+    const bool may_open = function == do_write && unit > 0 && unit != 6 && (statement->flags & write_is_internal) == 0;
+    if (may_open && runtime->functions[do_open] != NULL && descriptor_of(runtime, unit) < 0)
+        open_for(runtime, statement);
+    if (!has_units()) return;
+    const int fd = descriptor_of(runtime, unit);
     if (function == do_read) note_unit_read(fd);
     if (function == do_rewind) note_unit_rewind(fd);
     int64_t position = function == do_write ? note_unit_write(fd, unit) : -1;
@@ -75,7 +118,7 @@ static void run(enum Function function, struct Statement* statement, const void*
     const struct Runtime runtime = runtime_for(caller);
     // A runtime that was linked statically may lack these, and its files are then like any others.
     const bool can_seek = runtime.functions[do_fnum] != NULL && runtime.functions[do_fseek] != NULL;
-    if (can_seek && function != do_open) prepare(&runtime, function, statement->unit);
+    if (can_seek && function != do_open) prepare(&runtime, function, statement);
     is_opening = can_seek && function == do_open;
     (__extension__(void (*)(struct Statement*)) runtime.functions[function])(statement);
     is_opening = false;

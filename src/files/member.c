@@ -1,5 +1,6 @@
 #include "files/member.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdatomic.h>
@@ -51,7 +52,7 @@ enum Start start_kind(void) { return start; }
 static bool exists(const char* stem, const char* suffix) {
     char name[2 * sizeof(ShortPath)];
     snprintf(name, sizeof name, "%s%s", stem, suffix);
-    return access(name, F_OK) == 0;
+    return really_exists(name);
 }
 
 bool has_begun(void) {
@@ -75,8 +76,32 @@ bool was_noted(enum NoteKind kind, const char* path) {
 
 static int64_t nanoseconds(struct timespec time) { return time.tv_sec * INT64_C(1000000000) + time.tv_nsec; }
 
+bool is_first_time(enum NoteKind kind, const char* path) {
+    const uint64_t key = key_of_note(kind, path);
+    return atomic_exchange(&noted[key % remembered_notes], key) != key;
+}
+
+static void send_note(struct FileNote head, const char* path) {
+    head.member = member;
+    head.path_length = (uint16_t)strlen(path);
+    if (sizeof head + head.path_length > PIPE_BUF) return;
+    ShortPath name;
+    snprintf(name, sizeof name, "%s/notes", job_folder);
+    // A writer that is also a reader gets no SIGPIPE.
+    const int fifo = raw_open(AT_FDCWD, name, O_RDWR | O_CLOEXEC, 0);
+    if (fifo < 0) return;
+    const struct iovec parts[] = {{&head, sizeof head}, {(void*)path, head.path_length}};
+    while (syscall(SYS_writev, fifo, parts, 2) < 0 && errno == EINTR) {
+    }
+    raw_close(fifo);
+}
+
+void tell(enum NoteKind kind, const char* path, int64_t size) {
+    send_note((struct FileNote){.kind = kind, .size = size}, path);
+}
+
 bool note(enum NoteKind kind, const char* path, const struct stat* status) {
-    struct FileNote head = {.member = member, .kind = kind, .path_length = (uint16_t)strlen(path)};
+    struct FileNote head = {.kind = kind};
     if (status != NULL) {
         head.size = status->st_size;
         head.modified = nanoseconds(status->st_mtim);
@@ -87,18 +112,8 @@ bool note(enum NoteKind kind, const char* path, const struct stat* status) {
     const uint64_t version = key + (uint64_t)head.changed;
     const bool is_new = atomic_exchange(&noted[version % remembered_notes], version) != version;
     noted[key % remembered_notes] = key;
-    if (!is_new || sizeof head + head.path_length > PIPE_BUF) return is_new;
-
-    ShortPath name;
-    snprintf(name, sizeof name, "%s/notes", job_folder);
-    // A writer that is also a reader gets no SIGPIPE.
-    const int fifo = raw_open(AT_FDCWD, name, O_RDWR | O_CLOEXEC, 0);
-    if (fifo < 0) return true;
-    const struct iovec parts[] = {{&head, sizeof head}, {(void*)path, head.path_length}};
-    while (writev(fifo, parts, 2) < 0 && errno == EINTR) {
-    }
-    close(fifo);
-    return true;
+    if (is_new) send_note(head, path);
+    return is_new;
 }
 
 bool is_known(const char* fact, const char* path) {
@@ -109,10 +124,53 @@ bool is_known(const char* fact, const char* path) {
 
 bool is_resumed_job(void) { return exists(job_folder, "/resumed"); }
 
+bool has_logs(void) { return exists(job_folder, "/logs"); }
+
 const char* member_folder(void) { return own_folder; }
 
 void name_in_member_folder(ShortPath out, const char* path, const char* suffix) {
     snprintf(out, sizeof(ShortPath), "%s/%016llx%s", own_folder, (unsigned long long)file_key(path), suffix);
+}
+
+void make_member_folder(void) { syscall(SYS_mkdirat, AT_FDCWD, own_folder, 0700); }
+
+bool set_mark(const char* path, const char* suffix, const char* text) {
+    ShortPath name;
+    make_member_folder();
+    name_in_member_folder(name, path, suffix);
+    raw_unlink(name);
+    return syscall(SYS_symlinkat, text, AT_FDCWD, name) == 0 || errno == EEXIST;
+}
+
+bool has_mark(const char* path, const char* suffix) {
+    ShortPath name;
+    name_in_member_folder(name, path, suffix);
+    return really_exists(name);
+}
+
+void clear_mark(const char* path, const char* suffix) {
+    ShortPath name;
+    name_in_member_folder(name, path, suffix);
+    raw_unlink(name);
+}
+
+void for_each_mark(const char* suffix, void (*visit)(const char* text, const void* context), const void* context) {
+    const int folder = raw_open(AT_FDCWD, own_folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC, 0);
+    if (folder < 0) return;
+    _Alignas(struct dirent64) char entries[2048];
+    for (long size = 0; (size = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;) {
+        for (long at = 0; at < size;) {
+            const struct dirent64* const entry = (const void*)(entries + at);
+            at += entry->d_reclen;
+            if (!ends_with(entry->d_name, suffix)) continue;
+            Path text;
+            const ssize_t length = readlinkat(folder, entry->d_name, text, sizeof text - 1);
+            if (length < 0) continue;
+            text[length] = '\0';
+            visit(text, context);
+        }
+    }
+    raw_close(folder);
 }
 
 static bool is_programs(const char* path) {
@@ -158,12 +216,23 @@ bool resolve(Path out, int folder, const char* path, bool follows) {
         if (fd < 0) return false;
     }
     const bool is_found = read_descriptors_link(out, fd);
-    close(fd);
+    raw_close(fd);
     return is_found && (name == NULL ? is_programs(out) : append_name(out, name));
 }
 
 int raw_open(int folder, const char* path, int flags, mode_t mode) {
     return (int)syscall(SYS_openat, folder, path, flags, mode);
+}
+
+int raw_close(int fd) { return (int)syscall(SYS_close, fd); }
+
+int raw_stat(int folder, const char* path, struct stat* status, int flags) {
+    return (int)syscall(SYS_newfstatat, folder, path, status, flags);
+}
+
+bool really_exists(const char* path) {
+    struct stat status;
+    return raw_stat(AT_FDCWD, path, &status, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
 int raw_unlink(const char* path) { return (int)syscall(SYS_unlinkat, AT_FDCWD, path, 0); }
@@ -172,7 +241,7 @@ off_t raw_seek(int fd, off_t offset, int whence) { return syscall(SYS_lseek, fd,
 
 void replace_descriptor(int fd, int other) {
     dup3(other, fd, (fcntl(fd, F_GETFD) & FD_CLOEXEC) != 0 ? O_CLOEXEC : 0);
-    close(other);
+    raw_close(other);
 }
 
 bool copy_contents(int from, int to) {
@@ -180,6 +249,10 @@ bool copy_contents(int from, int to) {
     ssize_t count = 1;
     while (count > 0) count = sendfile(to, from, &offset, 1 << 20);
     return count == 0;
+}
+
+bool ends_with(const char* text, const char* end) {
+    return strlen(text) >= strlen(end) && strcmp(text + strlen(text) - strlen(end), end) == 0;
 }
 
 bool read_link(Path out, const char* link) {
@@ -190,5 +263,5 @@ bool read_link(Path out, const char* link) {
 
 void make_empty_file(const char* path) {
     const int fd = raw_open(AT_FDCWD, path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    if (fd >= 0) close(fd);
+    if (fd >= 0) raw_close(fd);
 }

@@ -38,14 +38,26 @@ void set_begun(void);
 /// Tells the agent, and is true, unless this process has told it the same before. `status` may be NULL.
 bool note(enum NoteKind kind, const char* path, const struct stat* status);
 bool was_noted(enum NoteKind kind, const char* path);
+/// True unless this process has asked or noted the same before. The agent is not told.
+bool is_first_time(enum NoteKind kind, const char* path);
+/// Tells the agent in any case.
+void tell(enum NoteKind kind, const char* path, int64_t size);
 /// Whether the job has shown that FACT_* about a file.
 bool is_known(const char* fact, const char* path);
 bool is_resumed_job(void);
+bool has_logs(void);
 
 /// The folder of the member's decoys.
 const char* member_folder(void);
 /// What that folder has for a file: see protocol.h.
 void name_in_member_folder(ShortPath out, const char* path, const char* suffix);
+void make_member_folder(void);
+/// Makes a link there, in place of any earlier one.
+bool set_mark(const char* path, const char* suffix, const char* text);
+bool has_mark(const char* path, const char* suffix);
+void clear_mark(const char* path, const char* suffix);
+/// Calls `visit` with the text of each link that has the suffix.
+void for_each_mark(const char* suffix, void (*visit)(const char* text, const void* context), const void* context);
 
 // These are false if the path is too long, or no file of the program's: the kernel's, or one of the agent's.
 bool make_absolute(Path out, int folder, const char* path);
@@ -54,11 +66,16 @@ bool path_of_descriptor(Path out, int fd);
 bool resolve(Path out, int folder, const char* path, bool follows);
 
 int raw_open(int folder, const char* path, int flags, mode_t mode);
+int raw_close(int fd);
 int raw_unlink(const char* path);
+int raw_stat(int folder, const char* path, struct stat* status, int flags);
+/// Also true for a link that leads nowhere.
+bool really_exists(const char* path);
 off_t raw_seek(int fd, off_t offset, int whence);
 /// Closes `other`.
 void replace_descriptor(int fd, int other);
 /// All of `from`, to the position of `to`.
 bool copy_contents(int from, int to);
+bool ends_with(const char* text, const char* end);
 bool read_link(Path out, const char* link);
 void make_empty_file(const char* path);

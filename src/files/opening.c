@@ -10,12 +10,16 @@
 #include "files/decoys.h"
 #include "files/descriptors.h"
 #include "files/fortran.h"
+#include "files/hiding.h"
+#include "files/preamble.h"
 #include "files/reading.h"
+#include "files/updating.h"
 
 struct Opening {
     int folder;
     const char* name;
     int flags;
+    FILE* stream;
     bool is_watched;
     bool has_decoy;
     bool continues_log;
@@ -23,10 +27,12 @@ struct Opening {
     ShortPath decoy;
 };
 
-/// A program that is started again truncates its log as it did at first, and its restart files after reading them.
+/// A later process truncates a log as the first one did, and a restart file after reading it.
 static bool is_log_to_continue(const char* path, int flags) {
     const bool is_stream = (flags & O_ACCMODE) == O_WRONLY || is_opening_unit();
-    return is_stream && is_known(FACT_LOG, path) && !is_claimed(path) && !was_noted(note_read, path);
+    if (!is_known(FACT_LOG, path) || is_claimed(path)) return false;
+    if (start_kind() != start_again) return (flags & O_TRUNC) != 0 || is_opening_unit();
+    return is_stream && !was_noted(note_read, path);
 }
 
 /// Gives the name that is to be opened.
@@ -34,16 +40,25 @@ static const char* begin(struct Opening* opening, int folder, const char* name, 
     opening->folder = folder;
     opening->name = name;
     opening->flags = flags;
-    opening->has_decoy = opening->continues_log = false;
-    opening->is_watched = name != NULL && (flags & (O_DIRECTORY | O_PATH)) == 0 && is_watching();
-    if (!opening->is_watched) return name;
+    opening->stream = NULL;
+    opening->has_decoy = opening->continues_log = opening->is_watched = false;
+    if (name == NULL || !is_watching()) return name;
 
     const int error = errno;
+    if ((flags & (O_DIRECTORY | O_PATH)) != 0) {
+        if (hides_anything() && resolve(opening->path, folder, name, true) && is_hidden(opening->path)) name = "";
+        errno = error;
+        return name;
+    }
+    opening->is_watched = true;
     const bool writes = (flags & O_ACCMODE) != O_RDONLY;
-    const bool may_divert = may_have_decoys() && (writes || access(member_folder(), F_OK) == 0);
-    const bool may_continue = start_kind() == start_again && writes && (flags & (O_APPEND | O_EXCL)) == 0;
-    if ((may_divert || may_continue) && resolve(opening->path, folder, name, true)) {
-        opening->has_decoy = may_divert && choose_decoy(opening->decoy, opening->path, flags);
+    const bool may_divert = uses_decoys() && (writes || really_exists(member_folder()));
+    const bool may_continue =
+        writes && (flags & (O_APPEND | O_EXCL)) == 0 && (start_kind() == start_again || has_begun()) && has_logs();
+    const bool may_have_own = !writes && !may_divert && keeps_own_preambles();
+    if ((may_divert || may_continue || may_have_own) && resolve(opening->path, folder, name, true)) {
+        opening->has_decoy = may_have_own ? choose_own_preamble(opening->decoy, opening->path)
+                                          : may_divert && choose_decoy(opening->decoy, opening->path, flags);
         opening->continues_log = may_continue && is_log_to_continue(opening->path, flags);
     }
     errno = error;
@@ -57,17 +72,24 @@ static void continue_log(const struct Opening* opening, int fd) {
     replace_descriptor(fd, file);
     claim(opening->path);
     continue_unit(fd);
+    if (has_begun()) tell(note_log, opening->path, 0);
 }
 
-static void note_use(struct Opening* opening, int fd) {
+static void note_writing(const struct Opening* opening, int fd) {
+    const char* const path = opening->path;
     const bool truncates = (opening->flags & O_TRUNC) != 0;
-    const bool is_undecided = is_opening_unit() && !truncates;
-    if ((opening->flags & O_ACCMODE) == O_RDONLY) {
-        if (!opening->has_decoy) note_reading(opening->folder, opening->name, fd);
-    } else if (!is_undecided && (opening->has_decoy || path_of_descriptor(opening->path, fd))) {
-        struct stat status;
-        const bool may_be_log = truncates && start_kind() != start_joining && !has_begun() && fstat(fd, &status) == 0;
-        note(may_be_log ? note_truncated : note_written, opening->path, may_be_log ? &status : NULL);
+    const bool appends = (opening->flags & O_APPEND) != 0;
+    if ((truncates || is_opening_unit()) && has_begun() && is_first_time(note_log, path)) note_possible_log(fd);
+    if (is_opening_unit() && !truncates) return;
+    const bool updates = (opening->flags & O_ACCMODE) == O_RDWR && !truncates && !appends && !opening->has_decoy;
+    if (updates && begin_update(fd, opening->stream, path)) return;
+    if (truncates && !opening->has_decoy) note_preamble_file(path);
+
+    struct stat status;
+    if (truncates && !uses_decoys() && !has_begun() && fstat(fd, &status) == 0) {
+        note(note_truncated, path, &status);
+    } else {
+        note(appends ? note_appended : note_written, path, NULL);
     }
 }
 
@@ -78,7 +100,11 @@ static int end(struct Opening* opening, int fd) {
         note_open(fd, is_opening_unit());
         if (opening->continues_log) continue_log(opening, fd);
         if ((opening->flags & O_EXCL) != 0 && !opening->has_decoy) claim_new_file(opening->folder, opening->name);
-        note_use(opening, fd);
+        if ((opening->flags & O_ACCMODE) == O_RDONLY) {
+            if (!opening->has_decoy) note_reading(opening->folder, opening->name, fd);
+        } else if (opening->has_decoy || path_of_descriptor(opening->path, fd)) {
+            note_writing(opening, fd);
+        }
         note_libraries();
     } else if (error == ENOENT && !opening->has_decoy) {
         note_reading(opening->folder, opening->name, -1);
@@ -144,6 +170,7 @@ static int flags_of(const char* mode) {
 }
 
 static FILE* end_with_stream(struct Opening* opening, FILE* stream) {
+    opening->stream = stream;
     end(opening, stream == NULL ? -1 : fileno(stream));
     return stream;
 }
@@ -156,6 +183,7 @@ EXPORTED FILE* fopen(const char* name, const char* mode) {
 
 EXPORTED FILE* freopen(const char* name, const char* mode, FILE* stream) {
     struct Opening opening;
+    note_write(fileno(stream));
     name = begin(&opening, AT_FDCWD, name, flags_of(mode));
     return end_with_stream(&opening, NEXT(freopen64)(name, mode, stream));
 }

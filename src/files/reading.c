@@ -7,20 +7,28 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
-#include "files/member.h"
+#include "files/decoys.h"
 
 static char** arguments;
 /// 0 in a process that an epoch has started: it is the job's work, and no part of the job's start.
 static pid_t starting_process;
 
-static bool ends_with(const char* text, const char* end) {
-    return strlen(text) >= strlen(end) && strcmp(text + strlen(text) - strlen(end), end) == 0;
-}
-
+/// As in `input`, `--input=input` and `-iinput`.
 static bool is_argument(const char* path) {
     for (char** word = arguments; word != NULL && *word != NULL; ++word) {
         const char* value = strchr(*word, '=');
         if (strcmp(*word, path) == 0 || (value != NULL && strcmp(value + 1, path) == 0)) return true;
+        if ((*word)[0] == '-' && (*word)[1] != '\0' && strcmp(*word + 2, path) == 0) return true;
+    }
+    return false;
+}
+
+/// As `../case` leads to `../case/input` and `../case.inp`.
+static bool begins_with_argument(const char* path) {
+    for (char** word = arguments; word != NULL && *word != NULL; ++word) {
+        const char* value = strchr(*word, '=');
+        value = value != NULL ? value + 1 : (*word)[0] == '-' && (*word)[1] != '\0' ? *word + 2 : *word;
+        if (word != arguments && strlen(value) > 1 && strncmp(path, value, strlen(value)) == 0) return true;
     }
     return false;
 }
@@ -41,7 +49,7 @@ void note_program(const char* path) {
     struct stat status;
     if (!make_absolute(full, AT_FDCWD, path) || is_systems_file(full)) return;
     turn_into_source(full);
-    if (stat(full, &status) == 0 && S_ISREG(status.st_mode)) note(note_code, full, &status);
+    if (raw_stat(AT_FDCWD, full, &status, 0) == 0 && S_ISREG(status.st_mode)) note(note_code, full, &status);
 }
 
 void note_reading(int folder, const char* path, int fd) {
@@ -53,11 +61,11 @@ void note_reading(int folder, const char* path, int fd) {
     if (!make_absolute(full, folder, path)) return;
     if (is_systems_file(full) && (is_script || !is_argument(path))) return;
     if (fd < 0) {
-        if (start_kind() == start_joining && !has_begun()) note(note_missing, full, NULL);
+        if (uses_decoys()) note(note_missing, full, NULL);
     } else if (is_script) {
         note_program(full);
     } else if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode)) {
-        note(is_argument(path) ? note_argument : note_read, full, &status);
+        note(is_argument(path) || begins_with_argument(path) ? note_argument : note_read, full, &status);
     }
 }
 

@@ -1,9 +1,15 @@
 #include "model/file_facts.hpp"
 
 #include <algorithm>
+#include <iomanip>
+#include <sstream>
+#include <tuple>
 
 namespace ductile {
 namespace {
+
+constexpr std::string_view preamble_word = "preamble";
+constexpr auto use_words = enum_names(FileUse::none);
 
 /// A version is first known by its stamp. Once it has a checksum, it stands for all copies.
 void add_version(std::vector<FileVersion>& versions, const FileVersion& added) {
@@ -26,9 +32,37 @@ bool FileFacts::learn(const FileFacts& other) {
     for (const FileVersion& version : other.versions) add_version(versions, version);
     is_written = is_written || other.is_written;
     is_overwritten = is_overwritten || other.is_overwritten;
-    is_rewound = is_rewound || other.is_rewound;
-    is_held_open = is_held_open || other.is_held_open;
+    if (std::tie(other.use_number, other.use) > std::tie(use_number, use)) {
+        use = other.use;
+        use_number = other.use_number;
+    }
+    for (const int64_t digest : other.preambles) {
+        if (std::ranges::count(preambles, digest) == 0) preambles.push_back(digest);
+    }
+    has_progress = has_progress || other.has_progress;
     return *this != before;
+}
+
+std::string describe_outputs(const FileTable& files) {
+    std::ostringstream text;
+    for (const auto& [path, facts] : files) {
+        if (facts.is_preamble()) text << ' ' << preamble_word << ' ' << std::quoted(path);
+        if (facts.use != FileUse::none)
+            text << ' ' << use_words.at(static_cast<size_t>(facts.use)) << ' ' << std::quoted(path);
+    }
+    return text.view().empty() ? "" : text.str().substr(1);
+}
+
+FileTable parse_outputs(const std::string& description) {
+    std::istringstream text(description);
+    FileTable files;
+    for (std::string word, path; text >> word >> std::quoted(path);) {
+        // No file has this digest. The ranks add the one that it has in the new job.
+        if (word == preamble_word) files[path].preambles = {0};
+        const auto* const use = std::ranges::find(use_words, word);
+        if (use != use_words.end()) files[path].use = static_cast<FileUse>(use - use_words.begin());
+    }
+    return files;
 }
 
 }  // namespace ductile

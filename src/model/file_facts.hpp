@@ -2,6 +2,7 @@
 
 // What a job's processes have shown about the files that they use. Agents learn it, and the coordinator keeps it.
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -29,6 +30,16 @@ struct FileVersion {
     bool operator==(const FileVersion&) const = default;
 };
 
+/// How the next process that writes a file is to go on with it.
+enum class FileUse {
+    none,
+    log,         ///< At its end, even if the process asks to truncate it.
+    empty_log,   ///< The same, but it had nothing yet when a program without epochs was asked to stop.
+    rewound,     ///< At its beginning.
+    compressed,  ///< Not at all.
+};
+constexpr auto enum_names(FileUse /*tag*/) { return std::array{"none", "log", "empty_log", "rewound", "compressed"}; }
+
 struct FileFacts {
     std::string target;       ///< Its path without links, when it was read.
     std::vector<int> groups;  ///< Those that have read it.
@@ -36,17 +47,26 @@ struct FileFacts {
     std::vector<FileVersion> versions;
     bool is_written = false;
     bool is_overwritten = false;  ///< One member has truncated it more than once.
-    bool is_rewound = false;      ///< It is kept open, and used from its beginning again and again.
-    bool is_held_open = false;    ///< For writing, by a program without epochs, when a resize began.
-    DUCTILE_RECORD("file_facts", target, groups, versions, is_written, is_overwritten, is_rewound, is_held_open)
+    FileUse use = FileUse::none;
+    int64_t use_number = 0;  ///< Counts the changes of `use`, so that the latest holds.
+    /// Its digests when the first processes had written it, before any epoch. Each may have seen another.
+    std::vector<int64_t> preambles;
+    bool has_progress = false;  ///< It has had other contents than those, at a resize or snapshot.
+    DUCTILE_RECORD("file_facts", target, groups, versions, is_written, is_overwritten, use, use_number, preambles,
+                   has_progress)
     bool operator==(const FileFacts&) const = default;
 
+    bool is_preamble() const { return !preambles.empty() && !has_progress; }
     /// Adds what `other` knows. False if that is nothing new.
     bool learn(const FileFacts& other);
 };
 
 /// By absolute path.
 using FileTable = std::map<std::string, FileFacts>;
+
+/// What a snapshot keeps of it, so that a resumed job knows how to go on with each output. Empty if there is nothing.
+std::string describe_outputs(const FileTable& files);
+FileTable parse_outputs(const std::string& description);
 
 /// Both ways between an agent and the coordinator, which passes news on to the job's nodes.
 struct FilesSeen {

@@ -49,7 +49,8 @@ struct Resumption {
     std::string folder;
     SnapshotMark mark;
     MemberId next_member = 0;
-    DUCTILE_RECORD("resumption", folder, mark, next_member)
+    std::string files;  ///< How to go on with the earlier job's output, as its agents have noted.
+    DUCTILE_RECORD("resumption", folder, mark, next_member, files)
 };
 
 struct JobSpec {

@@ -138,3 +138,30 @@ def test_what_is_no_input_raises_no_alarm(ductile):
     ductile.run("resize", "job", 2)
     job.wait_for_output("began", 2)
     ductile.finish(job)
+
+
+def test_an_input_that_could_have_been_written_counts(ductile, openmpi):
+    inputs = [ductile.cwd / "held-input", ductile.cwd / "closed-input"]
+    for file in [*inputs, ductile.cwd / "counter"]:
+        file.write_text("1\n")
+    job = ductile.start(*RUN, "-n", 1, openmpi.program("outputs"), "a")
+    wait_for_epoch(job, 0)
+    for file in inputs:
+        file.write_text("2\n")
+        assert_names(ductile.run("resize", "job", 2, status=1), file.name)
+        file.write_text("1\n")
+    ductile.run("resize", "job", 2)
+    finish(ductile, job)
+
+
+@pytest.mark.parametrize("argument", ["../case", "-i../case/input", "--case=../case/"])
+def test_an_input_to_which_an_argument_leads_counts(ductile, argument):
+    file = ductile.root / "case/input"
+    file.parent.mkdir()
+    file.write_text("1\n")
+    script = f"cat <../case/input; {WAIT}"
+    job = ductile.start(*RUN, "-n", 1, "--activation", "multi", "sh", "-c", script, "sh", argument)
+    job.wait_for_output("^1$")
+    file.write_text("2\n")
+    assert_names(ductile.run("resize", "job", 2, status=1), "input")
+    ductile.finish(job)

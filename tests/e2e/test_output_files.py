@@ -16,7 +16,7 @@ LOGS = {
     "fortran": ["plain.log", "replace.log", "bare.log"],
     "python": ["python.log"],
 }
-WITHOUT_HEADER = {"removed.log", "bare.log", "out"}
+WITHOUT_HEADER = {"removed.log", "bare.log", "fort.12", "out"}
 
 
 def logger(ductile, mpi, language):
@@ -52,8 +52,10 @@ def check_logs(ductile, language, steps):
     if language == "c++":
         assert (ductile.cwd / "steps.map").read_bytes().rstrip(b"\0") == b"x" * steps
     if language == "fortran":
-        records = struct.iter_unpack("iii", (ductile.cwd / "records.bin").read_bytes())
-        assert list(records) == [(4, step, 4) for step in range(steps)]
+        assert int((ductile.cwd / "state").read_text()) == steps - 1
+        for name in ("records.bin", "fort.13"):
+            records = struct.iter_unpack("iii", (ductile.cwd / name).read_bytes())
+            assert list(records) == [(4, step, 4) for step in range(steps)], name
 
 
 @pytest.mark.parametrize(

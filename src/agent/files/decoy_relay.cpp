@@ -2,10 +2,13 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
 
+#include <csignal>
 #include <filesystem>
 
 #include "base/descriptor.hpp"
+#include "base/memory.hpp"
 #include "files/protocol.h"
 
 namespace ductile::agent {
@@ -34,12 +37,41 @@ int64_t append_rest(const std::string& decoy_path, int64_t offset, const std::st
     return offset;
 }
 
+/// Nobody opens a decoy after the first epoch has begun, so that is for good.
+bool is_abandoned(const std::string& decoy_path) {
+    const Descriptor decoy(::open(decoy_path.c_str(), O_RDONLY | O_CLOEXEC));
+    // The kernel grants the lease only if no other process has the file open or mapped. SIGIO would end this one.
+    return ::fcntl(decoy.get(), F_SETSIG, SIGURG) == 0 && ::fcntl(decoy.get(), F_SETLEASE, F_WRLCK) == 0;
+}
+
 }  // namespace
 
 DecoyRelay::~DecoyRelay() {
     pass_on();
     std::error_code ignored;
     std::filesystem::remove_all(folder_, ignored);
+}
+
+void DecoyRelay::limit(std::function<void(const std::string& cause)> on_too_much) {
+    weighing_ = loop_.every(relay_interval, [this, on_too_much = std::move(on_too_much)] {
+        std::error_code ignored;
+        if (std::filesystem::exists(folder_ + ".begun", ignored)) return weighing_.cancel();
+        int64_t total = 0;
+        std::pair<int64_t, std::string> largest;
+        for (const auto& entry : std::filesystem::directory_iterator(folder_, ignored)) {
+            struct stat status {};
+            if (entry.path().has_extension() || ::stat(entry.path().c_str(), &status) != 0) continue;
+            total += status.st_blocks * 512;
+            largest = std::max(largest, {status.st_blocks * 512, entry.path()});
+        }
+        if (total < (int64_t{1} << 20) || total <= node_headroom().bytes) return;
+        const std::string cause = fmt::format(
+            "what it writes to {} before its first epoch does not fit in memory; write it under ductile_is_fresh()",
+            std::filesystem::read_symlink(largest.second + ".path", ignored).native());
+        const auto report = on_too_much;
+        weighing_.cancel();
+        report(cause);
+    });
 }
 
 void DecoyRelay::follow(const std::string& path, int64_t offset) {
@@ -55,8 +87,13 @@ void DecoyRelay::follow_the_rest() {
 }
 
 void DecoyRelay::pass_on() {
-    for (auto& [path, offset] : offsets_) {
-        offset = append_rest(fmt::format("{}/{:016x}", folder_, file_key(path.c_str())), offset, path);
+    for (auto entry = offsets_.begin(); entry != offsets_.end();) {
+        auto& [path, offset] = *entry;
+        const std::string decoy = fmt::format("{}/{:016x}", folder_, file_key(path.c_str()));
+        const bool is_over = is_abandoned(decoy);
+        offset = append_rest(decoy, offset, path);
+        if (is_over) ::unlink(decoy.c_str());
+        entry = is_over ? offsets_.erase(entry) : std::next(entry);
     }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <string>
 
@@ -18,6 +19,9 @@ public:
     DecoyRelay(const DecoyRelay&) = delete;
     DecoyRelay& operator=(const DecoyRelay&) = delete;
 
+    /// Decoys are in memory. This calls `on_too_much` with a cause if they take more than is left, before the first
+    /// epoch.
+    void limit(std::function<void(const std::string& cause)> on_too_much);
     /// What the decoy of that file has beyond `offset` belongs in the file.
     void follow(const std::string& path, int64_t offset);
     /// The same for all of each decoy that is not followed yet.
@@ -30,6 +34,7 @@ private:
     std::string folder_;
     std::map<std::string, int64_t> offsets_;  ///< By the path of the real file.
     io::Watch polling_;
+    io::Watch weighing_;
 };
 
 }  // namespace ductile::agent

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "agent/files/launching.hpp"
@@ -53,7 +54,10 @@ JobFiles::JobFiles(Node& node, JobId job, const JobSpec& spec, OnFailed on_faile
           if (!is_own) return;
           if (news_.empty()) sending_ = node_.loop().after(Duration::zero(), [this] { send_news(); });
           news_[path] = facts;
-      }) {}
+      }) {
+    if (!spec_.resume) return;
+    for (const auto& [path, facts] : parse_outputs(spec_.resume->files)) known_.learn(path, facts);
+}
 
 const std::string& JobFiles::folder() {
     if (!folder_) folder_.emplace(node_.scratch());
@@ -78,14 +82,19 @@ void JobFiles::admit(const Member& member, bool restores, Variables& variables) 
     const int group = member.seat.group;
     if (const std::string obstacle = obstacle_to_start(group); !obstacle.empty()) throw Error(obstacle);
 
-    Start start = start_afresh;
-    if (member.role != Role::founder || restores || spec_.mode == Mode::restart) {
-        start = has_epochs() ? start_joining : start_again;
-    }
+    if (const std::string obstacle = restores ? outputs_.obstacle_to_restoring() : ""; !obstacle.empty())
+        throw Error(obstacle);
+    outputs_.review_empty_logs();
+
+    Start start = restores ? start_restoring : start_afresh;
+    if (member.role != Role::founder || spec_.mode == Mode::restart) start = has_epochs() ? start_joining : start_again;
     const MemberId id = member.seat.member;
     preload_file_watcher(folder(), variables);
     variables[FILES_VARIABLE] = fmt::format("{} {} {}", static_cast<int>(start), id, folder());
     users_.try_emplace(id, group, start, node_.loop(), fmt::format("{}/{}", folder(), id));
+    if (start == start_joining) {
+        users_.at(id).relay.limit([this, id](const std::string& cause) { on_failed_(id, "cannot join: " + cause); });
+    }
 
     // A static program loads no library, and tells of nothing itself.
     const std::string program = tidy_path(program_of(spec_.groups.at(group), variables));
@@ -100,6 +109,7 @@ void JobFiles::member_ended(const Member& member, bool was_killed) {
     // A restored rank that never gets to an epoch may have said why in its log.
     if (member.running_epoch >= 0 || (member.role == Role::founder && !was_killed))
         user->second.relay.follow_the_rest();
+    outputs_.member_ended(user->first);
     users_.erase(user);
 }
 
@@ -112,14 +122,13 @@ void JobFiles::look_for_logs(const std::map<MemberId, Member>& members) {
     if (has_epochs()) return;
     catch_up();
     const ProcessTable table;
+    std::vector<std::string> open_files;
     for (const auto& [id, member] : members) {
         for (const int pid : table.family(member.process->pid())) {
-            for (const std::string& path : files_being_written(pid)) {
-                // This leaves out MPI's shared memory, and the inputs that Fortran opens for writing.
-                if (known_.was_written_here(path)) known_.learn(path, {.is_held_open = true});
-            }
+            std::ranges::copy(files_being_written(pid), std::back_inserter(open_files));
         }
     }
+    outputs_.note_resize(open_files);
     send_news();
 }
 
@@ -133,8 +142,19 @@ void JobFiles::hear(const FileNote& note, const std::string& path) {
             return known_.note_truncation(path, note.member);
         case note_shared:
             return known_.learn(path, {.is_written = true});
+        case note_appended:
+            if (!has_epochs()) outputs_.note_appending(path);
+            return known_.note_writing(path);
+        case note_preamble:
+            return outputs_.note_preamble(path, note.size);
+        case note_log:
+            return outputs_.add_to_list(note.member, path, FileUse::log);
         case note_rewound:
-            return known_.learn(path, {.is_rewound = true});
+            return outputs_.add_to_list(note.member, path, FileUse::rewound);
+        case note_compressed:
+            return outputs_.add_to_list(note.member, path, FileUse::compressed);
+        case note_listed:
+            return outputs_.end_list(note.member, note.size != 0);
         case note_decoy:
             return user->second.relay.follow(path, note.size);
         default:
@@ -145,7 +165,7 @@ void JobFiles::hear(const FileNote& note, const std::string& path) {
 void JobFiles::hear_of_reading(const FileNote& note, const std::string& path, const User& user) {
     const FileStamp stamp{note.size, note.modified, note.changed};
     // The files were looked at before it started, but they may have changed since.
-    if (user.start == start_joining && !spec_.allows_changes && known_.is_constant(path)) {
+    if (user.comes_later() && !spec_.allows_changes && known_.is_constant(path)) {
         const bool is_missing = note.kind == note_missing;
         if (is_missing || known_.differs(path, stamp)) {
             return on_failed_(note.member, "cannot join: " + describe_change({path}, is_missing ? "gone" : "changed"));
@@ -155,7 +175,7 @@ void JobFiles::hear_of_reading(const FileNote& note, const std::string& path, co
 }
 
 void JobFiles::add_reading(NoteKind kind, const std::string& path, const FileStamp& stamp, const User& user) {
-    if (read_here_.contains(path) || (user.start == start_joining && known_.has_been_read(path))) {
+    if (read_here_.contains(path) || (user.comes_later() && known_.has_been_read(path))) {
         known_.learn(path, {.groups = {user.group}});
         // A program that reads a file again while it runs is steered by it, and a restart changes nothing in that.
         if (kind != note_code && !has_epochs() && known_.differs(path, stamp)) known_.learn(path, {.is_written = true});
@@ -171,11 +191,22 @@ void JobFiles::add_reading(NoteKind kind, const std::string& path, const FileSta
 
 /// For the library, which has to know at once.
 void JobFiles::publish(const std::string& path, const FileFacts& facts) {
-    if (!folder_ || !(facts.is_written || facts.is_rewound || facts.is_held_open)) return;
+    if (!folder_ ||
+        !(facts.is_written || facts.use != FileUse::none || facts.use_number > 0 || !facts.preambles.empty()))
+        return;
     const std::string stem = fmt::format("{}/{:016x}", folder_->path(), file_key(path.c_str()));
+    // With epochs, the process itself says whether it has opened the file before.
+    const bool is_rewritten = !has_epochs() && (facts.is_overwritten || !facts.versions.empty());
+    const bool is_log = (facts.use == FileUse::log || facts.use == FileUse::empty_log) && !is_rewritten;
     set_marker(stem + FACT_WRITTEN, facts.is_written);
-    set_marker(stem + FACT_REWOUND, facts.is_rewound);
-    set_marker(stem + FACT_LOG, facts.is_held_open && !facts.is_overwritten && facts.versions.empty());
+    set_marker(stem + FACT_REWOUND, facts.use == FileUse::rewound);
+    set_marker(stem + FACT_PREAMBLE, facts.is_preamble());
+    for (const int64_t digest : facts.preambles) {
+        if (digest != 0)
+            set_marker(fmt::format("{}.{:016x}", stem, static_cast<uint64_t>(digest)), facts.is_preamble());
+    }
+    set_marker(stem + FACT_LOG, is_log);
+    if (is_log) set_marker(folder_->path() + "/logs", true);
 }
 
 void JobFiles::send_news() {

@@ -10,6 +10,7 @@
 #include "agent/files/decoy_relay.hpp"
 #include "agent/files/known_files.hpp"
 #include "agent/files/note_pipe.hpp"
+#include "agent/files/outputs.hpp"
 #include "agent/member.hpp"
 #include "agent/node.hpp"
 
@@ -41,6 +42,8 @@ private:
     struct User {
         User(int its_group, Start its_start, io::EventLoop& loop, std::string decoys)
             : group(its_group), start(its_start), relay(loop, std::move(decoys)) {}
+        bool comes_later() const { return start == start_joining || start == start_restoring; }
+
         int group;
         Start start;
         DecoyRelay relay;
@@ -62,6 +65,7 @@ private:
     std::optional<NotePipe> notes_;
     std::map<MemberId, User> users_;
     KnownFiles known_;
+    Outputs outputs_{known_};
     std::set<std::string> read_here_;
     FileTable news_;
     io::Watch sending_;

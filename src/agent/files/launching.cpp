@@ -61,9 +61,16 @@ bool is_within_reach(const GroupSpec& group, const std::string& path, const std:
         return !folder.empty() && file.starts_with((folder / "").native());
     };
     if (is_below(target, directory) || is_below(path, directory) || is_below(path, group.directory)) return true;
-    return std::ranges::any_of(group.command, [&](const std::string& word) {
-        return fs::equivalent(directory / word, target, ignored) ||
-               fs::equivalent(directory / word.substr(word.find('=') + 1), target, ignored);
+    // `../case` leads to `../case/input`, and to `../case.inp`.
+    const auto leads_to_it = [&](const std::string& name) {
+        if (name.empty()) return false;
+        const fs::path named = fs::weakly_canonical(directory / name, ignored);
+        return fs::equivalent(named, target, ignored) ||
+               (named.has_relative_path() && target.starts_with(named.native()));
+    };
+    return std::any_of(group.command.begin() + 1, group.command.end(), [&](const std::string& word) {
+        return leads_to_it(word) || leads_to_it(word.substr(word.find('=') + 1)) ||
+               (word.size() > 2 && word.starts_with('-') && leads_to_it(word.substr(2)));
     });
 }
 

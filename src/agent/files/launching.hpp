@@ -15,7 +15,8 @@ void preload_file_watcher(const std::string& folder, Variables& variables);
 /// The absolute path of the program that the group's command starts; empty if there is none.
 std::string program_of(const GroupSpec& group, const Variables& variables);
 
-/// Whether a file is below the group's directory or named in its command. `target` is its path without links.
+/// Whether a file is below the group's directory, or an argument of its command leads to it.
+/// `target` is its path without links.
 bool is_within_reach(const GroupSpec& group, const std::string& path, const std::string& target);
 
 /// The regular files that a process has open for writing.

@@ -47,6 +47,9 @@ struct FortranRuntime {
     void (*inquire)(IoStatement*);
     void (*backspace)(IoStatement*);
     void (*flush)(int32_t* unit);
+    int64_t (*tell)(int32_t* unit);
+    void (*seek)(int32_t* unit, int64_t* offset, int32_t* whence, int32_t* status);
+    bool shares_input;  ///< Unit 5 reads through C's stdin.
 };
 
 /// Python packages bring copies of their own.
@@ -78,6 +81,8 @@ int release_unit_lock(pthread_mutex_t* mutex) {
 }
 
 std::atomic<bool> unit_5_has_ended{false};
+/// Where unit 5 stands for as long as it has read nothing from a file.
+int64_t unit_5_start = 0;
 
 /// What libgfortran has read ahead cannot be seen, so it gets one byte at a time.
 ssize_t read_for_unit(int descriptor, void* data, size_t size) {
@@ -127,14 +132,17 @@ std::vector<FortranRuntime> known_fortran_runtimes() {
 void watch_fortran_units(const LoadedObject& object) {
     const std::string_view name = object.file_name();
     if (!name.starts_with("libgfortran") || name.find(".so.5") == std::string_view::npos) return;
+    // From a regular file, which only a wrapper gives to a rank, the library would take a short read for the end.
+    const bool shares_input = !is_regular_file(STDIN_FILENO);
     const FortranRuntime runtime{
         .inquire = reinterpret_cast<void (*)(IoStatement*)>(object.definition_of("_gfortran_st_inquire")),
         .backspace = reinterpret_cast<void (*)(IoStatement*)>(object.definition_of("_gfortran_st_backspace")),
-        .flush = reinterpret_cast<void (*)(int32_t*)>(object.definition_of("_gfortran_flush_i4"))};
+        .flush = reinterpret_cast<void (*)(int32_t*)>(object.definition_of("_gfortran_flush_i4")),
+        .tell = reinterpret_cast<decltype(FortranRuntime::tell)>(object.definition_of("_gfortran_ftell")),
+        .seek = reinterpret_cast<decltype(FortranRuntime::seek)>(object.definition_of("_gfortran_fseek_sub")),
+        .shares_input = shares_input};
     if (runtime.inquire == nullptr || runtime.backspace == nullptr || runtime.flush == nullptr) return;
 
-    // From a regular file, which no agent gives to a rank, the library would take a short read for the end.
-    const bool shares_input = !is_regular_file(STDIN_FILENO);
     object.for_each_import([&](const Import& import) {
         const std::string_view symbol = import.symbol;
         if (symbol == "pthread_mutex_trylock") object.redirect(import, reinterpret_cast<void*>(try_unit_lock));
@@ -152,6 +160,24 @@ void flush_fortran_units() {
         const int descriptor = std::stoi(entry.path().filename());
         if (!is_regular_file(descriptor) || (::fcntl(descriptor, F_GETFL) & O_ACCMODE) == O_RDONLY) continue;
         for (const FortranRuntime& runtime : runtimes) flush_unit_of(runtime, descriptor, entry.path());
+    }
+}
+
+std::optional<int64_t> fortran_input_position() {
+    for (const FortranRuntime& runtime : known_fortran_runtimes()) {
+        int32_t unit = 5;
+        if (runtime.shares_input || runtime.tell == nullptr) continue;
+        if (const int64_t position = runtime.tell(&unit); position != unit_5_start) return position;
+    }
+    return std::nullopt;
+}
+
+void move_fortran_input(int64_t position) {
+    unit_5_start = fortran_input_position() ? -1 : position;
+    for (const FortranRuntime& runtime : known_fortran_runtimes()) {
+        int32_t unit = 5;
+        int32_t whence = SEEK_SET;
+        if (!runtime.shares_input && runtime.seek != nullptr) runtime.seek(&unit, &position, &whence, nullptr);
     }
 }
 

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
+
 #include "client/loaded_objects.hpp"
 
 namespace ductile::client {
@@ -9,6 +12,11 @@ namespace ductile::client {
 void watch_fortran_units(const LoadedObject& object);
 
 void flush_fortran_units();
+
+/// These two are for a regular file on descriptor 0, where unit 5 has a buffer and a position of its own. The first
+/// gives nothing if it has not read.
+std::optional<int64_t> fortran_input_position();
+void move_fortran_input(int64_t position);
 
 /// Lets unit 5 read on after it has met the end of the file.
 void forget_fortran_input();

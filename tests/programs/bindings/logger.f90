@@ -21,6 +21,7 @@ program logger
 
     open (10, file="plain.log")
     write (10, "(a)") "header"
+    call dump()
     call ductile_init()
     call ductile_track_replicated("step", step)
     if (ductile_member_id() > 1) write (10, "(a)") "a line that stays in a newcomer's buffer"
@@ -52,6 +53,9 @@ program logger
                 write (11, "(i0)") step
                 write (replaced, "(i0)") step
                 write (binary) step
+                write (12, "(i0)") step
+                write (13) step
+                call dump()
                 if (step == first + 3) write (error_unit, "(2(a, i0))") "epoch ", ductile_epoch(), " pid ", process_id()
                 inquire (file="stop", exist=stops)
             end if
@@ -62,4 +66,10 @@ program logger
     end do
     if (.not. ductile_has_left() .and. rank == 0) write (error_unit, "(a, i0)") "steps ", step
     call ductile_finalize()
+contains
+    subroutine dump()
+        open (14, file="state")
+        write (14, *) step
+        close (14)
+    end subroutine
 end program
