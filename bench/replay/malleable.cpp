@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "core/policy.hpp"
+#include "core/scheduling/policy.hpp"
 #include "schedulers.hpp"
 
 namespace ductile::replay {
@@ -74,14 +74,14 @@ private:
             const double first_since = std::max(first_left_, jobs_[queue_[0].job].arrival);
             applicants[0].waited = std::chrono::round<Duration>(std::chrono::duration<double>(now_ - first_since));
         }
-        std::vector<core::Tenant> tenants;
+        std::vector<core::ReclaimCandidate> candidates;
         int coming = 0;
         for (const Active& job : running_) {
-            tenants.push_back({.size = job.size, .sizes = job.resizing ? SizeSet::exactly(job.size) : job.sizes});
+            candidates.push_back({.size = job.size, .sizes = job.resizing ? SizeSet::exactly(job.size) : job.sizes});
             coming += job.held - job.size;
         }
-        const core::Admission admission = core::admit(applicants, tenants, free_, coming);
-        for (size_t i = 0; i < tenants.size(); ++i) resize(running_[i], admission.sizes[i]);
+        const core::Admission admission = core::admit(applicants, candidates, free_, coming);
+        for (size_t i = 0; i < candidates.size(); ++i) resize(running_[i], admission.sizes[i]);
 
         first_new_ = running_.size();
         for (size_t i = 0; i < queue_.size(); ++i) {

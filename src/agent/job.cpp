@@ -8,7 +8,6 @@
 
 #include "agent/process_table.hpp"
 #include "base/error.hpp"
-#include "model/plain_program.hpp"
 
 namespace ductile::agent {
 namespace {
@@ -118,8 +117,7 @@ void Job::handle(const StartMembers& start) {
                 world = make_world(fmt::format("from-{}", start.seats.front().member), start.seats, leaving);
             }
             launch(members_.at(id), world);
-            if (restarts() && start.role == Role::founder)
-                node_.send(MemberRunning{.job = id_, .member = id, .epoch = epoch_});
+            if (restarts() && start.role == Role::founder) node_.send(MembersRunning{id_, epoch_, {{id}}});
         } catch (const io::StartError& error) {
             end_member(id, {.status = error.status, .start_error = error.what()});
         } catch (const Error& error) {
@@ -262,7 +260,7 @@ void Job::handle(const SignalJob& signal) {
 }
 
 void Job::handle(const CloseJob& close) {
-    while (!plain_.idle.empty()) end_idle(*plain_.idle.begin());
+    plain_.idle.clear();
     const bool was_closing = std::exchange(is_closing_, true);
     for (auto& [id, member] : members_) {
         if (close.relaunches && !was_closing) member.was_closed = !is_dying(member.process->pid());
@@ -316,7 +314,7 @@ void Job::mpi_state_changed(MemberId id, MpiState state) {
     if (std::exchange(member->has_entered_mpi, true) || member->is_newcomer) return;
     report(*member, Milestone::entered_mpi);
     if (member->rank == 0 && member->link && !member->link->is_welcomed()) {
-        node_.send(MemberWarned{.job = id_, .topic = plain_program_topic});
+        node_.send(PlainProgramSeen{id_});
     }
 }
 

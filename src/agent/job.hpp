@@ -15,7 +15,7 @@
 #include "agent/member.hpp"
 #include "agent/outreach.hpp"
 #include "agent/plain_part.hpp"
-#include "core/gate.hpp"
+#include "link/gate.hpp"
 #include "model/program_messages.hpp"
 #include "model/resize_messages.hpp"
 #include "model/stream_messages.hpp"
@@ -87,7 +87,7 @@ private:
 
     // job_resize.cpp
     void prepare_worlds(Round& round);
-    void carry_out(const core::Gate::Answers& answers);
+    void carry_out(const link::Gate::Answers& answers);
     void count_steps(const Member& member);
 
     // job_resources.cpp
@@ -151,7 +151,7 @@ private:
     std::optional<pmi::Protocol> protocol_;  ///< What its MPI speaks, once that is known.
     int epoch_ = 0;                          ///< The latest that was committed.
     std::map<MemberId, Member> members_;
-    core::Gate gate_;
+    link::Gate gate_;
     JobSnapshots snapshots_{{node_, id_, spec_, members_, gate_, clock_origin_}};
     std::optional<Round> round_;
     std::optional<Packet> cross_;  ///< Of the latest commit.

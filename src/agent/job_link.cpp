@@ -127,13 +127,8 @@ void Job::hear(Member& member, const link::Vetted& vetted) {
 }
 
 void Job::hear(Member& member, const link::Running& running) {
-    node_.send(MemberRunning{.job = id_,
-                             .member = member.seat.member,
-                             .epoch = epoch_,
-                             .agree = running.agree,
-                             .drain = running.drain,
-                             .renew = running.renew,
-                             .fill = running.fill});
+    node_.send(
+        MembersRunning{id_, epoch_, {{member.seat.member, running.agree, running.drain, running.renew, running.fill}}});
     member.running_epoch = epoch_;
     member.retire_worlds(1);
     member.rank == 0 ? count_steps(member) : member.input.reset();

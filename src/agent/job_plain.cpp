@@ -79,6 +79,7 @@ void Job::run_plain(const Seats& seats, Role role) {
             processes.emplace_back(id_, seat.member);
         }
     }
+    MembersRunning running{id_, epoch_};
     bool is_bound = false;
     for (const Seat& seat : seats) {
         if (!is_here(seat)) continue;
@@ -94,17 +95,18 @@ void Job::run_plain(const Seats& seats, Role role) {
                 node_.binder().add(processes, spec_.binding == Binding::core, plain_.slots_each);
             }
             if (member != nullptr && !member->process) launch(*member, nullptr);
-            node_.send(MemberRunning{.job = id_, .member = seat.member, .epoch = epoch_});
+            running.members.push_back({seat.member});
         } catch (const io::StartError& error) {
             end_member(seat.member, {.status = error.status, .start_error = error.what()});
         } catch (const Error& error) {
             end_member(seat.member, {.status = 126, .start_error = error.what()});
         }
     }
+    node_.send(running);
 }
 
 void Job::hold_plain(const Hold& hold) {
-    Held held{.job = id_, .round = hold.round};
+    Held held{.job = id_, .round = link::Round::of_resize(hold.round)};
     try {
         stage_map(hold.epoch, hold.after);
     } catch (const Error& error) {

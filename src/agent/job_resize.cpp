@@ -19,7 +19,7 @@ void Job::handle(const Hold& hold) {
     files_.look_for_logs(members_);
     if (is_plain()) return hold_plain(hold);
     if (restarts()) return hold_restart(hold);
-    Held held{.job = id_, .round = hold.round};
+    Held held{.job = id_, .round = link::Round::of_resize(hold.round)};
     try {
         const link::Cross plan{hold.epoch, roster_of(hold.before), roster_of(hold.between), roster_of(hold.after)};
         prepare_worlds(round_.emplace(Round{hold, plan}));
@@ -32,7 +32,7 @@ void Job::handle(const Hold& hold) {
     for (const Seat& seat : hold.before) {
         if (const Member* member = find(seat.member)) pages[seat.member] = &member->link->page();
     }
-    held.calls = gate_.hold(hold.round, std::move(pages));
+    held.calls = gate_.hold(link::Round::of_resize(hold.round), std::move(pages));
     node_.send(held);
 }
 
@@ -52,13 +52,13 @@ void Job::prepare_worlds(Round& round) {
 }
 
 void Job::handle(const Limit& limit) {
-    if (is_plain() || restarts()) return node_.send(Arrived{id_, limit.round, Arrival::node});
+    if (is_plain() || restarts()) return node_.send(Arrived{id_, limit.round, link::Arrival::node});
     carry_out(gate_.limit(limit.round, limit.calls));
 }
 
 void Job::handle(const Vet& vet) {
     if (is_plain() || restarts()) return node_.send(Vetted{id_, vet.round});
-    const core::Gate::Answers answers = gate_.vet(vet.round);
+    const link::Gate::Answers answers = gate_.vet(vet.round);
     const Packet order = link::Vet{vet.round, round_ ? std::optional(round_->plan) : std::nullopt, vet.rooms};
     for (const MemberId id : answers.vet) members_.at(id).link->send(order);
     carry_out(answers);
@@ -66,21 +66,22 @@ void Job::handle(const Vet& vet) {
 
 void Job::handle(const Release& release) {
     if (is_plain()) return release_plain(release.round);
-    if (!gate_.is_undecided(release.round)) return;
-    carry_out(gate_.release(release.round));
+    if (!gate_.is_undecided(link::Round::of_resize(release.round))) return;
+    carry_out(gate_.release(link::Round::of_resize(release.round)));
     round_.reset();
 }
 
 void Job::handle(const Commit& commit) {
     if (is_plain()) return commit_plain(commit.round);
     if (restarts()) return commit_restart(commit.round);
-    if (!round_ || !gate_.is_undecided(commit.round)) return;
+    if (!round_ || !gate_.is_undecided(link::Round::of_resize(commit.round))) return;
     const Round round = *std::exchange(round_, std::nullopt);
     const Hold& hold = round.hold;
     epoch_ = hold.epoch;
     step_counting_.cancel();
     cross_.emplace(round.plan);
-    for (const MemberId id : gate_.commit(commit.round).cross) members_.at(id).link->send(*cross_);
+    for (const MemberId id : gate_.commit(link::Round::of_resize(commit.round)).cross)
+        members_.at(id).link->send(*cross_);
 
     if (hands_over()) line_up_heirs(hold);
     for (auto& [id, member] : members_) {
@@ -98,7 +99,7 @@ void Job::handle(const Commit& commit) {
     publish_map();
 }
 
-void Job::carry_out(const core::Gate::Answers& answers) {
+void Job::carry_out(const link::Gate::Answers& answers) {
     for (const MemberId id : answers.pass) members_.at(id).link->send(link::Pass{});
     if (answers.arrived) node_.send(Arrived{id_, gate_.round(), *answers.arrived});
     if (answers.vetted) node_.send(Vetted{id_, gate_.round(), *answers.vetted});

@@ -53,7 +53,7 @@ void Job::hold_restart(const Hold& hold) {
     plain_.hold = hold;
     // A program sets its handler some time after it has started. Giving up before the coordinator names the cause.
     const auto answer = [this, deadline = monotonic_now() + spec_.resize_timeout / 2] {
-        Held held{.job = id_, .round = plain_.hold->round};
+        Held held{.job = id_, .round = link::Round::of_resize(plain_.hold->round)};
         if (!spec_.stop.file.empty() && is_here(plain_.hold->before.front())) {
             held.error = obstacle_to_creating(spec_.stop.file);
         }

@@ -21,14 +21,14 @@ void JobSnapshots::handle(const HoldForSnapshot& hold) { saving_ = std::make_uni
 void JobSnapshots::handle(const SaveSnapshot& save) {
     if (!is_saving(save.number)) return;
     saving_->begin(save);
-    for (const MemberId id : host_.gate.commit(round_of_snapshot(save.number)).cross) {
+    for (const MemberId id : host_.gate.commit(link::Round::of_snapshot(save.number)).cross) {
         saving_->tell_to_save(host_.members.at(id));
     }
 }
 
 void JobSnapshots::handle(const EndSnapshot& end) {
     if (!is_saving(end.number)) return;
-    for (const MemberId id : host_.gate.release(round_of_snapshot(end.number)).pass) {
+    for (const MemberId id : host_.gate.release(link::Round::of_snapshot(end.number)).pass) {
         host_.members.at(id).link->send(link::Pass{});
     }
     saving_->end(end.suspends);

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "agent/member.hpp"
-#include "core/gate.hpp"
+#include "link/gate.hpp"
 #include "model/snapshot_messages.hpp"
 
 namespace ductile::agent {
@@ -21,7 +21,7 @@ public:
         JobId job;
         const JobSpec& spec;
         std::map<MemberId, Member>& members;
-        core::Gate& gate;
+        link::Gate& gate;
         Time clock_origin;
     };
 

@@ -22,7 +22,7 @@ Saving::Saving(const JobSnapshots::Host& host, const HoldForSnapshot& hold)
         const auto member = host_.members.find(rank.member);
         if (member != host_.members.end()) pages[rank.member] = &member->second.link->page();
     }
-    const int round = round_of_snapshot(hold.number);
+    const auto round = link::Round::of_snapshot(hold.number);
     host_.node.send(Held{.job = hold.job, .round = round, .calls = host_.gate.hold(round, std::move(pages))});
 }
 

@@ -37,6 +37,13 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
     return text;
 }
 
+std::string name_some(std::vector<std::string> names) {
+    if (names.size() <= most_names_shown) return join(names, ", ");
+    const size_t more = names.size() - most_names_shown;
+    names.resize(most_names_shown);
+    return join(names, ", ") + " and " + std::to_string(more) + " more";
+}
+
 std::string counted(long long count, std::string_view noun) {
     return std::to_string(count).append(" ").append(noun).append(count == 1 ? "" : "s");
 }

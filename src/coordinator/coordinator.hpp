@@ -8,7 +8,7 @@
 
 #include "base/descriptor.hpp"
 #include "batch/scheduler.hpp"
-#include "core/settings.hpp"
+#include "core/state/settings.hpp"
 
 namespace ductile::coordinator {
 

@@ -9,7 +9,7 @@
 #include <ctime>
 
 #include "base/error.hpp"
-#include "core/keeper.hpp"
+#include "core/state/checkpoint_codec.hpp"
 #include "io/connection.hpp"
 #include "io/descriptors.hpp"
 
@@ -69,7 +69,7 @@ std::optional<JournalContents> read_contents(const std::string& path, bool is_wh
     }
     JournalContents contents;
     std::string_view body = charter->body();
-    core::Keeper::load(body, contents.charter);
+    contents.charter = core::checkpoint::load<Charter>(body);
 
     // Its coordinator wrote to it at least ten times within the timeout.
     const Duration patience = contents.charter.options.patience();
@@ -115,7 +115,7 @@ bool has_journal(const io::PoolFolder& pool) {
 JournalWriter::JournalWriter(const io::PoolFolder& pool, const Charter& charter, const Packet& checkpoint)
     : path_(path_in(pool)) {
     std::string body;
-    core::Keeper::save(body, charter);
+    core::checkpoint::save(body, charter);
     const std::string bytes = first_line() + framed({"charter", std::move(body)}) + framed(checkpoint);
     io::replace_file(path_, bytes);
     size_ = checkpoint_size_ = bytes.size();

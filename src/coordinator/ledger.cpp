@@ -253,10 +253,8 @@ void Ledger::compact_journal() {
     if (journal_ && journal_->size() < 2 * journal_->checkpoint_size() + slack) return;
     if (logic_.state().stopped || time_ < next_compaction_) return;
     next_compaction_ = time_ + between_compactions;
-    std::optional<std::string> logic = logic_.checkpoint();
-    if (!logic) return;
 
-    Checkpoint checkpoint{std::move(*logic), time_, wall_time_, next_link_, log_.count()};
+    Checkpoint checkpoint{logic_.checkpoint(), time_, wall_time_, next_link_, log_.count()};
     for (const Packet& order : open_orders_) checkpoint.open_orders.push_back({order.kind(), order.body()});
     for (const auto& [link, live] : sessions_) {
         KeptSession& kept = checkpoint.sessions[link];

@@ -6,7 +6,13 @@
 
 #include "base/error.hpp"
 #include "core/coordinator_parts.hpp"
-#include "core/naming.hpp"
+#include "core/job/dispatch.hpp"
+#include "core/job/ending.hpp"
+#include "core/job/size_requests.hpp"
+#include "core/job/start.hpp"
+#include "core/job/suspension.hpp"
+#include "core/scheduling/relaunch.hpp"
+#include "core/state/naming.hpp"
 #include "model/log_events.hpp"
 #include "model/stream_messages.hpp"
 
@@ -15,11 +21,11 @@ namespace {
 
 /// An error in one job's affairs ends that job, and not its agent's link or the pool.
 template <class Work>
-void confine_to(Job& job, Work work) {
+void confine_to(Context& context, Job& job, Work work) {
     try {
         work();
     } catch (const std::exception& error) {
-        job.end(1, fmt::format("the coordinator cannot serve it: {}", error.what()));
+        end_job(context, job, 1, fmt::format("the coordinator cannot serve it: {}", error.what()));
     }
 }
 
@@ -29,7 +35,7 @@ void Coordinator::Parts::from_shell(const Packet& packet) {
     if (queue.receive(packet)) return;
     if (const auto ended = packet.as<LaunchEnded>()) return nodes.receive(*ended);
     if (const auto resumed = packet.as<PoolResumed>()) {
-        for (auto& [id, job] : jobs) job.make_up_for(resumed->absence, resumed->restarted);
+        for (auto& [id, job] : jobs) make_up_for(job, resumed->absence, resumed->restarted);
         queue.make_up_for(resumed->absence, resumed->restarted);
         return context.record(*resumed);
     }
@@ -43,19 +49,17 @@ void Coordinator::Parts::from_agent(const std::string& node, const Packet& packe
     if (const auto evicted = packet.as<NodeEvicted>()) {
         return drains.evict(node, evicted->cause, context.settings().eviction_time);
     }
-    if (kin.receive(node, packet)) return;
+    if (dynamic_processes.receive(node, packet)) return;
     // All other messages of an agent begin with the id of a job, which may have ended meanwhile.
-    std::string_view body = packet.body();
-    const auto job = jobs.find(binary::read<JobId>(body));
+    const auto job = jobs.find(job_of(packet));
     if (job == jobs.end()) return;
     bool is_understood = true;
-    confine_to(job->second, [&] {
+    confine_to(context, job->second, [&] {
         if (tuner.overhear(job->second, packet)) return;
         if (const auto bid = packet.as<GroupBids>()) {
-            return QueueOffers::is_ours(bid->offer) ? queue.receive(job->second, *bid)
-                                                    : offers.receive(job->second, *bid);
+            return queue.has_offer(*bid) ? queue.receive(job->second, *bid) : offers.receive(job->second, *bid);
         }
-        is_understood = job->second.receive_from_agent(node, packet);
+        is_understood = receive_from_agent(context, job->second, node, packet);
     });
     if (!is_understood) throw Error(fmt::format("misplaced message '{}'", packet.kind()));
 }
@@ -82,47 +86,55 @@ void Coordinator::Parts::from_stranger(LinkId link, const Packet& packet) {
 }
 
 Job* Coordinator::Parts::job_of_client(LinkId link) {
-    const auto found = std::ranges::find_if(jobs, [link](const auto& job) { return job.second.client() == link; });
+    const auto found = std::ranges::find_if(jobs, [link](const auto& job) { return job.second.client == link; });
     return found == jobs.end() ? nullptr : &found->second;
 }
 
 Job& Coordinator::Parts::job_named(const std::string& name) {
     for (auto job = jobs.rbegin(); job != jobs.rend(); ++job) {
-        if (job->second.spec().name == name) return job->second;
+        if (job->second.spec.name == name) return job->second;
     }
-    throw InputError(fmt::format("no job named '{}' runs in pool {}", name, context.state().name));
+    throw InputError(fmt::format("no job named '{}' runs in pool {}", name, context.pool().name));
 }
 
 void Coordinator::Parts::refuse_if_stopping() const {
-    if (stopping) throw Error(fmt::format("pool {} is stopping", context.state().name));
+    if (state.is_stopping) throw Error(fmt::format("pool {} is stopping", context.pool().name));
 }
 
 void Coordinator::Parts::serve(LinkId link, const Submit& submit) {
     refuse_if_stopping();
-    const PoolState& pool = context.state();
-    if (pool.is_private && last_job > 0) {
+    const PoolState& pool = context.pool();
+    if (pool.is_private && state.last_job > 0) {
         throw InputError(fmt::format("pool {} belongs to one job; share one from `ductile pool start`", pool.name));
     }
     // A job whose `ductile run` was killed may take a while to end. Its name is free meanwhile.
     const auto holds_name = [&](const auto& job) {
-        return job.second.spec().name == submit.spec.name && !job.second.is_closing();
+        return job.second.spec.name == submit.spec.name && !is_in<Closing>(job.second);
     };
     if (std::ranges::any_of(jobs, holds_name)) {
         throw InputError(fmt::format("a job named '{}' runs in pool {} already", submit.spec.name, pool.name));
     }
-    ++last_job;
+    const JobId id = ++state.last_job;
     context.touch();
-    jobs.try_emplace(last_job, context, last_job, submit.spec, link);
+    jobs.emplace(id, submit_job(context, id, submit.spec, link));
 }
 
 void Coordinator::Parts::serve(LinkId link, const Resize& resize) {
     const auto waiter = resize.wait ? std::optional(link) : std::nullopt;
-    job_named(resize.job).request(resize, "user", waiter);
+    request_sizes(context, job_named(resize.job), resize, waiter);
     if (!waiter) context.finish(link, 0);
 }
 
+void Coordinator::Parts::serve(LinkId link, const Cancel& cancel) {
+    cancel_job(context, job_named(cancel.job), link, cancel.signal);
+}
+
+void Coordinator::Parts::serve(LinkId link, const SuspendJob& suspend) {
+    suspend_job(context, job_named(suspend.job), suspend, link);
+}
+
 void Coordinator::Parts::serve(LinkId link, const GetStatus& /*request*/) {
-    context.send(link, context.state());
+    context.send(link, context.pool());
     context.finish(link, 0);
 }
 
@@ -134,33 +146,34 @@ void Coordinator::Parts::serve(LinkId link, const AddNodes& add) {
 void Coordinator::Parts::serve(LinkId link, const StopPool& stop) {
     if (!jobs.empty() && !stop.force) {
         std::vector<std::string> names;
-        for (const auto& [id, job] : jobs) names.push_back(job.spec().name);
-        throw Error(fmt::format("cannot stop pool {}: it runs {}; cancel first, or pass --force", context.state().name,
+        for (const auto& [id, job] : jobs) names.push_back(job.spec.name);
+        throw Error(fmt::format("cannot stop pool {}: it runs {}; cancel first, or pass --force", context.pool().name,
                                 name_some(names)));
     }
-    stoppers.push_back(link);
+    state.stoppers.push_back(link);
     begin_stopping();
 }
 
 void Coordinator::Parts::begin_stopping() {
-    stopping = true;
+    state.is_stopping = true;
     context.touch();
     for (auto& [id, job] : jobs) {
         const char* cause = "its pool was stopped";
-        job.spec().snapshot_dir.empty() ? job.end(128 + SIGTERM, cause) : job.suspend_or_end(cause);
+        job.spec.snapshot_dir.empty() ? end_job(context, job, 128 + SIGTERM, cause)
+                                      : suspend_or_end(context, job, cause);
     }
     nodes.close_doors();
 }
 
 void Coordinator::Parts::review_stopping() {
-    const PoolState& pool = context.state();
-    if (pool.is_private && !stopping) {
+    const PoolState& pool = context.pool();
+    if (pool.is_private && !state.is_stopping) {
         if (const std::string failure = nodes.first_hosts_failure(); !failure.empty()) {
-            for (auto& [id, job] : jobs) job.end(1, failure);
+            for (auto& [id, job] : jobs) end_job(context, job, 1, failure);
         }
-        if (last_job > 0 && jobs.empty()) begin_stopping();
+        if (state.last_job > 0 && jobs.empty()) begin_stopping();
     }
-    if (!stopping || !jobs.empty() || pool.stopped) return;
+    if (!state.is_stopping || !jobs.empty() || pool.stopped) return;
     while (!pool.nodes.empty()) nodes.dismiss(std::string(pool.nodes.begin()->first), "the pool stopped");
     nodes.review();
     drains.review();
@@ -169,26 +182,32 @@ void Coordinator::Parts::review_stopping() {
     // `ductile run` has had its answer by now, and looks for this just before the end of the log.
     if (!leftovers->empty()) context.record(QueueFailed{*leftovers});
     context.record(PoolStopped{});
-    for (const LinkId link : stoppers) context.finish(link, leftovers->empty() ? 0 : 1, *leftovers);
+    for (const LinkId link : state.stoppers) context.finish(link, leftovers->empty() ? 0 : 1, *leftovers);
     context.send(shell_link, Exit{});
 }
 
-Actions Coordinator::Parts::conclude() {
+void Coordinator::Parts::review() {
     while (context.begin_review()) {
         nodes.review();
-        for (auto& entry : jobs) confine_to(entry.second, [&entry] { entry.second.review(); });
+        for (auto& entry : jobs) {
+            confine_to(context, entry.second, [this, &job = entry.second] {
+                review_job(context, job);
+                if (is_relaunching(job)) relaunch_if_it_fits(context, job);
+            });
+        }
         tuner.review();
-        kin.review();
-        std::erase_if(jobs, [](const auto& job) { return job.second.state().phase == JobPhase::ended; });
+        dynamic_processes.review();
+        std::erase_if(jobs, [this](const auto& job) {
+            return is_in<Closing>(job.second) && context.job(job.first).phase == JobPhase::ended;
+        });
         drains.review();
         review_stopping();
         queue.review();
         planner.review();
     }
-    return context.take_actions();
 }
 
-Coordinator::Coordinator(PoolSettings settings) : parts_(new Parts{Context(std::move(settings))}) {}
+Coordinator::Coordinator(PoolSettings settings) : parts_(std::make_unique<Parts>(std::move(settings))) {}
 
 Coordinator::~Coordinator() = default;
 
@@ -197,7 +216,7 @@ Actions Coordinator::start(Time now) {
     context.set_time(now);
     context.record(PoolStarted{.pool = context.settings().name, .is_private = context.settings().is_private});
     parts_->nodes.launch_first_hosts();
-    return parts_->conclude();
+    return parts_->context.take_actions();
 }
 
 Actions Coordinator::receive(LinkId from, const Packet& packet, Time now) {
@@ -218,31 +237,34 @@ Actions Coordinator::receive(LinkId from, const Packet& packet, Time now) {
     } else if (const std::string* node = parts_->nodes.node_at(from)) {
         parts_->from_agent(*node, packet);
     } else if (Job* job = parts_->job_of_client(from)) {
-        if (!job->receive_from_client(packet)) throw Error(fmt::format("misplaced message '{}'", packet.kind()));
+        if (!receive_from_client(parts_->context, *job, packet))
+            throw Error(fmt::format("misplaced message '{}'", packet.kind()));
     } else {
         parts_->from_stranger(from, packet);
     }
-    return parts_->conclude();
+    return parts_->context.take_actions();
 }
 
 Actions Coordinator::link_closed(LinkId link, const std::string& cause, Time now) {
     parts_->context.set_time(now);
     parts_->nodes.link_closed(link, cause);
     for (auto& [id, job] : parts_->jobs) {
-        if (job.client() != link) continue;
-        const char* cause = "its `ductile run` has gone";
-        job.spec().snapshot_dir.empty() ? job.end(128 + SIGHUP, cause) : job.suspend_or_end(cause);
+        if (job.client != link) continue;
+        const char* reason = "its `ductile run` has gone";
+        job.spec.snapshot_dir.empty() ? end_job(parts_->context, job, 128 + SIGHUP, reason)
+                                      : suspend_or_end(parts_->context, job, reason);
     }
-    return parts_->conclude();
+    return parts_->context.take_actions();
 }
 
 Actions Coordinator::tick(Time now) {
     parts_->context.set_time(now);
-    return parts_->conclude();
+    parts_->review();
+    return parts_->context.take_actions();
 }
 
-std::optional<Time> Coordinator::next_deadline() const { return parts_->context.next_deadline(); }
+std::optional<Time> Coordinator::next_deadline() const { return parts_->context.next_review(); }
 
-const PoolState& Coordinator::state() const { return parts_->context.state(); }
+const PoolState& Coordinator::state() const { return parts_->context.pool(); }
 
 }  // namespace ductile::core

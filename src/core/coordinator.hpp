@@ -8,7 +8,8 @@
 
 #include "base/duration.hpp"
 #include "base/packet.hpp"
-#include "core/settings.hpp"
+#include "core/state/action.hpp"
+#include "core/state/settings.hpp"
 #include "model/ids.hpp"
 
 namespace ductile {
@@ -17,16 +18,11 @@ struct PoolState;
 
 namespace ductile::core {
 
-/// A packet for some connections, or for `shell_link` or `log_link`.
-struct Action {
-    std::vector<LinkId> to;
-    Packet packet;
-};
-/// To be carried out in order.
-using Actions = std::vector<Action>;
-
 /// A pool's logic. Messages and the time go in, actions come out; it does no I/O and reads no clock.
 /// A link is an agent's or a command's by its first message.
+///
+/// A message does only what follows from it directly. All else waits for the next `tick`, so that one review serves
+/// any number of messages.
 class Coordinator {
 public:
     explicit Coordinator(PoolSettings settings);
@@ -38,14 +34,14 @@ public:
     Actions receive(LinkId from, const Packet& packet, Time now);
     /// Needed for every link that has delivered a message, unless a Disconnect named it.
     Actions link_closed(LinkId link, const std::string& cause, Time now);
-    /// To be called at `next_deadline`, which any call may change.
+    /// To be called at `next_deadline` or soon after. Any call may change that, also to the present.
     Actions tick(Time now);
     std::optional<Time> next_deadline() const;
 
     const PoolState& state() const;
 
-    /// All that it knows but its settings. Nothing while something short-lived is under way that cannot be kept.
-    std::optional<std::string> checkpoint() const;
+    /// All that it knows but its settings, at any moment.
+    std::string checkpoint() const;
     /// In place of `start`: it then acts as the one would have that gave the checkpoint. Throws Error.
     void restore(std::string_view checkpoint);
 

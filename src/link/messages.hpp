@@ -21,6 +21,7 @@
 #include "base/duration.hpp"
 #include "base/record.hpp"
 #include "base/room.hpp"
+#include "link/round.hpp"
 
 namespace ductile::link {
 
@@ -114,14 +115,14 @@ struct Cross {
 
 /// All ranks are at the agreed call, and get this. They look together for what would fail after the commit.
 struct Vet {
-    int round = 0;
+    Round round;
     std::optional<Cross> plan;  ///< None for a snapshot.
     std::vector<Room> rooms;
     DUCTILE_RECORD("vet", round, plan, rooms)
 };
 
 struct Vetted {
-    int round = 0;
+    Round round;
     std::string obstacle;  ///< Empty for none.
     DUCTILE_RECORD("vetted", round, obstacle)
 };

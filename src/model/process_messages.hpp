@@ -34,7 +34,7 @@ enum class Role {
 constexpr auto enum_names(Role /*tag*/) { return std::array{"founder", "newcomer", "successor", "trial"}; }
 
 /// The agent starts those of `seats` that are on its node.
-/// Each gets one MemberExited in the end, also if it could not be started.
+/// Each gets one MemberExited in the end, also if it could not be started, unless it only holds a slot until CloseJob.
 struct StartMembers {
     JobId job = 0;
     Seats seats;
@@ -118,6 +118,12 @@ struct MemberWarned {
     std::string topic;
     std::string text;
     DUCTILE_RECORD("member_warned", job, topic, text)
+};
+
+/// Rank 0 has begun MPI_Init without libductile, so the job will never have an epoch.
+struct PlainProgramSeen {
+    JobId job = 0;
+    DUCTILE_RECORD("plain_program_seen", job)
 };
 
 enum class MpiState { unused, initialized, finalized };

@@ -16,6 +16,7 @@
 
 #include "base/duration.hpp"
 #include "base/room.hpp"
+#include "link/round.hpp"
 #include "model/seat.hpp"
 #include "model/tuning.hpp"
 
@@ -37,14 +38,14 @@ struct Hold {
 
 struct Limit {
     JobId job = 0;
-    int round = 0;
+    link::Round round;
     uint64_t calls = 0;
     DUCTILE_RECORD("limit", job, round, calls)
 };
 
 struct Vet {
     JobId job = 0;
-    int round = 0;
+    link::Round round;
     std::vector<Room> rooms;  ///< Of all nodes, for a resize.
     DUCTILE_RECORD("vet", job, round, rooms)
 };
@@ -71,45 +72,43 @@ struct Inspect {
 
 struct Held {
     JobId job = 0;
-    int round = 0;
+    link::Round round;
     uint64_t calls = 0;  ///< The highest counter on this node.
     std::string error;   ///< Why the worlds could not be set up.
     std::optional<Room> room;
     DUCTILE_RECORD("held", job, round, calls, error, room)
 };
 
-enum class Arrival {
-    first,  ///< One rank of the node waits.
-    node,   ///< All of them do.
-    job,    ///< All ranks of the job do, since they have met in ductile_sync.
-};
-constexpr auto enum_names(Arrival /*tag*/) { return std::array{"first", "node", "job"}; }
-
 /// Only after Limit, and only from nodes with ranks of the present epoch.
 struct Arrived {
     JobId job = 0;
-    int round = 0;
-    Arrival extent = Arrival::first;
+    link::Round round;
+    link::Arrival extent = link::Arrival::first;
     DUCTILE_RECORD("arrived", job, round, extent)
 };
 
 struct Vetted {
     JobId job = 0;
-    int round = 0;
+    link::Round round;
     std::string obstacle;  ///< The first that a rank of the node has found; empty for none.
     DUCTILE_RECORD("vetted", job, round, obstacle)
 };
 
 /// A member's ductile_next_epoch returns 1, in epoch 0 too. The times are what the crossing cost it.
 struct MemberRunning {
-    JobId job = 0;
     MemberId member = 0;
-    int epoch = 0;
     Duration agree{};
     Duration drain{};
     Duration renew{};
     Duration fill{};
-    DUCTILE_RECORD("member_running", job, member, epoch, agree, drain, renew, fill)
+    DUCTILE_RECORD("member_running", member, agree, drain, renew, fill)
+};
+
+struct MembersRunning {
+    JobId job = 0;
+    int epoch = 0;
+    std::vector<MemberRunning> members;
+    DUCTILE_RECORD("members_running", job, epoch, members)
 };
 
 struct Whereabouts {

@@ -14,7 +14,7 @@ Seats seats_after(Seats seats, const Seats& newcomers, const std::vector<MemberI
 }
 
 int count_in_group(const Seats& seats, int group) {
-    return static_cast<int>(std::count_if(seats.begin(), seats.end(), [&](const Seat& s) { return s.group == group; }));
+    return static_cast<int>(std::ranges::equal_range(seats, group, {}, &Seat::group).size());
 }
 
 }  // namespace ductile

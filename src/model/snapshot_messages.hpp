@@ -19,9 +19,6 @@
 
 namespace ductile {
 
-/// The number of a snapshot's agreement, which no resize has.
-constexpr int round_of_snapshot(int number) { return -number; }
-
 /// A piece on disk.
 struct PieceFile {
     int group = 0;

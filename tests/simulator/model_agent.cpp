@@ -90,7 +90,8 @@ void ModelAgent::handle(const Hold& order, Job& job) {
     for (const Seat& seat : order.before) {
         if (job.ranks.contains(seat.member)) pages[seat.member] = &job.ranks.at(seat.member)->page;
     }
-    send(Held{order.job, order.round, job.gate.hold(order.round, std::move(pages))});
+    const auto round = link::Round::of_resize(order.round);
+    send(Held{order.job, round, job.gate.hold(round, std::move(pages))});
 }
 
 void ModelAgent::handle(const Limit& order, Job& job) { deliver(order.job, job.gate.limit(order.round, order.calls)); }
@@ -98,8 +99,9 @@ void ModelAgent::handle(const Limit& order, Job& job) { deliver(order.job, job.g
 void ModelAgent::handle(const Vet& order, Job& job) { deliver(order.job, job.gate.vet(order.round)); }
 
 void ModelAgent::handle(const Commit& order, Job& job) {
-    require(job.gate.is_undecided(order.round), fmt::format("{} is told to commit a round that is not held", node_));
-    deliver(order.job, job.gate.commit(order.round));
+    require(job.gate.is_undecided(link::Round::of_resize(order.round)),
+            fmt::format("{} is told to commit a round that is not held", node_));
+    deliver(order.job, job.gate.commit(link::Round::of_resize(order.round)));
     Seats seats = job.plan.after;
     seats.insert(seats.end(), job.plan.between.begin(), job.plan.between.end());
     for (const Seat& seat : seats) {
@@ -110,7 +112,9 @@ void ModelAgent::handle(const Commit& order, Job& job) {
     }
 }
 
-void ModelAgent::handle(const Release& order, Job& job) { deliver(order.job, job.gate.release(order.round)); }
+void ModelAgent::handle(const Release& order, Job& job) {
+    deliver(order.job, job.gate.release(link::Round::of_resize(order.round)));
+}
 
 void ModelAgent::handle(const Inspect& order, Job& job) {
     Inspection inspection{.job = order.job};
@@ -131,13 +135,13 @@ void ModelAgent::handle(const HoldForSnapshot& order, Job& job) {
         pages[rank.member] = &job.ranks.at(rank.member)->page;
         rank.constants = programs_.at(order.job).constants_of(rank.member, order.number);
     }
-    const int round = round_of_snapshot(order.number);
+    const auto round = link::Round::of_snapshot(order.number);
     send(Held{order.job, round, job.gate.hold(round, std::move(pages))});
 }
 
 void ModelAgent::handle(const SaveSnapshot& order, Job& job) {
     job.saving.awaits_verdict = order.awaits_verdict;
-    deliver(order.job, job.gate.commit(round_of_snapshot(order.number)));
+    deliver(order.job, job.gate.commit(link::Round::of_snapshot(order.number)));
 }
 
 void ModelAgent::save(JobId id, MemberId member) {
@@ -152,7 +156,7 @@ void ModelAgent::save(JobId id, MemberId member) {
 
 void ModelAgent::handle(const EndSnapshot& order, Job& job) {
     if (order.number != job.saving.report.number) return;
-    deliver(order.job, job.gate.release(round_of_snapshot(order.number)));
+    deliver(order.job, job.gate.release(link::Round::of_snapshot(order.number)));
     const Saving saving = std::exchange(job.saving, {});
     for (const MemberId member : saving.saved) {
         if (!saving.awaits_verdict || !job.ranks.contains(member)) continue;
@@ -160,12 +164,14 @@ void ModelAgent::handle(const EndSnapshot& order, Job& job) {
     }
 }
 
-void ModelAgent::deliver(JobId id, const core::Gate::Answers& answers) {
+void ModelAgent::deliver(JobId id, const link::Gate::Answers& answers) {
     for (const MemberId member : answers.pass) programs_.at(id).pass(member);
     for (const MemberId member : answers.cross) {
-        jobs_.at(id).gate.round() < 0 ? save(id, member) : programs_.at(id).cross(member, jobs_.at(id).plan);
+        jobs_.at(id).gate.round().purpose == link::Round::Purpose::snapshot
+            ? save(id, member)
+            : programs_.at(id).cross(member, jobs_.at(id).plan);
     }
-    const int round = jobs_.at(id).gate.round();
+    const link::Round round = jobs_.at(id).gate.round();
     if (answers.arrived) send(Arrived{id, round, *answers.arrived});
     if (answers.vetted) send(Vetted{id, round, *answers.vetted});
     for (const MemberId member : answers.vet) {

@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "core/gate.hpp"
+#include "link/gate.hpp"
 #include "model/node_messages.hpp"
 #include "model/process_messages.hpp"
 #include "model_program.hpp"
@@ -38,7 +38,7 @@ private:
     struct Job {
         bool oversubscribes = false;
         int first_epoch = 0;
-        core::Gate gate;
+        link::Gate gate;
         Hold plan;
         Saving saving;
         std::map<MemberId, Rank*> ranks;
@@ -58,7 +58,7 @@ private:
     void handle(const SaveSnapshot& order, Job& job);
     void handle(const EndSnapshot& order, Job& job);
     void save(JobId id, MemberId member);
-    void deliver(JobId id, const core::Gate::Answers& answers);
+    void deliver(JobId id, const link::Gate::Answers& answers);
     void die();
 
     Network& network_;

@@ -158,7 +158,7 @@ void ModelProgram::enter(int epoch, Seats world) {
         rank.state = State::computing;
         rank.page.calls = 0;
         rank.page.limit = link::Page::open;
-        rank.agent->send(MemberRunning{.job = job_, .member = seat.member, .epoch = epoch, .renew = behaviour_.pause});
+        rank.agent->send(MembersRunning{job_, epoch, {{.member = seat.member, .renew = behaviour_.pause}}});
     }
     for (auto& [member, rank] : ranks_) {
         if (rank.state != State::crossing) continue;

@@ -81,14 +81,12 @@ void Network::step(const std::function<core::Actions(core::Coordinator&)>& take)
         };
         require(std::ranges::equal(actions, take(*understudy_), are_same) &&
                     understudy_->next_deadline() == coordinator_.next_deadline(),
-                "a coordinator acts otherwise after a checkpoint; does a DUCTILE_KEEPS lack a member?");
+                "a coordinator acts otherwise after a checkpoint; does a part keep something outside its State?");
     }
     if (++steps_since_checkpoint_ >= steps_per_checkpoint) {
-        if (const auto checkpoint = coordinator_.checkpoint()) {
-            understudy_ = std::make_unique<core::Coordinator>(settings_);
-            understudy_->restore(*checkpoint);
-            steps_since_checkpoint_ = 0;
-        }
+        understudy_ = std::make_unique<core::Coordinator>(settings_);
+        understudy_->restore(coordinator_.checkpoint());
+        steps_since_checkpoint_ = 0;
     }
     carry_out(actions);
 }

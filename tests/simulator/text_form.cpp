@@ -36,7 +36,7 @@ using Scripted = Kinds<Resize, Tune, Cancel, SuspendJob, SnapshotRequested, Node
                        StopPool, NodeEvicted, MemberFailed, MemberWarned, SizesRequested, GroupListens, GroupBids,
                        Input, InputWanted, InputRead>;
 using Others = Kinds<Notice, Done, News, Dismiss, LaunchAgent, StartMembers, KillMember, CloseJob, MemberReached,
-                     MemberExited, Hold, Held, Limit, Arrived, Vet, Vetted, Commit, Release, MemberRunning,
+                     MemberExited, Hold, Held, Limit, Arrived, Vet, Vetted, Commit, Release, MembersRunning,
                      SubmitHelper, CancelHelpers, ShrinkAllocation>;
 
 }  // namespace

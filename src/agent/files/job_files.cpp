@@ -9,7 +9,7 @@
 #include "agent/files/launching.hpp"
 #include "agent/process_table.hpp"
 #include "base/error.hpp"
-#include "core/naming.hpp"
+#include "base/text.hpp"
 
 namespace ductile::agent {
 namespace {
@@ -20,7 +20,7 @@ constexpr size_t most_watched_files = 20000;
 std::string describe_change(const std::vector<std::string>& files, const char* what) {
     const bool is_one = files.size() == 1;
     return fmt::format("{} {} {} since the job began; put {} back, or run the job with --allow-changes",
-                       core::name_some(files), is_one ? "has" : "have", what, is_one ? "it" : "them");
+                       name_some(files), is_one ? "has" : "have", what, is_one ? "it" : "them");
 }
 
 void set_marker(const std::string& path, bool exists) {

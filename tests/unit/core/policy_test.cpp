@@ -1,4 +1,4 @@
-#include "core/policy.hpp"
+#include "core/scheduling/policy.hpp"
 
 #include <gtest/gtest.h>
 
@@ -11,10 +11,10 @@ namespace {
 using Sizes = std::vector<int>;
 using Flags = std::vector<bool>;
 
-Tenant tenant(int size, const char* sizes, int priority = 0) { return {priority, size, SizeSet::parse(sizes)}; }
+ReclaimCandidate candidate(int size, const char* sizes, int priority = 0) { return {priority, size, SizeSet::parse(sizes)}; }
 
-Admission decide(std::vector<Applicant> applicants, std::vector<Tenant> tenants, int free, int coming = 0) {
-    return admit(applicants, tenants, free, coming);
+Admission decide(std::vector<Applicant> applicants, std::vector<ReclaimCandidate> candidates, int free, int coming = 0) {
+    return admit(applicants, candidates, free, coming);
 }
 
 Bid bid(int size, int slots, std::optional<double> gain = {}, int priority = 0, const char* sizes = "1..") {
@@ -42,23 +42,23 @@ TEST(Admit, LetsNobodyPassTheFirstOnceItsPatienceEnds) {
 }
 
 TEST(Admit, ReclaimsLowestPriorityFirstAndEvenlyAmongEquals) {
-    const std::vector tenants{tenant(8, "1..8", 1), tenant(6, "2..8"), tenant(4, "1..8")};
-    EXPECT_EQ(decide({{.needed = 4}}, tenants, 0).sizes, (Sizes{8, 3, 3}));
-    EXPECT_EQ(decide({{.needed = 9}}, tenants, 0).sizes, (Sizes{6, 2, 1}));
+    const std::vector candidates{candidate(8, "1..8", 1), candidate(6, "2..8"), candidate(4, "1..8")};
+    EXPECT_EQ(decide({{.needed = 4}}, candidates, 0).sizes, (Sizes{8, 3, 3}));
+    EXPECT_EQ(decide({{.needed = 9}}, candidates, 0).sizes, (Sizes{6, 2, 1}));
 }
 
 TEST(Admit, ReclaimsOnlyWhatLetsAnApplicantIn) {
-    const std::vector tenants{tenant(4, "2..4")};
-    EXPECT_EQ(decide({{.needed = 4}}, tenants, 1).sizes, Sizes{4});
-    EXPECT_EQ(decide({{.needed = 3}}, tenants, 1, 2).sizes, Sizes{4});
-    EXPECT_EQ(decide({{.needed = 3}}, tenants, 1, 2).spare, 0);
-    EXPECT_EQ(decide({{.needed = 3}}, {tenant(6, "1..6"), tenant(4, "1,4")}, 0).sizes, (Sizes{6, 1}));
+    const std::vector candidates{candidate(4, "2..4")};
+    EXPECT_EQ(decide({{.needed = 4}}, candidates, 1).sizes, Sizes{4});
+    EXPECT_EQ(decide({{.needed = 3}}, candidates, 1, 2).sizes, Sizes{4});
+    EXPECT_EQ(decide({{.needed = 3}}, candidates, 1, 2).spare, 0);
+    EXPECT_EQ(decide({{.needed = 3}}, {candidate(6, "1..6"), candidate(4, "1,4")}, 0).sizes, (Sizes{6, 1}));
 }
 
 TEST(Admit, RunningJobShrinksOnlyThoseThatItOutranks) {
     const Applicant grower{.priority = 1, .needed = 2, .outranks_only = true};
-    EXPECT_EQ(decide({grower}, {tenant(4, "1..4", 1)}, 0).sizes, Sizes{4});
-    EXPECT_EQ(decide({grower}, {tenant(4, "1..4", 1), tenant(3, "1..4")}, 0).sizes, (Sizes{4, 1}));
+    EXPECT_EQ(decide({grower}, {candidate(4, "1..4", 1)}, 0).sizes, Sizes{4});
+    EXPECT_EQ(decide({grower}, {candidate(4, "1..4", 1), candidate(3, "1..4")}, 0).sizes, (Sizes{4, 1}));
 }
 
 TEST(Admit, KeepsTenantsWithinTheirSizesAndGivesNoSlotTwice) {
@@ -66,16 +66,16 @@ TEST(Admit, KeepsTenantsWithinTheirSizesAndGivesNoSlotTwice) {
     const auto below = [&](int limit) { return static_cast<int>(random() % limit); };
     const std::array choices{"1..12", "2..12/2", "1,5,12", "12", "3..12/3"};
     for (int round = 0; round < 2000; ++round) {
-        std::vector<Tenant> tenants(below(4));
-        for (Tenant& t : tenants) t = tenant(12, choices.at(below(choices.size())), below(3));
+        std::vector<ReclaimCandidate> candidates(below(4));
+        for (ReclaimCandidate& t : candidates) t = candidate(12, choices.at(below(choices.size())), below(3));
         std::vector<Applicant> applicants(below(4));
         for (Applicant& a : applicants) a = {below(3), 1 + below(15), {}, below(3) == 0};
         const int free = below(8);
-        const Admission admission = admit(applicants, tenants, free, below(4));
+        const Admission admission = admit(applicants, candidates, free, below(4));
         int given = admission.spare;
         for (size_t i = 0; i < applicants.size(); ++i) given += admission.admitted[i] ? applicants[i].needed : 0;
         ASSERT_LE(given, free);
-        for (size_t i = 0; i < tenants.size(); ++i) ASSERT_TRUE(tenants[i].sizes.contains(admission.sizes[i]));
+        for (size_t i = 0; i < candidates.size(); ++i) ASSERT_TRUE(candidates[i].sizes.contains(admission.sizes[i]));
     }
 }
 

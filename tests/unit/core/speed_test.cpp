@@ -1,4 +1,4 @@
-#include "core/speed.hpp"
+#include "core/job/speed.hpp"
 
 #include <gtest/gtest.h>
 
@@ -18,7 +18,7 @@ std::vector<int> course(const char* wanted, const std::function<double(int size,
     trial.epoch_started(course.back(), 0s, false, 0s);
     for (int second = 1; second <= 3600; ++second) {
         trial.measured(speed(course.back(), second), 1s * second);
-        const int next = trial.retreat().value_or(trial.reach(sizes));
+        const int next = trial.retreat.value_or(trial.reach(sizes));
         if (next == course.back()) continue;
         trial.epoch_started(next, 0s, next > course.back(), 1s * second);
         course.push_back(next);
@@ -59,7 +59,7 @@ TEST(GrowthTrial, JudgesWhatAReclaimLeavesOfATrial) {
     trial.epoch_started(8, 0s, true, 2s);
     trial.epoch_started(6, 0s, false, 3s);
     trial.measured(10, 4s);
-    EXPECT_EQ(trial.retreat(), 4);
+    EXPECT_EQ(trial.retreat, 4);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "core/spread.hpp"
+#include "core/job/spread.hpp"
 
 #include <gtest/gtest.h>
 
@@ -13,31 +13,31 @@ namespace {
 using Counts = std::vector<int>;
 
 /// Each pair is what the job holds on a node, and the most that it could.
-Berths berths_of(const std::vector<std::pair<int, int>>& nodes) {
-    Berths berths;
+NodeCapacities berths_of(const std::vector<std::pair<int, int>>& nodes) {
+    NodeCapacities capacities;
     for (const auto& [held, most] : nodes) {
-        berths.push_back({"n" + std::to_string(berths.size()), held, held, most, most, berths.empty() && held > 0});
+        capacities.push_back({"n" + std::to_string(capacities.size()), held, held, most, most, capacities.empty() && held > 0});
     }
-    return berths;
+    return capacities;
 }
 
-bool obeys(const Counts& counts, const Berths& berths, const Geometry& geometry) {
+bool obeys(const Counts& counts, const NodeCapacities& capacities, const Geometry& geometry) {
     for (size_t i = 0; i < counts.size(); ++i) {
         const int count = counts[i];
-        if (count == 0 && !berths[i].is_pinned) continue;
-        if (count < geometry.fewest || count > std::min(geometry.most, berths[i].most) || count % geometry.step != 0)
+        if (count == 0 && !capacities[i].is_pinned) continue;
+        if (count < geometry.fewest || count > std::min(geometry.most, capacities[i].most) || count % geometry.step != 0)
             return false;
     }
     return geometry.nodes.contains(static_cast<int>(std::ssize(counts) - std::ranges::count(counts, 0)));
 }
 
-void try_all(Counts& counts, size_t next, const Berths& berths, const Geometry& geometry, std::set<int>& totals) {
+void try_all(Counts& counts, size_t next, const NodeCapacities& capacities, const Geometry& geometry, std::set<int>& totals) {
     if (next == counts.size()) {
-        if (obeys(counts, berths, geometry)) totals.insert(sum_of(counts));
+        if (obeys(counts, capacities, geometry)) totals.insert(sum_of(counts));
         return;
     }
-    for (counts[next] = 0; counts[next] <= berths[next].most; counts[next] += geometry.step) {
-        try_all(counts, next + 1, berths, geometry, totals);
+    for (counts[next] = 0; counts[next] <= capacities[next].most; counts[next] += geometry.step) {
+        try_all(counts, next + 1, capacities, geometry, totals);
     }
 }
 
@@ -51,10 +51,10 @@ TEST(Spread, LoadsTheNodesEvenlyAndMovesNobodyWithoutNeed) {
 }
 
 TEST(Spread, CountsAHostOnce) {
-    Berths berths{{.node = "a", .most = 2}, {.node = "a#2", .most = 4}};
-    EXPECT_TRUE(totals_on(berths, {.nodes = SizeSet::exactly(2)}).empty());
-    EXPECT_EQ(totals_on(berths, {.nodes = SizeSet::exactly(1)}).to_string(), "1..4");
-    EXPECT_EQ(totals_on(berths, {}).to_string(), "1..6");
+    NodeCapacities capacities{{.node = "a", .most = 2}, {.node = "a#2", .most = 4}};
+    EXPECT_TRUE(totals_on(capacities, {.nodes = SizeSet::exactly(2)}).empty());
+    EXPECT_EQ(totals_on(capacities, {.nodes = SizeSet::exactly(1)}).to_string(), "1..4");
+    EXPECT_EQ(totals_on(capacities, {}).to_string(), "1..6");
 }
 
 TEST(Spread, FindsExactlyTheTotalsThatTryingEverythingFinds) {
@@ -70,18 +70,18 @@ TEST(Spread, FindsExactlyTheTotalsThatTryingEverythingFinds) {
             most = below(7);
             held = below(most + 1);
         }
-        Berths berths = berths_of(nodes);
-        berths.front().is_pinned = below(4) == 0;
+        NodeCapacities capacities = berths_of(nodes);
+        capacities.front().is_pinned = below(4) == 0;
 
-        Counts counts(berths.size());
+        Counts counts(capacities.size());
         std::set<int> possible;
-        try_all(counts, 0, berths, geometry, possible);
-        const SizeSet totals = totals_on(berths, geometry);
+        try_all(counts, 0, capacities, geometry, possible);
+        const SizeSet totals = totals_on(capacities, geometry);
         for (int total = 1; total <= 25; ++total) {
-            const auto found = spread(berths, geometry, total);
+            const auto found = spread(capacities, geometry, total);
             ASSERT_EQ(totals.contains(total), possible.contains(total)) << "round " << round << ", total " << total;
             ASSERT_EQ(found.has_value(), possible.contains(total)) << "round " << round << ", total " << total;
-            ASSERT_TRUE(!found || (obeys(*found, berths, geometry) && sum_of(*found) == total)) << "round " << round;
+            ASSERT_TRUE(!found || (obeys(*found, capacities, geometry) && sum_of(*found) == total)) << "round " << round;
         }
     }
 }

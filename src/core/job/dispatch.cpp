@@ -1,0 +1,111 @@
+#include "core/job/dispatch.hpp"
+
+#include <fmt/core.h>
+
+#include "core/job/deadlines.hpp"
+#include "core/job/ending.hpp"
+#include "core/job/files.hpp"
+#include "core/job/measuring.hpp"
+#include "core/job/members.hpp"
+#include "core/job/plain_processes.hpp"
+#include "core/job/recovery.hpp"
+#include "core/job/resizing.hpp"
+#include "core/job/size_requests.hpp"
+#include "core/job/start.hpp"
+#include "core/job/streams.hpp"
+#include "core/job/suspension.hpp"
+#include "model/ending_messages.hpp"
+
+namespace ductile::core {
+namespace {
+
+struct AgentsReport {
+    Context& context;
+    Job& job;
+    const std::string& node;
+
+    void operator()(const MemberStarted& started) const {
+        context.record(ProcessStarted{job.id, started.member, started.pid});
+    }
+    void operator()(const MemberReached& reached) const { member_reached(context, job, reached); }
+    void operator()(const MemberFailed& failed) const { member_failed(context, job, failed); }
+    void operator()(const MemberExited& exited) const { member_exited(context, job, exited); }
+    void operator()(const Inspection& inspection) const { receive_inspection(context, job, node, inspection); }
+    void operator()(const SizesRequested& requested) const { request_sizes(context, job, requested); }
+    void operator()(const StepsCounted& counted) const { count_steps(context, job, counted); }
+    void operator()(const FilesSeen& seen) const { learn_of_files(context, job, seen); }
+
+    void operator()(const MembersRunning& running) const {
+        if (is_in<Starting>(job)) return founders_run(context, job, running);
+        if (is_in<Resizing>(job)) members_have_crossed(context, job, running);
+    }
+    void operator()(const MemberWarned& warned) const {
+        if (job.warned_topics.insert(warned.topic).second)
+            notify(context, job, fmt::format("{}: warning: {}", job.spec.name, warned.text));
+    }
+    void operator()(const PlainProgramSeen& /*seen*/) const {
+        job.is_plain_program = true;
+        context.touch();
+    }
+    void operator()(const GroupListens& listening) const {
+        if (listening.group >= 0 && listening.group < std::ssize(job.spec.groups))
+            job.launch.listeners.insert(listening.group);
+        context.touch();
+    }
+    void operator()(const JobClosed& /*closed*/) const {
+        if (job.launch.open_nodes.erase(node) == 1) context.touch();
+    }
+    void operator()(const JobDropped& dropped) const {
+        end_job(context, job, 1, fmt::format("the agent of {} cannot serve it: {}", node, dropped.cause));
+    }
+};
+
+}  // namespace
+
+bool receive_from_agent(Context& context, Job& job, const std::string& node, const Packet& packet) {
+    if (relay_from_agent(context, job, node, packet) || snapshots_of(context, job).receive(node, packet)) return true;
+    if (packet.is<Held>() || packet.is<Arrived>() || packet.is<Vetted>()) {
+        follow_agreement(context, job, node, packet);
+        return true;
+    }
+    return packet
+        .dispatch<MemberStarted, MemberReached, MemberFailed, MemberExited, Inspection, SizesRequested, StepsCounted,
+                  FilesSeen, MembersRunning, MemberWarned, PlainProgramSeen, GroupListens, JobClosed, JobDropped>(
+            AgentsReport{context, job, node});
+}
+
+bool receive_from_client(Context& context, Job& job, const Packet& packet) {
+    if (const auto signal = packet.as<SignalJob>()) {
+        context.send(nodes_of(context.job(job.id).seats), SignalJob{job.id, signal->signal});
+    } else if (const auto request = packet.as<Cancel>()) {
+        cancel_job(context, job, std::nullopt, request->signal);
+    } else if (const auto warning = packet.as<SuspendJob>()) {
+        suspend_or_end(context, job, warning->reason);
+    } else {
+        return relay_from_client(context, packet);
+    }
+    return true;
+}
+
+void review_job(Context& context, Job& job) {
+    review_wall_time(context, job);
+    review_plain_processes(context, job);
+    review_snapshots(context, job);
+    note_proven_extent(context, job);
+    if (auto* closing = std::get_if<Closing>(&job.phase)) return review_closing(context, job, *closing);
+    if (auto* recovering = std::get_if<Recovering>(&job.phase)) return review_recovery(context, job, *recovering);
+    if (is_in<Waiting>(job)) return;
+    if (context.job(job.id).processes.empty()) return finish_job(context, job);
+    review_deadlines(context, job);
+    if (is_dying(job)) return;
+    review_resize(context, job);
+    review_request(context, job);
+    review_speed(context, job);
+}
+
+void make_up_for(Job& job, Duration absence, bool was_dead) {
+    job.started -= absence;
+    if (job.wall_deadline && was_dead) *job.wall_deadline -= absence;
+}
+
+}  // namespace ductile::core

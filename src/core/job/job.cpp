@@ -1,0 +1,50 @@
+#include "core/job/job.hpp"
+
+#include <algorithm>
+
+#include "model/command_messages.hpp"
+
+namespace ductile::core {
+
+const Lineage* lineage_of(const Job& job) {
+    if (const auto* spawned = std::get_if<SpawnOrigin>(&job.origin)) return &spawned->lineage;
+    const auto* reservation = std::get_if<Reservation>(&job.origin);
+    return reservation != nullptr ? &reservation->lineage : nullptr;
+}
+
+const ResizeAttempt* attempt_of(const Job& job) {
+    const auto* resizing = std::get_if<Resizing>(&job.phase);
+    return resizing != nullptr ? &resizing->attempt : nullptr;
+}
+
+bool is_relaunching(const Job& job) {
+    const auto* waiting = std::get_if<Waiting>(&job.phase);
+    return waiting != nullptr && waiting->outage;
+}
+
+bool is_undisturbed(const Job& job) {
+    return is_in<Running>(job) && !job.launch.wind_down && lineage_of(job) == nullptr && !job.relations.tie;
+}
+
+std::optional<Failure> failure_of(const Job& job) {
+    const auto* closing = std::get_if<Closing>(&job.phase);
+    if (closing == nullptr || (closing->status == 0 && closing->cause.empty())) return std::nullopt;
+    return Failure{closing->status, closing->cause};
+}
+
+void notify(Context& context, const Job& job, const std::string& text) { context.send(job.client, Notice{text}); }
+
+void tell(Context& context, const Job& job, int group, News news) {
+    const Seats& seats = context.job(job.id).seats;
+    const auto first = std::ranges::find(seats, group, &Seat::group);
+    if (first == seats.end()) return;
+    news.job = job.id;
+    news.member = first->member;
+    context.send(NodeNames{first->node}, news);
+}
+
+void tell_listeners(Context& context, const Job& job, const News& news) {
+    for (const int group : job.launch.listeners) tell(context, job, group, news);
+}
+
+}  // namespace ductile::core

@@ -1,0 +1,199 @@
+#pragma once
+
+// A job as a plain record. The other files of this folder change it, each for one side of its life.
+//
+//   From        To          When
+//   Waiting     Starting    it gets slots; a reservation is then Holding
+//   Starting    Running     all founders are in their first epoch
+//   Running     Resizing    other sizes, nodes or settings are to be had
+//   Resizing    Running     the new epoch has begun, or the resize is dropped
+//   the three   Recovering  a fault, or an error that may stem from one, in a job that can recover
+//   Recovering  Waiting     all its nodes have confirmed, and it was a fault
+//   any         Closing     it has finished, failed, been cancelled or been suspended
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <variant>
+
+#include "core/job/origin.hpp"
+#include "core/job/outage.hpp"
+#include "core/job/resize_attempt.hpp"
+#include "core/job/size_request.hpp"
+#include "core/job/speed.hpp"
+#include "core/job/watchdog.hpp"
+#include "core/snapshots/snapshots.hpp"
+#include "model/file_facts.hpp"
+#include "model/job_spec.hpp"
+#include "model/program_messages.hpp"
+
+namespace ductile::core {
+
+/// For slots.
+struct Waiting {
+    std::optional<Outage> outage;
+    bool has_been_told = false;  ///< Its user knows why.
+};
+
+/// Its founders are on their way to their first epoch. A program without libductile stays here.
+struct Starting {
+    std::optional<Outage> outage;
+    std::set<MemberId> before_first_epoch;
+    std::optional<Watchdog> watchdog;
+};
+
+/// A reservation has its slots.
+struct Holding {};
+
+struct Running {};
+
+struct Resizing {
+    ResizeAttempt attempt;
+    std::optional<Watchdog> watchdog;
+    bool has_heeded_stop = false;  ///< Under `--mode restart`: a rank has shown that it stopped on request.
+};
+
+/// Its processes are being ended, to be started again.
+struct Recovering {
+    Outage outage;
+    Time deadline{};
+    bool awaits_offspring = false;  ///< What its lost steps have spawned may still run.
+};
+
+/// Its processes are being ended for good.
+struct Closing {
+    int status = 0;
+    std::string cause;
+    Time deadline{};
+    std::vector<LinkId> cancellers;
+};
+
+using Phase = std::variant<Waiting, Starting, Holding, Running, Resizing, Recovering, Closing>;
+
+/// A rank has finished its work, so there will be no further resize. Others may still be on their way into the epoch.
+struct WindDown {
+    std::set<MemberId> finalizing;
+    std::set<MemberId> finalized;
+    std::optional<Failure> failure;  ///< The first that gave no reason to end the other ranks.
+    std::optional<Watchdog> watchdog;
+};
+
+struct Fence {
+    NodeNames nodes;
+    std::string data;
+};
+
+/// All that belongs to one run of a job's processes from `main`, through any number of resizes.
+struct Launch {
+    int first_epoch = 0;
+    int snapshots_before = 0;  ///< The number of the last that was begun in an earlier launch.
+    int universe = 0;
+    Time epoch_began{};
+    NodeNames open_nodes;
+    std::set<MemberId> members;   ///< The job cannot go on without these.
+    std::set<MemberId> departed;  ///< These have left, and still run.
+    std::optional<Watchdog> departed_watchdog;
+    std::set<int> listeners;  ///< Groups.
+    int members_in_mpi = 0;
+    std::string exited_without_mpi;  ///< The name of the first that did.
+    std::optional<WindDown> wind_down;
+    std::map<std::string, Fence> fences;
+};
+
+/// After a resize that failed, a job is left alone for a while, and the nodes that were to blame are used last.
+struct Backoff {
+    Duration rest{};
+    Time rest_until{};
+    NodeNames avoided;
+    Duration avoidance{};
+    Time avoid_until{};
+};
+
+/// Of sizes that the pool had no room for.
+struct Refusal {
+    std::vector<SizeSet> sizes;
+    std::string message;
+    int free_slots = 0;
+    Time until{};
+};
+
+struct Measurements {
+    Speedometer speedometer;
+    StallDetector stall_detector;
+    std::map<int, GrowthTrial> trials;  ///< By group.
+};
+
+/// What a job has to do with others. core/spawn keeps it up to date.
+struct Relations {
+    /// While there is one, such as "it has an MPI connection to X", no resize or snapshot is committed.
+    std::optional<std::string> tie;
+    bool has_offspring = false;     ///< Its client is kept until they have ended too.
+    bool has_foreign_peer = false;  ///< A job that it has not spawned cannot go back to a snapshot with it.
+};
+
+/// What the coordinator knows of a job beyond the event log.
+struct Job {
+    JobId id = 0;
+    JobSpec spec;
+    Geometry geometry;
+    LinkId client = 0;
+    Origin origin;
+    Time submitted{};  ///< Or put back in line, by a recovery.
+    Time started{};
+    std::optional<Time> wall_deadline;
+
+    Phase phase;
+    Launch launch;
+
+    MemberId next_member = 0;
+    MemberId next_trial_member = -1;  ///< These count down, so that the ids which programs see have no gaps.
+    int rounds = 0;
+    std::optional<SizeRequest> size_request;
+    std::optional<Refusal> refusal;
+    std::optional<std::string> tuning_refusal;  ///< Why the last change of tuning failed.
+    Backoff backoff;
+    Measurements measurements;
+    Snapshots::State snapshots;
+    std::optional<std::string> must_end;  ///< Why, if it is to end also where it cannot be suspended.
+    std::optional<int> cancel_signal;
+    RecoveryHistory history;
+    Relations relations;
+    std::optional<uint64_t> input_prologue;
+    FileTable files;
+    std::set<std::string> warned_topics;
+    bool is_plain_program = false;  ///< It has begun MPI_Init without libductile, and so will never have an epoch.
+};
+
+using Jobs = std::map<JobId, Job>;
+
+template <class Wanted>
+bool is_in(const Job& job) {
+    return std::holds_alternative<Wanted>(job.phase);
+}
+
+/// Null for a job of its own `ductile run`.
+const Lineage* lineage_of(const Job& job);
+/// Null unless it is resizing.
+const ResizeAttempt* attempt_of(const Job& job);
+/// Its processes are gone, and it waits for slots again. While it rests, it holds out for its former sizes.
+bool is_relaunching(const Job& job);
+/// Its processes are being ended, so nothing that they ask for is worth doing.
+inline bool is_dying(const Job& job) { return is_in<Recovering>(job) || is_in<Closing>(job); }
+/// It computes in an epoch, and a snapshot could begin.
+bool is_undisturbed(const Job& job);
+/// So could a resize.
+inline bool is_steady(const Job& job) { return is_undisturbed(job) && !job.snapshots.suspension; }
+inline bool is_resting(Context& context, const Job& job) { return !context.due(job.backoff.rest_until); }
+inline bool listens(const Job& job, int group) { return job.launch.listeners.contains(group); }
+/// Why it is ending, unless it has simply finished.
+std::optional<Failure> failure_of(const Job& job);
+inline Snapshots snapshots_of(Context& context, Job& job) { return {context, job.id, job.snapshots}; }
+
+/// A line for its user.
+void notify(Context& context, const Job& job, const std::string& text);
+/// Sends an event to the group's rank 0, or to that of every group that listens.
+void tell(Context& context, const Job& job, int group, News news);
+void tell_listeners(Context& context, const Job& job, const News& news);
+
+}  // namespace ductile::core

@@ -1,0 +1,153 @@
+#include "core/job/resize_attempt.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "core/state/naming.hpp"
+#include "model/process_messages.hpp"
+#include "model/tuning.hpp"
+
+namespace ductile::core {
+namespace {
+
+void start_processes(Context& context, ResizeAttempt& attempt, const Seats& seats, Role role) {
+    for (const Seat& seat : seats) {
+        attempt.processes.push_back(seat);
+        attempt.newcomers.insert(seat.member);
+        attempt.unready.insert(seat.member);
+    }
+    context.send(nodes_of(seats), StartMembers{attempt.job, seats, role, context.job(attempt.job).resize->tuning,
+                                               attempt.plan.input_prologue, attempt.plan.new_nodes});
+}
+
+}  // namespace
+
+ResizeAttempt ResizeAttempt::begin(Context& context, JobId job, int round, ResizePlan plan, Duration step_timeout) {
+    const JobState& state = context.job(job);
+    const int to = state.size() + static_cast<int>(plan.newcomers.size()) - static_cast<int>(plan.leavers.size());
+    const bool has_couriers = plan.hands_over && !plan.restarts;
+    const Seats& transients = has_couriers ? plan.between : plan.trial;
+    context.record(ResizeBegun{job, round, state.size(), to, plan.reason, plan.newcomers, plan.leavers, transients,
+                               plan.tuning.value_or(state.tuning), !plan.trial.empty()});
+
+    ResizeAttempt attempt{job, round, plan, step_timeout, nodes_of(state.seats)};
+    attempt.nodes.merge(nodes_of(plan.newcomers));
+    attempt.leavers.insert(plan.leavers.begin(), plan.leavers.end());
+    attempt.phases.acquire = context.now() - plan.wanted_since;
+    attempt.step_began = context.now();
+    start_processes(context, attempt, plan.newcomers, plan.hands_over ? Role::successor : Role::newcomer);
+    start_processes(context, attempt, transients, has_couriers ? Role::successor : Role::trial);
+    for (const Seat& seat : transients) (has_couriers ? attempt.leavers : attempt.trial).insert(seat.member);
+    attempt.hold_if_prepared(context);
+    return attempt;
+}
+
+void ResizeAttempt::newcomer_ready(Context& context, MemberId member) {
+    if (unready.erase(member) == 1) hold_if_prepared(context);
+}
+
+bool ResizeAttempt::trial_exited(Context& context, MemberId member) {
+    if (unready.contains(member) || trial.erase(member) == 0) return false;
+    newcomers.erase(member);
+    hold_if_prepared(context);
+    return true;
+}
+
+void ResizeAttempt::hold_if_prepared(Context& context) {
+    if (plan.waits_for_snapshot || !unready.empty() || !trial.empty()) return;
+    const JobState& state = context.job(job);
+    step = Step::agree;
+    agreement = Agreement::begin(context, job, link::Round::of_resize(round), nodes);
+    context.send(
+        nodes, Hold{job, round, state.epoch + 1, state.seats, plan.between, state.resize->after, state.resize->tuning});
+}
+
+std::optional<std::string> ResizeAttempt::overdue(Context& context) const {
+    if (is_committed()) return std::nullopt;
+    const Time began = step == Step::agree ? agreement.step_began : step_began;
+    const Time deadline = plan.deadline.value_or(began + step_timeout);
+    if (!context.due(deadline)) return std::nullopt;
+
+    const std::string time = format_duration(plan.deadline ? deadline - plan.wanted_since : step_timeout);
+    if (step == Step::agree) return agreement.describe_delay(time);
+    if (plan.waits_for_snapshot) return fmt::format("the ranks did not finish saving a snapshot within {}", time);
+    std::vector<MemberId> late;
+    std::ranges::set_difference(unready, trial, std::back_inserter(late));
+    if (late.empty()) return fmt::format("{} did not end within {}", describe_trial(context), time);
+    const bool may_be_the_network = plan.hands_over && !plan.new_nodes.empty();
+    return fmt::format("{} did not get to ductile_next_epoch and through a trial MPI_Init within {}{}",
+                       name_members(context.job(job), late), time,
+                       may_be_the_network ? ", in " + describe_trial(context) : "");
+}
+
+void ResizeAttempt::commit(Context& context) {
+    phases.prepare = agreement.held_since - step_began;
+    phases.wait = context.now() - agreement.held_since;
+    for (const Seat& seat : context.job(job).resize->after) crossing.insert(seat.member);
+    step = Step::cross;
+    step_began = context.now();
+    context.record(ResizeCommitted{job, round, agreement.call()});
+    context.send(nodes, Commit{job, round});
+}
+
+void ResizeAttempt::release_plain(Context& context) {
+    if (!is_committed() || has_released_plain) return;
+    const JobState& state = context.job(job);
+    const bool starts_any = std::ranges::any_of(processes, [](const Seat& seat) { return seat.index.has_value(); });
+    const auto has_left = [this](const auto& process) { return !crossing.contains(process.first); };
+    if (starts_any && std::ranges::any_of(state.processes, has_left)) return;
+    has_released_plain = true;
+    context.send(nodes_of(state.resize->after), Release{job, round});
+}
+
+std::optional<EpochStarted> ResizeAttempt::members_run(Context& context, const MembersRunning& running) {
+    const JobState& state = context.job(job);
+    if (!is_committed() || running.epoch != state.epoch + 1) return std::nullopt;
+    const auto size = static_cast<int>(state.resize->after.size());
+    const bool anybody_stays = size > std::ssize(newcomers);
+    for (const MemberRunning& one : running.members) {
+        crossing.erase(one.member);
+        const ResizePhases seen{phases.acquire, phases.prepare, phases.wait, one.agree, one.drain, one.renew, one.fill};
+        // A newcomer was not computing, so its times count only where nobody stays.
+        if (!(anybody_stays && newcomers.contains(one.member)) && seen.pause() > phases.pause()) phases = seen;
+    }
+    if (!crossing.empty()) return std::nullopt;
+    if (plan.restarts) phases.renew = context.now() - step_began;
+    return EpochStarted{job, state.name, running.epoch, state.size(), size, phases, phases.pause()};
+}
+
+void ResizeAttempt::drop(Context& context, const std::string& cause) const {
+    context.record(ResizeDropped{job, round, cause});
+    if (step != Step::prepare) context.send(nodes, Release{job, round});
+    for (const Seat& seat : processes) {
+        if (context.job(job).processes.contains(seat.member))
+            context.send(NodeNames{seat.node}, KillMember{job, seat.member});
+    }
+}
+
+std::string ResizeAttempt::describe_trial(const Context& context) const {
+    const Tuning& tuning = context.job(job).resize->tuning;
+    std::string subject = "a trial of " + (tuning.empty() ? "MPI" : describe_tuning(tuning));
+    if (plan.new_nodes.empty()) return subject;
+    NodeNames old_nodes = nodes;
+    for (const std::string& node : plan.new_nodes) old_nodes.erase(node);
+    return fmt::format("{} between {} and {}", subject, name_some({old_nodes.begin(), old_nodes.end()}),
+                       name_some(plan.new_nodes));
+}
+
+NodeNames ResizeAttempt::nodes_to_blame(std::optional<MemberId> failed) const {
+    NodeNames new_nodes(plan.new_nodes.begin(), plan.new_nodes.end());
+    NodeNames blamed;
+    for (const Seat& seat : processes) {
+        if (failed ? seat.member != *failed : !unready.contains(seat.member)) continue;
+        // In a world that spans old and new nodes, either end may report a path that does not work.
+        const bool spans = !new_nodes.empty() && (plan.hands_over || trial.contains(seat.member));
+        if (spans && !new_nodes.contains(seat.node)) return new_nodes;
+        blamed.insert(seat.node);
+    }
+    return blamed;
+}
+
+}  // namespace ductile::core

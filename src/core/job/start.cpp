@@ -1,0 +1,120 @@
+#include "core/job/start.hpp"
+
+#include <utility>
+
+#include "core/job/files.hpp"
+#include "core/job/measuring.hpp"
+#include "core/job/plain_processes.hpp"
+#include "core/job/recovery.hpp"
+#include "core/job/shape_checks.hpp"
+#include "core/job/streams.hpp"
+#include "model/process_messages.hpp"
+#include "model/spawn_messages.hpp"
+
+namespace ductile::core {
+namespace {
+
+/// The slots that its family has, and those that are free.
+int universe_of(const PoolState& pool, const Job& job) {
+    int universe = free_slots(pool) / job.geometry.threads;
+    for (JobId above = pool.jobs.at(job.id).parent; pool.jobs.contains(above); above = pool.jobs.at(above).parent) {
+        universe += static_cast<int>(pool.jobs.at(above).processes.size());
+    }
+    return universe;
+}
+
+void keep_size(Context& context, const Job& job) {
+    const JobState& state = context.job(job.id);
+    SizesWanted kept{.job = job.id, .by = "start"};
+    for (int group = 0; group < std::ssize(state.groups); ++group)
+        kept.sizes.push_back(SizeSet::exactly(state.group_size(group)));
+    if (kept.sizes != wanted_sizes(state)) context.record(kept);
+}
+
+void hold_slots(Context& context, Job& job, Seats seats) {
+    for (Seat& seat : seats) job.launch.members.insert(seat.member = job.next_member++);
+    job.phase = Holding{};
+    context.record(JobStarted{job.id, seats});
+}
+
+}  // namespace
+
+Job submit_job(Context& context, JobId id, JobSpec spec, LinkId client, Origin origin) {
+    const Geometry geometry = geometry_of(spec);
+    if (geometry.threads > 1) spec.shape.threads = geometry.threads;
+    Job job{id, std::move(spec), geometry, client, std::move(origin), context.now()};
+    const Lineage* lineage = lineage_of(job);
+    const JobSubmitted event{id,
+                             job.spec.name,
+                             job.spec.priority,
+                             summarise_groups(job.spec, geometry),
+                             lineage != nullptr ? lineage->parent : 0,
+                             job.spec.shape,
+                             job.spec.activation};
+    context.record(event);
+    if (lineage == nullptr) context.send(client, event);
+    if (const auto& resume = job.spec.resume) {
+        context.record(JobResumed{id, resume->mark, resume->folder});
+        job.next_member = resume->next_member;
+    }
+    return job;
+}
+
+void start_job(Context& context, Job& job, Seats seats) {
+    if (std::holds_alternative<Reservation>(job.origin)) return hold_slots(context, job, std::move(seats));
+    const JobState& state = context.job(job.id);
+    Starting starting{std::get<Waiting>(job.phase).outage};
+    if (!starting.outage) job.started = context.now();
+    job.launch = {state.epoch, state.snapshots.last_number, universe_of(context.pool(), job), context.now()};
+    open_on(context, job, seats);
+    index_plain_processes(context, job, seats, {});
+    for (const Seat& seat : seats) job.launch.members.insert(job.launch.members.end(), seat.member);
+    starting.before_first_epoch = job.launch.members;
+    context.record(JobStarted{job.id, seats});
+    if (lineage_of(job) == nullptr) context.send(job.client, JobStarted{.job = job.id});
+    if (job.spec.keep_size) keep_size(context, job);
+
+    const Restorable from = state.snapshots.restorable();
+    snapshots_of(context, job).restore_on(seats);
+    if (from.mark) rewind_input(context, job, *from.mark);
+    StartMembers order{.job = job.id, .seats = std::move(seats), .input_prologue = job.input_prologue.value_or(0)};
+    if (starting.outage) {
+        starting.outage->from = from;
+        job.backoff.rest_until = context.now();
+        order.new_nodes = nodes_beyond(job.history.proven.nodes, order.seats);
+    } else {
+        job.history.proven = extent_of(job, order.seats);
+    }
+    job.phase = std::move(starting);
+    context.send(job.launch.open_nodes, order);
+}
+
+void open_on(Context& context, Job& job, Seats& seats) {
+    NodeNames fresh;
+    for (Seat& seat : seats) {
+        seat.member = job.next_member++;
+        if (job.launch.open_nodes.insert(seat.node).second) fresh.insert(seat.node);
+    }
+    const JobState& state = context.job(job.id);
+    const Duration clock = context.now() - job.started + (job.spec.resume ? job.spec.resume->mark.time : Duration());
+    context.send(fresh, OpenJob{job.id, job.spec, clock, job.launch.universe, state.epoch,
+                                state.snapshots.in_memory.has_value()});
+    tell_of_files(context, job, fresh);
+    if (const auto* spawned = std::get_if<SpawnOrigin>(&job.origin)) {
+        context.send(fresh, JobSpawned{job.id, spawned->uses_pmix, spawned->values});
+    }
+}
+
+void founders_run(Context& context, Job& job, const MembersRunning& running) {
+    auto& starting = std::get<Starting>(job.phase);
+    for (const MemberRunning& one : running.members) starting.before_first_epoch.erase(one.member);
+    if (!starting.before_first_epoch.empty()) return;
+    const JobState& state = context.job(job.id);
+    context.record(EpochStarted{.job = job.id, .name = job.spec.name, .epoch = state.epoch, .size = state.size()});
+    if (starting.outage) report_recovery(context, job, *starting.outage);
+    job.phase = Running{};
+    job.launch.epoch_began = context.now();
+    begin_measuring(context, job, {}, false);
+}
+
+}  // namespace ductile::core

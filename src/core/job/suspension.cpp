@@ -1,0 +1,102 @@
+#include "core/job/suspension.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.hpp"
+#include "core/job/ending.hpp"
+#include "core/job/resizing.hpp"
+#include "core/job/streams.hpp"
+
+namespace ductile::core {
+namespace {
+
+/// A job suspends itself this long before its time is over, or for a short time an eighth of it.
+constexpr Duration longest_suspension_lead = std::chrono::minutes(5);
+
+bool is_ending(const Job& job) { return is_in<Closing>(job) || job.launch.wind_down; }
+
+/// Throws InputError.
+void check_folder(const Context& context, const Job& job, const SuspendJob& request, const std::string& failure) {
+    const auto& on_disk = context.job(job.id).snapshots.on_disk;
+    const bool is_own = (on_disk && on_disk->folder == request.folder) ||
+                        (job.spec.resume && job.spec.resume->folder == request.folder);
+    if (request.is_claimed && request.folder != job.spec.snapshot_dir) {
+        throw InputError(fmt::format("{}: {} is being written to by another job or command", failure, request.folder));
+    }
+    if (request.occupant.empty() || is_own) return;
+    throw InputError(fmt::format(
+        "{}: {} holds a snapshot of {} that this job neither wrote nor resumed; remove that, or choose another folder",
+        failure, request.folder, request.occupant));
+}
+
+/// Its snapshot is on disk, and its ranks have been told to leave.
+void let_ranks_go(Context& context, Job& job) {
+    // They have died while it was written.
+    if (is_in<Recovering>(job)) return end_job(context, job, suspended_status, "");
+    wind_down(context, job).failure = {suspended_status, ""};
+    for (const MemberId member : std::exchange(job.launch.members, {})) {
+        if (context.job(job.id).processes.contains(member)) job.launch.departed.insert(member);
+    }
+}
+
+}  // namespace
+
+void suspend_job(Context& context, Job& job, const SuspendJob& request, std::optional<LinkId> waiter) {
+    const std::string failure = "cannot suspend " + job.spec.name;
+    if (lineage_of(job) != nullptr) throw InputError(failure + ": a spawned job lives only as long as its parent");
+    if (job.spec.activation != Activation::mpi || job.spec.mode == Mode::restart || (waiter && job.is_plain_program)) {
+        throw InputError(failure + ": only a program that uses libductile has snapshots");
+    }
+    check_folder(context, job, request, failure);
+    if (!job.snapshots.suspension) {
+        if (is_ending(job)) throw Error(failure + ": it is ending");
+        if (is_in<Waiting>(job)) throw Error(failure + ": it waits for slots; cancel it instead");
+        if (job.relations.tie) throw Error(fmt::format("{}: {}", failure, *job.relations.tie));
+    }
+    snapshots_of(context, job).suspend(request.folder, request.reason, waiter, 2 * job.spec.resize_timeout);
+    abandon_resize(context, job, "the job is to be suspended");
+}
+
+bool suspend_itself(Context& context, Job& job, const std::string& reason) {
+    if (job.snapshots.suspension) return true;
+    if (job.spec.snapshot_dir.empty() || is_in<Waiting>(job) || is_ending(job) || job.relations.tie) return false;
+    if (snapshots_of(context, job).is_resting() && !job.must_end) return false;
+    notify(context, job, fmt::format("{} suspends itself: {}", job.spec.name, reason));
+    suspend_job(context, job, {.folder = job.spec.snapshot_dir, .reason = reason}, std::nullopt);
+    return true;
+}
+
+void suspend_or_end(Context& context, Job& job, const std::string& reason) {
+    if (job.must_end) return;
+    job.must_end = reason;
+    release_output(context, job, job.launch.open_nodes);
+    if (job.is_plain_program || !suspend_itself(context, job, reason)) fail_job(context, job, 128 + SIGTERM, reason);
+}
+
+void suspend_before(Context& context, Job& job, Time end, const std::string& reason) {
+    if (job.spec.snapshot_dir.empty() || context.job(job.id).phase != JobPhase::running) return;
+    if (context.due(end - std::min(longest_suspension_lead, (end - job.submitted) / 8)))
+        suspend_itself(context, job, reason);
+}
+
+void review_snapshots(Context& context, Job& job) {
+    if (job.wall_deadline) suspend_before(context, job, *job.wall_deadline, "its wall time is nearly over");
+    Snapshots snapshots = snapshots_of(context, job);
+    if (job.relations.tie) snapshots.yield(*job.relations.tie);
+    const Snapshots::Situation situation{job.spec,        is_undisturbed(job),      is_in<Starting>(job),
+                                         job.next_member, job.must_end.has_value(), job.input_prologue.value_or(0)};
+    for (const std::string& notice : snapshots.review(situation)) notify(context, job, notice);
+    if (auto* resizing = std::get_if<Resizing>(&job.phase); resizing != nullptr && !snapshots.occupies_ranks()) {
+        if (std::exchange(resizing->attempt.plan.waits_for_snapshot, false))
+            resizing->attempt.hold_if_prepared(context);
+    }
+    if (job.must_end && !job.snapshots.suspension && !job.launch.wind_down)
+        end_job(context, job, 128 + SIGTERM, *job.must_end);
+    if (context.job(job.id).snapshots.is_suspended && !is_in<Closing>(job) && !job.launch.members.empty())
+        let_ranks_go(context, job);
+}
+
+}  // namespace ductile::core

@@ -1,0 +1,274 @@
+#include "core/queue/queue.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/job/measuring.hpp"
+#include "core/job/recovery.hpp"
+#include "core/job/resizing.hpp"
+#include "core/job/size_requests.hpp"
+#include "core/scheduling/drains.hpp"
+#include "core/scheduling/node_capacity.hpp"
+
+namespace ductile::core {
+namespace {
+
+/// Short enough to be backfilled, and within most queues' limits.
+constexpr Duration usual_time_limit = std::chrono::hours(1);
+/// Slurm and LSF count in minutes.
+constexpr Duration shortest_time_limit = std::chrono::minutes(1);
+/// Beyond a job's wall time, for it to start and to end.
+constexpr Duration wall_time_margin = std::chrono::minutes(2);
+/// Helper jobs that may wait at a time: for more than the jobs' minimum, and in all.
+constexpr int most_hopeful_requests = 16;
+constexpr int most_requests = 1000;
+/// Without a new wish, nothing is submitted for this long after the queue has been given up on.
+constexpr Duration pause_after_defeat = std::chrono::minutes(1);
+
+const Seats& future_seats(const JobState& job) { return job.resize ? job.resize->after : job.seats; }
+
+void add(int& total, int slots) { total = std::min(total + std::max(slots, 0), SizeSet::max_size); }
+
+}  // namespace
+
+bool Queue::receive(const Packet& packet) {
+    if (const auto parent = packet.as<AllocationDescribed>()) {
+        context_.touch();
+        state_.parent = parent->error.empty() ? Parent::known : Parent::unknown;
+        if (parent->time_left) state_.parent_ends = context_.now() + *parent->time_left;
+        if (!parent->error.empty()) helpers_.note_failure(parent->error);
+    } else if (const auto surveyed = packet.as<ClusterSurveyed>()) {
+        survey_.receive(*surveyed);
+    } else if (const auto shrunk = packet.as<ShrinkAnswered>()) {
+        allocation_.receive(*shrunk);
+    } else {
+        return helpers_.receive(packet);
+    }
+    return true;
+}
+
+bool Queue::stays(const std::string& node) const {
+    const auto found = context_.pool().nodes.find(node);
+    return found != context_.pool().nodes.end() && !found->second.draining && !state_.expiring.contains(node);
+}
+
+int Queue::ambition_of(const Job& job, int group) const {
+    const SizeSet& wanted = context_.job(job.id).groups[static_cast<size_t>(group)].wanted;
+    const int size = count_in_group(future_seats(context_.job(job.id)), group);
+    if (is_relaunching(job)) return former_sizes(context_, job)[static_cast<size_t>(group)];
+    // Until it runs, a job has not said whether it listens. One that rests would leave new slots idle.
+    if (is_in<Waiting>(job) || is_resting(context_, job)) return size;
+    if (listens(job, group)) return std::max(size, offers_.goal_of(job, group));
+    if (const GrowthTrial* trial = growth_trial(job, group)) return std::max(size, trial->reach(wanted));
+    return wanted.max();
+}
+
+void Queue::add_demand(const Job& job, Balance& balance) const {
+    const JobState& state = context_.job(job.id);
+    std::vector<int> held(state.groups.size());
+    for (const Seat& seat : future_seats(state)) held[static_cast<size_t>(seat.group)] += stays(seat.node) ? 1 : 0;
+    for (size_t group = 0; group < held.size(); ++group) {
+        const SizeSet& wanted = state.groups[group].wanted;
+        int ambition = ambition_of(job, static_cast<int>(group));
+        if (settings().idle_only) {
+            const int coming = survey_.others_wait() ? 0 : balance.coming;
+            ambition = std::min(ambition, held[group] + balance.free + coming + survey_.idle_slots(balance.tile));
+            // Slots that have been given up for others are not taken again.
+            if (survey_.others_wait()) ambition = std::min(ambition, held[group]);
+        }
+        add(balance.needed, wanted.min() - held[group]);
+        add(balance.wanted, wanted.at_most(ambition).value_or(wanted.min()) - held[group]);
+    }
+}
+
+Queue::Balance Queue::take_stock() const {
+    const PoolState& pool = context_.pool();
+    Balance balance;
+    std::map<std::string, int> taken;
+    for (const auto& [id, job] : jobs_) {
+        if (is_in<Closing>(job)) continue;
+        if (!is_particular({context_, job})) {
+            balance.tile = std::max(balance.tile, job.spec.tile);
+        } else if (is_in<Waiting>(job) || state_.elastic.contains(id)) {
+            add_claim(job, balance);
+        }
+        for (const Seat& seat : future_seats(context_.job(job.id))) {
+            taken[seat.node] += job.geometry.threads;
+            if (job.spec.shape.exclusive) balance.claimed.insert(seat.node);
+        }
+    }
+    for (const auto& [name, node] : pool.nodes) {
+        if (node.draining) add(balance.displaced, taken[name]);
+        if (!stays(name)) continue;
+        add(balance.claimed.contains(name) ? balance.claimed_free : balance.free,
+            (node.slots - taken[name]) / balance.tile * balance.tile);
+    }
+    for (const Helper& helper : helpers_.all()) {
+        if (helper.has_joined()) continue;
+        ++balance.requests;
+        if (balance.claimed.contains(pending_name(helper))) continue;
+        add(balance.coming, helper.slots / balance.tile * balance.tile);
+    }
+    for (const auto& [id, job] : jobs_) {
+        if (balance.claims.contains(id)) continue;
+        if (is_in<Waiting>(job) || (state_.elastic.contains(id) && !is_in<Closing>(job))) add_demand(job, balance);
+    }
+    return balance;
+}
+
+bool Queue::needs_survey() const {
+    for (const auto& [id, job] : jobs_) {
+        if (!state_.elastic.contains(id) || is_in<Closing>(job)) continue;
+        for (int group = 0; group < std::ssize(context_.job(job.id).groups); ++group) {
+            const SizeSet& wanted = context_.job(job.id).groups[static_cast<size_t>(group)].wanted;
+            if (settings().idle_only && wanted.min() < wanted.max()) return true;
+            if (listens(job, group) && context_.job(job.id).group_size(group) < wanted.max()) return true;
+        }
+    }
+    return false;
+}
+
+bool Queue::is_paused() const {
+    if (!state_.gave_up || context_.due(*state_.gave_up + pause_after_defeat)) return false;
+    return std::ranges::none_of(jobs_, [this](const auto& entry) {
+        const Job& job = entry.second;
+        return job.submitted > *state_.gave_up || (job.size_request && job.size_request->since > *state_.gave_up);
+    });
+}
+
+std::optional<HelperOrder> Queue::order_for(const Balance& balance) const {
+    const auto may_ask = [&balance](bool is_needed) {
+        return balance.requests < (is_needed ? most_requests : most_hopeful_requests);
+    };
+    for (const auto& [id, claim] : balance.claims) {
+        if (claim.next && may_ask(claim.is_short)) return claim.next;
+    }
+    const int tile = balance.tile;
+    const int lacking = balance.wanted - balance.free - balance.coming;
+    const bool is_needed = balance.needed > balance.free + balance.coming;
+    if (lacking <= 0 || !may_ask(is_needed)) return std::nullopt;
+
+    int slots = std::min(std::max(usual_slots() / tile, 1), (lacking + tile - 1) / tile) * tile;
+    if (settings().idle_only && !is_needed) slots = std::min(slots, survey_.largest_idle(tile));
+    return slots > 0 ? std::optional(HelperOrder{slots}) : std::nullopt;
+}
+
+void Queue::submit(const Balance& balance) {
+    if (nodes_.awaits_first_hosts() || allocation_.is_shrinking()) return;
+    refuse_unobtainable(balance);
+    const auto order = order_for(balance);
+    if (!order || is_paused() || !helpers_.can_submit()) return;
+
+    if (!settings().allocation.empty() && state_.parent != Parent::known) {
+        if (std::exchange(state_.parent, Parent::asked) == Parent::unknown)
+            context_.send(shell_link, DescribeAllocation{});
+        return;
+    }
+    std::optional<Duration> limit = settings().helper_time;
+    if (const auto needed = time_needed())
+        limit = std::min(limit.value_or(Duration::max()), *needed + wall_time_margin);
+    if (state_.parent_ends) {
+        const Duration left = *state_.parent_ends - context_.now();
+        if (left < shortest_time_limit) {
+            return give_up(fmt::format("batch job {} has less than {} left, and a helper job may not outlast it",
+                                       settings().allocation, format_duration(shortest_time_limit)));
+        }
+        limit = std::min(limit.value_or(left), left);
+    }
+    if (!limit && settings().wants_limit) limit = usual_time_limit;
+    const auto first = order->job != 0
+                           ? jobs_.find(order->job)
+                           : std::ranges::find_if(jobs_, [](const auto& job) { return is_in<Waiting>(job.second); });
+    const auto* spawned = first != jobs_.end() ? std::get_if<SpawnOrigin>(&first->second.origin) : nullptr;
+    helpers_.submit(*order, limit, spawned != nullptr ? spawned->submit_arguments : std::vector<std::string>());
+    survey_.note_submission(order->slots);
+}
+
+void Queue::give_up(const std::string& cause) {
+    state_.gave_up = context_.after({});
+    offers_.refuse_all(cause);
+    const Balance stock = take_stock();
+    const bool is_news = std::exchange(state_.last_excuse, cause) != cause;
+    for (auto& [id, job] : jobs_) {
+        if (is_in<Closing>(job)) continue;
+        if (is_relaunching(job)) stop_resting(context_, job);
+        Balance own{.tile = stock.tile};
+        add_demand(job, own);
+        const bool is_stuck =
+            stock.claims.contains(id) ? stock.claims.at(id).is_short : own.needed > stock.free + stock.coming;
+        if (is_stuck && job.size_request &&
+            !satisfies(context_.job(job.id).seats, wanted_sizes(context_.job(job.id)))) {
+            refuse_request(context_, job, cause);
+        } else if (is_stuck && is_in<Waiting>(job)) {
+            refuse_start(context_, job, fmt::format("cannot start: {}", cause));
+        } else {
+            if (is_stuck) drains_.give_up_on(job, cause);
+            if (is_news)
+                notify(context_, job, fmt::format("{} gets no further helper job for now: {}", job.spec.name, cause));
+        }
+    }
+}
+
+int Queue::give_back(const Balance& balance) {
+    const auto useful = [&balance](const Helper& helper) { return helper.slots / balance.tile * balance.tile; };
+    const auto is_empty = [this](const Helper& helper) {
+        return context_.pool().nodes.at(helper.node).used == 0 && !needs_node(context_, jobs_, helper.node);
+    };
+    int surplus = balance.free + balance.coming - balance.wanted;
+    if (surplus <= 0) return 0;
+    // What waits goes before what runs, and the newest first.
+    std::vector<Helper> helpers(helpers_.all().rbegin(), helpers_.all().rend());
+    std::erase_if(helpers, [&balance](const Helper& helper) {
+        return balance.claimed.contains(helper.has_joined() ? helper.node : pending_name(helper));
+    });
+    for (const Helper& helper : helpers) {
+        if (helper.has_joined() || useful(helper) > surplus) continue;
+        surplus -= useful(helper);
+        helpers_.close(helper.ticket, "it is no longer wanted");
+    }
+    for (const Helper& helper : helpers) {
+        if (!helper.has_joined() || !stays(helper.node) || useful(helper) > surplus || !is_empty(helper)) continue;
+        surplus -= useful(helper);
+        nodes_.dismiss(helper.node, "its helper job is no longer wanted");
+    }
+    return surplus;
+}
+
+void Queue::review() {
+    if (context_.pool().stopped || (settings().scheduler.empty() && settings().allocation.empty())) return;
+    suspend_before_the_end();
+    std::erase_if(state_.elastic, [this](JobId id) { return !jobs_.contains(id); });
+    for (const auto& [id, job] : jobs_) {
+        if (is_steady(job)) state_.elastic.insert(id);
+    }
+    if (!settings().scheduler.empty()) {
+        helpers_.follow_nodes();
+        if (const auto cause = helpers_.take_defeat()) give_up(*cause);
+        if (const auto warning = helpers_.take_warning()) {
+            helpers_.note_trouble(*warning);
+            for (auto& [id, job] : jobs_) notify(context_, job, *warning + "; Ductile goes on trying");
+        }
+        survey_.review(settings().can_survey && needs_survey());
+        replace_expiring();
+        yield_to_others();
+        offers_.review();
+        submit(take_stock());
+    }
+    allocation_.review(give_back(take_stock()));
+    helpers_.review();
+}
+
+void Queue::make_up_for(Duration absence, bool was_dead) {
+    if (state_.parent_ends && was_dead) *state_.parent_ends -= absence;
+    helpers_.make_up_for(absence);
+}
+
+std::optional<std::string> Queue::wind_up() {
+    helpers_.hurry();
+    if (!helpers_.is_settled()) return std::nullopt;
+    const std::string left = helpers_.describe_uncancelled();
+    return left.empty() ? "" : left + "; end what is left by hand";
+}
+
+}  // namespace ductile::core

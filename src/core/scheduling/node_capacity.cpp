@@ -1,0 +1,176 @@
+#include "core/scheduling/node_capacity.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/memory.hpp"
+#include "core/state/naming.hpp"
+#include "model/resource_map.hpp"
+#include "model/shape_text.hpp"
+
+namespace ductile::core {
+namespace {
+
+/// What other jobs leave of the nodes.
+struct Neighbours {
+    std::map<std::string, int64_t> memory;  ///< That they have asked for, by node.
+    std::set<std::string, std::less<>> barred_hosts;
+    std::map<std::string, int> freed;  ///< Slots that are in use, and are to count as free.
+};
+
+/// A job shares an exclusive node with what it has spawned.
+JobId family_of(const PoolState& pool, JobId id) {
+    while (pool.jobs.contains(pool.jobs.at(id).parent)) id = pool.jobs.at(id).parent;
+    return id;
+}
+
+Neighbours neighbours_of(const JobView& job, const Headcount& gone) {
+    const Shape& shape = job.spec.shape;
+    Neighbours found;
+    for (const JobId id : job.rivals) {
+        const JobState& other = job.pool.jobs.at(id);
+        const bool excludes = shape.exclusive || other.shape.exclusive;
+        const bool competes = memory_for(shape, 1) > 0 && memory_for(other.shape, 1) > 0;
+        if (id == job.id || other.processes.empty() || (!excludes && !competes)) continue;
+        std::map<std::string, int> counts;
+        for (const auto& [member, process] : other.processes) counts[process.node] += process.holds_slot ? 1 : 0;
+        if (gone.contains(id)) {
+            for (const auto& [node, count] : gone.at(id)) counts[node] -= count;
+        }
+        const bool is_kin = family_of(job.pool, id) == family_of(job.pool, job.id);
+        for (const auto& [node, count] : counts) {
+            if (count <= 0) continue;
+            found.memory[node] = std::min(found.memory[node] + memory_for(other.shape, count), INT64_MAX / 2);
+            if (excludes && !is_kin) found.barred_hosts.emplace(host_of(node));
+        }
+    }
+    return found;
+}
+
+/// A node that has not told its memory is taken to have enough.
+int processes_within(const Shape& shape, const NodeState& node, int64_t promised) {
+    const int64_t left = node.memory - promised;
+    if (node.memory == 0 || memory_for(shape, 1) == 0) return SizeSet::max_size;
+    if (left < memory_for(shape, 1)) return 0;
+    if (shape.memory_per_process == 0) return SizeSet::max_size;
+    return static_cast<int>(std::min<int64_t>(left / shape.memory_per_process, SizeSet::max_size));
+}
+
+NodeCapacities capacities_beside(const JobView& job, const Seats& seats, Neighbours& neighbours) {
+    const Shape& shape = job.spec.shape;
+    std::map<std::string, NodeCapacity> own;
+    for (const Seat& seat : seats) {
+        NodeCapacity& capacity = own[seat.node];
+        ++capacity.seated;
+        capacity.held += job.state.is_dismissed(seat.identity()) ? 0 : 1;
+        capacity.has_first = capacity.has_first || &seat == &seats.front();
+        capacity.is_pinned = capacity.has_first && job.spec.activation == Activation::single;
+    }
+
+    NodeCapacities capacities;
+    for (const auto& [name, node] : job.pool.nodes) {
+        NodeCapacity capacity = own.contains(name) ? own.at(name) : NodeCapacity();
+        capacity.node = name;
+        if (node.draining) {
+            // Nothing fits a job that has to leave a node and cannot.
+            if (capacity.is_pinned) capacities.push_back({.node = name, .is_pinned = true});
+            continue;
+        }
+        const bool is_open =
+            is_candidate(shape.candidate_hosts, name) && !neighbours.barred_hosts.contains(host_of(name));
+        capacity.limit =
+            std::max(is_open ? processes_within(shape, node, neighbours.memory[name]) : 0, capacity.seated);
+        const int free = std::max(node.slots - node.used + neighbours.freed[name], 0);
+        capacity.most = std::min(capacity.seated + free / job.geometry.threads, capacity.limit);
+        capacities.push_back(std::move(capacity));
+    }
+    return capacities;
+}
+
+}  // namespace
+
+Headcount departures(const Context& context, const Jobs& jobs) {
+    Headcount gone;
+    for (const JobId id : context.started_jobs()) {
+        const Job& job = jobs.at(id);
+        const JobState& state = context.job(id);
+        const bool is_closing = is_in<Closing>(job);
+        if (!is_closing && !state.resize && state.processes.size() <= state.seats.size()) continue;
+        std::vector<MemberId> staying;
+        if (!is_closing)
+            std::ranges::transform(state.resize ? state.resize->after : state.seats, std::back_inserter(staying),
+                                   &Seat::member);
+        std::ranges::sort(staying);
+        for (const auto& [member, process] : state.processes) {
+            if (process.holds_slot && !std::ranges::binary_search(staying, member)) ++gone[id][process.node];
+        }
+    }
+    return gone;
+}
+
+NodeCapacities capacities_for(const JobView& job, const Seats& seats, const Headcount& gone) {
+    Neighbours neighbours = neighbours_of(job, gone);
+    for (const auto& [id, counts] : gone) {
+        for (const auto& [node, count] : counts) neighbours.freed[node] += count * job.pool.jobs.at(id).threads();
+    }
+    return capacities_beside(job, seats, neighbours);
+}
+
+NodeCapacities capacities_when_alone(const JobView& job) {
+    Neighbours none;
+    for (const auto& [name, node] : job.pool.nodes) none.freed[name] = node.used;
+    for (const Seat& seat : job.state.seats) none.freed[seat.node] -= job.geometry.threads;
+    return capacities_beside(job, job.state.seats, none);
+}
+
+bool is_particular(const JobView& job) {
+    const Shape& shape = job.spec.shape;
+    return has_tied_sizes(job) || job.geometry.threads > 1 || memory_for(shape, 1) > 0 || shape.exclusive ||
+           !shape.candidate_hosts.empty() || job.spec.activation == Activation::single;
+}
+
+bool has_tied_sizes(const JobView& job) {
+    return limits_nodes(job.geometry) || (!job.spec.shape.cpus.empty() && job.spec.groups.size() > 1);
+}
+
+bool has_exclusive_rival(const JobView& job) {
+    return std::ranges::any_of(job.rivals, [&job](JobId id) { return job.pool.jobs.at(id).shape.exclusive; });
+}
+
+int64_t memory_for(const Shape& shape, int processes) {
+    const int64_t each = std::min(shape.memory_per_process, INT64_MAX / 4 / std::max(processes, 1));
+    return std::max(shape.memory_per_node, each * processes);
+}
+
+bool is_candidate(const std::vector<std::string>& candidates, const std::string& node) {
+    const auto names_it = [&node](const std::string& name) { return is_same_host(name, host_of(node)); };
+    return candidates.empty() || std::ranges::any_of(candidates, names_it);
+}
+
+std::string describe_misfit(const JobView& job) {
+    const Shape& shape = job.spec.shape;
+    const Neighbours neighbours = neighbours_of(job, {});
+    std::vector<std::string> faults;
+    for (const NodeCapacity& capacity : capacities_for(job, job.state.seats)) {
+        const NodeState& node = job.pool.nodes.at(capacity.node);
+        if (capacity.is_pinned && node.draining)
+            return fmt::format("its one process cannot move off {}", capacity.node);
+        if (!is_candidate(shape.candidate_hosts, capacity.node)) {
+            faults.push_back(capacity.node + " is no candidate");
+        } else if (neighbours.barred_hosts.contains(host_of(capacity.node))) {
+            faults.push_back(capacity.node + " has another job");
+        } else if (capacity.limit < node.slots / job.geometry.threads) {
+            const int64_t promised =
+                neighbours.memory.contains(capacity.node) ? neighbours.memory.at(capacity.node) : 0;
+            faults.push_back(fmt::format("{} has {}{}", capacity.node, format_bytes(node.memory),
+                                         promised > 0 ? ", of which others have " + format_bytes(promised) : ""));
+        }
+    }
+    const std::string asked = describe_shape(shape, job.spec.tile);
+    if (asked.empty()) return "";
+    return fmt::format("it takes {}{}", asked, faults.empty() ? "" : " (" + name_some(faults) + ")");
+}
+
+}  // namespace ductile::core

@@ -1,0 +1,297 @@
+#include "core/scheduling/placement.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+#include "core/scheduling/node_capacity.hpp"
+#include "core/scheduling/seating.hpp"
+
+namespace ductile::core {
+namespace {
+
+struct Vacancy {
+    std::string node;
+    int slots;
+    int used;
+    int allowance;  ///< The processes that it may still get, even if it is oversubscribed.
+};
+
+bool stays(const PoolState& pool, const JobState& job, const Seat& seat) {
+    return !pool.nodes.at(seat.node).draining && !job.is_dismissed(seat.identity());
+}
+
+/// The highest ranks leave, except that a node which can be emptied goes before one that cannot: only an empty node
+/// can be handed back. Rank 0's node comes last.
+Seats choose_leavers(const PoolState& pool, const JobState& job, int group, int size) {
+    Seats leavers;
+    std::vector<std::string> nodes;
+    std::map<std::string, Seats> by_node;
+    int surplus = -size;
+    for (auto seat = job.seats.rbegin(); seat != job.seats.rend(); ++seat) {
+        if (seat->group != group) continue;
+        if (!stays(pool, job, *seat)) {
+            leavers.push_back(*seat);
+            continue;
+        }
+        if (!by_node.contains(seat->node)) nodes.push_back(seat->node);
+        by_node[seat->node].push_back(*seat);
+        ++surplus;
+    }
+    for (const std::string& node : nodes) {
+        Seats& seats = by_node[node];
+        if (std::ssize(seats) > surplus || node == job.seats.front().node) continue;
+        surplus -= static_cast<int>(seats.size());
+        leavers.insert(leavers.end(), seats.begin(), seats.end());
+        seats.clear();
+    }
+    std::stable_partition(nodes.begin(), nodes.end(), [&](const auto& node) { return node != job.seats.front().node; });
+    for (const std::string& node : nodes) {
+        for (const Seat& seat : by_node[node]) {
+            if (surplus-- > 0) leavers.push_back(seat);
+        }
+    }
+    return leavers;
+}
+
+/// The nodes that stay, best first: those that the job is on, then by age, and last the ones it avoids.
+NodeCapacities preferred_capacities(const JobView& job) {
+    NodeCapacities capacities = capacities_for(job, job.state.seats);
+    std::ranges::sort(capacities, {}, [&](const NodeCapacity& capacity) {
+        return std::tuple(job.avoided.contains(capacity.node), capacity.seated == 0,
+                          job.pool.nodes.at(capacity.node).order);
+    });
+    return capacities;
+}
+
+NodeCapacities without_avoided(NodeCapacities capacities, const JobView& job) {
+    for (NodeCapacity& capacity : capacities) {
+        if (job.avoided.contains(capacity.node)) capacity.most = capacity.seated;
+    }
+    return capacities;
+}
+
+NodeCapacities oversubscribed(NodeCapacities capacities) {
+    for (NodeCapacity& capacity : capacities) capacity.most = capacity.limit;
+    return capacities;
+}
+
+int free_places_on(const NodeCapacity& capacity, const JobView& job) {
+    return (capacity.most - capacity.seated) / job.geometry.tile * job.geometry.tile;
+}
+
+std::vector<Vacancy> vacancies_for(const JobView& job, const NodeCapacities& capacities, const Seats& leavers) {
+    std::map<std::string, int> vacated;
+    for (const Seat& seat : leavers) ++vacated[seat.node];
+    std::vector<Vacancy> vacancies;
+    for (const NodeCapacity& capacity : capacities) {
+        const NodeState& node = job.pool.nodes.at(capacity.node);
+        const int gone = vacated[capacity.node];
+        vacancies.push_back({capacity.node, node.slots, node.used - gone * job.geometry.threads,
+                             capacity.limit - capacity.seated + gone});
+    }
+    return vacancies;
+}
+
+/// False if the vacancies may not take them all.
+bool place(std::vector<Vacancy>& vacancies, int group, int count, const Geometry& geometry, Seats& newcomers) {
+    const int tile = geometry.tile;
+    const int width = tile * geometry.threads;
+    std::vector<int> taken(vacancies.size());
+    const auto take = [&](size_t index) {
+        vacancies[index].used += width;
+        vacancies[index].allowance -= tile;
+        taken[index] += tile;
+        count -= tile;
+    };
+    for (size_t i = 0; i < vacancies.size(); ++i) {
+        while (count > 0 && vacancies[i].used + width <= vacancies[i].slots && vacancies[i].allowance >= tile) take(i);
+    }
+    const auto less_loaded = [tile](const Vacancy& a, const Vacancy& b) {
+        return std::pair(a.allowance < tile, int64_t{a.used} * b.slots) <
+               std::pair(b.allowance < tile, int64_t{b.used} * a.slots);
+    };
+    while (count > 0) {
+        const auto vacancy = std::ranges::min_element(vacancies, less_loaded);
+        if (vacancy == vacancies.end() || vacancy->allowance < tile) return false;
+        take(static_cast<size_t>(vacancy - vacancies.begin()));
+    }
+    for (size_t i = 0; i < vacancies.size(); ++i) {
+        newcomers.insert(newcomers.end(), static_cast<size_t>(taken[i]), {.group = group, .node = vacancies[i].node});
+    }
+    return true;
+}
+
+/// Uses only the vacancies of the group's nodes, and in their order, unless there are none.
+bool place_among(std::vector<Vacancy>& vacancies, const JobView& job, size_t group, int count, Seats& newcomers) {
+    const std::vector<std::string>& nodes = job.spec.groups[group].nodes;
+    std::vector<Vacancy*> originals;
+    std::vector<Vacancy> chosen;
+    for (const std::string& node : nodes) {
+        const auto vacancy = std::ranges::find(vacancies, node, &Vacancy::node);
+        if (vacancy == vacancies.end()) continue;
+        originals.push_back(&*vacancy);
+        chosen.push_back(*vacancy);
+        if (group < job.limits.size() && job.limits[group].contains(node)) {
+            const int64_t slots = int64_t{job.limits[group].at(node)} * job.geometry.threads;
+            chosen.back().slots = static_cast<int>(std::min<int64_t>(vacancy->slots, vacancy->used + slots));
+        }
+    }
+    const bool are_placed =
+        place(chosen.empty() ? vacancies : chosen, static_cast<int>(group), count, job.geometry, newcomers);
+    for (size_t i = 0; i < chosen.size(); ++i) {
+        originals[i]->used = chosen[i].used;
+        originals[i]->allowance = chosen[i].allowance;
+    }
+    return are_placed;
+}
+
+/// For a job that minds how many nodes it has, or how much of each.
+ResizePlan plan_by_node(const JobView& job, const NodeCapacities& capacities, const std::vector<int>& sizes) {
+    auto counts = spread(without_avoided(capacities, job), job.geometry, sum_of(sizes));
+    if (!counts) counts = spread(capacities, job.geometry, sum_of(sizes));
+    if (!counts && job.spec.oversubscribe) counts = spread(oversubscribed(capacities), job.geometry, sum_of(sizes));
+    if (!counts) return {.breaks_shape = true};
+    return reseat(job.state, capacities, *counts, sizes, job.geometry.tile);
+}
+
+}  // namespace
+
+int coming_slots(const Context& context, const Jobs& jobs) {
+    const PoolState& pool = context.pool();
+    std::map<std::string, int> freed;
+    for (const auto& [id, counts] : departures(context, jobs)) {
+        for (const auto& [node, count] : counts) freed[node] += count * pool.jobs.at(id).threads();
+    }
+    int total = 0;
+    for (const auto& [name, slots] : freed) {
+        const NodeState& node = pool.nodes.at(name);
+        if (!node.draining) total += std::max(node.slots - node.used + slots, 0) - free_slots(node);
+    }
+    return total;
+}
+
+int usable_places(const JobView& job, bool willingly) {
+    NodeCapacities capacities = capacities_for(job, job.state.seats);
+    if (willingly) capacities = without_avoided(std::move(capacities), job);
+    int total = 0;
+    if (!limits_nodes(job.geometry)) {
+        for (const NodeCapacity& capacity : capacities) total += free_places_on(capacity, job);
+        return total;
+    }
+    const SizeSet totals = totals_on(capacities, job.geometry);
+    for (const NodeCapacity& capacity : capacities) total += capacity.held;
+    return totals.empty() ? 0 : std::max(totals.max() - total, 0);
+}
+
+NodeNames confinement_of(const JobView& job, int group) {
+    NodeNames nodes;
+    for (const std::string& name : job.spec.groups[static_cast<size_t>(group)].nodes) {
+        if (job.pool.nodes.contains(name) && !job.pool.nodes.at(name).draining) nodes.insert(name);
+    }
+    return nodes;
+}
+
+int offerable_places(const JobView& job, int group) {
+    const NodeNames nodes = confinement_of(job, group);
+    if (nodes.empty()) return usable_places(job, true);
+    int total = 0;
+    for (const NodeCapacity& capacity : without_avoided(capacities_for(job, job.state.seats), job)) {
+        if (nodes.contains(capacity.node)) total += free_places_on(capacity, job);
+    }
+    return total;
+}
+
+int capacity_for(const JobView& job) {
+    const NodeCapacities capacities = capacities_when_alone(job);
+    const SizeSet totals = totals_on(job.spec.oversubscribe ? oversubscribed(capacities) : capacities, job.geometry);
+    return totals.empty() ? 0 : totals.max();
+}
+
+std::vector<int> shaped_sizes(const JobView& job, const std::vector<int>& near) {
+    if (!has_tied_sizes(job)) return near;
+    const std::vector<SizeSet> wanted = wanted_sizes(job.state);
+    const NodeCapacities capacities = capacities_for(job, job.state.seats);
+    auto sizes = sizes_near(wanted, near, totals_on(capacities, job.geometry));
+    if (!sizes) sizes = sizes_near(wanted, near, job.geometry.totals);
+    return sizes.value_or(near);
+}
+
+std::vector<int> shaped_growth(const JobView& job, const std::vector<int>& least, const std::vector<int>& most) {
+    if (!has_tied_sizes(job) || least == most) return most;
+    std::vector<SizeSet> options = wanted_sizes(job.state);
+    for (size_t i = 0; i < options.size(); ++i) options[i] = options[i].intersect(SizeSet::between(least[i], most[i]));
+    const NodeCapacities capacities = without_avoided(capacities_for(job, job.state.seats), job);
+    return sizes_near(options, most, totals_on(capacities, job.geometry)).value_or(least);
+}
+
+bool is_draining(const PoolState& pool, const JobState& job) {
+    const std::string* checked = nullptr;  // Neighbours mostly share their node.
+    return std::ranges::any_of(job.seats, [&](const Seat& seat) {
+        if (checked != nullptr && *checked == seat.node) return false;
+        checked = &seat.node;
+        return pool.nodes.at(seat.node).draining;
+    });
+}
+
+std::vector<int> group_sizes(const JobState& job) {
+    std::vector<int> sizes(job.groups.size());
+    for (const Seat& seat : job.seats) ++sizes[static_cast<size_t>(seat.group)];
+    return sizes;
+}
+
+std::vector<int> staying_sizes(const PoolState& pool, const JobState& job) {
+    std::vector<int> sizes(job.groups.size());
+    for (const Seat& seat : job.seats) sizes[static_cast<size_t>(seat.group)] += stays(pool, job, seat) ? 1 : 0;
+    return sizes;
+}
+
+ResizePlan plan_resize(const JobView& job, const std::vector<int>& sizes) {
+    const NodeCapacities capacities = preferred_capacities(job);
+    const bool is_stranded =
+        std::ranges::any_of(capacities, [](const NodeCapacity& b) { return b.is_pinned && b.held == 0; });
+    if (is_stranded || !job.geometry.totals.contains(sum_of(sizes))) return {.breaks_shape = true};
+    if (limits_nodes(job.geometry)) return plan_by_node(job, capacities, sizes);
+
+    ResizePlan plan;
+    Seats leavers;
+    for (size_t group = 0; group < sizes.size(); ++group) {
+        const Seats chosen = choose_leavers(job.pool, job.state, static_cast<int>(group), sizes[group]);
+        leavers.insert(leavers.end(), chosen.begin(), chosen.end());
+    }
+    for (const Seat& seat : leavers) plan.leavers.push_back(seat.member);
+    std::sort(plan.leavers.begin(), plan.leavers.end());
+
+    std::vector<Vacancy> vacancies = vacancies_for(job, capacities, leavers);
+    const std::vector<int> staying = staying_sizes(job.pool, job.state);
+    // Confined groups go first, or the others might take their nodes.
+    for (const bool is_confined : {true, false}) {
+        for (size_t group = 0; group < sizes.size(); ++group) {
+            if (job.spec.groups[group].nodes.empty() == is_confined) continue;
+            if (!place_among(vacancies, job, group, sizes[group] - staying[group], plan.newcomers))
+                return {.breaks_shape = true};
+        }
+    }
+    std::ranges::stable_sort(plan.newcomers, {}, &Seat::group);
+    return plan;
+}
+
+bool fits(const JobView& job, const ResizePlan& plan) {
+    if (plan.breaks_shape) return false;
+    std::map<std::string, int> change;
+    for (const MemberId leaver : plan.leavers) --change[job.state.processes.at(leaver).node];
+    NodeLimits limits = job.limits;
+    return std::ranges::all_of(plan.newcomers, [&](const Seat& seat) {
+        const auto group = static_cast<size_t>(seat.group);
+        if (group < limits.size() && limits[group].contains(seat.node) && --limits[group][seat.node] < 0) return false;
+        const NodeState& node = job.pool.nodes.at(seat.node);
+        return node.used + int64_t{++change[seat.node]} * job.geometry.threads <= node.slots;
+    });
+}
+
+bool has_room(const JobView& job, const std::vector<int>& sizes) {
+    if (job.spec.oversubscribe) return !plan_resize(job, sizes).breaks_shape;
+    return sum_of(sizes) - sum_of(staying_sizes(job.pool, job.state)) <= usable_places(job, false) &&
+           fits(job, plan_resize(job, sizes));
+}
+
+}  // namespace ductile::core

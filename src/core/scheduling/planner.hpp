@@ -1,0 +1,58 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "core/scheduling/drains.hpp"
+#include "core/scheduling/offers.hpp"
+#include "core/scheduling/reclaim_candidates.hpp"
+
+namespace ductile::core {
+
+/// Moves the pool toward what its jobs want. It keeps no plan: each review compares the present with the latest wishes
+/// and starts what can be started, which is why requests that overlap need no locks.
+class Planner {
+public:
+    struct State {
+        JobId first_in_line = 0;
+        Time first_since{};
+    };
+
+    Planner(Context& context, Jobs& jobs, const Nodes& nodes, Drains& drains, Offers& offers, State& state)
+        : context_(context), jobs_(jobs), nodes_(nodes), drains_(drains), offers_(offers), state_(state) {}
+
+    void review();
+
+private:
+    /// A job that has to start or change: the least it can do with.
+    struct Need {
+        Job* job;
+        Purpose purpose;
+        std::vector<int> sizes;
+        int places;  ///< For processes, beyond those that it has on nodes that stay; may be negative.
+        Time since;
+
+        int slots() const { return places * job->geometry.threads; }
+    };
+
+    std::optional<Need> need_of(Job& job) const;
+    std::optional<Need> retreat_of(Job& job) const;
+    std::vector<Applicant> apply_for(const std::vector<Need>& needs, const ReclaimCandidates& candidates);
+    void meet(const Need& need, int spare);
+    bool is_hopeless(const Need& need) const;
+    std::string explain_lack(const Need& need) const;
+    std::optional<std::string> too_confined(const Need& need) const;
+    void keep_waiting(const Need& need);
+    void give_up(const Need& need, const std::string& cause);
+
+    Context& context_;
+    Jobs& jobs_;
+    const Nodes& nodes_;
+    Drains& drains_;
+    Offers& offers_;
+    State& state_;
+};
+
+}  // namespace ductile::core

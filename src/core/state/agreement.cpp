@@ -1,0 +1,72 @@
+#include "core/state/agreement.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "core/state/naming.hpp"
+#include "model/resize_messages.hpp"
+
+namespace ductile::core {
+namespace {
+
+void enter(Context& context, Agreement& agreement, Agreement::Step step) {
+    agreement.step = step;
+    agreement.step_began = context.after({});
+    if (step == Agreement::Step::arrive) {
+        agreement.held_since = agreement.step_began;
+        agreement.awaited = agreement.computing;
+        context.send(agreement.nodes, Limit{agreement.job, agreement.round, agreement.calls});
+    } else if (step == Agreement::Step::vet) {
+        agreement.awaited = agreement.computing;
+        context.send(agreement.nodes, Vet{agreement.job, agreement.round, std::exchange(agreement.rooms, {})});
+    }
+}
+
+}  // namespace
+
+Agreement Agreement::begin(Context& context, JobId job, link::Round round, const NodeNames& nodes) {
+    return {job, round, nodes, nodes_of(context.job(job).seats), nodes, context.after({})};
+}
+
+bool Agreement::receive(Context& context, const std::string& node, const Packet& packet) {
+    if (const auto held = packet.as<Held>(); held && held->round == round) {
+        if (step != Step::hold) return true;
+        if (!held->error.empty()) obstacle = fmt::format("on {}, {}", node, held->error);
+        if (held->room) rooms.push_back(*held->room);
+        calls = std::max(calls, held->calls);
+        awaited.erase(node);
+        if (awaited.empty() && obstacle.empty()) enter(context, *this, Step::arrive);
+    } else if (const auto arrived = packet.as<Arrived>(); arrived && arrived->round == round) {
+        if (step != Step::arrive && step != Step::gather) return true;
+        if (step == Step::arrive) enter(context, *this, Step::gather);
+        if (arrived->extent == link::Arrival::node) awaited.erase(node);
+        if (awaited.empty() || arrived->extent == link::Arrival::job) enter(context, *this, Step::vet);
+    } else if (const auto vetted = packet.as<Vetted>(); vetted && vetted->round == round) {
+        if (step != Step::vet) return true;
+        if (!vetted->obstacle.empty()) obstacle = vetted->obstacle;
+        awaited.erase(node);
+        if (awaited.empty() && obstacle.empty()) enter(context, *this, Step::reached);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+std::string Agreement::describe_delay(const std::string& time) const {
+    const std::string late = name_some({awaited.begin(), awaited.end()});
+    switch (step) {
+        case Step::hold:
+            return fmt::format("no answer from {} within {}", late, time);
+        case Step::arrive:
+            return "the program did not call ductile_should_resize or ductile_sync within " + time;
+        case Step::gather:
+            return fmt::format("a rank on {} did not come to call {} of ductile_should_resize within {}", late, call(),
+                               time);
+        default:
+            return fmt::format("the ranks on {} did not finish checking their data within {}", late, time);
+    }
+}
+
+}  // namespace ductile::core

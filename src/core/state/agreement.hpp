@@ -1,0 +1,44 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/room.hpp"
+#include "core/state/context.hpp"
+#include "link/round.hpp"
+
+namespace ductile::core {
+
+/// The coordinator's side of the agreement on one call of ductile_should_resize, for a resize or a snapshot, from the
+/// hold up to the commit. model/resize_messages.hpp has the protocol, and link::Gate is the agents' side.
+struct Agreement {
+    enum class Step {
+        hold,
+        arrive,  ///< All ranks compute.
+        gather,  ///< Some wait for the others.
+        vet,
+        reached
+    };
+
+    JobId job = 0;
+    link::Round round;
+    NodeNames nodes;
+    NodeNames computing;  ///< Those of them that have ranks now.
+    NodeNames awaited;
+    Time step_began{};
+    Step step = Step::hold;
+    Time held_since{};
+    uint64_t calls = 0;
+    std::vector<Room> rooms;
+    std::string obstacle;  ///< Why it must be given up; else empty.
+
+    /// The caller sends the hold to `nodes`.
+    static Agreement begin(Context& context, JobId job, link::Round round, const NodeNames& nodes);
+    /// False for a message that is not of this round.
+    bool receive(Context& context, const std::string& node, const Packet& packet);
+    uint64_t call() const { return calls + 1; }
+    /// Who has kept the present step from ending within that time.
+    std::string describe_delay(const std::string& time) const;
+};
+
+}  // namespace ductile::core

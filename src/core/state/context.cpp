@@ -1,0 +1,82 @@
+#include "core/state/context.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "model/command_messages.hpp"
+#include "model/events.hpp"
+#include "model/shell_messages.hpp"
+
+namespace ductile::core {
+
+NodeNames nodes_of(const Seats& seats) {
+    NodeNames nodes;
+    for (const Seat& seat : seats) nodes.insert(nodes.end(), seat.node);
+    return nodes;
+}
+
+void Context::record(const Packet& event) {
+    state_.pool.apply(event);
+    if (event.is<JobStarted>()) {
+        const JobId id = job_of(event);
+        const Shape& shape = job(id).shape;
+        state_.started_jobs.insert(id);
+        if (shape.exclusive || shape.memory_per_process > 0 || shape.memory_per_node > 0)
+            state_.demanding_jobs.insert(id);
+    } else if (event.is<JobRequeued>() || event.is<JobEnded>()) {
+        state_.started_jobs.erase(job_of(event));
+        state_.demanding_jobs.erase(job_of(event));
+    }
+    send(log_link, event);
+    touch();
+}
+
+void Context::send(LinkId link, Packet packet) { actions_.push_back({{link}, std::move(packet)}); }
+
+void Context::send(const NodeNames& nodes, Packet packet) {
+    std::vector<LinkId> links;
+    for (const std::string& node : nodes) {
+        if (const auto agent = state_.agents.find(node); agent != state_.agents.end()) links.push_back(agent->second);
+    }
+    if (!links.empty()) actions_.push_back({std::move(links), std::move(packet)});
+}
+
+void Context::finish(LinkId link, int status, std::string message) {
+    send(link, Done{status, std::move(message)});
+    send(shell_link, Disconnect{link});
+}
+
+Time Context::after(Duration duration) {
+    touch();
+    return state_.now + duration;
+}
+
+bool Context::due(Time deadline) {
+    if (state_.now >= deadline) return true;
+    state_.next_deadline = std::min(state_.next_deadline.value_or(deadline), deadline);
+    return false;
+}
+
+bool Context::begin_review() {
+    if (next_review().value_or(Time::max()) > state_.now) return false;
+    state_.has_changed = false;
+    state_.next_deadline.reset();
+    return true;
+}
+
+Actions Context::take_actions() { return std::exchange(actions_, {}); }
+
+JobId job_of(const Packet& packet) {
+    std::string_view body = packet.body();
+    return binary::read<JobId>(body);
+}
+
+int free_slots(const NodeState& node) { return node.draining ? 0 : std::max(node.slots - node.used, 0); }
+
+int free_slots(const PoolState& pool) {
+    int total = 0;
+    for (const auto& [name, node] : pool.nodes) total += free_slots(node);
+    return total;
+}
+
+}  // namespace ductile::core

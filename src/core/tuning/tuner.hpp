@@ -1,0 +1,75 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "core/job/job.hpp"
+#include "model/command_messages.hpp"
+
+namespace ductile::core {
+
+/// One `ductile tune`. Each change of settings is a resize to the same size. A search changes one setting at a time,
+/// measures the job's steps per second, and goes on from the fastest so far.
+class TuneRequest {
+public:
+    struct State {
+        std::optional<LinkId> waiter;
+        bool searches = false;
+        Duration window{};
+        std::deque<std::pair<std::string, std::string>> candidates;
+        Tuning target;
+        Time deadline{};
+        std::optional<StepsCounted> first_count;
+        std::optional<double> rate;
+        Seats measured_seats;
+        Tuning best;
+        double best_rate = 0;
+        double first_rate = 0;
+    };
+
+    TuneRequest(Context& context, Job& job, State& state) : context_(context), job_(job), state_(state) {}
+
+    /// Comes first. Throws InputError.
+    void begin(const Tune& tune, std::optional<LinkId> waiter);
+    void receive(const StepsCounted& counted);
+    /// True when it is done.
+    bool review();
+    void finish(int status, const std::string& message);
+
+private:
+    void aim_at(Tuning tuning);
+    bool apply();
+    bool measure();
+    bool try_next();
+    void say(const std::string& text);
+
+    Context& context_;
+    Job& job_;
+    State& state_;
+};
+
+/// The tune requests of a pool; one at a time for each job.
+class Tuner {
+public:
+    struct State {
+        std::map<JobId, TuneRequest::State> requests;
+    };
+
+    Tuner(Context& context, Jobs& jobs, State& state) : context_(context), jobs_(jobs), state_(state) {}
+
+    /// Throws InputError for bad settings, and Error while the job is being tuned.
+    void request(Job& job, const Tune& tune, std::optional<LinkId> waiter);
+    /// Looks at what a job's agent says. True if that concerns nobody else.
+    bool overhear(Job& job, const Packet& packet);
+    /// Must run before jobs that have ended are erased.
+    void review();
+
+private:
+    Context& context_;
+    Jobs& jobs_;
+    State& state_;
+};
+
+}  // namespace ductile::core
