@@ -10,14 +10,14 @@
 #include <map>
 
 #include "agent/guardian.hpp"
-#include "agent/job.hpp"
+#include "agent/job/local_job.hpp"
 #include "agent/lease.hpp"
 #include "agent/peer_port.hpp"
 #include "io/command.hpp"
 #include "io/pool_folder.hpp"
 #include "io/uplink.hpp"
-#include "model/ending_messages.hpp"
-#include "model/node_messages.hpp"
+#include "protocol/ending_messages.hpp"
+#include "protocol/node_messages.hpp"
 
 namespace ductile {
 namespace agent {
@@ -119,7 +119,7 @@ private:
             if (job != jobs_.end()) job->second.snapshots().handle(message);
         };
         return packet.dispatch<OpenJob, CloseJob>([this](const auto& message) { handle(message); }) ||
-               Job::dispatch(packet, for_job) ||
+               LocalJob::dispatch(packet, for_job) ||
                packet.dispatch<HoldForSnapshot, SaveSnapshot, EndSnapshot, RestoreSnapshot>(for_snapshots);
     }
 
@@ -189,7 +189,7 @@ private:
     std::optional<io::Uplink> link_;
     std::optional<Lease> lease_;
     Node node_;
-    std::map<JobId, Job> jobs_;
+    std::map<JobId, LocalJob> jobs_;
     std::optional<io::Command> setup_;
     std::vector<io::Watch> watches_;
     bool is_prepared_ = false;

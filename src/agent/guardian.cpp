@@ -7,7 +7,7 @@
 #include <csignal>
 #include <cstdio>
 
-#include "agent/process_table.hpp"
+#include "agent/process/process_table.hpp"
 #include "base/duration.hpp"
 #include "base/error.hpp"
 #include "io/descriptors.hpp"

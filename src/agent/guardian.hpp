@@ -7,7 +7,7 @@
 #include <functional>
 #include <vector>
 
-#include "agent/scratch.hpp"
+#include "agent/mpi/scratch.hpp"
 
 namespace ductile::agent {
 

@@ -11,7 +11,7 @@
 #include "agent/fence.hpp"
 #include "base/error.hpp"
 #include "io/dial.hpp"
-#include "io/pulse_timing.hpp"
+#include "io/heartbeat_timing.hpp"
 #include "io/session_messages.hpp"
 
 namespace ductile::agent {
@@ -135,7 +135,7 @@ private:
 
     const Terms terms_;
     const Duration interval_ = terms_.silence_timeout / beats_per_timeout;
-    const io::PulseTiming timing_{terms_.silence_timeout};
+    const io::HeartbeatTiming timing_{terms_.silence_timeout};
 
     // Only the thread uses these.
     io::EventLoop loop_;

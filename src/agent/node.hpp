@@ -6,13 +6,13 @@
 #include <string>
 #include <vector>
 
-#include "agent/binder.hpp"
-#include "agent/piece_store.hpp"
-#include "agent/scratch.hpp"
+#include "agent/binding/binder.hpp"
+#include "agent/mpi/scratch.hpp"
+#include "agent/snapshots/piece_store.hpp"
 #include "base/packet.hpp"
 #include "io/event_loop.hpp"
-#include "model/spawn_messages.hpp"
 #include "pmi/pmix_server.hpp"
+#include "protocol/spawn_messages.hpp"
 
 namespace ductile::agent {
 

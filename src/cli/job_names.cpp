@@ -12,10 +12,10 @@
 #include "base/countdown.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "coordinator/journal.hpp"
+#include "daemon/journal.hpp"
+#include "eventlog/event_log.hpp"
 #include "io/descriptors.hpp"
 #include "model/pool_state.hpp"
-#include "wire/event_log.hpp"
 
 namespace ductile::cli {
 namespace {
@@ -160,7 +160,7 @@ bool is_shared_pool(const io::PoolFolder& pool) {
     return !state.name.empty() && !state.is_private;
 }
 
-bool is_orphaned(const io::PoolFolder& pool) { return !pool.is_running() && coordinator::has_journal(pool); }
+bool is_orphaned(const io::PoolFolder& pool) { return !pool.is_running() && daemon::has_journal(pool); }
 
 void refuse_if_orphaned(const io::PoolFolder& pool) {
     if (!is_orphaned(pool)) return;

@@ -1,10 +1,10 @@
 // The one file of the commands that compiles the JSON library.
 
-#include "cli/doctor.hpp"
-#include "cli/dry_run.hpp"
+#include "cli/commands/doctor.hpp"
 #include "cli/pool_report.hpp"
+#include "cli/run/dry_run.hpp"
+#include "eventlog/record_json.hpp"
 #include "snapshot/summary.hpp"
-#include "wire/record_json.hpp"
 
 namespace ductile::cli {
 

@@ -5,7 +5,7 @@
 #include <exception>
 
 #include "base/error.hpp"
-#include "cli/commands.hpp"
+#include "cli/commands/commands.hpp"
 #include "cli/console.hpp"
 
 namespace ductile::cli {

@@ -5,7 +5,7 @@
 
 #include "io/pool_folder.hpp"
 #include "io/uplink.hpp"
-#include "model/command_messages.hpp"
+#include "protocol/command_messages.hpp"
 
 namespace ductile {
 struct PoolState;

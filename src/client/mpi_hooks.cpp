@@ -1,11 +1,11 @@
 #include "client/mpi_hooks.hpp"
 
 #include "base/error.hpp"
-#include "client/api_guard.hpp"
-#include "client/bridges.hpp"
+#include "client/api/api_guard.hpp"
 #include "client/handles/call_redirection.hpp"
-#include "client/handles/ledger.hpp"
+#include "client/handles/handle_registry.hpp"
 #include "client/handles/traffic.hpp"
+#include "client/session/bridges.hpp"
 
 namespace ductile::client {
 namespace {
@@ -47,7 +47,7 @@ void init_mpi(int thread_level) {
 
     int provided = MPI_THREAD_MULTIPLE;
     PMPI_Query_thread(&provided);
-    ledger().set_shared(provided == MPI_THREAD_MULTIPLE);
+    handle_registry().set_shared(provided == MPI_THREAD_MULTIPLE);
     traffic.begin_world(provided == MPI_THREAD_MULTIPLE);
 }
 

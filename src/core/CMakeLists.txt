@@ -1,1 +1,1 @@
-ductile_folder(core ductile_link ductile_model ductile_snapshot)
+ductile_folder(core ductile_protocol ductile_snapshot)

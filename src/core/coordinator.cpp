@@ -14,7 +14,7 @@
 #include "core/scheduling/relaunch.hpp"
 #include "core/state/naming.hpp"
 #include "model/log_events.hpp"
-#include "model/stream_messages.hpp"
+#include "protocol/stream_messages.hpp"
 
 namespace ductile::core {
 namespace {

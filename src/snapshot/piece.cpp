@@ -16,7 +16,7 @@ namespace {
 constexpr std::string_view piece_magic = "DUCTPIEC";
 
 /// Whether it has the fields of its layout, which the planner indexes without asking.
-bool is_well_formed(const Shape& shape) {
+bool is_well_formed(const ArrayShape& shape) {
     const bool is_grid = shape.layout == Layout::grid;
     const bool is_matrix = shape.layout == Layout::matrix;
     const bool follows = shape.layout == Layout::ragged || (shape.layout == Layout::block && shape.extent.empty());

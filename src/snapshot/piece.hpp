@@ -24,7 +24,7 @@ struct Extent {
 };
 
 struct Entry {
-    Shape shape;
+    ArrayShape shape;
     std::vector<int64_t> cuts;  ///< Of an uneven partition, and only in rank 0's piece.
     bool uses_allocator = false;
     bool is_constant = false;  ///< Its bytes are in the rank's constant piece, which has an entry of the same name.

@@ -34,12 +34,12 @@ void require_countable(const std::vector<int64_t>& extent, int64_t item_bytes) {
     }
 }
 
-bool Shape::needs_callbacks() const {
+bool ArrayShape::needs_callbacks() const {
     return layout == Layout::weighted_partition || layout == Layout::chosen_partition ||
            layout == Layout::routed_items || layout == Layout::packed;
 }
 
-void Shape::validate() const {
+void ArrayShape::validate() const {
     require_at_least(0, extent, "the number of items");
     require_at_least(0, ghost, "the number of ghost cells");
     require_at_least(1, block, "the block size");
@@ -53,7 +53,7 @@ void Shape::validate() const {
     require_countable(framed, item_bytes);
 }
 
-std::string Shape::describe() const {
+std::string ArrayShape::describe() const {
     std::string text(name_of(layout));
     if (!extent.empty()) text += " of " + spell(extent) + " items";
     if (item_bytes > 0 || layout == Layout::replicated) text += " of " + counted(item_bytes, "byte");

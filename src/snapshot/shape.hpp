@@ -39,7 +39,7 @@ constexpr auto enum_names(Layout /*tag*/) {
 }
 
 /// What all ranks of a group must agree on about one name. Fields that a layout has no use for are empty.
-struct Shape {
+struct ArrayShape {
     Layout layout = Layout::replicated;
     int64_t item_bytes = 0;
     std::vector<int64_t> extent;
@@ -50,7 +50,7 @@ struct Shape {
     std::string partition;
     DUCTILE_RECORD("shape", layout, item_bytes, extent, ghost, block, max_ranks, column_major, partition)
 
-    bool operator==(const Shape&) const = default;
+    bool operator==(const ArrayShape&) const = default;
     bool is_partition() const { return layout <= Layout::chosen_partition; }
     bool is_replicated() const { return layout == Layout::replicated || layout == Layout::replicated_list; }
     /// Whether it takes the program's callbacks to move it.

@@ -20,7 +20,7 @@ static_assert(layout_keys.size() == enum_names(Layout{}).size());
 
 void add(std::map<std::string, NameSummary>& names, const Description& description) {
     for (const auto& [name, entry] : description.entries) {
-        const Shape& shape = entry.shape;
+        const ArrayShape& shape = entry.shape;
         NameSummary& summary = names[name];
         summary = {.name = name,
                    .layout = layout_keys.at(static_cast<size_t>(shape.layout)),

@@ -1,1 +1,1 @@
-ductile_folder(view ductile_wire)
+ductile_folder(view ductile_eventlog)

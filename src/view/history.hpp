@@ -9,10 +9,10 @@
 #include <string>
 #include <vector>
 
+#include "eventlog/event_log.hpp"
 #include "model/pool_state.hpp"
 #include "view/series.hpp"
 #include "view/wording.hpp"
-#include "wire/event_log.hpp"
 
 namespace ductile::view {
 

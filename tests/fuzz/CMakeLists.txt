@@ -30,15 +30,15 @@ ductile_fuzzer(jsdl ductile_jobfile)
 ductile_fuzzer(hosts ductile_model)
 ductile_fuzzer(sizes ductile_model)
 ductile_fuzzer(pmi ductile_pmi)
-ductile_fuzzer(messages ductile_model)
+ductile_fuzzer(messages ductile_protocol)
 
 # The messages are listed from their headers, so that a new one cannot be forgotten.
-file(GLOB headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/model/*_messages.hpp
+file(GLOB headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/protocol/*_messages.hpp
      ${PROJECT_SOURCE_DIR}/src/model/*events.hpp ${PROJECT_SOURCE_DIR}/src/model/pool_state.hpp)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${headers})
 foreach(header IN LISTS headers)
-    cmake_path(GET header FILENAME file_name)
-    string(APPEND includes "#include \"model/${file_name}\"\n")
+    cmake_path(RELATIVE_PATH header BASE_DIRECTORY ${PROJECT_SOURCE_DIR}/src OUTPUT_VARIABLE file_name)
+    string(APPEND includes "#include \"${file_name}\"\n")
     file(STRINGS ${header} lines REGEX "^struct [A-Za-z0-9]+ {")
     string(REGEX MATCHALL "struct [A-Za-z0-9]+" names "${lines}")
     list(TRANSFORM names REPLACE "struct " "ductile::")

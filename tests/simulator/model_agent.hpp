@@ -4,10 +4,10 @@
 #include <string>
 
 #include "link/gate.hpp"
-#include "model/node_messages.hpp"
-#include "model/process_messages.hpp"
 #include "model_program.hpp"
 #include "model_store.hpp"
+#include "protocol/node_messages.hpp"
+#include "protocol/process_messages.hpp"
 
 namespace ductile::sim {
 

@@ -6,9 +6,9 @@
 #include <csignal>
 #include <utility>
 
-#include "model/program_messages.hpp"
-#include "model/stream_messages.hpp"
 #include "model_agent.hpp"
+#include "protocol/program_messages.hpp"
+#include "protocol/stream_messages.hpp"
 
 namespace ductile::sim {
 

@@ -5,9 +5,9 @@
 #include <set>
 
 #include "link/page.hpp"
-#include "model/process_messages.hpp"
-#include "model/resize_messages.hpp"
 #include "network.hpp"
+#include "protocol/process_messages.hpp"
+#include "protocol/resize_messages.hpp"
 
 namespace ductile::sim {
 

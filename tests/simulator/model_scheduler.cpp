@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "model/shell_messages.hpp"
+#include "protocol/shell_messages.hpp"
 
 namespace ductile::sim {
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "model/queue_messages.hpp"
 #include "model_agent.hpp"
+#include "protocol/queue_messages.hpp"
 
 namespace ductile::sim {
 

@@ -4,9 +4,9 @@
 #include <set>
 #include <string>
 
-#include "model/snapshot_messages.hpp"
 #include "model/snapshot_state.hpp"
 #include "network.hpp"
+#include "protocol/snapshot_messages.hpp"
 
 namespace ductile::sim {
 

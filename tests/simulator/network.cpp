@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/error.hpp"
-#include "model/shell_messages.hpp"
+#include "protocol/shell_messages.hpp"
 
 namespace ductile::sim {
 

@@ -4,8 +4,8 @@
 #include <random>
 #include <set>
 
-#include "model/command_messages.hpp"
-#include "model/program_messages.hpp"
+#include "protocol/command_messages.hpp"
+#include "protocol/program_messages.hpp"
 #include "text_form.hpp"
 #include "world.hpp"
 

@@ -5,8 +5,8 @@
 #include <set>
 #include <utility>
 
-#include "model/command_messages.hpp"
-#include "model/program_messages.hpp"
+#include "protocol/command_messages.hpp"
+#include "protocol/program_messages.hpp"
 #include "text_form.hpp"
 #include "world.hpp"
 

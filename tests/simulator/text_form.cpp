@@ -1,15 +1,15 @@
 #include "text_form.hpp"
 
-#include "model/command_messages.hpp"
 #include "model/events.hpp"
-#include "model/node_messages.hpp"
-#include "model/process_messages.hpp"
-#include "model/program_messages.hpp"
-#include "model/queue_messages.hpp"
-#include "model/resize_messages.hpp"
-#include "model/shell_messages.hpp"
-#include "model/snapshot_messages.hpp"
-#include "model/stream_messages.hpp"
+#include "protocol/command_messages.hpp"
+#include "protocol/node_messages.hpp"
+#include "protocol/process_messages.hpp"
+#include "protocol/program_messages.hpp"
+#include "protocol/queue_messages.hpp"
+#include "protocol/resize_messages.hpp"
+#include "protocol/shell_messages.hpp"
+#include "protocol/snapshot_messages.hpp"
+#include "protocol/stream_messages.hpp"
 
 namespace ductile::sim {
 namespace {

@@ -6,8 +6,8 @@
 #include <csignal>
 
 #include "base/error.hpp"
-#include "model/command_messages.hpp"
-#include "model/shell_messages.hpp"
+#include "protocol/command_messages.hpp"
+#include "protocol/shell_messages.hpp"
 
 namespace ductile::sim {
 

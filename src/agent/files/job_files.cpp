@@ -7,7 +7,7 @@
 #include <filesystem>
 
 #include "agent/files/launching.hpp"
-#include "agent/process_table.hpp"
+#include "agent/process/process_table.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 

@@ -6,13 +6,13 @@
 #include <set>
 #include <string>
 
-#include "agent/environment.hpp"
 #include "agent/files/decoy_relay.hpp"
 #include "agent/files/known_files.hpp"
 #include "agent/files/note_pipe.hpp"
 #include "agent/files/outputs.hpp"
-#include "agent/member.hpp"
+#include "agent/job/member.hpp"
 #include "agent/node.hpp"
+#include "agent/process/environment.hpp"
 
 namespace ductile::agent {
 

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "agent/process_table.hpp"
+#include "agent/process/process_table.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "files/protocol.h"

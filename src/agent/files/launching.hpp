@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "agent/environment.hpp"
+#include "agent/process/environment.hpp"
 #include "model/job_spec.hpp"
 
 namespace ductile::agent {

@@ -14,7 +14,7 @@ namespace {
 using layout::Axis;
 using layout::Distribution;
 
-Distribution regular_distribution(const Shape& shape, int size) {
+Distribution regular_distribution(const ArrayShape& shape, int size) {
     Distribution distribution{.item_bytes = shape.item_bytes, .column_major = shape.column_major};
     if (shape.layout == Layout::block) {
         distribution.axes = {Axis::even(shape.extent[0], size)};
@@ -33,7 +33,7 @@ Distribution regular_distribution(const Shape& shape, int size) {
 
 class Array final : public Object {
 public:
-    Array(Shape shape, const Partition* partition) : Object(std::move(shape)), partition_(partition) {}
+    Array(ArrayShape shape, const Partition* partition) : Object(std::move(shape)), partition_(partition) {}
 
     std::optional<Distribution> distribution(int size) const override { return present(size); }
     bool is_rebalanced() const override { return partition_ != nullptr && partition_->is_rebalanced(); }
@@ -45,14 +45,14 @@ public:
         data().expect(present(place.size).stored_bytes(place.rank), shape().item_bytes);
     }
 
-    Footprint survey(Crew& crew) override {
+    Footprint survey(MoveGroup& crew) override {
         const int new_size = crew.after().place.size;
         const Distribution next = partition_ != nullptr ? on(partition_->next_axis(new_size)) : present(new_size);
         plan_ = layout::plan_move(present(crew.before().place.size), next, crew.ranks());
         return footprint_of(plan_, data());
     }
 
-    void transfer(const Crew& crew) override {
+    void transfer(const MoveGroup& crew) override {
         exchange(crew, std::exchange(plan_, {}), data(),
                  shape().extent.size() > 1 ? Grain::strided : Grain::contiguous);
     }
@@ -70,7 +70,7 @@ private:
 /// The rows' lengths move as a block, and their values as one portion for each peer of that block.
 class Ragged final : public Object {
 public:
-    Ragged(Shape shape, const Partition& partition) : Object(std::move(shape)), partition_(partition) {}
+    Ragged(ArrayShape shape, const Partition& partition) : Object(std::move(shape)), partition_(partition) {}
 
     std::optional<Distribution> distribution(int size) const override { return partition_.distribution(size); }
     bool is_rebalanced() const override { return partition_.is_rebalanced(); }
@@ -102,7 +102,7 @@ public:
         data().expect(starts.back() * shape().item_bytes, shape().item_bytes);
     }
 
-    Footprint survey(Crew& crew) override {
+    Footprint survey(MoveGroup& crew) override {
         const layout::Ranks ranks = crew.ranks();
         const Axis from = partition_.axis(crew.before().place.size);
         const Axis to = partition_.next_axis(crew.after().place.size);
@@ -121,7 +121,7 @@ public:
         return footprint_of(lengths_plan_, offsets()).then(footprint_of(values_plan_, data()));
     }
 
-    void transfer(const Crew& crew) override {
+    void transfer(const MoveGroup& crew) override {
         std::span<int64_t> starts = row_starts();
         std::adjacent_difference(starts.begin(), starts.end(), starts.begin());
         exchange(crew, std::exchange(lengths_plan_, {}), offsets());
@@ -156,11 +156,11 @@ private:
 
 }  // namespace
 
-std::unique_ptr<Object> make_array(Shape shape, const Partition* partition) {
+std::unique_ptr<Object> make_array(ArrayShape shape, const Partition* partition) {
     return std::make_unique<Array>(std::move(shape), partition);
 }
 
-std::unique_ptr<Object> make_ragged(Shape shape, const Partition& partition) {
+std::unique_ptr<Object> make_ragged(ArrayShape shape, const Partition& partition) {
     return std::make_unique<Ragged>(std::move(shape), partition);
 }
 

@@ -8,7 +8,7 @@
 #include "base/text.hpp"
 #include "client/data/pages.hpp"
 #include "client/data/shared_memory.hpp"
-#include "client/progress.hpp"
+#include "client/session/progress.hpp"
 
 namespace ductile::client {
 namespace {

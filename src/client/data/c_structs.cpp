@@ -21,11 +21,11 @@ Binding binding_of(Header& header, Claim claim) {
 
 }  // namespace
 
-Binding header_binding(ductile_block& block, const Shape& shape) {
+Binding header_binding(ductile_block& block, const ArrayShape& shape) {
     return binding_of(block, {times(shape.item_bytes, block.count)});
 }
 
-Binding header_binding(ductile_grid& grid, const Shape& shape) {
+Binding header_binding(ductile_grid& grid, const ArrayShape& shape) {
     int64_t bytes = shape.item_bytes;
     for (size_t axis = 0; axis < shape.ghost.size(); ++axis) {
         bytes = grid.count[axis] == 0 ? 0 : times(bytes, grid.count[axis], 2 * shape.ghost[axis]);
@@ -33,11 +33,11 @@ Binding header_binding(ductile_grid& grid, const Shape& shape) {
     return binding_of(grid, {bytes});
 }
 
-Binding header_binding(ductile_matrix& matrix, const Shape& shape) {
+Binding header_binding(ductile_matrix& matrix, const ArrayShape& shape) {
     return binding_of(matrix, {times(times(shape.item_bytes, matrix.count[0]), matrix.count[1])});
 }
 
-Binding header_binding(ductile_ragged& rows, const Shape& shape) {
+Binding header_binding(ductile_ragged& rows, const ArrayShape& shape) {
     Claim offsets{times(sizeof(int64_t), rows.count, 1)};
     Claim values;
     if (heap::fits(heap::live_bytes(rows.offsets), offsets.bytes) && rows.offsets[0] == 0) {

@@ -27,9 +27,9 @@ void fill_header(Header& header, const layout::Share& share) {
 }
 
 /// Each notes how many bytes the struct claims to hold. Its fields may have any values.
-Binding header_binding(ductile_block& block, const Shape& shape);
-Binding header_binding(ductile_grid& grid, const Shape& shape);
-Binding header_binding(ductile_matrix& matrix, const Shape& shape);
-Binding header_binding(ductile_ragged& rows, const Shape& shape);
+Binding header_binding(ductile_block& block, const ArrayShape& shape);
+Binding header_binding(ductile_grid& grid, const ArrayShape& shape);
+Binding header_binding(ductile_matrix& matrix, const ArrayShape& shape);
+Binding header_binding(ductile_ragged& rows, const ArrayShape& shape);
 
 }  // namespace ductile::client

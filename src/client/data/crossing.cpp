@@ -17,7 +17,7 @@ std::string tracks(const std::string& who, const std::string& name, const Manife
 }
 
 /// Empty where there is none.
-std::string difference(const Crew& crew, const Manifest& own, const Manifest& roots) {
+std::string difference(const MoveGroup& crew, const Manifest& own, const Manifest& roots) {
     for (const auto& [one, other] : {std::pair(&roots, &own), std::pair(&own, &roots)}) {
         for (const auto& [name, entry] : one->entries) {
             const auto match = other->entries.find(name);
@@ -41,7 +41,7 @@ void for_each_object(const Objects& objects, Step step) {
     for (const Registry::Named& named : objects) concerning(named.name, [&] { step(*named.object); });
 }
 
-void inspect(const Objects& objects, const Crew& crew, Task task) {
+void inspect(const Objects& objects, const MoveGroup& crew, Task task) {
     for_each_object(objects, [&](Object& object) { object.check(crew.before().place); });
     if (task != Task::carry) for_each_object(objects, [&](Object& object) { object.ask(crew); });
     if (task == Task::route) for_each_object(objects, [&](Object& object) { object.sort(crew.after().place.size); });
@@ -57,7 +57,7 @@ Objects rebalanced_objects(const Registry& registry) {
     return objects;
 }
 
-std::string agree_on_data(Registry& registry, const Crew& crew, Task task, Objects (*chosen)(const Registry&)) {
+std::string agree_on_data(Registry& registry, const MoveGroup& crew, Task task, Objects (*chosen)(const Registry&)) {
     std::string encoded;
     if (crew.is_root()) binary::write(encoded, registry.manifest());
     crew.broadcast(encoded);
@@ -74,7 +74,7 @@ std::string agree_on_data(Registry& registry, const Crew& crew, Task task, Objec
     return crew.first_complaint(complaint);
 }
 
-void decide_boundaries(const Objects& objects, const Crew& crew) {
+void decide_boundaries(const Objects& objects, const MoveGroup& crew) {
     for_each_object(objects, [&](Object& object) { object.decide(crew); });
 }
 
@@ -82,7 +82,7 @@ void pack_all(const Objects& objects, Place next) {
     for_each_object(objects, [next](Object& object) { object.pack(next); });
 }
 
-void carry(Registry& registry, Crew& crew, const Objects& objects) {
+void carry(Registry& registry, MoveGroup& crew, const Objects& objects) {
     Footprint footprint;
     for_each_object(objects, [&](Object& object) { footprint = std::move(footprint).then(object.survey(crew)); });
     if (!objects.empty()) {
@@ -98,14 +98,14 @@ void unpack_all(const Objects& objects) {
     for_each_object(objects, [](Object& object) { object.unpack(); });
 }
 
-void move_objects(Registry& registry, Crew& crew, const Objects& objects) {
+void move_objects(Registry& registry, MoveGroup& crew, const Objects& objects) {
     decide_boundaries(objects, crew);
     if (!crew.is_newcomer()) pack_all(objects, crew.after().place);
     carry(registry, crew, objects);
     unpack_all(objects);
 }
 
-void place_anew(Registry& registry, Crew& crew, const std::string& name) {
+void place_anew(Registry& registry, MoveGroup& crew, const std::string& name) {
     Objects objects = registry.objects();
     std::erase_if(objects, [&](const Registry::Named& named) {
         return named.name != name && named.object->shape().partition != name;
@@ -118,7 +118,7 @@ void place_anew(Registry& registry, Crew& crew, const std::string& name) {
     unpack_all(objects);
 }
 
-std::string lack_of_memory(const Crew& crew, int64_t needed) {
+std::string lack_of_memory(const MoveGroup& crew, int64_t needed) {
     if (needed < negligible_bytes) return {};
     const Headroom own = process_headroom(::getpid());
     const Headroom node = node_headroom();

@@ -3,7 +3,7 @@
 #include <ductile/containers.h>
 #include <ductile/data.h>
 
-#include "client/api_guard.hpp"
+#include "client/api/api_guard.hpp"
 #include "client/data/c_structs.hpp"
 #include "client/data/layouts.hpp"
 #include "client/data/process_data.hpp"
@@ -15,7 +15,7 @@ using namespace ductile::client;  // NOLINT(google-build-using-namespace)
 namespace {
 
 struct Request {
-    Shape shape;
+    ArrayShape shape;
     Binding binding;
 };
 
@@ -47,9 +47,9 @@ int track(const char* function, const char* name, Describe describe) {
     });
 }
 
-Shape block_shape(int64_t total, size_t item_bytes) { return {Layout::block, byte_count(item_bytes), {total}}; }
+ArrayShape block_shape(int64_t total, size_t item_bytes) { return {Layout::block, byte_count(item_bytes), {total}}; }
 
-Shape shape_on(const char* partition, Layout layout, size_t item_bytes) {
+ArrayShape shape_on(const char* partition, Layout layout, size_t item_bytes) {
     return {.layout = layout, .item_bytes = byte_count(item_bytes), .partition = name_from(partition, "partition")};
 }
 
@@ -58,7 +58,7 @@ std::vector<int64_t> first_of(const Number* numbers, int count) {
     return {numbers, numbers + count};
 }
 
-Shape grid_shape(const ductile_grid_shape* shape, size_t cell_bytes) {
+ArrayShape grid_shape(const ductile_grid_shape* shape, size_t cell_bytes) {
     const int dims = given(shape, "shape").dims;
     if (dims < 1 || dims > layout::max_dims)
         throw InputError("dims is " + std::to_string(dims) + ", but must be 1 to 3");
@@ -70,7 +70,7 @@ Shape grid_shape(const ductile_grid_shape* shape, size_t cell_bytes) {
             .column_major = shape->column_major != 0};
 }
 
-Shape matrix_shape(const ductile_matrix_shape* shape, size_t item_bytes) {
+ArrayShape matrix_shape(const ductile_matrix_shape* shape, size_t item_bytes) {
     return {.layout = Layout::matrix,
             .item_bytes = byte_count(item_bytes),
             .extent = first_of(given(shape, "shape").extent, 2),
@@ -87,7 +87,7 @@ Request items_request(Binding binding, size_t item_bytes, ductile_owner owner, v
 }
 
 template <class Header>
-Request header_request(Shape shape, Header* header, const char* argument) {
+Request header_request(ArrayShape shape, Header* header, const char* argument) {
     Binding binding = header_binding(given(header, argument), shape);
     return {std::move(shape), std::move(binding)};
 }
@@ -102,7 +102,7 @@ Binding container_binding(const ductile_container* data) { return {.data = conta
 layout::Distribution distribution_of(const char* name, Layout kind) {
     const Registry& registry = placed_data();
     const Object& object = registry.at(name_from(name));
-    const Shape& shape = object.shape();
+    const ArrayShape& shape = object.shape();
     const bool has_range = shape.is_partition() || shape.layout == Layout::ragged;
     if ((has_range ? Layout::block : shape.layout) != kind) {
         throw InputError('"' + std::string(name) + "\" is " + shape.describe() + ", not " + std::string(name_of(kind)));

@@ -9,8 +9,8 @@
 #include <algorithm>
 #include <array>
 
-#include "client/api_guard.hpp"
-#include "client/progress.hpp"
+#include "client/api/api_guard.hpp"
+#include "client/session/progress.hpp"
 
 // NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it knows of MPI_Wait, but not of MPI_Test
 
@@ -31,7 +31,7 @@ enum class Direction { send, receive };
 
 class MessageQueue {
 public:
-    MessageQueue(const Crew& crew, Direction direction, std::vector<layout::Transfer> transfers, std::byte* data,
+    MessageQueue(const MoveGroup& crew, Direction direction, std::vector<layout::Transfer> transfers, std::byte* data,
                  int64_t message_bytes)
         : comm_(crew.comm()),
           is_sender_(direction == Direction::send),
@@ -145,7 +145,8 @@ Footprint footprint_of(const layout::Plan& plan, const Buffer& buffer) {
     return footprint;
 }
 
-void carry_out(const Crew& crew, const layout::Plan& plan, const std::byte* source, std::byte* target, Grain grain) {
+void carry_out(const MoveGroup& crew, const layout::Plan& plan, const std::byte* source, std::byte* target,
+               Grain grain) {
     const int64_t message_bytes = grain == Grain::contiguous ? contiguous_message_bytes : strided_message_bytes;
     MessageQueue receives(crew, Direction::receive, plan.receives, target, message_bytes);
     // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): a queue of sends only reads
@@ -164,7 +165,7 @@ void carry_out(const Crew& crew, const layout::Plan& plan, const std::byte* sour
     }
 }
 
-void exchange(const Crew& crew, const layout::Plan& plan, Buffer& buffer, Grain grain) {
+void exchange(const MoveGroup& crew, const layout::Plan& plan, Buffer& buffer, Grain grain) {
     if (stays_in_place(plan, buffer)) {
         if (plan.new_bytes > plan.old_bytes) buffer.resize(plan.new_bytes);
         carry_out(crew, plan, buffer.data(), buffer.data(), grain);

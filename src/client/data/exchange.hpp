@@ -1,7 +1,7 @@
 #pragma once
 
 #include "client/data/buffer.hpp"
-#include "client/data/crew.hpp"
+#include "client/data/move_group.hpp"
 #include "layout/plan.hpp"
 
 namespace ductile::client {
@@ -21,8 +21,9 @@ enum class Grain { contiguous, strided };
 Footprint footprint_of(const layout::Plan& plan, const Buffer& buffer);
 
 /// Carries out `plan` together with the peers that it names: `buffer` goes from the old share to the new one.
-void exchange(const Crew& crew, const layout::Plan& plan, Buffer& buffer, Grain grain = Grain::contiguous);
+void exchange(const MoveGroup& crew, const layout::Plan& plan, Buffer& buffer, Grain grain = Grain::contiguous);
 /// The same between buffers that have their sizes already.
-void carry_out(const Crew& crew, const layout::Plan& plan, const std::byte* source, std::byte* target, Grain grain);
+void carry_out(const MoveGroup& crew, const layout::Plan& plan, const std::byte* source, std::byte* target,
+               Grain grain);
 
 }  // namespace ductile::client

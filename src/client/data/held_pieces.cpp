@@ -11,7 +11,7 @@ void throw_corrupt(int old_rank, const std::string& fault) {
     throw Error("the snapshot is corrupt: the piece of rank " + std::to_string(old_rank) + " " + fault);
 }
 
-HeldPieces::HeldPieces(Crew& crew, const std::vector<snapshot::MappedFile>& files) {
+HeldPieces::HeldPieces(MoveGroup& crew, const std::vector<snapshot::MappedFile>& files) {
     for (const snapshot::MappedFile& file : files) {
         const snapshot::Piece piece(file);
         (piece.description().is_constant ? constant_pieces_ : pieces_).emplace(piece.description().rank, piece);
@@ -26,7 +26,7 @@ HeldPieces::HeldPieces(Crew& crew, const std::vector<snapshot::MappedFile>& file
     for (const auto& entry : pieces_) own_.push_back(read(entry.first));
 }
 
-void HeldPieces::find_holders(Crew& crew) {
+void HeldPieces::find_holders(MoveGroup& crew) {
     std::vector<int64_t> old_size{1};
     for (const auto& [rank, piece] : pieces_) old_size[0] = std::max<int64_t>(old_size[0], piece.description().size);
     crew.take_highest(old_size);

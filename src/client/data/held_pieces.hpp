@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "client/data/crew.hpp"
+#include "client/data/move_group.hpp"
 #include "snapshot/piece.hpp"
 
 namespace ductile::client {
@@ -26,7 +26,7 @@ struct OldRank {
 class HeldPieces {
 public:
     /// Collective. Makes the holders the crew's old side. Throws Error where the pieces do not make one snapshot.
-    HeldPieces(Crew& crew, const std::vector<snapshot::MappedFile>& files);
+    HeldPieces(MoveGroup& crew, const std::vector<snapshot::MappedFile>& files);
 
     /// Of old rank 0.
     const snapshot::Description& description() const { return description_; }
@@ -36,7 +36,7 @@ public:
     int round_of(int old_rank) const { return round_of_.at(old_rank); }
 
 private:
-    void find_holders(Crew& crew);
+    void find_holders(MoveGroup& crew);
     OldRank read(int rank) const;
 
     std::map<int, snapshot::Piece> pieces_;

@@ -12,7 +12,7 @@
 
 #include "base/binary.hpp"
 #include "client/data/shared_memory.hpp"
-#include "client/progress.hpp"
+#include "client/session/progress.hpp"
 
 namespace ductile::client {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "base/error.hpp"
 #include "client/data/layouts.hpp"
-#include "client/progress.hpp"
+#include "client/session/progress.hpp"
 
 namespace ductile::client {
 namespace {
@@ -17,7 +17,7 @@ public:
     bool is_rebalanced() const override { return true; }
     void check(Place /*place*/) override { data().expect(data().size(), shape().item_bytes); }
 
-    void ask(const Crew& crew) override {
+    void ask(const MoveGroup& crew) override {
         if (is_routed()) count_by_owner(crew.after().place);
     }
 
@@ -43,7 +43,7 @@ public:
         }
     }
 
-    Footprint survey(Crew& crew) override {
+    Footprint survey(MoveGroup& crew) override {
         if (is_routed()) {
             std::vector<layout::Portion> incoming = crew.announce(outgoing());
             std::stable_partition(incoming.begin(), incoming.end(),
@@ -57,7 +57,7 @@ public:
         return footprint_of(plan_, data());
     }
 
-    void transfer(const Crew& crew) override { exchange(crew, std::exchange(plan_, {}), data()); }
+    void transfer(const MoveGroup& crew) override { exchange(crew, std::exchange(plan_, {}), data()); }
 
     Advice advise(Place /*old*/, int new_size) override {
         count_by_owner({.size = new_size});
@@ -97,6 +97,6 @@ private:
 
 }  // namespace
 
-std::unique_ptr<Object> make_items(Shape shape) { return std::make_unique<Items>(std::move(shape)); }
+std::unique_ptr<Object> make_items(ArrayShape shape) { return std::make_unique<Items>(std::move(shape)); }
 
 }  // namespace ductile::client

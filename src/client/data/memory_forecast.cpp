@@ -13,7 +13,7 @@ namespace {
 
 /// Calls `visit(rank in the next world)`.
 template <class Visit>
-void for_each_newcomer(const Crew& group, Visit visit) {
+void for_each_newcomer(const MoveGroup& group, Visit visit) {
     const Side& after = group.after();
     for (int rank = 0; rank < after.place.size; ++rank) {
         if (after.crew_ranks[rank] == layout::no_rank) visit(after.first_world_rank + rank);
@@ -28,7 +28,7 @@ struct Parcels {
 
 /// Collective. Only `pack` knows where parcels go, and it may run only once. So a newcomer is taken to replace a
 /// leaver, and the ranks that stay to share the rest evenly.
-Parcels spread_parcels(const Crew& group, int64_t own) {
+Parcels spread_parcels(const MoveGroup& group, int64_t own) {
     std::vector<int64_t> sums{own, group.after().place.rank == layout::no_rank ? 1 : 0};
     group.add_up(sums);
     const int64_t bytes = sums[0];
@@ -60,7 +60,7 @@ MemoryForecast::MemoryForecast(const link::Cross& plan, const std::vector<Room>&
     }
 }
 
-void MemoryForecast::survey(const Objects& objects, Crew& group, int64_t fixed_heap) {
+void MemoryForecast::survey(const Objects& objects, MoveGroup& group, int64_t fixed_heap) {
     decide_boundaries(objects, group);
     std::map<int, int64_t> largest_sent;  // By rank in the next world.
     const auto give = [&](int rank, int64_t bytes) {
@@ -111,7 +111,7 @@ void MemoryForecast::survey(const Objects& objects, Crew& group, int64_t fixed_h
     add(self, steps, std::max(largest_step, largest_copy));
 }
 
-std::string MemoryForecast::lack(const Crew& world, const Crew& group) {
+std::string MemoryForecast::lack(const MoveGroup& world, const MoveGroup& group) {
     world.add_up(totals_);
     std::string text = own_lack(world, group);
     if (text.empty() && group.is_root()) text = lack_of_newcomers(group);
@@ -137,7 +137,7 @@ int64_t MemoryForecast::need_of(size_t room) const {
     return std::min(sums[peaks], std::max<int64_t>(sums[growths], 0) + sums[steps]);
 }
 
-std::string MemoryForecast::own_lack(const Crew& world, const Crew& group) const {
+std::string MemoryForecast::own_lack(const MoveGroup& world, const MoveGroup& group) const {
     const bool moves_here = !hands_over_ || (plan_.between.empty() && plan_.after.size() <= plan_.before.size());
     std::string text;
     if (moves_here && own_.peak >= negligible_bytes) {
@@ -148,7 +148,7 @@ std::string MemoryForecast::own_lack(const Crew& world, const Crew& group) const
                                "the successor of " + group.own_name());
 }
 
-std::string MemoryForecast::lack_of_newcomers(const Crew& group) const {
+std::string MemoryForecast::lack_of_newcomers(const MoveGroup& group) const {
     std::string text;
     for_each_newcomer(group, [&](int rank) {
         if (text.empty())
@@ -165,7 +165,7 @@ std::string MemoryForecast::lack_of_new_process(int member, int64_t needed, cons
 }
 
 // A node's first old rank looks for itself, since the agent's figure may be a long step old.
-std::string MemoryForecast::lack_of_nodes(const Crew& world) const {
+std::string MemoryForecast::lack_of_nodes(const MoveGroup& world) const {
     std::vector<int> judges(rooms_.size(), layout::no_rank);
     for (int rank = world.size() - 1; rank >= 0; --rank) {
         const auto found = room_of_.find(plan_.before[rank].id);

@@ -21,9 +21,9 @@ public:
 
     /// Collective in the group, once that has agreed on its data. A group that has not leaves it out. `fixed_heap`
     /// is what `untracked_heap` gave before the first epoch.
-    void survey(const Objects& objects, Crew& group, int64_t fixed_heap);
+    void survey(const Objects& objects, MoveGroup& group, int64_t fixed_heap);
     /// Collective in the old world. Each rank judges for itself and its node, and some for those that are not there.
-    std::string lack(const Crew& world, const Crew& group);
+    std::string lack(const MoveGroup& world, const MoveGroup& group);
 
 private:
     /// What the ranks add up for each node.
@@ -32,10 +32,10 @@ private:
     void add(int member, Sum sum, int64_t bytes);
     std::string shortfall(const std::string& who, int64_t needed, const Headroom& headroom) const;
     int64_t need_of(size_t room) const;
-    std::string own_lack(const Crew& world, const Crew& group) const;
-    std::string lack_of_newcomers(const Crew& group) const;
+    std::string own_lack(const MoveGroup& world, const MoveGroup& group) const;
+    std::string lack_of_newcomers(const MoveGroup& group) const;
     std::string lack_of_new_process(int member, int64_t needed, const std::string& who) const;
-    std::string lack_of_nodes(const Crew& world) const;
+    std::string lack_of_nodes(const MoveGroup& world) const;
 
     const link::Cross& plan_;
     const std::vector<Room>& rooms_;

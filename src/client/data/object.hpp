@@ -9,16 +9,16 @@
 #include <vector>
 
 #include "client/data/buffer.hpp"
-#include "client/data/crew.hpp"
 #include "client/data/exchange.hpp"
+#include "client/data/move_group.hpp"
 #include "layout/distribution.hpp"
 #include "snapshot/shape.hpp"
 
 namespace ductile::client {
 
+using snapshot::ArrayShape;
 using snapshot::Layout;
 using snapshot::require_countable;
-using snapshot::Shape;
 
 /// The program's side of a tracked name. Its defaults are those of data that is only held.
 struct Binding {
@@ -46,12 +46,12 @@ struct Advice {
 /// adds that.
 class Object {
 public:
-    explicit Object(Shape shape) : shape_(std::move(shape)) {}
+    explicit Object(ArrayShape shape) : shape_(std::move(shape)) {}
     Object(const Object&) = delete;
     Object& operator=(const Object&) = delete;
     virtual ~Object() = default;
 
-    const Shape& shape() const { return shape_; }
+    const ArrayShape& shape() const { return shape_; }
     bool is_tracked() const { return is_tracked_; }
     const Binding& binding() const { return binding_; }
 
@@ -82,17 +82,17 @@ public:
     /// Local, on old ranks. Throws where the program's object is not as it must be.
     virtual void check(Place /*place*/) {}
     /// Local, on old ranks. Asks the callbacks that may refuse, and changes nothing.
-    virtual void ask(const Crew& /*crew*/) {}
+    virtual void ask(const MoveGroup& /*crew*/) {}
     /// Local, on old ranks, and not in a forecast. Orders the buffer as `ask` has found; it may refuse too.
     virtual void sort(int /*new_size*/) {}
     /// Collective. Finds the new boundaries.
-    virtual void decide(const Crew& /*crew*/) {}
+    virtual void decide(const MoveGroup& /*crew*/) {}
     /// Local, on old ranks, and not in a forecast. Packed data puts into its buffer all that `next` does not keep.
     virtual void pack(Place /*next*/) {}
     /// Collective. Makes the plan.
-    virtual Footprint survey(Crew& crew) = 0;
+    virtual Footprint survey(MoveGroup& crew) = 0;
     /// Collective.
-    virtual void transfer(const Crew& crew) = 0;
+    virtual void transfer(const MoveGroup& crew) = 0;
     /// Fills in the program's struct.
     void report(Place place) const;
     /// Local, in the process that will compute. Packed data gives its parcels to the program, if that tracks the name.
@@ -117,7 +117,7 @@ protected:
     Buffer& offsets() const { return *binding_.offsets; }
 
 private:
-    Shape shape_;
+    ArrayShape shape_;
     Binding binding_;
     bool is_tracked_ = false;
     bool is_constant_ = false;

@@ -8,7 +8,7 @@
 
 #include "base/error.hpp"
 #include "client/data/layouts.hpp"
-#include "client/progress.hpp"
+#include "client/session/progress.hpp"
 
 struct ductile_packer {  // NOLINT(readability-identifier-naming): a C name
     int new_size = 0;
@@ -33,16 +33,16 @@ class Packed final : public Object {
 public:
     using Object::Object;
 
-    void ask(const Crew& /*crew*/) override { require_callbacks(); }
+    void ask(const MoveGroup& /*crew*/) override { require_callbacks(); }
     void pack(Place next) override { set_outgoing(collect(next)); }
 
-    Footprint survey(Crew& crew) override {
+    Footprint survey(MoveGroup& crew) override {
         const std::vector<layout::Portion> portions = take_outgoing();
         plan_ = layout::plan_portions(portions, crew.announce(portions), crew.ranks());
         return footprint_of(plan_, data());
     }
 
-    void transfer(const Crew& crew) override { exchange(crew, std::exchange(plan_, {}), data()); }
+    void transfer(const MoveGroup& crew) override { exchange(crew, std::exchange(plan_, {}), data()); }
 
     void unpack() override {
         if (!is_tracked()) return;
@@ -97,7 +97,7 @@ private:
 
 }  // namespace
 
-std::unique_ptr<Object> make_packed(Shape shape) { return std::make_unique<Packed>(std::move(shape)); }
+std::unique_ptr<Object> make_packed(ArrayShape shape) { return std::make_unique<Packed>(std::move(shape)); }
 
 void add_parcel(ductile_packer& packer, int to, std::span<const std::byte> parcel) {
     if (to < 0 || to >= packer.new_size) {

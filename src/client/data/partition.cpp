@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "client/progress.hpp"
+#include "client/session/progress.hpp"
 #include "layout/weights.hpp"
 
 namespace ductile::client {
@@ -22,7 +22,7 @@ void Partition::start(Place place) {
     restore_cuts(shape().layout == Layout::chosen_partition ? ask_for_cuts(place.size) : layout::Cuts{});
 }
 
-void Partition::ask(const Crew& crew) {
+void Partition::ask(const MoveGroup& crew) {
     if (shape().needs_callbacks()) require_callbacks();
     if (shape().layout == Layout::chosen_partition && crew.is_root()) chosen_ = ask_for_cuts(crew.after().place.size);
     if (shape().layout != Layout::weighted_partition) return;
@@ -33,7 +33,7 @@ void Partition::ask(const Crew& crew) {
     for (int64_t item = items.first; item < items.end(); ++item) own_weight_ += weight_of(item);
 }
 
-void Partition::decide(const Crew& crew) {
+void Partition::decide(const MoveGroup& crew) {
     if (shape().layout == Layout::chosen_partition) next_cuts_ = share_chosen_cuts(crew);
     if (shape().layout == Layout::weighted_partition) next_cuts_ = share_weighted_cuts(crew);
 }
@@ -76,13 +76,13 @@ layout::Cuts Partition::ask_for_cuts(int size) const {
     return cuts;
 }
 
-Partition::SharedCuts Partition::share_chosen_cuts(const Crew& crew) {
+Partition::SharedCuts Partition::share_chosen_cuts(const MoveGroup& crew) {
     chosen_.resize(static_cast<size_t>(crew.after().place.size) + 1);
     crew.broadcast(std::as_writable_bytes(std::span(chosen_)));
     return std::make_shared<layout::Cuts>(std::move(chosen_));
 }
 
-Partition::SharedCuts Partition::share_weighted_cuts(const Crew& crew) const {
+Partition::SharedCuts Partition::share_weighted_cuts(const MoveGroup& crew) const {
     const std::vector<double> sums = crew.gather(own_weight_);
     if (std::ranges::max(sums) == 0) return nullptr;
     const Place place = crew.before().place;

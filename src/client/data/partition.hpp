@@ -20,10 +20,10 @@ public:
     void restore_next_cuts(const layout::Cuts& cuts) override { next_cuts_ = shared(cuts); }
 
     void start(Place place) override;
-    void ask(const Crew& crew) override;
-    void decide(const Crew& crew) override;
-    Footprint survey(Crew& /*crew*/) override { return {}; }
-    void transfer(const Crew& /*crew*/) override { cuts_ = std::exchange(next_cuts_, nullptr); }
+    void ask(const MoveGroup& crew) override;
+    void decide(const MoveGroup& crew) override;
+    Footprint survey(MoveGroup& /*crew*/) override { return {}; }
+    void transfer(const MoveGroup& /*crew*/) override { cuts_ = std::exchange(next_cuts_, nullptr); }
     Advice advise(Place old, int new_size) override;
 
 private:
@@ -35,8 +35,8 @@ private:
     layout::Axis axis_of(const SharedCuts& cuts, int size) const;
     double weight_of(int64_t item) const;
     layout::Cuts ask_for_cuts(int size) const;
-    SharedCuts share_chosen_cuts(const Crew& crew);
-    SharedCuts share_weighted_cuts(const Crew& crew) const;
+    SharedCuts share_chosen_cuts(const MoveGroup& crew);
+    SharedCuts share_weighted_cuts(const MoveGroup& crew) const;
 
     SharedCuts cuts_;
     SharedCuts next_cuts_;

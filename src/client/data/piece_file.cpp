@@ -20,7 +20,7 @@
 
 #include "base/memory.hpp"
 #include "client/data/buffer.hpp"
-#include "client/progress.hpp"
+#include "client/session/progress.hpp"
 #include "snapshot/piece.hpp"
 
 namespace ductile::client {

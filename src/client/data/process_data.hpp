@@ -11,7 +11,7 @@ namespace ductile::client {
 /// For questions, which callbacks may ask too. Throws InputError outside an epoch.
 const Registry& placed_data();
 
-void track_data(const std::string& name, const Shape& shape, Binding binding);
+void track_data(const std::string& name, const ArrayShape& shape, Binding binding);
 void untrack_data(const std::string& name);
 void declare_constant(const std::string& name);
 void rebalance_data();

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "client/agent_link.hpp"
 #include "client/data/heap.hpp"
 #include "client/data/layouts.hpp"
+#include "client/session/agent_link.hpp"
 
 namespace ductile::client {
 
@@ -18,7 +18,7 @@ void Registry::start() {
     }
 }
 
-void Registry::track(const std::string& name, const Shape& shape, Binding binding) {
+void Registry::track(const std::string& name, const ArrayShape& shape, Binding binding) {
     shape.validate();
     require_unshared(name, shape, binding);
     const bool has_place = place_.rank != layout::no_rank;
@@ -29,7 +29,7 @@ void Registry::track(const std::string& name, const Shape& shape, Binding bindin
         check_pointers(name, object->binding());
         if (has_place) object->start(place_);
         found = objects_.emplace(name, std::move(object)).first;
-    } else if (const Shape& known = found->second->shape(); known == shape) {
+    } else if (const ArrayShape& known = found->second->shape(); known == shape) {
         found->second->bind(std::move(binding), place_);
         if (!has_place) check_pointers(name, found->second->binding());
     } else {
@@ -97,7 +97,7 @@ void Registry::expect(const Manifest& manifest) {
     retired_.insert(manifest.retired.begin(), manifest.retired.end());
     for (const bool partitions : {false, true}) {
         std::erase_if(objects_, [&](const auto& own) {
-            const Shape& shape = own.second->shape();
+            const ArrayShape& shape = own.second->shape();
             const auto theirs = manifest.entries.find(own.first);
             const bool is_outdated = theirs == manifest.entries.end() || theirs->second.shape != shape;
             return shape.is_partition() == partitions && retired_.contains(own.first) && is_outdated &&
@@ -118,7 +118,7 @@ void Registry::expect(const Manifest& manifest) {
     }
 }
 
-std::unique_ptr<Object> Registry::make_object(const Shape& shape) const {
+std::unique_ptr<Object> Registry::make_object(const ArrayShape& shape) const {
     const Partition* partition = nullptr;
     if (!shape.partition.empty()) {
         const Object& followed = at(shape.partition);
@@ -145,7 +145,7 @@ std::unique_ptr<Object> Registry::make_object(const Shape& shape) const {
 }
 
 // A replicated value may lie at the address of another, as a struct's first field does.
-void Registry::require_unshared(const std::string& name, const Shape& shape, const Binding& binding) const {
+void Registry::require_unshared(const std::string& name, const ArrayShape& shape, const Binding& binding) const {
     if (shape.layout == Layout::replicated) return;
     for (const void* own : {binding.data->object(), binding.offsets->object()}) {
         if (own == nullptr) continue;

@@ -14,7 +14,7 @@ namespace ductile::client {
 /// What a rank has, without the bytes.
 struct Manifest {
     struct Entry {
-        Shape shape;
+        ArrayShape shape;
         layout::Cuts cuts;
         bool uses_allocator = false;
         bool is_constant = false;
@@ -55,7 +55,7 @@ public:
     /// See Object::start.
     void start();
 
-    void track(const std::string& name, const Shape& shape, Binding binding);
+    void track(const std::string& name, const ArrayShape& shape, Binding binding);
     void untrack(const std::string& name);
     /// Throws InputError for a name that is neither tracked nor held.
     Object& at(const std::string& name) const;
@@ -71,8 +71,8 @@ public:
     void expect(const Manifest& manifest);
 
 private:
-    std::unique_ptr<Object> make_object(const Shape& shape) const;
-    void require_unshared(const std::string& name, const Shape& shape, const Binding& binding) const;
+    std::unique_ptr<Object> make_object(const ArrayShape& shape) const;
+    void require_unshared(const std::string& name, const ArrayShape& shape, const Binding& binding) const;
     void check_pointers(const std::string& name, const Binding& binding);
     /// The name of an array that follows `partition`, or an empty one.
     std::string follower_of(const std::string& partition) const;

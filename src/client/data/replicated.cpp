@@ -13,7 +13,7 @@ public:
         if (is_list()) data().expect(data().size(), shape().item_bytes);
     }
 
-    Footprint survey(Crew& crew) override {
+    Footprint survey(MoveGroup& crew) override {
         bytes_ = shape().item_bytes;
         if (is_list()) {
             bytes_ = data().size();
@@ -23,7 +23,7 @@ public:
         return {growth, growth > 0 ? bytes_ : 0};
     }
 
-    void transfer(const Crew& crew) override {
+    void transfer(const MoveGroup& crew) override {
         data().resize(bytes_);
         crew.broadcast({data().data(), static_cast<size_t>(bytes_)});
     }
@@ -36,6 +36,6 @@ private:
 
 }  // namespace
 
-std::unique_ptr<Object> make_replicated(Shape shape) { return std::make_unique<Replicated>(std::move(shape)); }
+std::unique_ptr<Object> make_replicated(ArrayShape shape) { return std::make_unique<Replicated>(std::move(shape)); }
 
 }  // namespace ductile::client

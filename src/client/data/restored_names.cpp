@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "client/agent_link.hpp"
+#include "client/session/agent_link.hpp"
 
 namespace ductile::client {
 namespace {
@@ -13,7 +13,7 @@ namespace {
                 "; resume with the program and the input that wrote it");
 }
 
-void require_same(const std::string& name, const Shape& saved, const Shape& tracked) {
+void require_same(const std::string& name, const ArrayShape& saved, const ArrayShape& tracked) {
     if (saved == tracked) return;
     throw_misfit("it holds \"" + name + "\" as " + saved.describe() + ", but the program tracks it as " +
                  tracked.describe());
@@ -43,7 +43,7 @@ RestoredNames::RestoredNames(Registry& registry, const snapshot::Description& de
     for (const auto& [name, object] : registry.objects()) {
         saved_.insert(name);
         if (object->is_tracked()) continue;
-        const Shape& shape = unclaimed_[name] = object->shape();
+        const ArrayShape& shape = unclaimed_[name] = object->shape();
         // Any boundaries are right for a weighted partition, whose callback needs data that is tracked after it.
         if (shape.needs_callbacks() && shape.layout != Layout::weighted_partition && description.size != new_size) {
             unplaced_.insert(name);
@@ -51,7 +51,7 @@ RestoredNames::RestoredNames(Registry& registry, const snapshot::Description& de
     }
 }
 
-void RestoredNames::require_fit(const std::string& name, const Shape& shape) const {
+void RestoredNames::require_fit(const std::string& name, const ArrayShape& shape) const {
     if (const auto found = unclaimed_.find(name); found != unclaimed_.end()) require_same(name, found->second, shape);
 }
 

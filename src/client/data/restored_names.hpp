@@ -18,7 +18,7 @@ public:
     RestoredNames(Registry& registry, const snapshot::Description& description, int new_size);
 
     /// Before a name is tracked.
-    void require_fit(const std::string& name, const Shape& shape) const;
+    void require_fit(const std::string& name, const ArrayShape& shape) const;
     /// After that, or when it is untracked. True where its data has waited for its callbacks to say where it goes.
     bool claim(const std::string& name);
     /// A name that still waits so, or an empty one.
@@ -28,7 +28,7 @@ public:
     void review(const Registry& registry);
 
 private:
-    std::map<std::string, Shape> unclaimed_;
+    std::map<std::string, ArrayShape> unclaimed_;
     std::set<std::string> unplaced_;
     std::set<std::string> saved_;
     bool is_review_due_ = false;

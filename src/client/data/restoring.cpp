@@ -45,7 +45,7 @@ struct Move {
 
 class Restorer {
 public:
-    Restorer(Registry& registry, Crew& crew, const HeldPieces& pieces)
+    Restorer(Registry& registry, MoveGroup& crew, const HeldPieces& pieces)
         : registry_(registry),
           crew_(crew),
           pieces_(pieces),
@@ -181,7 +181,7 @@ private:
     }
 
     void survey(const std::string& name, Object& object, const std::optional<layout::Distribution>& before) {
-        const Shape& shape = object.shape();
+        const ArrayShape& shape = object.shape();
         if (shape.is_partition() || shape.is_replicated()) return;
         if (shape.layout == Layout::ragged) return survey_rows(name, object, before->axes[0]);
         if (before) {
@@ -300,7 +300,7 @@ private:
     }
 
     Registry& registry_;
-    Crew& crew_;
+    MoveGroup& crew_;
     const HeldPieces& pieces_;
     std::vector<Registry::Named> objects_;
     Place place_;
@@ -311,7 +311,7 @@ private:
 
 }  // namespace
 
-void restore_objects(Registry& registry, Crew& crew, const HeldPieces& pieces) {
+void restore_objects(Registry& registry, MoveGroup& crew, const HeldPieces& pieces) {
     Restorer(registry, crew, pieces).run();
 }
 

@@ -4,8 +4,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "client/api_guard.hpp"
-#include "client/communicators.hpp"
+#include "client/api/api_guard.hpp"
 #include "client/data/crossing.hpp"
 #include "client/data/forecast.hpp"
 #include "client/data/image.hpp"
@@ -14,6 +13,7 @@
 #include "client/data/restored_names.hpp"
 #include "client/data/restoring.hpp"
 #include "client/data/saving.hpp"
+#include "client/session/communicators.hpp"
 
 namespace ductile::client {
 namespace {
@@ -74,7 +74,7 @@ private:
     bool is_split_;
 };
 
-void require_agreement(Registry& registry, const Crew& crew, Task task,
+void require_agreement(Registry& registry, const MoveGroup& crew, Task task,
                        Objects (*chosen)(const Registry&) = all_objects) {
     if (const std::string complaint = agree_on_data(registry, crew, task, chosen); !complaint.empty()) {
         throw InputError(complaint);
@@ -83,7 +83,7 @@ void require_agreement(Registry& registry, const Crew& crew, Task task,
 
 /// The one case in which tracking is collective: restored data has waited for this name's callbacks.
 void place_restored(const Change& data, const std::string& name) {
-    Crew crew(data->group_comm(), data->roster, data->self, data->roster, data->roster);
+    MoveGroup crew(data->group_comm(), data->roster, data->self, data->roster, data->roster);
     const std::string advice =
         "; after a restore at another size, all ranks of a group must track names with callbacks in the same order, "
         "or before the first epoch";
@@ -133,7 +133,7 @@ void move_data(MPI_Comm comm, const link::Roster& world, link::Member self, cons
                const link::Roster& after) {
     const Change data;
     const GroupComm group(comm, world, self);
-    Crew crew(group.get(), world, self, before, after);
+    MoveGroup crew(group.get(), world, self, before, after);
     require_agreement(data->registry, crew, Task::route);
     move_objects(data->registry, crew, data->registry.objects());
 }
@@ -141,7 +141,7 @@ void move_data(MPI_Comm comm, const link::Roster& world, link::Member self, cons
 std::string obstacle_to_moving(MPI_Comm own_world, const link::Cross& plan, link::Member self,
                                const std::vector<Room>& rooms, bool hands_over) {
     const Change data;
-    Crew crew(data->group_comm(), plan.before, self, plan.before, plan.after);
+    MoveGroup crew(data->group_comm(), plan.before, self, plan.before, plan.after);
     const std::string complaint = agree_on_data(data->registry, crew, Task::forecast, all_objects);
     MemoryForecast forecast(plan, rooms, hands_over);
     if (complaint.empty()) forecast.survey(data->registry.objects(), crew, data->fixed_heap);
@@ -151,7 +151,7 @@ std::string obstacle_to_moving(MPI_Comm own_world, const link::Cross& plan, link
 
 void route_data(const link::Roster& after) {
     const Change data;
-    const Crew crew(data->group_comm(), data->roster, data->self, data->roster, after);
+    const MoveGroup crew(data->group_comm(), data->roster, data->self, data->roster, after);
     require_agreement(data->registry, crew, Task::route);
     const Objects objects = data->registry.objects();
     decide_boundaries(objects, crew);
@@ -162,7 +162,7 @@ void carry_data(MPI_Comm comm, const link::Roster& world, link::Member self, con
                 const link::Roster& after) {
     const Change data;
     const GroupComm group(comm, world, self);
-    Crew crew(group.get(), world, self, before, after);
+    MoveGroup crew(group.get(), world, self, before, after);
     // The old world has agreed already, so this is only for the sake of newcomers.
     if (world.size() > before.size()) require_agreement(data->registry, crew, Task::carry);
     carry(data->registry, crew, data->registry.objects());
@@ -202,7 +202,7 @@ void restore_data(MPI_Comm comm, const link::Roster& world, link::Member self,
     const Change data;
     require_one_snapshot(comm, world, self, files);
     const GroupComm group(comm, world, self);
-    Crew crew(group.get(), world, self, world, world);
+    MoveGroup crew(group.get(), world, self, world, world);
     const HeldPieces pieces(crew, files);
     data->patience = patience;
     data->restored = RestoredNames(data->registry, pieces.description(), crew.after().place.size);
@@ -244,7 +244,7 @@ const Registry& placed_data() {
     return registry;
 }
 
-void track_data(const std::string& name, const Shape& shape, Binding binding) {
+void track_data(const std::string& name, const ArrayShape& shape, Binding binding) {
     const Change data;
     or_end_job([&] { data->restored.require_fit(name, shape); });
     data->registry.track(name, shape, std::move(binding));
@@ -268,7 +268,7 @@ void declare_constant(const std::string& name) {
 void rebalance_data() {
     placed_data();
     const Change data;
-    Crew crew(data->group_comm(), data->roster, data->self, data->roster, data->roster);
+    MoveGroup crew(data->group_comm(), data->roster, data->self, data->roster, data->roster);
     require_agreement(data->registry, crew, Task::route, rebalanced_objects);
     try {
         move_objects(data->registry, crew, rebalanced_objects(data->registry));

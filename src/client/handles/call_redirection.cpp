@@ -7,14 +7,14 @@
 #include <memory>
 #include <utility>
 
-#include "client/agent_link.hpp"
+#include "client/elf/mpi_library.hpp"
 #include "client/handles/interceptors.hpp"
 #include "client/handles/lasting_memory.hpp"
 #include "client/handles/symbol_lookup.hpp"
 #include "client/handles/traffic.hpp"
 #include "client/handles/watched_call.hpp"
-#include "client/mpi_library.hpp"
 #include "client/renewal/environment.hpp"
+#include "client/session/agent_link.hpp"
 
 namespace ductile::client {
 namespace {

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "client/loaded_objects.hpp"
+#include "client/elf/loaded_objects.hpp"
 
 namespace ductile::client {
 

@@ -4,22 +4,22 @@
 #include <map>
 
 #include "base/text.hpp"
-#include "client/agent_link.hpp"
-#include "client/api_guard.hpp"
+#include "client/api/api_guard.hpp"
+#include "client/handles/handle_registry.hpp"
 #include "client/handles/interceptors.hpp"
-#include "client/handles/ledger.hpp"
+#include "client/session/agent_link.hpp"
 
-// No other thread may be in MPI between two epochs, so nothing here locks the ledger.
+// No other thread may be in MPI between two epochs, so nothing here locks the registry.
 
 namespace ductile::client {
 
 void HandleWatch::after_init() {
-    if (ledger().has_stale()) numbers_.reserve(ledger().stale());
+    if (handle_registry().has_stale()) numbers_.reserve(handle_registry().stale());
 }
 
 void HandleWatch::before_epoch() {
     // A message that came early may have had one of the numbers the first time.
-    if (ledger().has_stale()) numbers_.reserve(ledger().stale());
+    if (handle_registry().has_stale()) numbers_.reserve(handle_registry().stale());
 }
 
 void HandleWatch::before_finalize(int epoch, const std::vector<MPI_Comm>& lent) {
@@ -34,7 +34,7 @@ void HandleWatch::before_finalize(int epoch, const std::vector<MPI_Comm>& lent) 
     for (MPI_Comm comm : lent) lent_.push_back({HandleKind::comm, to_word(comm)});
 
     std::vector<Handle> held = lent_;
-    for (const auto& entry : ledger().live()) held.push_back(entry.handle);
+    for (const auto& entry : handle_registry().live()) held.push_back(entry.handle);
     numbers_.note(held);
     numbers_.release();
     addresses_.emplace(held);
@@ -42,7 +42,7 @@ void HandleWatch::before_finalize(int epoch, const std::vector<MPI_Comm>& lent) 
 
 void HandleWatch::inside_finalize() const {
     // MPICH may abort over a window, and the user should have heard the reason by then.
-    const auto live = ledger().live();
+    const auto live = handle_registry().live();
     if (std::ranges::any_of(live, [](const auto& entry) { return entry.handle.kind == HandleKind::window; })) {
         report_live_handles();
     }
@@ -52,15 +52,15 @@ void HandleWatch::inside_finalize() const {
 void HandleWatch::after_finalize() {
     addresses_.reset();
     report_live_handles();
-    for (const auto& entry : ledger().live()) ledger().retire(entry.handle, ending_epoch_);
-    for (const Handle handle : lent_) ledger().retire(handle, ending_epoch_);
-    ledger().clear_live();
-    if (ledger().has_stale()) redirection_.cover_all_functions();
+    for (const auto& entry : handle_registry().live()) handle_registry().retire(entry.handle, ending_epoch_);
+    for (const Handle handle : lent_) handle_registry().retire(handle, ending_epoch_);
+    handle_registry().clear_live();
+    if (handle_registry().has_stale()) redirection_.cover_all_functions();
 }
 
 void HandleWatch::report_live_handles() const {
     std::map<HandleKind, int> counts;
-    for (const auto& entry : ledger().live()) {
+    for (const auto& entry : handle_registry().live()) {
         // These go stale like the rest, but cannot be freed.
         if (interceptors()[entry.operation.function].name.starts_with("Type_create_f90")) continue;
         counts[entry.handle.kind] += entry.number;

@@ -3,7 +3,7 @@
 // A handle that outlives its epoch is the easiest mistake to make, and left alone it gives wrong answers in silence,
 // because a new object takes its number or address. Three things together make it an error:
 //
-//   1. The calls that create and free handles are watched, so the ledger knows which are alive when an epoch ends.
+//   1. The calls that create and free handles are watched, so the registry knows which are alive when an epoch ends.
 //   2. Their addresses and numbers are reserved for good, so a stale handle never equals a new one.
 //   3. From the first stale handle on, every MPI call is checked for them. A tidy program never pays for this.
 

@@ -7,10 +7,10 @@
 #include "base/countdown.hpp"
 #include "base/duration.hpp"
 #include "base/text.hpp"
-#include "client/api_guard.hpp"
+#include "client/api/api_guard.hpp"
 #include "client/handles/call_redirection.hpp"
+#include "client/handles/handle_registry.hpp"
 #include "client/handles/interceptors.hpp"
-#include "client/handles/ledger.hpp"
 #include "client/handles/traffic.hpp"
 
 // The count says how many messages are in flight, wherever they are. Only then do the ranks look for them, until each
@@ -65,8 +65,8 @@ public:
         lasting_comms_ = comms_.size();
         findings_.in_flight = traffic.balance() + traffic.discarded().count;
         findings_.ranks_without_count = traffic.is_exact() ? 0 : 1;
-        // Otherwise the ledger may hold handles that were freed out of its sight.
-        if (traffic.is_exact()) read_ledger();
+        // Otherwise the registry may hold handles that were freed out of its sight.
+        if (traffic.is_exact()) read_registry();
     }
 
     /// Asks MPI which messages have come.
@@ -100,10 +100,10 @@ private:
         return "MPI_" + std::string(interceptors()[operation.function].name);
     }
 
-    void read_ledger() {
+    void read_registry() {
         std::vector<MPI_Comm> made;
         bool is_making_comm = false;
-        for (const auto& entry : ledger().live()) {
+        for (const auto& entry : handle_registry().live()) {
             if (entry.handle.kind == HandleKind::comm) made.push_back(from_word<MPI_Comm>(entry.handle.value));
             if (entry.operation.is_open_receive()) receives_.push_back(entry);
             if (entry.operation.kind != Operation::Kind::other || !entry.operation.is_active) continue;
@@ -165,7 +165,7 @@ InFlight find_cause(const Communicators& communicators, Occasion occasion) {
     Countdown patience(patience_with_messages);
     int64_t matched = 0;
     for (int look = 0;; ++look) {
-        auto lock = ledger().lock();
+        auto lock = handle_registry().lock();
         Inspection inspection(communicators, occasion);
         if (look > 0) inspection.search();
         lock = {};
@@ -188,7 +188,7 @@ InFlight messages_in_flight(const Communicators& communicators, Occasion occasio
     if (CallRedirection* redirection = call_redirection()) redirection->catch_up();
     if (occasion != Occasion::end_of_epoch) {
         // What the program has thrown away so far, it would have thrown away without a resize too.
-        const auto lock = ledger().lock();
+        const auto lock = handle_registry().lock();
         traffic.forget_discarded();
     }
     InFlight found = find_cause(communicators, occasion);

@@ -6,7 +6,7 @@
 
 #include <string>
 
-#include "client/communicators.hpp"
+#include "client/session/communicators.hpp"
 
 namespace ductile::client {
 

@@ -8,7 +8,7 @@
 #include <mutex>
 #include <set>
 
-#include "client/api_guard.hpp"
+#include "client/api/api_guard.hpp"
 
 namespace ductile::client {
 namespace {

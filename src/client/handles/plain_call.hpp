@@ -7,7 +7,7 @@
 #include <array>
 #include <span>
 
-#include "client/handles/ledger.hpp"
+#include "client/handles/handle_registry.hpp"
 #include "client/handles/traffic.hpp"
 
 namespace ductile::client {
@@ -27,10 +27,10 @@ template <Effect effect, class... Arguments>
     const int result = target(arguments...);
     if (result != MPI_SUCCESS) return result;
     const std::array words{to_word(arguments)...};
-    const auto lock = ledger().lock();
+    const auto lock = handle_registry().lock();
     Operation operation = traffic.post(effect, words.data());
     operation.function = function;
-    ledger().add({HandleKind::request, to_word(*from_word<MPI_Request*>(words.back()))}, operation);
+    handle_registry().add({HandleKind::request, to_word(*from_word<MPI_Request*>(words.back()))}, operation);
     return result;
 }
 
@@ -50,7 +50,7 @@ template <Effect effect, class... Arguments>
     const std::span<MPI_Request> requests = requests_in(arguments...);
     std::array<Word, most_plain_requests> earlier;  // NOLINT(cppcoreguidelines-pro-type-member-init): this is hot
     std::ranges::transform(requests, earlier.begin(), to_word<MPI_Request>);
-    Ledger& book = ledger();
+    HandleRegistry& book = handle_registry();
     if (const auto lock = book.lock()) traffic.begin_waiting();
 
     const int result = target(arguments...);

@@ -6,7 +6,7 @@
 #include <atomic>
 #include <cstdlib>
 
-#include "client/mpi_library.hpp"
+#include "client/elf/mpi_library.hpp"
 
 namespace ductile::client {
 namespace {

@@ -9,7 +9,7 @@ namespace ductile::client {
 /// Keeps the running MPI from giving the numbers of stale handles to new objects. MPI is up and otherwise idle.
 ///
 /// There is one of these for each family. Both reach into the library, and do nothing where it is not laid out as
-/// they expect; the ledger then notices when a number comes back, and says so.
+/// they expect; the registry then notices when a number comes back, and says so.
 class ReservedNumbers {
 public:
     /// Learns what must be known of handles that are about to go stale.

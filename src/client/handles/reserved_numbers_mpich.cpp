@@ -14,7 +14,7 @@
 #include <set>
 #include <utility>
 
-#include "client/mpi_library.hpp"
+#include "client/elf/mpi_library.hpp"
 
 namespace ductile::client {
 namespace {

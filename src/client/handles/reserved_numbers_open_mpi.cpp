@@ -6,7 +6,7 @@
 
 #ifdef OPEN_MPI
 
-#include "client/mpi_library.hpp"
+#include "client/elf/mpi_library.hpp"
 
 namespace ductile::client {
 namespace {

@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 #include <link.h>
 
-#include "client/api_guard.hpp"
+#include "client/api/api_guard.hpp"
 #include "client/handles/call_redirection.hpp"
 #include "client/handles/traffic.hpp"
 

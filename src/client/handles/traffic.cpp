@@ -4,7 +4,7 @@
 
 #include "base/countdown.hpp"
 #include "base/duration.hpp"
-#include "client/handles/ledger.hpp"
+#include "client/handles/handle_registry.hpp"
 
 namespace ductile::client {
 namespace {
@@ -26,7 +26,7 @@ bool lies_in_world(MPI_Group group) {
     return std::ranges::count(world_ranks(group, ranks), MPI_UNDEFINED) == 0;
 }
 
-Operation* operation_of(Word request) { return ledger().operation_of({HandleKind::request, request}); }
+Operation* operation_of(Word request) { return handle_registry().operation_of({HandleKind::request, request}); }
 
 }  // namespace
 
@@ -65,7 +65,7 @@ bool Traffic::has_taken_effect(int result) {
 
 void Traffic::begin_world(bool is_shared) {
     balance_ = 0;
-    is_plain_ = !ledger().has_stale();
+    is_plain_ = !handle_registry().has_stale();
     is_exact_ = true;
     is_shared_ = is_shared;
     may_reach_other_jobs_ = false;
@@ -113,7 +113,7 @@ Operation Traffic::after(const Effect& effect, const Word* arguments, std::span<
         case prepare:
             return post(effect, arguments);
         case take_over: {
-            const Operation* matched = ledger().operation_of({HandleKind::message, handles[0]});
+            const Operation* matched = handle_registry().operation_of({HandleKind::message, handles[0]});
             return matched == nullptr ? Operation() : *matched;
         }
         case Effect::Kind::start:

@@ -2,7 +2,7 @@
 
 // MPI cannot be asked whether a message is still on its way, so Ductile counts. Each process keeps one number: the
 // messages that it has sent, less the receives that it has posted. Add the receives that are still open, which the
-// ledger knows, and the sum over all ranks is the number of messages that the program has yet to see.
+// registry knows, and the sum over all ranks is the number of messages that the program has yet to see.
 
 #include <atomic>
 #include <optional>
@@ -20,7 +20,7 @@ struct Envelope {
     int tag = 0;
 };
 
-/// The program's point-to-point messages in this world. Hold the ledger's lock, except for the first two calls.
+/// The program's point-to-point messages in this world. Hold the registry's lock, except for the first two calls.
 class Traffic {
 public:
     /// No handle is stale and no communicator reaches into another job, so a call's handles need no look.

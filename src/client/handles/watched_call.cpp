@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "client/api_guard.hpp"
+#include "client/api/api_guard.hpp"
 #include "client/handles/interceptors.hpp"
 #include "client/handles/traffic.hpp"
 
@@ -37,7 +37,7 @@ Handle WatchedCall::handle_at(const HandleParameter& parameter, size_t item) con
 // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): few_earlier_ is written before it is read, and this is hot
 WatchedCall::WatchedCall(size_t index, const Word* arguments)
     : index_(index), function_(watched_functions()[index]), arguments_(arguments) {
-    Ledger& book = ledger();
+    HandleRegistry& book = handle_registry();
     auto lock = book.lock();
     const bool has_stale = book.has_stale();
     for (const HandleParameter& parameter : function_.parameters) {
@@ -59,7 +59,7 @@ WatchedCall::WatchedCall(size_t index, const Word* arguments)
 }
 
 bool WatchedCall::finish(int result) {
-    Ledger& book = ledger();
+    HandleRegistry& book = handle_registry();
     const auto lock = book.lock();
     Operation operation = traffic.after(function_.effect, arguments_, {earlier(), earlier_count_}, result);
     operation.function = static_cast<uint16_t>(index_);

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "client/handles/effect.hpp"
-#include "client/handles/ledger.hpp"
+#include "client/handles/handle_registry.hpp"
 #include "client/handles/signature.hpp"
 
 namespace ductile::client {
@@ -18,7 +18,7 @@ struct WatchedFunction {
 /// In the order of interceptors().
 std::vector<WatchedFunction>& watched_functions();
 
-/// One call from the program to MPI. It ends the job for a stale handle, and keeps the ledger and the count of
+/// One call from the program to MPI. It ends the job for a stale handle, and keeps the registry and the count of
 /// messages up to date.
 class WatchedCall {
 public:
@@ -39,7 +39,7 @@ private:
     std::vector<Word> many_earlier_;
     size_t earlier_count_ = 0;
     /// Held throughout MPI_Cancel, so that no thread begins to wait for the request before its fate is known.
-    Ledger::Lock cancelling_;
+    HandleRegistry::Lock cancelling_;
 };
 
 }  // namespace ductile::client

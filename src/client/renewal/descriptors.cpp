@@ -12,7 +12,7 @@
 #include <csignal>
 #include <utility>
 
-#include "client/api_guard.hpp"
+#include "client/api/api_guard.hpp"
 
 namespace ductile::client {
 namespace {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "client/api_guard.hpp"
+#include "client/api/api_guard.hpp"
 
 namespace ductile::client {
 namespace {

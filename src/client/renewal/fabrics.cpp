@@ -3,7 +3,7 @@
 #include <array>
 
 #include "base/text.hpp"
-#include "client/mpi_library.hpp"
+#include "client/elf/mpi_library.hpp"
 
 namespace ductile::client {
 namespace {

@@ -4,7 +4,7 @@
 #include <array>
 #include <cstring>
 
-#include "client/mpi_library.hpp"
+#include "client/elf/mpi_library.hpp"
 
 namespace ductile::client {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "client/loaded_objects.hpp"
+#include "client/elf/loaded_objects.hpp"
 
 namespace ductile::client {
 

@@ -8,8 +8,8 @@
 #include <set>
 #include <utility>
 
-#include "client/api_guard.hpp"
-#include "client/mpi_library.hpp"
+#include "client/api/api_guard.hpp"
+#include "client/elf/mpi_library.hpp"
 #include "client/renewal/descriptors.hpp"
 
 namespace ductile::client {

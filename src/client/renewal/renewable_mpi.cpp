@@ -1,6 +1,6 @@
 #include "client/renewal/renewable_mpi.hpp"
 
-#include "client/api_guard.hpp"
+#include "client/api/api_guard.hpp"
 #include "client/mpi_hooks.hpp"
 #include "client/renewal/registrations.hpp"
 

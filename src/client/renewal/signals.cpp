@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "client/mpi_library.hpp"
+#include "client/elf/mpi_library.hpp"
 
 namespace ductile::client {
 namespace {

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/error.hpp"
-#include "client/api_guard.hpp"
+#include "client/api/api_guard.hpp"
 #include "client/open_streams.hpp"
 
 namespace ductile::client {

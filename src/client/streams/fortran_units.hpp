@@ -3,7 +3,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "client/loaded_objects.hpp"
+#include "base/loaded_objects.hpp"
+#include "client/elf/loaded_objects.hpp"
 
 namespace ductile::client {
 

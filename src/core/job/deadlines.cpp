@@ -6,8 +6,8 @@
 
 #include "core/job/recovery.hpp"
 #include "core/state/naming.hpp"
-#include "model/command_messages.hpp"
-#include "model/process_messages.hpp"
+#include "protocol/command_messages.hpp"
+#include "protocol/process_messages.hpp"
 
 namespace ductile::core {
 namespace {

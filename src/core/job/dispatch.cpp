@@ -14,7 +14,7 @@
 #include "core/job/start.hpp"
 #include "core/job/streams.hpp"
 #include "core/job/suspension.hpp"
-#include "model/ending_messages.hpp"
+#include "protocol/ending_messages.hpp"
 
 namespace ductile::core {
 namespace {

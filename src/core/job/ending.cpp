@@ -6,8 +6,8 @@
 
 #include "core/job/resizing.hpp"
 #include "core/state/naming.hpp"
-#include "model/ending_messages.hpp"
-#include "model/process_messages.hpp"
+#include "protocol/ending_messages.hpp"
+#include "protocol/process_messages.hpp"
 
 namespace ductile::core {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "model/command_messages.hpp"
+#include "protocol/command_messages.hpp"
 
 namespace ductile::core {
 

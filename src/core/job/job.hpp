@@ -26,7 +26,7 @@
 #include "core/snapshots/snapshots.hpp"
 #include "model/file_facts.hpp"
 #include "model/job_spec.hpp"
-#include "model/program_messages.hpp"
+#include "protocol/program_messages.hpp"
 
 namespace ductile::core {
 

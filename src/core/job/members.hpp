@@ -5,7 +5,7 @@
 #include <string>
 
 #include "core/job/job.hpp"
-#include "model/process_messages.hpp"
+#include "protocol/process_messages.hpp"
 
 namespace ductile::core {
 

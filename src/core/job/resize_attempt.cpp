@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "core/state/naming.hpp"
-#include "model/process_messages.hpp"
 #include "model/tuning.hpp"
+#include "protocol/process_messages.hpp"
 
 namespace ductile::core {
 namespace {

@@ -7,11 +7,12 @@
 #include "core/job/resize_plan.hpp"
 #include "core/state/agreement.hpp"
 #include "model/events.hpp"
-#include "model/resize_messages.hpp"
+#include "protocol/resize_messages.hpp"
 
 namespace ductile::core {
 
-/// One try at a resize, from the start of its newcomers to the new epoch; model/resize_messages.hpp has the protocol.
+/// One try at a resize, from the start of its newcomers to the new epoch; protocol/resize_messages.hpp has the
+/// protocol.
 struct ResizeAttempt {
     enum class Step { prepare, agree, cross };
 

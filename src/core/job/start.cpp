@@ -8,8 +8,8 @@
 #include "core/job/recovery.hpp"
 #include "core/job/shape_checks.hpp"
 #include "core/job/streams.hpp"
-#include "model/process_messages.hpp"
-#include "model/spawn_messages.hpp"
+#include "protocol/process_messages.hpp"
+#include "protocol/spawn_messages.hpp"
 
 namespace ductile::core {
 namespace {

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "core/job/recovery.hpp"
-#include "model/process_messages.hpp"
-#include "model/stream_messages.hpp"
+#include "protocol/process_messages.hpp"
+#include "protocol/stream_messages.hpp"
 
 namespace ductile::core {
 namespace {

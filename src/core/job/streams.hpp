@@ -1,6 +1,6 @@
 #pragma once
 
-// A job's standard streams and fences, between its agents and `ductile run`; model/stream_messages.hpp has the
+// A job's standard streams and fences, between its agents and `ductile run`; protocol/stream_messages.hpp has the
 // protocol.
 
 #include <string>

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "core/job/job.hpp"
-#include "model/command_messages.hpp"
+#include "protocol/command_messages.hpp"
 
 namespace ductile::core {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/state/context.hpp"
-#include "model/resize_messages.hpp"
+#include "protocol/resize_messages.hpp"
 
 namespace ductile::core {
 

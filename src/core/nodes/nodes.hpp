@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "core/job/job.hpp"
-#include "model/node_messages.hpp"
-#include "model/shell_messages.hpp"
+#include "protocol/node_messages.hpp"
+#include "protocol/shell_messages.hpp"
 
 namespace ductile::core {
 

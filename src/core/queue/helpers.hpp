@@ -8,9 +8,9 @@
 #include <utility>
 
 #include "core/state/context.hpp"
-#include "model/node_messages.hpp"
-#include "model/queue_messages.hpp"
-#include "model/shell_messages.hpp"
+#include "protocol/node_messages.hpp"
+#include "protocol/queue_messages.hpp"
+#include "protocol/shell_messages.hpp"
 
 namespace ductile::core {
 

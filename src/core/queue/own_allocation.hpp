@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "core/nodes/nodes.hpp"
-#include "model/queue_messages.hpp"
+#include "protocol/queue_messages.hpp"
 
 namespace ductile::core {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/nodes/nodes.hpp"
-#include "model/command_messages.hpp"
+#include "protocol/command_messages.hpp"
 
 namespace ductile::core {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/state/context.hpp"
-#include "model/snapshot_messages.hpp"
+#include "protocol/snapshot_messages.hpp"
 
 namespace ductile::core {
 

@@ -7,7 +7,7 @@
 
 #include "core/snapshots/copies.hpp"
 #include "core/state/naming.hpp"
-#include "model/resize_messages.hpp"
+#include "protocol/resize_messages.hpp"
 #include "snapshot/piece.hpp"
 
 namespace ductile::core {

@@ -9,13 +9,13 @@
 
 #include "core/state/agreement.hpp"
 #include "core/state/context.hpp"
-#include "model/snapshot_messages.hpp"
+#include "protocol/snapshot_messages.hpp"
 
 namespace ductile::core {
 
 class SnapshotCopies;
 
-/// One try at a snapshot; model/snapshot_messages.hpp has the protocol.
+/// One try at a snapshot; protocol/snapshot_messages.hpp has the protocol.
 class SnapshotRound {
 public:
     struct Plan {

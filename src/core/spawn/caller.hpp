@@ -3,11 +3,11 @@
 #include <string>
 
 #include "core/job/job.hpp"
-#include "model/spawn_messages.hpp"
+#include "protocol/spawn_messages.hpp"
 
 namespace ductile::core {
 
-/// Who waits for the answer to a question of model/spawn_messages.hpp.
+/// Who waits for the answer to a question of protocol/spawn_messages.hpp.
 struct Caller {
     std::string node;
     JobId job = 0;

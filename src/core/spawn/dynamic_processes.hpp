@@ -9,7 +9,7 @@
 
 namespace ductile::core {
 
-/// All that jobs have to do with each other through MPI: the coordinator's side of model/spawn_messages.hpp.
+/// All that jobs have to do with each other through MPI: the coordinator's side of protocol/spawn_messages.hpp.
 class DynamicProcesses {
 public:
     struct State {

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "core/spawn/families.hpp"
-#include "model/spawn_messages.hpp"
+#include "protocol/spawn_messages.hpp"
 
 namespace ductile::core {
 

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "core/state/naming.hpp"
-#include "model/resize_messages.hpp"
+#include "protocol/resize_messages.hpp"
 
 namespace ductile::core {
 namespace {

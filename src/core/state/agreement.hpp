@@ -10,7 +10,7 @@
 namespace ductile::core {
 
 /// The coordinator's side of the agreement on one call of ductile_should_resize, for a resize or a snapshot, from the
-/// hold up to the commit. model/resize_messages.hpp has the protocol, and link::Gate is the agents' side.
+/// hold up to the commit. protocol/resize_messages.hpp has the protocol, and link::Gate is the agents' side.
 struct Agreement {
     enum class Step {
         hold,

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "model/command_messages.hpp"
 #include "model/events.hpp"
-#include "model/shell_messages.hpp"
+#include "protocol/command_messages.hpp"
+#include "protocol/shell_messages.hpp"
 
 namespace ductile::core {
 

@@ -7,7 +7,7 @@
 
 #include "base/text.hpp"
 #include "model/pool_state.hpp"
-#include "model/process_messages.hpp"
+#include "protocol/process_messages.hpp"
 
 namespace ductile::core {
 

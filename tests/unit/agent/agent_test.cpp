@@ -4,12 +4,12 @@
 #include <random>
 #include <set>
 
-#include "agent/core_plan.hpp"
-#include "agent/environment.hpp"
-#include "agent/input_pipe.hpp"
-#include "agent/line_buffer.hpp"
-#include "agent/spawn_keys.hpp"
-#include "agent/topology.hpp"
+#include "agent/binding/core_plan.hpp"
+#include "agent/binding/topology.hpp"
+#include "agent/mpi/spawn_keys.hpp"
+#include "agent/process/environment.hpp"
+#include "agent/process/input_pipe.hpp"
+#include "agent/process/line_buffer.hpp"
 #include "base/error.hpp"
 
 namespace ductile::agent {

@@ -1,4 +1,4 @@
-#include "agent/piece_store.hpp"
+#include "agent/snapshots/piece_store.hpp"
 
 #include <gtest/gtest.h>
 #include <sys/mman.h>
@@ -33,8 +33,8 @@ protected:
     std::shared_ptr<const HeldPiece> put(const std::string& node, PieceId id, const std::string& bytes) {
         Descriptor file(::memfd_create("piece", MFD_CLOEXEC));
         EXPECT_EQ(::write(file.get(), bytes.data(), bytes.size()), std::ssize(bytes));
-        store(node).shelf().add(job, {std::make_shared<HeldPiece>(HeldPiece::measure(id, std::move(file)))});
-        return store(node).shelf().find(job, id);
+        store(node).cache().add(job, {std::make_shared<HeldPiece>(HeldPiece::measure(id, std::move(file)))});
+        return store(node).cache().find(job, id);
     }
 
     /// Gives the error.
@@ -46,7 +46,7 @@ protected:
     }
 
     std::string contents(const std::string& node, PieceId id) {
-        const auto piece = store(node).shelf().find(job, id);
+        const auto piece = store(node).cache().find(job, id);
         return piece ? piece->read(0, piece->bytes + 1) : "missing";
     }
 
@@ -113,13 +113,13 @@ TEST_F(Stores, GivesNothingToAPeerWithoutTheKey) {
 TEST_F(Stores, ARankMayNotReuseAFileThatIsStillBeingRead) {
     auto being_read = put("a", first, "one");
     put("a", second, "two");
-    Shelf& shelf = store("a").shelf();
-    shelf.keep_only(job, {second});
+    PieceCache& cache = store("a").cache();
+    cache.keep_only(job, {second});
     EXPECT_EQ(contents("a", first), "missing");
-    EXPECT_EQ(shelf.snapshots_in_use(job, 0), (std::vector{1, 2}));
+    EXPECT_EQ(cache.snapshots_in_use(job, 0), (std::vector{1, 2}));
     being_read.reset();
-    EXPECT_EQ(shelf.snapshots_in_use(job, 0), std::vector{2});
-    EXPECT_EQ(shelf.snapshots_in_use(job, 1), std::vector<int>());
+    EXPECT_EQ(cache.snapshots_in_use(job, 0), std::vector{2});
+    EXPECT_EQ(cache.snapshots_in_use(job, 1), std::vector<int>());
 }
 
 }  // namespace

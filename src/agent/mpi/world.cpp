@@ -1,0 +1,156 @@
+#include "agent/mpi/world.hpp"
+
+#include <fmt/core.h>
+#include <sys/socket.h>
+
+#include "base/error.hpp"
+#include "io/child.hpp"
+#include "io/descriptors.hpp"
+#include "link/channel.hpp"
+
+namespace ductile::agent {
+namespace {
+
+/// The library that tells of MPI_Comm_disconnect. Without it, children count as connected for as long as they run.
+std::optional<std::string> disconnect_watcher() {
+    const std::string program = io::current_executable();
+    const std::string path = program.substr(0, program.rfind('/')) + "/../libexec/ductile/ductile-spawned.so";
+    // LD_PRELOAD has no way to quote its separators.
+    if (path.find_first_of(": ") != std::string::npos || ::access(path.c_str(), R_OK) != 0) return std::nullopt;
+    return path;
+}
+
+}  // namespace
+
+World::World(Node& node, Observer& observer, Plan plan)
+    : node_(node),
+      observer_(observer),
+      plan_(std::move(plan)),
+      layout_(node.layout_of(plan_.name, plan_.seats, plan_.universe)) {
+    for (const int rank : layout_.local_ranks()) ranks_[member_at(rank)] = rank;
+    pmi::Host& host = *this;
+    if (plan_.protocol != pmi::Protocol::pmix) {
+        pmi1_.emplace(
+            layout_, host, [this](int rank, const std::string& line) { write_pmi(rank, line); },
+            plan_.birth ? plan_.birth->values : Variables());
+    }
+    if (plan_.protocol != pmi::Protocol::pmi1) {
+        folder_.emplace(node.scratch());
+        pmix_.emplace(node.pmix(), layout_, host, folder_->path());
+    }
+}
+
+World::~World() {
+    if (!pmi1_) return;
+    for (const std::string& file : pmi1_->announced_files()) ::unlink(file.c_str());
+}
+
+World::Admission World::admit(MemberId member) {
+    const int rank = rank_of(member);
+    Admission admission;
+    if (pmix_) admit_to_pmix(rank, admission);
+    if (pmi1_) admit_to_pmi1(rank, admission);
+    return admission;
+}
+
+void World::admit_to_pmi1(int rank, Admission& admission) {
+    auto [ours, theirs] = link::socket_pair(SOCK_STREAM);
+    io::set_nonblocking(ours.get());
+    PmiSocket& entry = pmi_sockets_[rank];
+    entry.readable = node_.loop().when_readable(ours.get(), [this, rank] { read_pmi(rank); });
+    entry.socket = std::move(ours);
+    admission.pmi_socket = std::move(theirs);
+    admission.variables.insert({
+        {"PMI_RANK", std::to_string(rank)},
+        {"PMI_SIZE", std::to_string(layout_.size())},
+        {"MPI_LOCALRANKID", std::to_string(layout_.local_rank_of(rank))},
+        {"MPI_LOCALNRANKS", std::to_string(layout_.local_ranks().size())},
+    });
+    if (!plan_.birth) return;
+    admission.variables["PMI_SPAWNED"] = "1";
+    if (const auto watcher = disconnect_watcher()) admission.preload = *watcher;
+}
+
+void World::admit_to_pmix(int rank, Admission& admission) const {
+    if (!pmix_ || !folder_) return;
+    admission.variables = pmix_->environment(rank);
+    admission.variables.insert({
+        // Open MPI 4 would otherwise take itself for a singleton, or for a task of the scheduler's.
+        {"OMPI_MCA_ess", "pmi"},
+        {"OMPI_MCA_schizo", "ompi"},
+        {"OMPI_MCA_orte_bound_at_launch", "1"},
+        // Addresses travel with the fence; they cannot be fetched from another node later.
+        {"OMPI_MCA_pmix_base_async_modex", "0"},
+        {"OMPI_MCA_pmix_base_collect_data", "1"},
+        {"OMPI_UNIVERSE_SIZE", std::to_string(layout_.universe())},
+        // Wrapper scripts read these.
+        {"OMPI_COMM_WORLD_RANK", std::to_string(rank)},
+        {"OMPI_COMM_WORLD_SIZE", std::to_string(layout_.size())},
+        {"OMPI_COMM_WORLD_LOCAL_RANK", std::to_string(layout_.local_rank_of(rank))},
+        {"OMPI_COMM_WORLD_NODE_RANK", std::to_string(layout_.local_rank_of(rank))},
+        {"OMPI_COMM_WORLD_LOCAL_SIZE", std::to_string(layout_.local_ranks().size())},
+    });
+    // Open MPI leaves it to its launcher to remove these files.
+    for (const char* component : {"btl_vader", "btl_sm", "osc_rdma", "osc_sm", "osc_ucx"}) {
+        admission.defaults[fmt::format("OMPI_MCA_{}_backing_directory", component)] = folder_->path();
+    }
+    // Under its own launcher, standard output is a terminal and so is buffered by line. Version 5 has the second name.
+    admission.defaults["OMPI_MCA_ess_base_stream_buffering"] = "1";
+    admission.defaults["OMPI_MCA_ompi_stream_buffering"] = "1";
+    admission.defaults["OMPI_MCA_mpi_yield_when_idle"] = plan_.is_crowded ? "1" : "0";
+}
+
+void World::read_pmi(int rank) {
+    const auto entry = pmi_sockets_.find(rank);
+    if (entry == pmi_sockets_.end() || !pmi1_) return;
+    std::string bytes;
+    try {
+        if (io::read_some(entry->second.socket.get(), bytes)) return pmi1_->receive(rank, bytes);
+    } catch (const Error& error) {
+        observer_.member_failed(member_at(rank), 1, error.what());
+    }
+    pmi_sockets_.erase(entry);
+}
+
+void World::write_pmi(int rank, const std::string& line) {
+    const auto entry = pmi_sockets_.find(rank);
+    if (entry == pmi_sockets_.end()) return;
+    // A client reads each answer before it asks again, so there is always room.
+    const ssize_t count = ::send(entry->second.socket.get(), line.data(), line.size(), MSG_NOSIGNAL);
+    if (count < 0 ? errno == EAGAIN : static_cast<size_t>(count) < line.size()) {
+        observer_.member_failed(member_at(rank), 1, "does not read the answers on its PMI socket");
+    }
+}
+
+void World::catch_up(MemberId member) {
+    read_pmi(rank_of(member));
+    if (pmix_) node_.pmix().deliver();
+}
+
+void World::finish_fence(const FenceOut& fence) {
+    if (const auto entry = fences_.extract(fence.tag)) entry.mapped()(fence.data);
+}
+
+void World::rank_began(int rank, pmi::Protocol protocol) {
+    observer_.mpi_state_changed(member_at(rank), MpiState::initialized);
+    if (!spoken_) spoken_ = protocol;
+    if (spoken_ == protocol) return;
+    observer_.member_failed(member_at(rank), 1,
+                            "uses another MPI library than its neighbours: one speaks PMI-1, as MPICH does, and one "
+                            "PMIx, as Open MPI does; build all programs of a job with one MPI");
+}
+
+void World::rank_finalized(int rank) { observer_.mpi_state_changed(member_at(rank), MpiState::finalized); }
+
+void World::rank_aborted(int rank, int code) {
+    // A status has eight bits, and a failure must not turn into a success by losing the others.
+    const int status = code != 0 && (code & 0xff) == 0 ? 1 : code & 0xff;
+    observer_.member_failed(member_at(rank), status, fmt::format("called MPI_Abort with code {}", code));
+}
+
+void World::exchange(const std::string& tag, int parties, std::string part, OnExchanged done) {
+    fences_[tag] = std::move(done);
+    node_.send(FenceIn{.job = plan_.job, .tag = tag, .parties = parties, .data = std::move(part)});
+}
+
+}  // namespace ductile::agent

@@ -1,0 +1,100 @@
+#include "agent/snapshots/piece_cache.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <set>
+
+#include "base/error.hpp"
+#include "snapshot/store.hpp"
+
+namespace ductile::agent {
+namespace {
+
+struct Sum {
+    int64_t bytes = 0;
+    uint32_t checksum = 0;
+};
+
+/// It is read and not mapped: a rank that shortened the file would otherwise kill the agent with SIGBUS.
+Sum sum_of(const HeldPiece& piece) {
+    constexpr int64_t fits_the_cache = 1 << 18;
+    for (Sum sum;;) {
+        const std::string part = piece.read(sum.bytes, fits_the_cache);
+        if (part.empty()) return sum;
+        sum = {sum.bytes + std::ssize(part), snapshot::checksum(part, sum.checksum)};
+    }
+}
+
+}  // namespace
+
+std::string name_piece(const PieceId& id) {
+    return fmt::format("the {}piece of member {} in snapshot {}", id.is_constant ? "constant " : "", id.member,
+                       id.snapshot);
+}
+
+HeldPiece HeldPiece::measure(PieceId id, Descriptor file) {
+    HeldPiece piece{id, std::move(file)};
+    const Sum sum = sum_of(piece);
+    piece.bytes = sum.bytes;
+    piece.checksum = sum.checksum;
+    return piece;
+}
+
+void HeldPiece::verify() const {
+    const Sum sum = sum_of(*this);
+    if (sum.bytes != bytes || sum.checksum != checksum) throw Error(name_piece(id) + " is corrupt");
+}
+
+std::string HeldPiece::read(int64_t offset, int64_t count) const {
+    std::string part(static_cast<size_t>(count), '\0');
+    const ssize_t got = ::pread(file.get(), part.data(), part.size(), offset);
+    if (got < 0) throw_errno("cannot read " + name_piece(id));
+    part.resize(static_cast<size_t>(got));
+    return part;
+}
+
+void PieceCache::add(JobId job, const HeldPieces& pieces) {
+    const std::lock_guard lock(mutex_);
+    for (const auto& piece : pieces) pieces_[job].try_emplace(piece->id, piece);
+}
+
+std::shared_ptr<const HeldPiece> PieceCache::find(JobId job, const PieceId& id) const {
+    const std::lock_guard lock(mutex_);
+    const auto pieces = pieces_.find(job);
+    return pieces != pieces_.end() && pieces->second.contains(id) ? pieces->second.at(id) : nullptr;
+}
+
+HeldPieces PieceCache::keep_only(JobId job, std::vector<PieceId> kept) {
+    std::sort(kept.begin(), kept.end());
+    const std::lock_guard lock(mutex_);
+    std::erase_if(removed_, [](const auto& entry) { return entry.second.second.expired(); });
+    HeldPieces others;
+    std::erase_if(pieces_[job], [&](const auto& entry) {
+        if (std::binary_search(kept.begin(), kept.end(), entry.first)) return false;
+        removed_.emplace(job, entry);
+        others.push_back(entry.second);
+        return true;
+    });
+    if (pieces_[job].empty()) pieces_.erase(job);
+    return others;
+}
+
+std::vector<int> PieceCache::snapshots_in_use(JobId job, MemberId member) const {
+    std::set<int> numbers;
+    const auto note = [&](const PieceId& id) {
+        if (id.member == member && !id.is_constant) numbers.insert(id.snapshot);
+    };
+    const std::lock_guard lock(mutex_);
+    if (const auto pieces = pieces_.find(job); pieces != pieces_.end()) {
+        for (const auto& [id, piece] : pieces->second) note(id);
+    }
+    for (auto [entry, end] = removed_.equal_range(job); entry != end; ++entry) {
+        if (!entry->second.second.expired()) note(entry->second.first);
+    }
+    return {numbers.begin(), numbers.end()};
+}
+
+}  // namespace ductile::agent

@@ -1,0 +1,155 @@
+#include "agent/snapshots/piece_disk.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <utility>
+
+#include "base/error.hpp"
+#include "model/snapshot_state.hpp"
+#include "snapshot/store.hpp"
+
+namespace ductile::agent {
+
+/// What this node has last written to a folder. Only the folder's task of the moment touches it.
+struct PieceDisk::WrittenFiles {
+    struct Constant {
+        PieceFile file;
+        std::filesystem::file_time_type written;
+    };
+    JobId job = 0;
+    int number = 0;
+    std::map<PieceId, Constant> constants;
+    std::vector<std::string> new_files;
+};
+
+namespace {
+
+struct Item {
+    int group = 0;
+    std::shared_ptr<const HeldPiece> piece;
+};
+
+std::string path_of(const std::string& folder, const PieceFile& piece) {
+    return std::filesystem::path(folder) / piece.file;
+}
+
+void remove_new_files(PieceDisk::WrittenFiles& files) {
+    for (const std::string& path : std::exchange(files.new_files, {})) ::unlink(path.c_str());
+}
+
+bool is_untouched(const std::string& folder, const PieceDisk::WrittenFiles::Constant& constant) {
+    const std::string path = path_of(folder, constant.file);
+    std::error_code error;
+    return std::cmp_equal(std::filesystem::file_size(path, error), constant.file.bytes) &&
+           std::filesystem::last_write_time(path, error) == constant.written;
+}
+
+PieceFile write_item(const std::string& folder, const Item& item, PieceDisk::WrittenFiles& files,
+                     std::atomic<bool>& has_advanced) {
+    const auto earlier = files.constants.find(item.piece->id);
+    if (earlier != files.constants.end() && is_untouched(folder, earlier->second)) return earlier->second.file;
+    const snapshot::StoredPiece stored =
+        snapshot::write_piece(folder, item.group, item.piece->file.get(), [&has_advanced] { has_advanced = true; });
+    PieceFile file{stored.group, stored.rank, stored.is_constant, stored.file, stored.bytes, stored.checksum};
+    files.new_files.push_back(path_of(folder, file));
+    if (file.checksum != item.piece->checksum) throw Error(name_piece(item.piece->id) + " is corrupt in memory");
+    if (file.is_constant)
+        files.constants[item.piece->id] = {file, std::filesystem::last_write_time(path_of(folder, file))};
+    return file;
+}
+
+snapshot::Manifest manifest_for(const SealSnapshot& seal) {
+    snapshot::Manifest manifest{.number = seal.mark.number,
+                                .job = seal.name,
+                                .epoch = seal.mark.epoch,
+                                .call = seal.mark.call,
+                                .time = seal.mark.time,
+                                .next_member = seal.next_member,
+                                .notes = seal.notes};
+    for (const std::string& name : seal.groups) manifest.groups.push_back({.name = name});
+    for (const PieceFile& file : seal.files) {
+        manifest.pieces.push_back({file.group, file.rank, file.is_constant, file.file, file.bytes, file.checksum});
+        if (!file.is_constant) ++manifest.groups.at(static_cast<size_t>(file.group)).size;
+    }
+    return manifest;
+}
+
+}  // namespace
+
+void PieceDisk::handle(const WritePieces& write) {
+    const auto refuse = [&](const std::string& cause) {
+        send_(PiecesWritten{.job = write.job, .number = write.number, .error = cause});
+    };
+    // Or else a disk that hangs would hold on to the memory of one snapshot after another.
+    if (!folders_[write.folder].tasks.empty()) return refuse(write.folder + " is still busy with an earlier snapshot");
+    std::vector<Item> items;
+    for (const SavedRank& rank : write.ranks) {
+        for (const PieceId& id : pieces_of({rank}, write.number)) {
+            items.push_back({rank.group, cache_.find(write.job, id)});
+            if (!items.back().piece) return refuse(name_piece(id) + " is gone");
+        }
+    }
+    const auto has_advanced = std::make_shared<std::atomic<bool>>();
+    folders_[write.folder].reporting = loop_.every(std::chrono::seconds(1), [this, write, has_advanced] {
+        if (has_advanced->exchange(false)) send_(NodeSaving{.job = write.job, .number = write.number});
+    });
+    enqueue(write.folder, [write, items, has_advanced](WrittenFiles& files) {
+        if (files.job != write.job) files.constants.clear();
+        files = {write.job, write.number, std::move(files.constants)};
+        PiecesWritten written{write.job, write.number};
+        try {
+            for (const Item& item : items)
+                written.files.push_back(write_item(write.folder, item, files, *has_advanced));
+        } catch (const std::exception& error) {
+            written.error = error.what();
+        }
+        return written;
+    });
+}
+
+void PieceDisk::handle(const DiscardFiles& discard) {
+    enqueue(discard.folder, [discard](WrittenFiles& files) {
+        if (files.job == discard.job && files.number == discard.number) remove_new_files(files);
+        // A node that was lost cannot remove its own.
+        snapshot::sweep(discard.folder, discard.number);
+        return FilesDiscarded{discard.job, discard.number};
+    });
+}
+
+void PieceDisk::handle(const SealSnapshot& seal) {
+    enqueue(seal.folder, [seal](WrittenFiles& /*files*/) {
+        SnapshotSealed sealed{seal.job, seal.mark.number};
+        try {
+            snapshot::seal(seal.folder, manifest_for(seal));
+        } catch (const std::exception& error) {
+            sealed.error = error.what();
+            snapshot::sweep(seal.folder, seal.mark.number);
+        }
+        snapshot::sweep(seal.folder);
+        return sealed;
+    });
+}
+
+void PieceDisk::enqueue(const std::string& path, Task task) {
+    Folder& folder = folders_[path];
+    if (!folder.files) folder.files = std::make_shared<WrittenFiles>();
+    folder.tasks.push_back(std::move(task));
+    if (folder.tasks.size() == 1) run_first(folder);
+}
+
+void PieceDisk::run_first(Folder& folder) {
+    folder.task.emplace(loop_,
+                        [this, &folder, files = folder.files, task = std::move(folder.tasks.front())](
+                            const std::atomic<bool>& /*is_cancelled*/) -> io::Callback {
+                            return [this, &folder, answer = task(*files)] {
+                                send_(answer);
+                                folder.reporting.cancel();
+                                folder.tasks.pop_front();
+                                if (!folder.tasks.empty()) run_first(folder);
+                            };
+                        });
+}
+
+}  // namespace ductile::agent

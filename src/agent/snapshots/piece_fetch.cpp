@@ -1,0 +1,83 @@
+#include "agent/snapshots/piece_fetch.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace ductile::agent {
+namespace {
+
+/// For a peer to say where it is, and for each part of a piece.
+constexpr Duration peer_patience = std::chrono::seconds(15);
+
+}  // namespace
+
+PieceFetch::PieceFetch(PieceStore& store, JobId job, std::vector<Want> wants, Done done)
+    : store_(store), job_(job), wants_(std::move(wants)), done_(std::move(done)) {
+    std::erase_if(wants_, [](const Want& want) { return want.pieces.empty(); });
+    for (Want& want : wants_) {
+        std::stable_partition(want.holders.begin(), want.holders.end(),
+                              [this](const std::string& holder) { return holder == store_.node(); });
+    }
+    timer_ = store_.loop().after({}, [this] { advance(); });
+}
+
+void PieceFetch::advance() {
+    question_.cancel();
+    timer_.cancel();
+    if (wants_.empty()) return std::exchange(done_, nullptr)(std::exchange(gathered_, {}), "");
+    const Want& want = wants_.back();
+    if (want.holders.empty()) {
+        return std::exchange(done_, nullptr)({}, failures_.empty() ? "no node has it" : join(failures_, "; "));
+    }
+    if (want.holders.front() != store_.node()) return ask(want.holders.front());
+
+    HeldPieces pieces;
+    for (const PieceId& id : want.pieces) {
+        pieces.push_back(store_.cache().find(job_, id));
+        if (!pieces.back()) return holder_failed("it does not have " + name_piece(id));
+    }
+    read([pieces](const std::atomic<bool>& /*is_cancelled*/) {
+        for (const auto& piece : pieces) piece->verify();
+        return pieces;
+    });
+}
+
+void PieceFetch::ask(const std::string& peer) {
+    timer_ = store_.loop().after(peer_patience,
+                                 [this] { holder_failed("no answer within " + format_duration(peer_patience)); });
+    question_ = store_.seek(job_, peer, [this](const PeerFound& found) {
+        timer_.cancel();
+        if (!found.error.empty()) return holder_failed(found.error);
+        read([contact = io::Contact{.addresses = found.addresses, .key = found.key}, job = job_,
+              ids = wants_.back().pieces](const std::atomic<bool>& is_cancelled) {
+            return fetch_pieces(contact, job, ids, peer_patience, is_cancelled);
+        });
+    });
+}
+
+void PieceFetch::read(std::function<HeldPieces(const std::atomic<bool>&)> reading) {
+    task_.emplace(store_.loop(), [this, reading = std::move(reading)](const auto& is_cancelled) -> io::Callback {
+        try {
+            return [this, pieces = reading(is_cancelled)] {
+                gathered_.insert(gathered_.end(), pieces.begin(), pieces.end());
+                wants_.pop_back();
+                failures_.clear();
+                advance();
+            };
+        } catch (const std::exception& error) {
+            return [this, cause = std::string(error.what())] { holder_failed(cause); };
+        }
+    });
+}
+
+void PieceFetch::holder_failed(const std::string& cause) {
+    std::vector<std::string>& holders = wants_.back().holders;
+    failures_.push_back("from " + holders.front() + ": " + cause);
+    holders.erase(holders.begin());
+    advance();
+}
+
+}  // namespace ductile::agent

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "agent/background_task.hpp"
+#include "agent/snapshots/piece_store.hpp"
+
+namespace ductile::agent {
+
+/// Gets pieces from the first of their holders that has them intact, which is this node if it is one.
+class PieceFetch {
+public:
+    struct Want {
+        std::vector<PieceId> pieces;
+        std::vector<std::string> holders;
+    };
+    /// All of them, or none and an error. It is called from the loop, and may destroy the PieceFetch.
+    using Done = std::function<void(const HeldPieces& pieces, const std::string& error)>;
+
+    PieceFetch(PieceStore& store, JobId job, std::vector<Want> wants, Done done);
+    PieceFetch(const PieceFetch&) = delete;
+    PieceFetch& operator=(const PieceFetch&) = delete;
+
+private:
+    void advance();
+    void ask(const std::string& peer);
+    void read(std::function<HeldPieces(const std::atomic<bool>&)> reading);
+    void holder_failed(const std::string& cause);
+
+    PieceStore& store_;
+    JobId job_;
+    std::vector<Want> wants_;  ///< The last is being served, by the first of its holders.
+    Done done_;
+    HeldPieces gathered_;
+    std::vector<std::string> failures_;  ///< Of the holders of the present want.
+    io::Watch question_;
+    io::Watch timer_;
+    std::optional<BackgroundTask> task_;
+};
+
+}  // namespace ductile::agent

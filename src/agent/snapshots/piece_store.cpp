@@ -1,0 +1,72 @@
+#include "agent/snapshots/piece_store.hpp"
+
+#include <utility>
+
+#include "agent/snapshots/piece_fetch.hpp"
+#include "base/error.hpp"
+
+namespace ductile::agent {
+
+PieceStore::PieceStore(Surroundings surroundings) : surroundings_(std::move(surroundings)) {}
+
+PieceStore::~PieceStore() = default;
+
+bool PieceStore::is_for_a_store(const Packet& packet) {
+    return packet.is<CopyPieces>() || packet.is<KeepPieces>() || packet.is<PeerSought>() || packet.is<PeerFound>() ||
+           packet.is<WritePieces>() || packet.is<DiscardFiles>() || packet.is<SealSnapshot>();
+}
+
+void PieceStore::handle(const Packet& packet) {
+    packet.dispatch<CopyPieces, KeepPieces, PeerSought, PeerFound>([this](const auto& message) { obey(message); });
+    packet.dispatch<WritePieces, DiscardFiles, SealSnapshot>([this](const auto& message) { disk_.handle(message); });
+}
+
+void PieceStore::obey(const CopyPieces& copy) {
+    PieceFetch::Want want{.holders = copy.holders};
+    for (const PieceId& id : copy.pieces) {
+        if (!cache_->find(copy.job, id)) want.pieces.push_back(id);
+    }
+    auto& copies = copying_[copy.job];
+    const auto place = copies.emplace(copies.end());
+    *place = std::make_unique<PieceFetch>(
+        *this, copy.job, std::vector{want}, [this, copy, place](const HeldPieces& pieces, const std::string& error) {
+            cache_->add(copy.job, pieces);
+            surroundings_.send(PiecesCopied{copy.job, copy.number, copy.parcel, error});
+            copying_[copy.job].erase(place);
+        });
+}
+
+void PieceStore::obey(const KeepPieces& keep) {
+    copying_.erase(keep.job);
+    HeldPieces freed = cache_->keep_only(keep.job, keep.pieces);
+    // The kernel takes seconds to free gigabytes.
+    if (!freed.empty()) run_detached([freed = std::move(freed)] {});
+}
+
+io::Watch PieceStore::seek(JobId job, const std::string& peer, std::function<void(const PeerFound&)> on_found) {
+    std::erase_if(questions_, [](const auto& question) { return question.second.expired(); });
+    const auto callback = std::make_shared<std::function<void(const PeerFound&)>>(std::move(on_found));
+    questions_[++last_question_] = callback;
+    surroundings_.send(PeerSought{job, last_question_, node(), peer});
+    return io::Watch(callback);
+}
+
+void PieceStore::obey(const PeerSought& sought) {
+    PeerFound found{sought.job, sought.question, sought.asker};
+    try {
+        const std::string address = surroundings_.listening_address();
+        const io::Contact& contact = servers_.try_emplace(address, cache_, address).first->second.contact();
+        found.addresses = contact.addresses;
+        found.key = contact.key;
+    } catch (const Error& error) {
+        found.error = error.what();
+    }
+    surroundings_.send(found);
+}
+
+void PieceStore::obey(const PeerFound& found) {
+    const auto question = questions_.extract(found.question);
+    if (const auto callback = question ? question.mapped().lock() : nullptr) (*callback)(found);
+}
+
+}  // namespace ductile::agent

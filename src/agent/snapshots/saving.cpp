@@ -1,0 +1,135 @@
+#include "agent/snapshots/saving.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <memory>
+#include <tuple>
+
+#include "agent/job/whereabouts.hpp"
+#include "agent/snapshots/piece_store.hpp"
+#include "base/error.hpp"
+#include "protocol/resize_messages.hpp"
+#include "snapshot/piece.hpp"
+
+namespace ductile::agent {
+
+Saving::Saving(const JobSnapshots::Host& host, const HoldForSnapshot& hold)
+    : host_(host), report_{.job = hold.job, .number = hold.number} {
+    std::map<MemberId, link::Page*> pages;
+    for (const SavedRank& rank : hold.ranks) {
+        unsaved_[rank.member] = rank;
+        const auto member = host_.members.find(rank.member);
+        if (member != host_.members.end()) pages[rank.member] = &member->second.link->page();
+    }
+    const auto round = link::Round::of_snapshot(hold.number);
+    host_.node.send(Held{.job = hold.job, .round = round, .calls = host_.gate.hold(round, std::move(pages))});
+}
+
+void Saving::begin(const SaveSnapshot& save) {
+    order_ = {.number = number(),
+              .awaits_verdict = save.awaits_verdict,
+              .savers = static_cast<int>(unsaved_.size()),
+              .folder = save.folder};
+    constexpr int polls_per_timeout = 4;
+    polling_ = host_.node.loop().every(host_.spec.resize_timeout / polls_per_timeout, [this] { report_progress(); });
+}
+
+void Saving::report_progress() {
+    const ProcessTable table;
+    uint64_t activity = 0;
+    for (auto& [id, member] : host_.members) {
+        if (unsaved_.contains(id)) activity += locate(member, table, false).activity;
+    }
+    if (std::exchange(activity_, activity) != activity || summing_) host_.node.send(NodeSaving{host_.job, number()});
+}
+
+void Saving::tell_to_save(Member& member) {
+    const MemberId id = member.seat.member;
+    link::Page& page = member.link->page();
+    report_.call = std::max(report_.call, page.calls.load());
+    report_.time = monotonic_now() - host_.clock_origin;
+    page.limit.store(link::Page::open);
+    told_.push_back(id);
+    order_.keep = host_.node.pieces().cache().snapshots_in_use(host_.job, id);
+    member.link->send(order_);
+}
+
+void Saving::hear(Member& member, const link::Saved& saved) {
+    std::vector<Descriptor> files = member.link->take_descriptors();
+    auto entry = unsaved_.extract(member.seat.member);
+    if (!entry) throw Error("it saved one snapshot twice");
+    SavedRank& rank = entry.mapped();
+    rank.constants = saved.constants;
+    report_.ranks.push_back(rank);
+    if (member.input) report_.input_position = member.input_position;
+    report_.pause = std::max(report_.pause, saved.pause);
+    if (!saved.error.empty()) {
+        fail(saved.error);
+    } else if (files.size() != (saved.constants != 0 ? 2U : 1U)) {
+        fail("the agent could not take the files of a piece; raise ulimit -n");
+    } else {
+        note_tracked(rank, saved);
+        files_.emplace_back(PieceId{number(), rank.member, false}, std::move(files.front()));
+        const PieceId constants{rank.constants, rank.member, true};
+        if (const auto held = host_.node.pieces().cache().find(host_.job, constants)) {
+            report_.bytes += held->bytes;
+        } else if (rank.constants != 0) {
+            files_.emplace_back(constants, std::move(files.back()));
+        }
+    }
+    // Also a failure waits for all, so that no rank is still on its way to this snapshot when the next round begins.
+    if (!unsaved_.empty()) return;
+    report_.error.empty() ? shelve() : give_up();
+}
+
+// Where one rank found no memory, the copies of the others would leave none for the program. This cannot be an task,
+// as it must be over before a rank saves again.
+void Saving::give_up() {
+    for (const auto& [id, file] : std::exchange(files_, {})) {
+        if (id.snapshot == number()) std::ignore = ::ftruncate(file.get(), 0);
+    }
+    host_.node.send(report_);
+}
+
+void Saving::note_tracked(const SavedRank& rank, const link::Saved& saved) {
+    const auto first = std::ranges::find(report_.tracked, rank.group, &TrackedByRank::group);
+    if (first == report_.tracked.end()) return report_.tracked.push_back({rank.group, rank.rank, saved.tracked});
+    fail(snapshot::disagreement(first->rank, first->tracked, rank.rank, saved.tracked));
+}
+
+void Saving::fail(const std::string& cause) {
+    if (report_.error.empty()) report_.error = cause;
+}
+
+void Saving::shelve() {
+    const auto files = std::make_shared<decltype(files_)>(std::move(files_));
+    summing_.emplace(host_.node.loop(), [this, files](const std::atomic<bool>& /*is_cancelled*/) -> io::Callback {
+        HeldPieces pieces;
+        std::string failure;
+        try {
+            for (auto& [id, file] : *files) {
+                pieces.push_back(std::make_shared<HeldPiece>(HeldPiece::measure(id, std::move(file))));
+            }
+        } catch (const std::exception& error) {
+            failure = error.what();
+        }
+        return [this, pieces, failure] {
+            fail(failure);
+            for (const auto& piece : pieces) report_.bytes += piece->bytes;
+            host_.node.pieces().cache().add(host_.job, pieces);
+            host_.node.send(report_);
+        };
+    });
+}
+
+void Saving::end(bool suspends) {
+    if (!order_.awaits_verdict) return;
+    for (const MemberId id : told_) {
+        const auto member = host_.members.find(id);
+        if (member == host_.members.end()) continue;
+        member->second.link->send(suspends ? Packet(link::Suspend{}) : Packet(link::Pass{}));
+    }
+}
+
+}  // namespace ductile::agent

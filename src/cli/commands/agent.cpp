@@ -1,0 +1,72 @@
+#include "agent/agent.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <csignal>
+
+#include "cli/commands/commands.hpp"
+#include "cli/job_names.hpp"
+#include "cli/options/pool_options.hpp"
+#include "model/host_list.hpp"
+
+namespace ductile::cli {
+namespace {
+
+constexpr const char* agent_footer =
+    R"(Ductile starts agents itself for --hosts and `ductile node add`. Start one by hand where ssh does not reach, as
+from a cloud machine's boot script. `ductile pool start` prints the addresses and the key's file.
+
+Examples:
+  ductile agent --pool lab
+  ductile agent --address head:7070 --key-file lab.key --slots 16)";
+
+struct NamedSignal {
+    std::string_view name;
+    int number;
+};
+constexpr std::array<NamedSignal, 7> warnings{{{"TERM", SIGTERM},
+                                               {"INT", SIGINT},
+                                               {"HUP", SIGHUP},
+                                               {"USR1", SIGUSR1},
+                                               {"USR2", SIGUSR2},
+                                               {"URG", SIGURG},
+                                               {"XCPU", SIGXCPU}}};
+
+int parse_signal(std::string_view text) {
+    for (const auto& [name, number] : warnings) {
+        if (text == name || text == fmt::format("SIG{}", name) || text == std::to_string(number)) return number;
+    }
+    throw InputError(fmt::format("'{}' is not one of TERM, INT, HUP, USR1, USR2, URG and XCPU", text));
+}
+
+}  // namespace
+
+int agent_command(const Arguments& arguments) {
+    AgentOptions options;
+    std::string pool;
+    CommandLine line("ductile agent", "[OPTIONS]", "Joins a pool as one of its nodes, until the pool lets it go.",
+                     agent_footer);
+    line.text("--name", "NAME", "The node's name (default this host's)", options.name);
+    line.number("--slots", "How many ranks it takes (default 0, for one a core)", options.slots, 0, max_slots_per_host);
+    line.repeatable("--evict-on", "SIGNAL", "A warning, such as USR1, on which its ranks move elsewhere",
+                    [&](const std::string& text) { options.eviction_signals.push_back(parse_signal(text)); });
+    line.text("--ticket", "TEXT", "Set by Ductile for the agents that it starts", options.ticket);
+    line.heading("Which pool");
+    line.text("--pool", "NAME", "One in this $DUCTILE_HOME", pool);
+    line.text("--pool-folder", "DIR", "The one whose folder this is", options.pool_folder);
+    line.repeatable("--address", "HOST:PORT", "The one that listens there; of several, the first to answer",
+                    [&](const std::string& address) { options.addresses.push_back(address); });
+    line.text("--key-file", "FILE", "Holds the key for --address; - for standard input", options.key_file);
+    line.parse(arguments, 0, 0);
+
+    if (int{!pool.empty()} + int{!options.pool_folder.empty()} + int{!options.addresses.empty()} != 1) {
+        line.refuse("give one of --pool, --pool-folder and --address");
+    }
+    if (options.addresses.empty() != options.key_file.empty()) line.refuse("--address and --key-file go together");
+    if (!pool.empty()) options.pool_folder = io::PoolFolder::named(pool).path();
+    if (!options.pool_folder.empty()) options.pool_folder = absolute_path(options.pool_folder);
+    return run_agent(options);
+}
+
+}  // namespace ductile::cli

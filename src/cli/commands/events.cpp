@@ -1,0 +1,108 @@
+#include <fmt/core.h>
+
+#include <array>
+#include <cmath>
+#include <ctime>
+#include <thread>
+
+#include "cli/commands/commands.hpp"
+#include "cli/console.hpp"
+#include "cli/job_names.hpp"
+#include "daemon/journal.hpp"
+#include "eventlog/event_log.hpp"
+#include "model/log_events.hpp"
+
+namespace ductile::cli {
+namespace {
+
+constexpr Duration follow_interval = std::chrono::milliseconds(50);
+
+std::string local_time(double time) {
+    constexpr double latest = 1e11;
+    const long long milliseconds = time >= 0 && time < latest ? std::llround(time * 1000) : 0;
+    const std::time_t seconds = milliseconds / 1000;
+    std::tm parts{};
+    ::localtime_r(&seconds, &parts);
+    std::array<char, 32> text{};
+    const size_t length = std::strftime(text.data(), text.size(), "%F %T", &parts);
+    return fmt::format("{}.{:03}", std::string_view(text.data(), length), milliseconds % 1000);
+}
+
+/// The last job of that name in a shared pool's log. Nothing where the name stands for the whole pool.
+std::optional<JobId> find_job(const io::PoolFolder& pool, const std::string& name) {
+    if (pool.name() == name) return std::nullopt;
+    std::optional<JobId> found;
+    EventLogReader log(pool.events_path());
+    while (const auto event = log.next()) {
+        if (const auto job = event->packet.as<JobSubmitted>(); job && job->name == name) found = job->job;
+        const auto head = event->packet.as<PoolContinued>();
+        if (!head) continue;
+        for (const auto& [id, job] : head->state.jobs) {
+            if (job.name == name && job.phase != JobPhase::ended) found = id;
+        }
+    }
+    if (!found) throw_not_in_log(name, pool);
+    return found;
+}
+
+/// Prints a whole log, or one job's events with those of the nodes during its life.
+class EventPrinter {
+public:
+    EventPrinter(const io::PoolFolder& pool, std::optional<JobId> job, bool as_json)
+        : log_(pool.events_path()), job_(job), as_json_(as_json), has_begun_(!job) {}
+
+    /// Prints what is new. True once nothing more can come.
+    bool catch_up() {
+        while (const auto event = log_.next()) {
+            const auto head = event->packet.as<PoolContinued>();
+            has_begun_ |= event->job == job_ || (head && job_ && head->state.jobs.contains(*job_));
+            if (!has_begun_ || (job_ && event->job && event->job != job_)) continue;
+            print(as_json_ ? event->line + '\n' : describe(*event));
+            if (job_ ? event->packet.is<JobEnded>() : event->packet.is<PoolStopped>()) return true;
+            if (head && has_ended(head->state)) return true;
+        }
+        return false;
+    }
+
+private:
+    /// Among the events that the log has lost, or that this has fallen too far behind to see.
+    bool has_ended(const PoolState& state) const {
+        if (!job_) return state.stopped;
+        return !state.jobs.contains(*job_) || state.jobs.at(*job_).phase == JobPhase::ended;
+    }
+
+    static std::string describe(const LoggedEvent& event) {
+        return format_table(
+            {{local_time(event.time), fmt::format("{:16}", event.packet.kind()), describe_fields(event)}});
+    }
+
+    EventLogReader log_;
+    std::optional<JobId> job_;
+    bool as_json_;
+    bool has_begun_;
+};
+
+}  // namespace
+
+int events_command(const Arguments& arguments) {
+    bool follow = false;
+    bool as_json = false;
+    CommandLine line("ductile events", "[OPTIONS] JOB|POOL",
+                     "Shows the event log of a job or pool, also after its end.");
+    line.flag("-f,--follow", "Go on showing new events until it ends", follow);
+    line.flag("--json", "Print one line of JSON for each event", as_json);
+    const std::string name = line.parse(arguments, 1, 1).front();
+
+    const io::PoolFolder pool = find_records(name, follow);
+    EventPrinter printer(pool, find_job(pool, name), as_json);
+    while (true) {
+        // In this order, so that the last events of a pool that stops meanwhile are not missed.
+        const bool is_running = follow && (pool.is_running() || daemon::has_journal(pool));
+        if (printer.catch_up() || !follow) return 0;
+        if (!is_running)
+            throw Error(fmt::format("the coordinator of {} exited without recording the end", pool.name()));
+        std::this_thread::sleep_for(follow_interval);
+    }
+}
+
+}  // namespace ductile::cli

@@ -1,0 +1,24 @@
+#pragma once
+
+// The options that describe a pool, which `run` and `pool start` share.
+
+#include <string>
+#include <vector>
+
+#include "cli/options/command_line.hpp"
+#include "daemon/daemon.hpp"
+
+namespace ductile::cli {
+
+/// --hosts and --hostfile.
+void add_host_options(CommandLine& line, std::vector<Host>& hosts);
+/// Those, and how the pool reaches and treats its nodes.
+void add_pool_options(CommandLine& line, daemon::CoordinatorOptions& options);
+/// Where no hosts were named, the pool has those of the batch job that this process runs in. Outside one it has
+/// this machine, unless its nodes are to come from a scheduler.
+void add_default_hosts(daemon::CoordinatorOptions& options);
+
+/// From this process's working directory.
+std::string absolute_path(const std::string& path);
+
+}  // namespace ductile::cli

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+
+#include "cli/options/command_line.hpp"
+#include "cli/options/job_file.hpp"
+#include "cli/run/foreground_job.hpp"
+#include "daemon/daemon.hpp"
+#include "model/job_spec.hpp"
+
+namespace ductile::cli {
+
+struct RunOptions {
+    JobSpec spec;      ///< Without the environment, and without a name unless one was given.
+    std::string pool;  ///< Empty for a private one.
+    daemon::CoordinatorOptions private_pool;
+    ForegroundOptions foreground;
+    jobfile::Description description;  ///< What the flags and the job file say together.
+    DryRun dry_run = DryRun::no;
+};
+
+/// Throws InputError or HelpRequested.
+RunOptions parse_run_options(const Arguments& arguments);
+/// Names the groups that have no name after their programs, and checks all names. Throws InputError.
+void settle_names(JobSpec& spec);
+
+/// Runs the job to its end, and gives its status.
+int run_job(RunOptions options);
+
+}  // namespace ductile::cli

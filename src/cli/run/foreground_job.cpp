@@ -1,0 +1,177 @@
+#include "cli/run/foreground_job.hpp"
+
+#include <fmt/core.h>
+
+#include <cerrno>
+#include <csignal>
+#include <system_error>
+
+#include "cli/console.hpp"
+#include "cli/pool_client.hpp"
+#include "cli/run/job_streams.hpp"
+#include "model/events.hpp"
+#include "protocol/ending_messages.hpp"
+#include "protocol/process_messages.hpp"
+
+namespace ductile::cli {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// How long someone who has asked for the end still waits for the pool, or for the reader of the output.
+constexpr Duration last_patience = 3s;
+
+bool is_ignored(int signal) {
+    struct sigaction action {};
+    return ::sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
+class ForegroundJob {
+public:
+    ForegroundJob(const io::PoolFolder& pool, const JobName& name, ForegroundOptions options)
+        : name_(name),
+          options_(options),
+          client_(loop_, pool, true),
+          output_(loop_, options.tag_output, options.error_fd, [this](int failure) { on_output_failure(failure); }),
+          input_(loop_, [this](const Packet& packet) { client_.send(packet); }) {}
+
+    int run(const JobSpec& spec) {
+        suspends_ = !spec.snapshot_dir.empty();
+        watch_signals();
+        Done done;
+        try {
+            done = client_.request(Submit{spec}, [this](const Packet& packet) { receive(packet); });
+        } catch (const Error& error) {
+            done = {.status = 1, .message = error.what()};
+        }
+        has_ended_ = true;
+        // A cancellation for the output's sake has its cause here, and the pool does not know it.
+        if (!done.message.empty() && (output_failure_ == 0 || is_suspended_)) output_.tell(done.message);
+        flush();
+        if (is_suspended_) return done.status;
+        if (output_failure_ != 0) return output_failure_ == EPIPE ? closed_pipe_status : 1;
+        return done.status == 0 && !output_.is_flushed() ? signal_status(interruption_) : done.status;
+    }
+
+    JobOutcome outcome(int status) const {
+        return {.status = status,
+                .is_confirmed = client_.was_answered(),
+                .ranks_are_gone = client_.was_answered() && !may_have_ranks_,
+                .has_started = has_started_,
+                .is_suspended = is_suspended_};
+    }
+
+private:
+    void watch_signals() {
+        for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+            if (signal == SIGHUP && is_ignored(signal)) continue;  // Under nohup.
+            watches_.push_back(loop_.on_signal(signal, [this, signal] { interrupt(signal); }));
+        }
+        for (const int signal : {SIGUSR1, SIGUSR2}) {
+            watches_.push_back(loop_.on_signal(signal, [this, signal] {
+                if (job_ != 0 && !has_ended_) client_.send(SignalJob{.job = job_, .signal = signal});
+            }));
+        }
+    }
+
+    void receive(const Packet& packet) {
+        input_.receive(packet);
+        if (const auto output = packet.as<Output>()) {
+            write(*output);
+        } else if (const auto submitted = packet.as<JobSubmitted>()) {
+            job_ = submitted->job;
+            name_.announce();
+        } else if (packet.is<JobStarted>()) {
+            has_started_ = true;
+        } else if (packet.is<EndUnconfirmed>()) {
+            may_have_ranks_ = true;
+        } else if (packet.is<JobSuspended>()) {
+            is_suspended_ = true;
+        } else if (const auto notice = packet.as<Notice>()) {
+            output_.tell(notice->text);
+        } else if (const auto epoch = packet.as<EpochStarted>()) {
+            if (epoch->epoch > 0 && !options_.quiet) output_.tell(describe_resize(*epoch));
+        }
+    }
+
+    void write(const Output& output) {
+        const OutputWritten receipt{.job = output.job, .node = output.node, .bytes = output.text.size()};
+        output_.write(output, [this, receipt] {
+            if (!has_ended_) client_.send(receipt);
+        });
+    }
+
+    /// Only a second Ctrl-C kills: `timeout` and shells send SIGTERM and SIGHUP twice, to the process and to its group.
+    void interrupt(int signal) {
+        const int earlier = std::exchange(interruption_, signal);
+        if (earlier == 0 && signal == SIGINT) cancel(signal);
+        // SIGTERM is how a scheduler says that the batch job's time is up, and SIGHUP comes from a closed terminal.
+        if (earlier == 0 && signal != SIGINT) {
+            suspend_or_cancel(signal,
+                              signal == SIGHUP ? "its `ductile run` got SIGHUP" : "its `ductile run` got SIGTERM");
+        }
+        const bool insists = earlier != 0 && signal == SIGINT;
+        if (impatience_ || (!insists && !client_.awaits_coordinator())) return;
+        if (insists) cancel(SIGKILL);
+        impatience_ = loop_.after(last_patience, [this, signal] {
+            client_.give_up({.status = signal_status(signal),
+                             .message = fmt::format("left {} before its pool had confirmed the end", name_.name())});
+        });
+    }
+
+    void on_output_failure(int failure) {
+        if (output_failure_ != 0) return;
+        output_failure_ = failure;
+        if (interruption_ == 0) suspend_or_cancel(SIGTERM, "its output cannot be written");
+        if (failure == EPIPE) return;
+        output_.tell(
+            fmt::format("cannot write the output of {}: {}", name_.name(), std::generic_category().message(failure)));
+    }
+
+    void suspend_or_cancel(int signal, const char* reason) {
+        if (!suspends_) return cancel(signal);
+        if (!has_ended_) client_.send(SuspendJob{.reason = reason});
+    }
+
+    void cancel(int signal) {
+        if (!has_ended_) client_.send(Cancel{.job = name_.name(), .signal = signal});
+    }
+
+    /// A pager may take as long as it likes, as with any program, unless a signal has asked for the end.
+    void flush() {
+        while (!output_.is_flushed() && interruption_ == 0) {
+            loop_.run_until([this] { return output_.is_flushed() || interruption_ != 0; }, 1h);
+        }
+        const Time deadline = monotonic_now() + last_patience;
+        while (!output_.is_flushed() && monotonic_now() < deadline) {
+            loop_.run_until([this] { return output_.is_flushed(); }, deadline - monotonic_now());
+        }
+    }
+
+    const JobName& name_;
+    ForegroundOptions options_;
+    io::EventLoop loop_;
+    PoolClient client_;
+    JobOutput output_;
+    JobInput input_;
+    std::vector<io::Watch> watches_;
+    io::Watch impatience_;
+    JobId job_ = 0;
+    bool suspends_ = false;
+    bool has_started_ = false;
+    bool is_suspended_ = false;
+    bool may_have_ranks_ = false;
+    bool has_ended_ = false;
+    int interruption_ = 0;    ///< The last signal that asked for the end.
+    int output_failure_ = 0;  ///< An errno.
+};
+
+}  // namespace
+
+JobOutcome run_in_foreground(const io::PoolFolder& pool, const JobSpec& spec, const JobName& name,
+                             ForegroundOptions options) {
+    ForegroundJob job(pool, name, options);
+    return job.outcome(job.run(spec));
+}
+
+}  // namespace ductile::cli

@@ -1,0 +1,15 @@
+#pragma once
+
+// Standard input follows rank 0. These are for that rank alone, and throw Error.
+
+#include "client/session/agent_link.hpp"
+
+namespace ductile::client {
+
+/// Lets the agent note how far the program has read.
+void report_input_position(AgentLink& agent, link::InputRead::Moment moment);
+
+/// Replaces descriptor 0 by one that goes on where the previous rank 0, or the snapshot, stood.
+void take_over_input(AgentLink& agent);
+
+}  // namespace ductile::client

@@ -1,0 +1,2 @@
+ductile_folder(daemon ductile_core ductile_batch ductile_eventlog ductile_io)
+target_compile_definitions(ductile_daemon PRIVATE DUCTILE_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "batch/scheduler.hpp"
+#include "daemon/daemon.hpp"
+#include "daemon/launch_route.hpp"
+
+namespace ductile::daemon {
+
+/// The schedulers around this process: the one that it may submit to, and the one in whose allocation it runs.
+struct BatchSite {
+    /// Throws InputError.
+    explicit BatchSite(const CoordinatorOptions& options);
+
+    /// Fills in what was found at the site.
+    core::PoolSettings complete(core::PoolSettings settings) const;
+    /// Reaches the hosts of the allocation, by its scheduler's own tool. Null outside one. It refers to this object.
+    std::unique_ptr<LaunchRoute> make_route() const;
+    /// Whether helper jobs go to the scheduler that runs this process.
+    bool submits_to_enclosing() const;
+
+    std::string nonce;
+    std::unique_ptr<batch::Scheduler> queue;      ///< Null without --scheduler.
+    std::unique_ptr<batch::Scheduler> enclosing;  ///< Null outside a batch job.
+    batch::Allocation allocation;
+};
+
+}  // namespace ductile::daemon

@@ -1,0 +1,1 @@
+ductile_folder(protocol ductile_model ductile_link)

@@ -1,4 +1,0 @@
-find_package(nlohmann_json REQUIRED)
-find_package(LibXml2 REQUIRED)
-ductile_folder(wire ductile_model nlohmann_json::nlohmann_json)
-target_link_libraries(ductile_wire PRIVATE LibXml2::LibXml2)
