@@ -8,13 +8,25 @@ namespace ductile::agent {
 void CorePlan::add(Process process, bool wants_cores, int width) {
     Holder& holder = holders_[process];
     holder.wants_cores = wants_cores;
-    holder.width = width;
+    threads_ += width - std::exchange(holder.width, width);
+}
+
+void CorePlan::remove(Process process) {
+    if (const auto holder = holders_.extract(process)) threads_ -= holder.mapped().width;
+}
+
+void CorePlan::remove_job(JobId job) {
+    std::erase_if(holders_, [&](const auto& entry) {
+        if (entry.first.first == job) threads_ -= entry.second.width;
+        return entry.first.first == job;
+    });
 }
 
 std::vector<CorePlan::Process> CorePlan::settle() {
     std::set<Process> changed;
     cores_of_others_ = 0;
     const bool is_overfull = is_crowded();
+    if (std::exchange(was_overfull_, is_overfull) && is_overfull) return {};
     std::set<int> taken;
     for (auto& [process, holder] : holders_) {
         while (std::ssize(holder.cores) > (is_overfull ? 0 : holder.width)) {
@@ -48,10 +60,6 @@ std::vector<int> CorePlan::cores_of(Process process) const {
     return cores;
 }
 
-bool CorePlan::is_crowded(int leaving) const {
-    int64_t threads = -leaving;
-    for (const auto& [process, holder] : holders_) threads += holder.width;
-    return threads > cores_ - cores_of_others_;
-}
+bool CorePlan::is_crowded(int leaving) const { return threads_ - leaving > cores_ - cores_of_others_; }
 
 }  // namespace ductile::agent

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <memory>
@@ -22,10 +23,8 @@ public:
 
     /// `width` is its number of threads. It may be added again with another.
     void add(Process process, bool wants_cores, int width = 1);
-    void remove(Process process) { holders_.erase(process); }
-    void remove_job(JobId job) {
-        std::erase_if(holders_, [job](const auto& entry) { return entry.first.first == job; });
-    }
+    void remove(Process process);
+    void remove_job(JobId job);
     /// Takes account of what was added and removed, and gives the processes whose cores have changed.
     std::vector<Process> settle();
 
@@ -37,12 +36,14 @@ public:
 private:
     struct Holder {
         bool wants_cores = false;
-        int width = 1;
+        int width = 0;
         std::map<int, std::shared_ptr<void>> cores;  ///< With their reservations.
     };
 
     int cores_;
     int cores_of_others_ = 0;
+    int64_t threads_ = 0;
+    bool was_overfull_ = false;  ///< Then nobody has cores.
     Reserve reserve_;
     std::map<Process, Holder> holders_;
 };

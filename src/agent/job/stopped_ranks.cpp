@@ -1,11 +1,10 @@
-// What an agent does about faults, beside reporting that a process has ended.
+#include "agent/job/stopped_ranks.hpp"
 
 #include <fmt/core.h>
-
 #include <algorithm>
 #include <csignal>
+#include <utility>
 
-#include "agent/job/local_job.hpp"
 #include "agent/process/process_table.hpp"
 
 namespace ductile::agent {
@@ -16,20 +15,20 @@ constexpr int polls_per_timeout = 4;
 
 }  // namespace
 
-void LocalJob::watch_for_stopped_ranks() {
-    stopped_rank_polling_ = node_.loop().every(spec_.stopped_timeout / polls_per_timeout, [this] {
-        if (is_closing_) return;
+io::Watch watch_for_stopped_ranks(JobState& job) {
+    return job.node.loop().every(job.spec.stopped_timeout / polls_per_timeout, [&job] {
+        if (job.is_closing) return;
         const ProcessTable table;
         const auto is_suspended = [&table](int pid) { return table.is_suspended(pid); };
-        for (auto& [id, member] : members_) {
+        for (auto& [id, member] : job.members) {
             const bool is_stopped = std::ranges::any_of(table.family(member.process->pid()), is_suspended);
             member.polls_stopped = is_stopped ? member.polls_stopped + 1 : 0;
             if (member.polls_stopped <= polls_per_timeout || std::exchange(member.has_failed, true)) continue;
-            node_.send(MemberFailed{.job = id_,
-                                    .member = id,
-                                    .cause = fmt::format("has been stopped by a signal for {} (--stopped-timeout)",
-                                                         format_duration(spec_.stopped_timeout)),
-                                    .is_fault = true});
+            job.node.send(MemberFailed{.job = job.id,
+                                       .member = id,
+                                       .cause = fmt::format("has been stopped by a signal for {} (--stopped-timeout)",
+                                                            format_duration(job.spec.stopped_timeout)),
+                                       .is_fault = true});
             // Nobody else would end a leaver soon.
             member.process->signal(SIGKILL);
         }

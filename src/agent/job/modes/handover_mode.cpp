@@ -1,18 +1,38 @@
-// A handover on this node: each old process passes its data, as descriptors of shared memory, to its successor.
+#include "agent/job/modes/handover_mode.hpp"
 
-#include <csignal>
 #include <utility>
 
-#include "agent/job/local_job.hpp"
 #include "base/error.hpp"
 
 namespace ductile::agent {
+namespace {
 
-void LocalJob::line_up_heirs(const Hold& hold) {
+void pass_inheritance(Member& heir) {
+    if (!heir.awaits_inheritance || !heir.inheritance) return;
+    heir.awaits_inheritance = false;
+    auto [hand_over, descriptors] = *std::exchange(heir.inheritance, std::nullopt);
+    heir.link->send(hand_over, std::move(descriptors));
+}
+
+}  // namespace
+
+bool HandoverMode::hear(Member& member, const Packet& packet) {
+    if (const auto hand_over = packet.as<link::HandOver>()) {
+        bequeath(member, *hand_over);
+    } else if (packet.is<link::TakeOver>()) {
+        member.awaits_inheritance = true;
+        pass_inheritance(member);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+void HandoverMode::wake(const Hold& hold, const Worlds& /*worlds*/, const Packet& cross) {
     std::map<MemberId, Member*> holders;  // By identity: who has the data so far.
     for (const Seats* world : {&hold.before, &hold.between, &hold.after}) {
         for (const Seat& seat : *world) {
-            Member* member = find(seat.member);
+            Member* member = job_.find(seat.member);
             if (member == nullptr) continue;
             member->heir.reset();
             Member* holder = std::exchange(holders[seat.identity()], member);
@@ -23,31 +43,19 @@ void LocalJob::line_up_heirs(const Hold& hold) {
                 member->inheritance.emplace();
             }
             member->is_newcomer = false;
-            member->link->send(*cross_);
+            member->link->send(cross);
         }
     }
 }
 
-void LocalJob::hear(Member& member, const link::HandOver& hand_over) {
+void HandoverMode::bequeath(Member& member, const link::HandOver& hand_over) {
     if (!member.heir) throw Error("it handed its data over, but has no successor");
     // Its last lines come before its successor's first.
     member.process->flush_output();
-    Member* heir = find(*std::exchange(member.heir, std::nullopt));
+    Member* heir = job_.find(*std::exchange(member.heir, std::nullopt));
     if (heir == nullptr) return;
     heir->inheritance = {hand_over, member.link->take_descriptors()};
     pass_inheritance(*heir);
-}
-
-void LocalJob::hear(Member& member, const link::TakeOver& /*take_over*/) {
-    member.awaits_inheritance = true;
-    pass_inheritance(member);
-}
-
-void LocalJob::pass_inheritance(Member& heir) {
-    if (!heir.awaits_inheritance || !heir.inheritance) return;
-    heir.awaits_inheritance = false;
-    auto [hand_over, descriptors] = *std::exchange(heir.inheritance, std::nullopt);
-    heir.link->send(hand_over, std::move(descriptors));
 }
 
 }  // namespace ductile::agent

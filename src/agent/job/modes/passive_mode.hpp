@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <set>
+
+#include "agent/job/modes/resize_mode.hpp"
+
+namespace ductile::agent {
+
+/// For programs that take no part in a resize. The agent gives the coordinator the answers that ranks would: a new
+/// member is ready at once, and gets its process only after the commit.
+class PassiveMode : public ResizeMode {
+public:
+    using ResizeMode::ResizeMode;
+
+    void limit(const Limit& limit) override { job_.node.send(Arrived{job_.id, limit.round, link::Arrival::node}); }
+    void vet(const Vet& vet) override { job_.node.send(Vetted{job_.id, vet.round}); }
+    void end_idle(MemberId member) override;
+
+protected:
+    /// Takes new members on without a process, unless that could not be started later.
+    void enrol(const StartMembers& start, bool has_process(const Seat&));
+    bool is_held(int round) const { return hold_ && hold_->round == round && !job_.is_closing; }
+
+    /// Members without a process: new ones until the commit, and those that only hold slots for another's process.
+    std::set<MemberId> idle_;
+    std::optional<Hold> hold_;
+};
+
+}  // namespace ductile::agent

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+
+#include "agent/job/launcher.hpp"
+#include "protocol/resize_messages.hpp"
+
+namespace ductile::agent {
+
+/// How a job's processes on this node start, and follow the coordinator through a resize.
+class ResizeMode {
+public:
+    ResizeMode(JobState& job, Launcher& launcher) : job_(job), launcher_(launcher) {}
+    virtual ~ResizeMode() = default;
+    ResizeMode(const ResizeMode&) = delete;
+    ResizeMode& operator=(const ResizeMode&) = delete;
+
+    virtual void start(const StartMembers& start) = 0;
+    virtual void hold(const Hold& hold) = 0;
+    virtual void limit(const Limit& limit) = 0;
+    virtual void vet(const Vet& vet) = 0;
+    virtual void commit(int round) = 0;
+    virtual void release(int round) = 0;
+
+    /// As in Launcher::Observer.
+    virtual void adapt(const Member& /*member*/, io::ChildSpec& /*child*/, Variables& /*variables*/) const {}
+    virtual void member_ending(const Member& /*member*/, MemberExited& /*exit*/) {}
+    /// False for a message from libductile that is not the mode's. Throws Error.
+    virtual bool hear(Member& /*member*/, const Packet& /*packet*/) { return false; }
+    /// A rank has said which launch protocol its MPI speaks. Throws Error.
+    virtual void greet(pmi::Protocol /*protocol*/) {}
+    /// Ends the member, if it has no process yet.
+    virtual void end_idle(MemberId /*member*/) {}
+    /// A resize has been held, and is not yet decided.
+    virtual bool is_holding() const { return false; }
+    /// The job's processes are gone for good.
+    virtual void close() {}
+
+protected:
+    JobState& job_;
+    Launcher& launcher_;
+};
+
+}  // namespace ductile::agent
