@@ -59,6 +59,7 @@ public:
           argv_(pointers_to(command_)),
           envp_(pointers_to(environment_)),
           descriptors_(spec.descriptors) {
+        if (!null_) throw_errno("cannot open /dev/null");
         for (int fd = 0; fd < 3; ++fd) descriptors_.try_emplace(fd, null_.get());
         for (const int cpu : spec.cpus) {
             cpus_.resize(std::max(cpus_.size(), static_cast<size_t>(cpu) / CPU_SETSIZE + 1));
@@ -99,7 +100,10 @@ private:
         const int moved_report = fcntl(report, F_DUPFD_CLOEXEC, above);
         if (moved_report < 0) return false;
         report = moved_report;
-        for (auto& [target, source] : descriptors_) source = fcntl(source, F_DUPFD_CLOEXEC, above);
+        for (auto& [target, source] : descriptors_) {
+            source = fcntl(source, F_DUPFD_CLOEXEC, above);
+            if (source < 0) return false;
+        }
         for (int fd = 0; fd < above; ++fd) close(fd);
         for (const auto& [target, source] : descriptors_) {
             if (dup2(source, target) < 0) return false;
@@ -124,6 +128,8 @@ private:
     std::string what = "cannot run " + spec.command.front();
     if (failure.step == Step::directory) what = "cannot enter the working directory " + spec.directory;
     if (failure.step == Step::binding) what = "cannot bind " + spec.command.front() + " to its processors";
+    errno = failure.error;
+    if (errno == EMFILE) throw_errno(what);
     const bool not_found = failure.step == Step::program && failure.error == ENOENT;
     what = what + ": " + std::strerror(failure.error);
     // mpiexec and srun look in the working directory too, so scripts often have the bare name.
