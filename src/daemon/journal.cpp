@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
+#include <zlib.h>
 
 #include <cerrno>
 #include <cstring>
@@ -15,6 +16,10 @@
 
 namespace ductile::daemon {
 namespace {
+
+uint64_t checksum_of(std::string_view bytes) {
+    return ::crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+}
 
 /// A line with the format and the release, then entries: each a Frame, and a packet's kind and body.
 std::string first_line() { return fmt::format("ductile-journal 1 {} {}\n", DUCTILE_VERSION, io::protocol_version); }
@@ -32,7 +37,7 @@ std::string framed(const Packet& entry) {
     binary::write(bytes, entry.kind());
     bytes += entry.body();
     const std::string_view content = std::string_view(bytes).substr(sizeof(Frame));
-    const Frame frame{content.size(), ~content.size(), std::hash<std::string_view>{}(content)};
+    const Frame frame{content.size(), ~content.size(), checksum_of(content)};
     std::memcpy(bytes.data(), &frame, sizeof frame);
     return bytes;
 }
@@ -45,7 +50,7 @@ std::optional<Packet> take_entry(std::string_view& rest) {
     if (frame.inverse != ~frame.length) throw Error("it is damaged");
     if (rest.size() - sizeof frame < frame.length) return std::nullopt;
     const std::string_view content = rest.substr(sizeof frame, frame.length);
-    if (std::hash<std::string_view>{}(content) != frame.checksum) throw Error("it is damaged");
+    if (checksum_of(content) != frame.checksum) throw Error("it is damaged");
     rest.remove_prefix(sizeof frame + content.size());
     return from_frame(content);
 }
