@@ -4,7 +4,7 @@
 #include <set>
 #include <string>
 
-#include "client/elf/loaded_objects.hpp"
+#include "base/loaded_objects.hpp"
 #include "client/streams/binding_streams.hpp"
 #include "client/streams/c_streams.hpp"
 #include "client/streams/cpp_streams.hpp"

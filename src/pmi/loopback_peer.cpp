@@ -7,16 +7,15 @@
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 
-#include <atomic>
 #include <cerrno>
 #include <cstring>
 
 #include "base/descriptor.hpp"
+#include "base/error.hpp"
+#include "pmi/pmix_imports.hpp"
 
 namespace ductile::pmi {
 namespace {
-
-std::atomic<bool> is_screening{false};
 
 /// Stores an end of a connection as the kernel's socket table has it.
 void store_end(const sockaddr_storage& end, __be16& port, __be32* address) {
@@ -31,9 +30,9 @@ void store_end(const sockaddr_storage& end, __be16& port, __be32* address) {
     }
 }
 
-int accept_screened(int listener, sockaddr* address, socklen_t* length) {
-    Descriptor socket(::accept4(listener, address, length, is_screening ? SOCK_CLOEXEC : 0));
-    if (!socket || !is_screening) return socket.release();
+int accept4_screened(int listener, sockaddr* address, socklen_t* length, int flags) {
+    Descriptor socket(::accept4(listener, address, length, flags | SOCK_CLOEXEC));
+    if (!socket) return socket.release();
     if (peer_user(socket.get()) != ::geteuid()) {
         socket.reset();
         errno = ECONNABORTED;  // The one failure after which libpmix goes on listening.
@@ -48,12 +47,16 @@ int accept_screened(int listener, sockaddr* address, socklen_t* length) {
     return socket.release();
 }
 
+int accept_screened(int listener, sockaddr* address, socklen_t* length) {
+    return accept4_screened(listener, address, length, 0);
+}
+
 /// libpmix 4.2 answers a new client with two 32-bit numbers. If it cannot send one, because the client has just been
 /// killed, it frees that rank's record twice and later hangs or crashes. Told that all went well, it meets the end of
-/// the connection at its next read, which it handles. Ductile's own sends to a peer all have flags.
+/// the connection at its next read, which it handles.
 ssize_t send_forgivingly(int socket, const void* data, size_t bytes, int flags) {
     const ssize_t count = ::sendto(socket, data, bytes, flags, nullptr, 0);
-    const bool is_handshake = is_screening && flags == 0 && bytes == sizeof(uint32_t);
+    const bool is_handshake = flags == 0 && bytes == sizeof(uint32_t);
     return count < 0 && is_handshake && (errno == EPIPE || errno == ECONNRESET) ? static_cast<ssize_t>(bytes) : count;
 }
 
@@ -93,16 +96,13 @@ std::optional<uid_t> peer_user(int socket) {
     return answer.body.idiag_uid;
 }
 
-void admit_only_this_user() { is_screening = true; }
+void admit_only_this_user() {
+    const bool has_accept = redirect_pmix_import("accept", reinterpret_cast<void*>(accept_screened));
+    const bool has_accept4 = redirect_pmix_import("accept4", reinterpret_cast<void*>(accept4_screened));
+    if (!has_accept && !has_accept4) {
+        throw Error("cannot keep other users out of this libpmix, as it imports neither accept nor accept4");
+    }
+    redirect_pmix_import("send", reinterpret_cast<void*>(send_forgivingly));
+}
 
 }  // namespace ductile::pmi
-
-// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): the C library's names are reserved ones
-extern "C" [[gnu::visibility("default")]] int accept(int listener, sockaddr* address, socklen_t* length) {
-    return ductile::pmi::accept_screened(listener, address, length);
-}
-
-// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): as above
-extern "C" [[gnu::visibility("default")]] ssize_t send(int socket, const void* data, size_t bytes, int flags) {
-    return ductile::pmi::send_forgivingly(socket, data, bytes, flags);
-}

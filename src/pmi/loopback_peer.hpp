@@ -10,8 +10,8 @@ namespace ductile::pmi {
 std::optional<uid_t> peer_user(int socket);
 
 /// libpmix listens on loopback TCP, and believes the user id that a client states. It has no hook for new connections,
-/// so this program supplies the `accept` that the library calls. After this call, that function turns away the TCP
-/// connections of other users, and sets TCP_NODELAY on the rest. The rest of Ductile calls `accept4`.
+/// so this gives it an `accept` that turns away other users, and sets TCP_NODELAY for the rest. Throws Error if it
+/// cannot.
 void admit_only_this_user();
 
 }  // namespace ductile::pmi

@@ -6,6 +6,8 @@
 #include <atomic>
 #include <cstdlib>
 
+#include "pmi/pmix_imports.hpp"
+
 namespace ductile::pmi {
 namespace {
 
@@ -17,8 +19,7 @@ std::atomic<Compare>& process_order() {
 }
 
 void sort_and_void(void* items, size_t count, size_t item_bytes, Compare compare) {
-    static const auto sort = reinterpret_cast<decltype(&::qsort)>(::dlsym(RTLD_NEXT, "qsort"));
-    sort(items, count, item_bytes, compare);
+    std::qsort(items, count, item_bytes, compare);
     if (compare != process_order()) return;
     auto* processes = static_cast<pmix_proc_t*>(items);
     for (size_t end = count; end > 1; --end) {
@@ -30,12 +31,7 @@ void sort_and_void(void* items, size_t count, size_t item_bytes, Compare compare
 
 void void_repeated_ranks() {
     process_order() = reinterpret_cast<Compare>(::dlsym(RTLD_DEFAULT, "pmix_util_compare_proc"));
+    redirect_pmix_import("qsort", reinterpret_cast<void*>(sort_and_void));
 }
 
 }  // namespace ductile::pmi
-
-// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): the C library's names are reserved ones
-extern "C" [[gnu::visibility("default")]] void qsort(void* items, size_t count, size_t item_bytes,
-                                                     int (*compare)(const void*, const void*)) {
-    ductile::pmi::sort_and_void(items, count, item_bytes, compare);
-}

@@ -4,7 +4,7 @@
 
 #include <mpi.h>
 
-#include "client/elf/loaded_objects.hpp"
+#include "base/loaded_objects.hpp"
 
 namespace ductile::client {
 

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "client/elf/loaded_objects.hpp"
+#include "base/loaded_objects.hpp"
 
 namespace ductile::client {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "client/elf/loaded_objects.hpp"
+#include "base/loaded_objects.hpp"
 #include "client/session/agent_link.hpp"
 
 namespace ductile::client {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "client/elf/loaded_objects.hpp"
+#include "base/loaded_objects.hpp"
 
 namespace ductile::client {
 

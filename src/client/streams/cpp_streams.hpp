@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-#include "client/elf/loaded_objects.hpp"
+#include "base/loaded_objects.hpp"
 
 namespace ductile::client {
 

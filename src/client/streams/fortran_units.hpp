@@ -4,7 +4,6 @@
 #include <optional>
 
 #include "base/loaded_objects.hpp"
-#include "client/elf/loaded_objects.hpp"
 
 namespace ductile::client {
 

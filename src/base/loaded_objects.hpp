@@ -12,7 +12,7 @@
 #include <string_view>
 #include <vector>
 
-namespace ductile::client {
+namespace ductile {
 
 using Bytes = std::span<std::byte>;
 
@@ -65,4 +65,4 @@ uint64_t count_loads();
 
 bool lies_in(Bytes range, const void* address);
 
-}  // namespace ductile::client
+}  // namespace ductile

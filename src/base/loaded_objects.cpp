@@ -1,4 +1,4 @@
-#include "client/elf/loaded_objects.hpp"
+#include "base/loaded_objects.hpp"
 
 #include <dlfcn.h>
 #include <sys/mman.h>
@@ -11,7 +11,7 @@
 
 #include "base/error.hpp"
 
-namespace ductile::client {
+namespace ductile {
 namespace {
 
 std::optional<Import::Kind> kind_of(const ElfW(Rela) & relocation) {
@@ -169,4 +169,4 @@ uint64_t count_loads() {
     return loads;
 }
 
-}  // namespace ductile::client
+}  // namespace ductile
