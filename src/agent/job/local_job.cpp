@@ -7,8 +7,8 @@
 #include "agent/job/modes/in_place_mode.hpp"
 #include "agent/job/modes/plain_mode.hpp"
 #include "agent/job/modes/restart_mode.hpp"
-#include "agent/job/progress_probe.hpp"
 #include "agent/job/stopped_ranks.hpp"
+#include "agent/job/whereabouts.hpp"
 #include "agent/process/process_table.hpp"
 #include "base/error.hpp"
 
