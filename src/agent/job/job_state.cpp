@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "io/child.hpp"
 #include "protocol/program_messages.hpp"
+#include "protocol/resize_messages.hpp"
 
 namespace ductile::agent {
 

@@ -37,6 +37,10 @@ void Registry::track(const std::string& name, const ArrayShape& shape, Binding b
                          known.describe() + ", and cannot become " + shape.describe() +
                          "; to start anew, untrack it on all ranks first");
     }
+    if (shape.layout != Layout::replicated) {
+        const Binding& bound = found->second->binding();
+        last_tracked_as_[bound.data->object()] = last_tracked_as_[bound.offsets->object()] = name;
+    }
     if (!has_place) early_.insert(name);
     found->second->report(place_);
     found->second->unpack();
@@ -49,6 +53,7 @@ void Registry::untrack(const std::string& name) {
     }
     const Binding& binding = at(name).binding();
     for (const Buffer* buffer : {binding.data.get(), binding.offsets.get()}) {
+        if (at(name).shape().layout != Layout::replicated) last_tracked_as_.erase(buffer->object());
         if (at(name).is_tracked() && !at(name).shape().is_replicated()) left_behind_[buffer->object()] = buffer->data();
     }
     objects_.erase(name);
@@ -149,11 +154,12 @@ void Registry::require_unshared(const std::string& name, const ArrayShape& shape
     if (shape.layout == Layout::replicated) return;
     for (const void* own : {binding.data->object(), binding.offsets->object()}) {
         if (own == nullptr) continue;
-        for (const auto& [other_name, other] : objects_) {
-            if (other_name == name || other->shape().layout == Layout::replicated) continue;
-            if (own == other->binding().data->object() || own == other->binding().offsets->object()) {
-                throw InputError("the same object is tracked as \"" + other_name + "\" already");
-            }
+        const auto last = last_tracked_as_.find(own);
+        const auto other = last == last_tracked_as_.end() ? objects_.end() : objects_.find(last->second);
+        if (other == objects_.end() || other->first == name || other->second->shape().layout == Layout::replicated)
+            continue;
+        if (own == other->second->binding().data->object() || own == other->second->binding().offsets->object()) {
+            throw InputError("the same object is tracked as \"" + other->first + "\" already");
         }
     }
 }

@@ -80,7 +80,8 @@ private:
     std::map<std::string, std::unique_ptr<Object>> objects_;
     std::set<std::string> early_;  ///< The names that were tracked before the first epoch.
     std::set<std::string> retired_;
-    std::map<const void*, const void*> left_behind_;  ///< The contents of untracked objects, by their address.
+    std::map<const void*, const void*> left_behind_;      ///< The contents of untracked objects, by their address.
+    std::map<const void*, std::string> last_tracked_as_;  ///< By the address of the program's object.
     Place place_;
 };
 
