@@ -194,7 +194,7 @@ InFlight messages_in_flight(const Communicators& communicators, Occasion occasio
     InFlight found = find_cause(communicators, occasion);
     if (found.cause.empty()) return found;
     if (occasion == Occasion::resize) {
-        const auto lock = ledger().lock();
+        const auto lock = handle_registry().lock();
         traffic.note_epoch_may_end();
     }
     found.cause += occasion == Occasion::end_of_epoch

@@ -108,7 +108,7 @@ private:
 
     std::unique_ptr<CrossingMode> crossing_;
     std::optional<link::Cross> plan_;
-    std::optional<int> postponed_round_;  ///< `plan_` is not committed yet.
+    std::optional<link::Round> postponed_round_;  ///< `plan_` is not committed yet.
     /// The program may have handed in its results, so it cannot go on.
     std::atomic<bool> knows_it_leaves_{false};
     /// An epoch has ended with messages in this world. A program that has forgotten them must not end in silence.

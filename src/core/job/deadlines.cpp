@@ -63,8 +63,10 @@ void receive_inspection(Context& context, Job& job, const std::string& node, con
     if (auto* starting = std::get_if<Starting>(&job.phase)) {
         feed(starting->watchdog, [&](MemberId member) { return starting->before_first_epoch.contains(member); });
     } else if (auto* resizing = std::get_if<Resizing>(&job.phase)) {
-        feed(resizing->watchdog,
-             [&](MemberId member) { return resizing->attempt.is_crossing(member) && launch.members.contains(member); });
+        const ResizeAttempt& attempt = resizing->attempt;
+        feed(resizing->watchdog, [&](MemberId member) {
+            return (!attempt.is_committed() || attempt.is_crossing(member)) && launch.members.contains(member);
+        });
     }
     if (auto& wound = launch.wind_down) {
         feed(wound->watchdog,
@@ -78,6 +80,8 @@ void review_deadlines(Context& context, Job& job) {
     const JobState& state = context.job(job.id);
     if (auto* resizing = std::get_if<Resizing>(&job.phase); resizing != nullptr && resizing->attempt.is_committed()) {
         job.launch.departed_watchdog.reset();  // They may be waiting for the others in MPI_Finalize.
+        if (resizing->watchdog && resizing->watchdog->started < resizing->attempt.step_began)
+            resizing->watchdog.reset();
         const std::string step = fmt::format("the resize from {} to {}", state.size(), state.resize->after.size());
         return watch(context, job, started(context, job, resizing->watchdog), step);
     }

@@ -131,10 +131,18 @@ void members_have_crossed(Context& context, Job& job, const MembersRunning& runn
 
 void review_resize(Context& context, Job& job) {
     if (!job.backoff.avoided.empty() && context.due(job.backoff.avoid_until)) job.backoff.avoided.clear();
-    const ResizeAttempt* attempt = attempt_of(job);
-    const auto cause = attempt != nullptr ? attempt->overdue(context) : std::nullopt;
+    auto* resizing = std::get_if<Resizing>(&job.phase);
+    if (resizing == nullptr) return;
+    const ResizeAttempt& attempt = resizing->attempt;
+    // A pipeline is vetted after the code that follows its loop, which may take any time.
+    if (attempt.step == ResizeAttempt::Step::agree && attempt.agreement.step == Agreement::Step::vet &&
+        !attempt.plan.deadline) {
+        if (!resizing->watchdog) resizing->watchdog = Watchdog::begin(context, job.id, attempt.step_timeout);
+        if (!resizing->watchdog->has_expired(context)) return;
+    }
+    const auto cause = attempt.overdue(context);
     if (!cause) return;
-    if (attempt->plan.purpose != Purpose::tune) avoid_nodes(context, job, attempt->nodes_to_blame());
+    if (attempt.plan.purpose != Purpose::tune) avoid_nodes(context, job, attempt.nodes_to_blame());
     resize_failed(context, job, *cause);
 }
 
