@@ -13,7 +13,7 @@ from harness import PYTHON, SOURCE
 RUN = ["run", "--name", "job", "--hosts", "localhost:4"]
 LOGS = {
     "c++": ["early.log", "readable.log", "ofstream.log", "creat.log", "kept.log", "reopened.log", "removed.log"],
-    "fortran": ["plain.log", "replace.log", "bare.log"],
+    "fortran": ["plain.log", "replace.log", "bare.log", "fort.12"],
     "python": ["python.log"],
 }
 WITHOUT_HEADER = {"removed.log", "bare.log", "fort.12", "out"}

@@ -44,6 +44,19 @@ def test_tables_trajectories_and_late_logs_go_on(ductile, find_mpi, name, mode):
     check_progress(ductile, finish(ductile, job))
 
 
+def test_a_resumed_job_writes_anew_what_was_no_progress(ductile, openmpi):
+    program = openmpi.program("outputs")
+    job = ductile.start(*RUN, "-n", 1, "--snapshot-every", "100ms", "--snapshot-dir", "saved", program, "first")
+    wait_for_epoch(job, 0)
+    ductile.run("suspend", "job", "saved")
+    job.wait(75)
+    (ductile.cwd / "result").write_text("an answer that came after the snapshot")
+    job = ductile.start(*RUN, "-n", 2, "--resume", "saved", "--allow-changes", program, "second")
+    wait_for_epoch(job, r"\d+")
+    check_progress(ductile, finish(ductile, job))
+    assert (read(ductile, "parameter"), read(ductile, "result")) == ("second", "second")
+
+
 def test_a_leaver_that_never_wrote_adds_no_trailer(ductile, openmpi):
     job = ductile.start(*RUN, "-n", 1, openmpi.program("outputs"), "a")
     for epoch, size in enumerate([2, 1]):

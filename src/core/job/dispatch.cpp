@@ -63,6 +63,12 @@ struct AgentsReport {
 }  // namespace
 
 bool receive_from_agent(Context& context, Job& job, const std::string& node, const Packet& packet) {
+    // A node has told of its ranks' files by now.
+    if (job.snapshots.round && packet.is<NodeSaved>()) {
+        auto& notes = job.snapshots.round->plan.seal.notes;
+        notes["files"] = describe_outputs(job.files);
+        if (notes["files"].empty()) notes.erase("files");
+    }
     if (relay_from_agent(context, job, node, packet) || snapshots_of(context, job).receive(node, packet)) return true;
     if (packet.is<Held>() || packet.is<Arrived>() || packet.is<Vetted>()) {
         follow_agreement(context, job, node, packet);
