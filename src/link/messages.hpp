@@ -69,8 +69,9 @@ struct Welcome {
     /// The ranks of its first world with which it must first exchange a message, and their nodes.
     std::map<int, std::string> paths;
     Duration path_timeout{};
+    uint64_t input_inode = 0;  ///< Of the pipe that it got as standard input.
     DUCTILE_RECORD("welcome", version, self, groups, roster, role, tuning, hands_over, strict, clock_origin, patience,
-                   first_epoch, restores, paths, path_timeout)
+                   first_epoch, restores, paths, path_timeout, input_inode)
 };
 
 /// Asks for the next world. The previous one has been finalised.
@@ -152,12 +153,15 @@ struct InputRead {
 
     Moment moment = Moment::first_epoch;
     uint64_t unread = 0;
-    DUCTILE_RECORD("input_read", moment, unread)
+    /// In place of that, where a wrapper has put a file on descriptor 0. It also answers TakeInput then.
+    std::optional<uint64_t> position_in_file;
+    DUCTILE_RECORD("input_read", moment, unread, position_in_file)
 };
 
 /// The process has become rank 0. -> Pass, with its new standard input.
 struct TakeInput {
-    DUCTILE_RECORD("take_input")
+    bool has_file = false;
+    DUCTILE_RECORD("take_input", has_file)
 };
 
 struct TakeOver {

@@ -88,3 +88,23 @@ def test_input_that_could_not_be_kept_drops_the_resize_that_needs_it(ductile, op
     job = start(ductile, "-n", 1, openmpi.program("summing_input"), env={"TMPDIR": str(ductile.tmp / "missing")})
     assert "cannot be given standard input again" in ductile.run("resize", "job", 2, status=1).stderr
     finish(ductile, job, 0)
+
+
+@pytest.mark.parametrize("language", ["c", "python"])
+def test_a_file_that_a_wrapper_has_redirected_goes_on(ductile, openmpi, language):
+    (ductile.cwd / "input").write_text(INPUT)
+    ductile.env |= openmpi.python_environment()
+    program = [openmpi.program("summing_input")] if language == "c" else [PYTHON, "-c", IN_PYTHON]
+    options = ["-n", 1, "--mode", "handover", "--snapshot-every", "100ms"]
+    job = start(ductile, *options, "sh", "-c", 'exec "$@" <input', "sh", *program)
+    ductile.run("resize", "job", 1, "--remove", 0)
+    job.wait_for_output("^waiting epoch=1")
+    kill_rank_0(ductile, job)
+    finish(ductile, job, 2)
+
+
+def test_the_reader_of_a_wrappers_pipe_stays(ductile, openmpi):
+    (ductile.cwd / "input").write_text(INPUT)
+    job = start(ductile, "-n", 1, "sh", "-c", 'cat input | "$0"', openmpi.program("summing_input"))
+    assert "pipe from its wrapper" in ductile.run("resize", "job", 1, "--remove", 0, status=1).stderr
+    finish(ductile, job, 0)

@@ -19,20 +19,24 @@ void JobInput::handle(const InputRead& read) {
 
 bool JobInput::hear(Member& member, const Packet& packet) {
     using Moment = link::InputRead::Moment;
-    if (packet.is<link::TakeInput>()) {
+    if (const auto take = packet.as<link::TakeInput>()) {
+        heir_has_file_ = take->has_file;
         heir_ = member.seat.member;
         serve_heir();
         return true;
     }
     const auto read = packet.as<link::InputRead>();
     if (!read) return false;
-    if (member.input) {
-        const uint64_t taken = member.input->position();
-        member.input_position = taken - std::min(taken, read->unread);
+    if (member.input || read->position_in_file) {
+        const uint64_t taken = member.input ? member.input->position() : 0;
+        member.input_position = read->position_in_file.value_or(taken - std::min(taken, read->unread));
         if (read->moment != Moment::snapshot) {
             node_.send(InputRead{job_, member.input_position, read->moment == Moment::first_epoch});
         }
-        if (read->moment == Moment::leaving) member.input.reset();
+        if (read->moment == Moment::leaving) {
+            member.input.reset();
+            member.input_position = 0;
+        }
     }
     member.link->send(link::Pass{});
     return true;
@@ -41,6 +45,8 @@ bool JobInput::hear(Member& member, const Packet& packet) {
 void JobInput::serve_heir() {
     if (!position_ || !heir_ || !members_.contains(*heir_)) return;
     Member& heir = members_.at(*std::exchange(heir_, std::nullopt));
+    if (heir_has_file_)
+        return heir.link->send(link::InputRead{.position_in_file = std::exchange(position_, std::nullopt)});
     std::vector<Descriptor> input;
     input.push_back(open(heir, *std::exchange(position_, std::nullopt)));
     heir.link->send(link::Pass{}, std::move(input));

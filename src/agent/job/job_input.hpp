@@ -30,6 +30,7 @@ private:
     std::map<MemberId, Member>& members_;
     std::optional<uint64_t> position_;
     std::optional<MemberId> heir_;  ///< It has become rank 0, and waits for the position.
+    bool heir_has_file_ = false;
 };
 
 }  // namespace ductile::agent

@@ -88,7 +88,8 @@ void RankRequests::hear(Member& member, const link::Hello& hello) {
          .restores = job_.snapshots.restores(member),
          .paths = member.paths,
          // Sooner than the coordinator gives up, which could not name the pair.
-         .path_timeout = std::min<Duration>(job_.spec.resize_timeout / 2, std::chrono::seconds(30))});
+         .path_timeout = std::min<Duration>(job_.spec.resize_timeout / 2, std::chrono::seconds(30)),
+         .input_inode = member.input ? member.input->inode() : 0});
 }
 
 void RankRequests::hear(Member& member, const link::Ready& /*ready*/) {

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -29,6 +30,12 @@ Descriptor InputPipe::read_end() const {
     Descriptor copy(::fcntl(pipe_.read_end.get(), F_DUPFD_CLOEXEC, 0));
     if (!copy) throw_errno("cannot pass on standard input");
     return copy;
+}
+
+uint64_t InputPipe::inode() const {
+    struct stat status {};
+    ::fstat(pipe_.read_end.get(), &status);
+    return status.st_ino;
 }
 
 void InputPipe::receive(const Input& input) {

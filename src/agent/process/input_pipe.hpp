@@ -23,6 +23,7 @@ public:
 
     /// For the process. Throws Error.
     Descriptor read_end() const;
+    uint64_t inode() const;
     void receive(const Input& input);
     /// How far the process has read in the job's input, if it reads nothing meanwhile.
     uint64_t position() const;

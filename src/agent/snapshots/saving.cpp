@@ -62,7 +62,7 @@ void Saving::hear(Member& member, const link::Saved& saved) {
     SavedRank& rank = entry.mapped();
     rank.constants = saved.constants;
     report_.ranks.push_back(rank);
-    if (member.input) report_.input_position = member.input_position;
+    report_.input_position = std::max(report_.input_position, member.input_position);
     report_.pause = std::max(report_.pause, saved.pause);
     if (!saved.error.empty()) {
         fail(saved.error);

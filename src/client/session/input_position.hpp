@@ -9,7 +9,11 @@ namespace ductile::client {
 /// Lets the agent note how far the program has read.
 void report_input_position(AgentLink& agent, link::InputRead::Moment moment);
 
-/// Replaces descriptor 0 by one that goes on where the previous rank 0, or the snapshot, stood.
+/// Why no other process can go on with it; empty if one can.
+std::string obstacle_to_passing_input();
+
+/// Replaces descriptor 0 by one that goes on where the previous rank 0, or the snapshot, stood. A file that a wrapper
+/// has put there stays, and is read on from that position.
 void take_over_input(AgentLink& agent);
 
 }  // namespace ductile::client
