@@ -1,4 +1,4 @@
-"""The peak memory of the worst rank, as a fraction of the bound in docs/data.md."""
+"""The peak memory of the worst rank, as a fraction of the bound in docs/reference/data.md."""
 
 from collections.abc import Iterator
 from functools import partial

@@ -1,4 +1,4 @@
-// A back end made of three commands of the user's. docs/schedulers.md has their contract.
+// A back end made of three commands of the user's. docs/guides/schedulers.md has their contract.
 
 #include <fmt/core.h>
 

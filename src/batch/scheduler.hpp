@@ -1,7 +1,7 @@
 #pragma once
 
 // What Ductile needs of a batch scheduler. A back end builds commands and reads what they print; it runs nothing.
-// docs/schedulers.md says how to add one.
+// docs/guides/schedulers.md says how to add one.
 
 #include <functional>
 #include <map>

@@ -1,6 +1,6 @@
 #pragma once
 
-// A pool's event log: one line of JSON for each event of model/events.hpp. docs/event-log.md gives the format.
+// A pool's event log: one line of JSON for each event of model/events.hpp. See docs/reference/event-log.md.
 
 #include <sys/types.h>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// The forms in which a job's resource map is written. They are promises: docs/shape.md has them.
+// The forms in which a job's resource map is written. They are promises: docs/reference/shape.md has them.
 
 #include <array>
 #include <string>

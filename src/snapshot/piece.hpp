@@ -1,7 +1,7 @@
 #pragma once
 
 // A piece is one rank's part of a snapshot, and has the same bytes in memory and on disk. Its records are a stored
-// format: see docs/snapshot-format.md before you change one.
+// format: see docs/reference/snapshot-format.md before you change one.
 
 #include <bit>
 #include <cstdint>

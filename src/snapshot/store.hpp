@@ -1,7 +1,8 @@
 #pragma once
 
 // A snapshot in a folder: pieces under names that are never used twice, and a manifest that is renamed into place once
-// they are all on disk. Until then the folder holds the previous snapshot, whole. See docs/snapshot-format.md.
+// they are all on disk. Until then the folder holds the previous snapshot, whole.
+// See docs/reference/snapshot-format.md.
 //
 // All of this blocks for as long as the disk takes, and any thread may call it. Failures throw Error, with a text that
 // names the file and the cause. One job at a time may write to a folder.

@@ -132,7 +132,7 @@ def test_an_unknown_name_gets_one_error(ductile):
 
 
 def test_every_option_is_in_the_reference(ductile):
-    pages = ("commands.md", "schedulers.md", "watching.md")
+    pages = ("reference/commands.md", "guides/schedulers.md", "guides/watching.md")
     reference = "".join((SOURCE / "docs" / page).read_text() for page in pages)
     assert re.fullmatch(r"ductile \d+\.\d+\.\d+\n", ductile.run("--version").stdout)
 

@@ -46,7 +46,8 @@ def tasks_result(count):
 
 @pytest.mark.parametrize("port", PORTS)
 def test_the_tutorial_shows_each_port_whole_and_it_changes_at_most_ten_lines(port):
-    diffs = re.findall(r"^```diff\n(.*?)^```$", (SOURCE / "docs/tutorial.md").read_text(), re.MULTILINE | re.DOTALL)
+    tutorial = (SOURCE / "docs/guides/tutorial.md").read_text()
+    diffs = re.findall(r"^```diff\n(.*?)^```$", tutorial, re.MULTILINE | re.DOTALL)
     assert len(diffs) == len(PORTS)
     lines = diffs[PORTS.index(port)].splitlines(keepends=True)
     ported = SOURCE / "examples" / port

@@ -1,4 +1,4 @@
-"""The seeded fault campaign. fault_run.py has one run; docs/fault-campaign.md says how to run many."""
+"""The seeded fault campaign. fault_run.py has one run; docs/internals/fault-campaign.md says how to run many."""
 
 import collections
 import os

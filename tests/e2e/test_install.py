@@ -8,7 +8,7 @@ import pytest
 
 from harness import SOURCE, public_folder
 
-TUTORIAL = SOURCE / "docs/tutorial.md"
+TUTORIAL = SOURCE / "docs/guides/tutorial.md"
 EXAMPLES = SOURCE / "examples"
 
 

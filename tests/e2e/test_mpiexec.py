@@ -101,7 +101,7 @@ def test_what_is_not_supported_is_refused_by_name(ductile, mpiexec, flags, words
 
 
 def test_every_flag_is_documented(mpiexec):
-    page = (SOURCE / "docs/mpiexec.md").read_text()
+    page = (SOURCE / "docs/reference/mpiexec.md").read_text()
     flags = re.findall(r"(?:^  |, )(-[-\w]+)", mpiexec("--help").stdout, re.MULTILINE)
     assert len(flags) > 30 and [flag for flag in flags if f"`{flag}`" not in page] == []
 

@@ -1,4 +1,4 @@
-"""`--mode restart`: Debian's GROMACS and LAMMPS by the recipes of docs/restart-mode.md, and scripts for the corners."""
+"""`--mode restart`: GROMACS and LAMMPS by the recipes of docs/guides/restart-mode.md, and scripts for the corners."""
 
 import itertools
 import re
@@ -7,7 +7,7 @@ import pytest
 
 from harness import SOURCE
 
-PAGE = (SOURCE / "docs/restart-mode.md").read_text()
+PAGE = (SOURCE / "docs/guides/restart-mode.md").read_text()
 RESTART = ("--mode", "restart", "--name", "job", "--hosts", "localhost:3")
 BY_SIGNAL = ("--stop-signal", "USR1", "--stop-status", 75)
 BY_FILE = ("--stop-file", "STOP")

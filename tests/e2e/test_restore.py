@@ -197,7 +197,7 @@ def test_show_names_a_damaged_file(ductile):
 
 
 class DocumentedReader:
-    """A file of a snapshot, read by docs/snapshot-format.md alone."""
+    """A file of a snapshot, read by docs/reference/snapshot-format.md alone."""
 
     def __init__(self, path, magic):
         self.bytes = path.read_bytes()
