@@ -28,6 +28,11 @@ static void set_view(const char* path, enum View view) {
 /// The nearest view decides, on the way up from the path.
 bool is_hidden(const char* path) {
     if (!hides_anything() || has_decoy(path) || is_claimed(path)) return false;
+    // These are really removed, and made by calls that this library does not see.
+    struct stat status;
+    if (raw_stat(AT_FDCWD, path, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+        (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)))
+        return false;
     Path above;
     snprintf(above, sizeof above, "%s", path);
     for (bool is_itself = true; *above == '/'; is_itself = false) {

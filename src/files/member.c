@@ -208,6 +208,7 @@ bool resolve(Path out, int folder, const char* path, bool follows) {
     const char* name = NULL;
     // Closing a descriptor of this kind leaves the process's locks on the file alone.
     int fd = raw_open(folder, path, O_PATH | O_CLOEXEC | (follows ? 0 : O_NOFOLLOW), 0);
+    if (fd < 0 && errno == EFAULT) return false;
     if (fd < 0) {
         const char* slash = strrchr(path, '/');
         name = slash == NULL ? path : slash + 1;

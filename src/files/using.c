@@ -11,9 +11,18 @@
 #include "files/member.h"
 #include "files/updating.h"
 
+static __typeof__(&write) next_write(void) { return NEXT(write); }
+static __typeof__(&close) next_close(void) { return NEXT(close); }
+
+/// A signal handler may be the first to call them, and cannot look them up.
+__attribute__((constructor)) static void look_up_early(void) {
+    next_write();
+    next_close();
+}
+
 EXPORTED ssize_t write(int fd, const void* data, size_t size) {
     note_write(fd);
-    return NEXT(write)(fd, data, size);
+    return next_write()(fd, data, size);
 }
 
 EXPORTED ssize_t writev(int fd, const struct iovec* parts, int count) {
@@ -67,7 +76,7 @@ EXPORTED void rewind(FILE* stream) {
 
 EXPORTED int close(int fd) {
     note_close(fd);
-    return NEXT(close)(fd);
+    return next_close()(fd);
 }
 
 EXPORTED int fclose(FILE* stream) {

@@ -75,8 +75,14 @@ void Outputs::look_for_progress(MemberId member) {
         lookers_ = {member};
         seen_.clear();
     }
+    size_t count = 0;
     for (const auto& [path, facts] : known_.all()) {
         if (!facts.is_preamble()) continue;
+        // Other nodes have added theirs.
+        if (++count > most_preamble_notes) {
+            known_.learn(path, {.has_progress = true});
+            continue;
+        }
         const std::optional<FileStamp> stamp = stamp_of(path);
         if (std::exchange(seen_[path], stamp) == stamp && stamp) continue;
         const Descriptor file(::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
