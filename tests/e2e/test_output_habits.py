@@ -80,7 +80,8 @@ def test_a_wrapper_can_set_folders_aside_and_make_them_anew(ductile, openmpi):
     script = """set -e; rm -rf frames.old; mv frames frames.old; [ ! -e frames ]; mkdir frames; [ -z "$(ls frames)" ]
                 mkdir -p backup; mv late.log backup; [ -e backup/late.log ]; [ -e frames.old/earlier ]
                 rm -rf work; cp -r template work; [ "$(cat work/deep/input)" = 1 ]; [ ! -e work/template ]
-                mkfifo work/$$; [ -p work/$$ ]; rm -f linked; ln template/deep/input linked; [ -e linked ]; exec "$0" a"""
+                mkfifo work/$$; [ -p work/$$ ]
+                rm -f linked; ln template/deep/input linked; [ -e linked ]; exec "$0" a"""
     ductile.execute(
         "sh", "-c", "mkdir -p frames template/deep; echo 1 | tee template/deep/input frames/earlier late.log"
     )
