@@ -23,11 +23,19 @@ void ModelAgent::arrive(JobId job, MemberId member, uint64_t call) {
     deliver(job, jobs_.at(job).gate.arrive(member, call));
 }
 
+void ModelAgent::vetted(JobId job, MemberId member, link::Round round) {
+    deliver(job, jobs_.at(job).gate.vetted(member, round, programs_.at(job).behaviour().obstacle));
+}
+
 void ModelAgent::exit(JobId job, MemberId member, int status, bool was_closed) {
     const auto entry = jobs_.at(job).ranks.extract(member);
     if (!entry) return;
     jobs_.at(job).gate.forget(member);
     entry.mapped()->state = Rank::State::gone;
+    if (jobs_.at(job).passive) {
+        return send(
+            MemberExited{job, member, status, status > 128 ? status - 128 : 0, MpiState::unused, "", was_closed});
+    }
     if (status == 0) send(MemberReached{job, member, Milestone::finalized});
     send(MemberExited{job, member, status, status > 128 ? status - 128 : 0,
                       status == 0 ? MpiState::finalized : MpiState::initialized, "", was_closed});
@@ -45,11 +53,16 @@ void ModelAgent::receive(const Packet& packet) {
         require(!jobs_.contains(open->job), fmt::format("job {} is opened twice on {}", open->job, node_));
         jobs_[open->job].oversubscribes = open->spec.oversubscribe;
         jobs_[open->job].first_epoch = open->epoch;
+        if (open->spec.activation != Activation::mpi || open->spec.mode == Mode::restart) {
+            jobs_[open->job].passive.emplace(*this, programs_.at(open->job), jobs_[open->job].ranks, *open);
+        }
     }
     store_.receive(packet);
     packet.dispatch<StartMembers, KillMember, CloseJob, Hold, Limit, Vet, Commit, Release, Inspect, HoldForSnapshot,
                     SaveSnapshot, EndSnapshot>([&](const auto& order) {
-        if (const auto job = jobs_.find(order.job); job != jobs_.end()) handle(order, job->second);
+        const auto job = jobs_.find(order.job);
+        if (job == jobs_.end() || (job->second.passive && job->second.passive->receive(packet))) return;
+        handle(order, job->second);
     });
 }
 
@@ -174,10 +187,7 @@ void ModelAgent::deliver(JobId id, const link::Gate::Answers& answers) {
     const link::Round round = jobs_.at(id).gate.round();
     if (answers.arrived) send(Arrived{id, round, *answers.arrived});
     if (answers.vetted) send(Vetted{id, round, *answers.vetted});
-    for (const MemberId member : answers.vet) {
-        if (jobs_.at(id).ranks.at(member)->is_stalled) continue;
-        deliver(id, jobs_.at(id).gate.vetted(member, round, programs_.at(id).behaviour().obstacle));
-    }
+    for (const MemberId member : answers.vet) programs_.at(id).vet(member, round);
 }
 
 void ModelAgent::die() {

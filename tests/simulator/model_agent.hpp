@@ -6,6 +6,7 @@
 #include "link/gate.hpp"
 #include "model_program.hpp"
 #include "model_store.hpp"
+#include "passive_job.hpp"
 #include "protocol/node_messages.hpp"
 #include "protocol/process_messages.hpp"
 
@@ -25,6 +26,8 @@ public:
     void sever(Duration silence) { network_.sever(link_, silence); }
     /// A rank has passed its limit.
     void arrive(JobId job, MemberId member, uint64_t call);
+    /// A rank has made its checks before a commit.
+    void vetted(JobId job, MemberId member, link::Round round);
     /// A rank's process ends, unless it has already.
     void exit(JobId job, MemberId member, int status, bool was_closed = false);
 
@@ -42,6 +45,7 @@ private:
         Hold plan;
         Saving saving;
         std::map<MemberId, Rank*> ranks;
+        std::optional<PassiveJob> passive;
     };
 
     void receive(const Packet& packet);

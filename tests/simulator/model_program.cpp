@@ -6,6 +6,7 @@
 #include <csignal>
 #include <utility>
 
+#include "link/messages.hpp"
 #include "model_agent.hpp"
 #include "protocol/program_messages.hpp"
 #include "protocol/stream_messages.hpp"
@@ -31,6 +32,7 @@ Rank& ModelProgram::start(const StartMembers& order, const Seat& seat, int first
         first_epoch_ = first_epoch;
         epoch_ = -1;
         plan_.reset();
+        has_arrived_in_sync_ = false;
         // Told to finish while it waited to recover, it does not first repeat all steps of its former life.
         if (total_steps_) total_steps_ = earlier_steps_;
     }
@@ -38,13 +40,46 @@ Rank& ModelProgram::start(const StartMembers& order, const Seat& seat, int first
     return rank;
 }
 
-void ModelProgram::pass(MemberId member) { ranks_.at(member).state = State::computing; }
+Rank& ModelProgram::start_passive(const Seat& seat, ModelAgent& agent, int stop_status) {
+    require(!ranks_.contains(seat.member), fmt::format("member {} of job {} is started twice", seat.member, job_));
+    Rank& rank = ranks_[seat.member];
+    rank.member = seat.member;
+    rank.identity = seat.identity();
+    rank.group = seat.group;
+    rank.agent = &agent;
+    rank.state = State::computing;
+    network_.after(behaviour_.pause, [this, &rank, stop_status] { step_passive(rank, stop_status); });
+    return rank;
+}
+
+void ModelProgram::step_passive(Rank& rank, int stop_status) {
+    if (rank.state == State::gone) return;
+    if (!rank.is_stalled && (total_steps_ || rank.state == State::left)) {
+        return rank.agent->exit(job_, rank.member, total_steps_ ? 0 : stop_status);
+    }
+    network_.after(behaviour_.step, [this, &rank, stop_status] { step_passive(rank, stop_status); });
+}
+
+void ModelProgram::pass(MemberId member) {
+    ranks_.at(member).state = State::computing;
+    if (member == world_.front().member) has_arrived_in_sync_ = false;
+}
+
+void ModelProgram::vet(MemberId member, link::Round round) {
+    const bool tells_all = std::exchange(has_arrived_in_sync_, false);
+    for (const Seat& seat : Seats(world_)) {
+        Rank& rank = ranks_.at(seat.member);
+        if ((!tells_all && seat.member != member) || rank.state == State::gone) continue;
+        rank.state = State::waiting;
+        if (!rank.is_stalled || tells_all) rank.agent->vetted(job_, seat.member, round);
+    }
+}
 
 void ModelProgram::cross(MemberId member, const Hold& plan) {
     Rank& rank = ranks_.at(member);
     require(crossing_calls_.contains(plan.round), "a rank crosses before the commit is in the log");
     require(plan.epoch == epoch_ + 1, fmt::format("job {} goes from epoch {} to {}", job_, epoch_, plan.epoch));
-    require(rank.state == State::ready || rank.page.calls == crossing_calls_.at(plan.round),
+    require(rank.state == State::ready || behaviour_.syncs || rank.page.calls == crossing_calls_.at(plan.round),
             fmt::format("member {} of job {} crosses at call {}, not at {}", member, job_, rank.page.calls.load(),
                         crossing_calls_.at(plan.round)));
     require(!plan_ || plan_->round == plan.round, "ranks cross in different rounds");
@@ -98,12 +133,12 @@ void ModelProgram::step() {
         if (are_all(world_, State::ready)) enter(first_epoch_, world_);
     } else if (plan_ && !behaviour_.works_on && are_all(plan_->before, State::crossing) &&
                are_all(plan_->between, State::crossing) && are_all(plan_->after, State::crossing)) {
-        earlier_steps_ += crossing_calls_.at(plan_->round) - 1;
+        if (!behaviour_.syncs) earlier_steps_ += crossing_calls_.at(plan_->round) - 1;
         enter(plan_->epoch, plan_->after);
     } else if (are_all(world_, State::finished)) {
         for (const Seat& seat : world_) ranks_.at(seat.member).agent->exit(job_, seat.member, 0);
     } else {
-        compute();
+        behaviour_.syncs ? call_sync() : compute();
     }
     is_stepping_ = std::ranges::any_of(ranks_, [](const auto& rank) { return rank.second.state != State::gone; });
     const int useful = std::min(static_cast<int>(world_.size()), behaviour_.scales_to);
@@ -126,6 +161,18 @@ void ModelProgram::compute() {
         network_.now() >= last_count_ + 250ms) {
         last_count_ = network_.now();
         first.agent->send(StepsCounted{job_, epoch_, first.page.calls, network_.now() - epoch_began_});
+    }
+}
+
+void ModelProgram::call_sync() {
+    if (!are_all(world_, State::computing)) return;
+    Rank& first = ranks_.at(world_.front().member);
+    if (total_steps_) {
+        for (const Seat& seat : world_) call_should_resize(ranks_.at(seat.member));
+    } else if (first.page.resize_pending()) {
+        first.state = State::waiting;
+        has_arrived_in_sync_ = true;
+        first.agent->arrive(job_, first.member, link::Arrive::in_sync);
     }
 }
 

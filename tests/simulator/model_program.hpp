@@ -5,6 +5,7 @@
 #include <set>
 
 #include "link/page.hpp"
+#include "link/round.hpp"
 #include "network.hpp"
 #include "protocol/process_messages.hpp"
 #include "protocol/resize_messages.hpp"
@@ -37,7 +38,8 @@ struct Behaviour {
     bool works_on = false;  ///< Ranks that cross or have left first have long work of their own.
     bool saves = true;
     int crashes_at = 0;  ///< The size at which it cannot start.
-    DUCTILE_RECORD("behaviour", step, scales_to, pause, listens, obstacle, works_on, saves, crashes_at)
+    bool syncs = false;  ///< It calls ductile_sync in place of ductile_should_resize.
+    DUCTILE_RECORD("behaviour", step, scales_to, pause, listens, obstacle, works_on, saves, crashes_at, syncs)
 };
 
 /// The ranks of one job, on all nodes. They run in lock step, at most one call apart, and a crossing ends only when
@@ -47,8 +49,11 @@ public:
     ModelProgram(Network& network, JobId job, Behaviour behaviour);
 
     Rank& start(const StartMembers& order, const Seat& seat, int first_epoch, ModelAgent& agent);
+    /// One that has no epochs. It exits with `stop_status` once it has been made to leave.
+    Rank& start_passive(const Seat& seat, ModelAgent& agent, int stop_status);
     /// The agent answers a rank that waits at its limit, or wakes a newcomer.
     void pass(MemberId member);
+    void vet(MemberId member, link::Round round);
     void cross(MemberId member, const Hold& plan);
     /// Gives the call at which it has.
     uint64_t save(MemberId member, int snapshot);
@@ -67,7 +72,9 @@ public:
 
 private:
     void step();
+    void step_passive(Rank& rank, int stop_status);
     void compute();
+    void call_sync();
     void call_should_resize(Rank& rank);
     bool are_all(const Seats& seats, Rank::State state) const;
     void enter(int epoch, Seats world);
@@ -89,6 +96,7 @@ private:
     std::map<int, uint64_t> saving_calls_;    ///< By snapshot.
     std::map<MemberId, int> constants_;
     bool is_stepping_ = false;
+    bool has_arrived_in_sync_ = false;  ///< Rank 0 has, and the others wait for its word.
 };
 
 }  // namespace ductile::sim

@@ -18,7 +18,7 @@ Network::Network(core::PoolSettings settings, std::function<Duration()> delay, P
     links_[log_link].peer = std::move(log);
 }
 
-void Network::start() { carry_out(coordinator_.start(now_)); }
+void Network::start() { carry_out(coordinator_->start(now_)); }
 
 LinkId Network::connect(Peer peer) {
     const LinkId id = links_.size();
@@ -52,7 +52,7 @@ void Network::run_for(Duration span) {
     const Time end = now_ + span;
     for (int at_this_moment = 0;; ++at_this_moment) {
         require(at_this_moment < 100'000, "the coordinator spins without time passing");
-        const Time deadline = coordinator_.next_deadline().value_or(Time::max());
+        const Time deadline = coordinator_->next_deadline().value_or(Time::max());
         const Time next = std::min(deadline, events_.empty() ? Time::max() : events_.begin()->first);
         if (next > end) break;
         if (next > now_) at_this_moment = 0;
@@ -66,6 +66,12 @@ void Network::run_for(Duration span) {
     now_ = end;
 }
 
+void Network::replace_coordinator() {
+    const std::string checkpoint = coordinator_->checkpoint();
+    coordinator_ = std::make_unique<core::Coordinator>(settings_);
+    coordinator_->restore(checkpoint);
+}
+
 void Network::queue(Time& last, std::function<void()> action) {
     last = std::max(last, now_ + delay());
     events_.emplace(last, std::move(action));
@@ -73,19 +79,19 @@ void Network::queue(Time& last, std::function<void()> action) {
 
 void Network::step(const std::function<core::Actions(core::Coordinator&)>& take) {
     constexpr int steps_per_checkpoint = 23;
-    const core::Actions actions = take(coordinator_);
+    const core::Actions actions = take(*coordinator_);
     if (understudy_) {
         const auto are_same = [](const core::Action& one, const core::Action& other) {
             return one.to == other.to && one.packet.kind() == other.packet.kind() &&
                    one.packet.body() == other.packet.body();
         };
         require(std::ranges::equal(actions, take(*understudy_), are_same) &&
-                    understudy_->next_deadline() == coordinator_.next_deadline(),
+                    understudy_->next_deadline() == coordinator_->next_deadline(),
                 "a coordinator acts otherwise after a checkpoint; does a part keep something outside its State?");
     }
     if (++steps_since_checkpoint_ >= steps_per_checkpoint) {
         understudy_ = std::make_unique<core::Coordinator>(settings_);
-        understudy_->restore(coordinator_.checkpoint());
+        understudy_->restore(coordinator_->checkpoint());
         steps_since_checkpoint_ = 0;
     }
     carry_out(actions);

@@ -35,12 +35,15 @@ public:
     /// Drops all that is and will be on the link. Both ends find out after `silence`.
     void sever(LinkId link, Duration silence);
 
+    /// The coordinator dies, and a successor goes on from its checkpoint.
+    void replace_coordinator();
+
     void after(Duration delay, std::function<void()> action) { events_.emplace(now_ + delay, std::move(action)); }
     void run_for(Duration span);
 
     Time now() const { return now_; }
     Duration delay() const { return delay_(); }
-    const PoolState& state() const { return coordinator_.state(); }
+    const PoolState& state() const { return coordinator_->state(); }
 
 private:
     struct Link {
@@ -60,7 +63,7 @@ private:
     static void close_there(Link& link);
 
     core::PoolSettings settings_;
-    core::Coordinator coordinator_{settings_};
+    std::unique_ptr<core::Coordinator> coordinator_ = std::make_unique<core::Coordinator>(settings_);
     std::unique_ptr<core::Coordinator> understudy_;
     int steps_since_checkpoint_ = 0;
     std::function<Duration()> delay_;

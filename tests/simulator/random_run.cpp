@@ -1,11 +1,13 @@
 #include "random_run.hpp"
 
 #include <algorithm>
+#include <csignal>
 #include <random>
 #include <set>
 
 #include "protocol/command_messages.hpp"
 #include "protocol/program_messages.hpp"
+#include "protocol/spawn_messages.hpp"
 #include "text_form.hpp"
 #include "world.hpp"
 
@@ -27,15 +29,25 @@ int least_size(const JobState& job) {
     return size;
 }
 
+core::PoolSettings settings_of_pool(bool has_queue) {
+    core::PoolSettings settings{
+        .name = "pool", .version = "1", .offer_time = 2s, .reclaim_time = 20s, .eviction_time = 20s};
+    if (has_queue) {
+        settings.queue = {
+            .helper_slots = 2, .scheduler = "slurm", .nonce = "x", .helper_log = "log", .can_survey = true};
+    }
+    return settings;
+}
+
 class RandomRun {
 public:
     RandomRun(unsigned seed, bool is_traced)
         : random_(seed),
           is_traced_(is_traced),
           has_shapes_(seed % 4 == 0),
+          has_queue_(seed % 5 == 1),
           world_(
-              {.name = "pool", .version = "1", .offer_time = 2s, .reclaim_time = 20s, .eviction_time = 20s},
-              [this] { return 1ms * below(one_in(20) ? 400 : 10); },
+              settings_of_pool(has_queue_), [this] { return 1ms * below(one_in(20) ? 400 : 10); },
               [this](const std::string& peer, bool out, const Packet& packet) { observe(peer, out, packet); }) {}
 
     std::map<std::string, int> run() {
@@ -84,6 +96,9 @@ private:
             snapshots_begun_.erase(event.job);
             last_snapshot_ = world_.network().now();
         });
+        if (const auto answer = packet.as<CallAnswered>())
+            require(open_calls_.erase(answer->call) == 1, "a call is answered twice");
+        if (const auto birth = packet.as<JobSpawned>()) finish_soon(birth->job);
         const auto news = packet.as<News>();
         if (!news || news->kind != NewsKind::offer) return;
         // Listeners bid well, too much, late, twice or not at all. In the calm they only decline.
@@ -100,17 +115,22 @@ private:
     void act() {
         std::vector<JobId> live;
         for (const auto& [id, job] : state().jobs) {
-            if (job.phase != JobPhase::ended) live.push_back(id);
+            if (job.phase != JobPhase::ended && specs_.contains(job.name)) live.push_back(id);
         }
         const int choice = below(100);
-        if (choice < 10) {
+        if (has_queue_ && choice < 5) {
+            world_.scheduler().cluster().slots = below(9);
+            world_.scheduler().dispatch();
+        } else if (choice < 10) {
             add_node();
         } else if (choice < 20) {
             take_node();
         } else if (live.empty() || (choice < 40 && live.size() < 4)) {
             submit();
-        } else if (const JobId job = live[below(live.size())]; choice < 68) {
+        } else if (const JobId job = live[below(live.size())]; choice < 62) {
             resize(job);
+        } else if (choice < 68) {
+            reach_out(job);
         } else if (choice < 72) {
             const bool searches = one_in(3);
             world_.request(
@@ -165,7 +185,7 @@ private:
                      .tile = one_in(4) ? 2 : 1,
                      .growth = one_in(6) ? Growth::if_faster : Growth::always,
                      .resize_timeout = resize_timeout,
-                     .queue_timeout = one_in(2) ? queue_timeout : 24h};
+                     .queue_timeout = one_in(2) || has_queue_ ? queue_timeout : 24h};
         for (int group = one_in(4) ? 2 : 1; group > 0; --group) {
             spec.groups.push_back({.name = fmt::format("g{}", group),
                                    .command = {"program"},
@@ -177,8 +197,50 @@ private:
         if (has_shapes_ && !one_in(4)) spec.shape = any_shape();
         if (one_in(3)) spec.snapshot_every = one_in(3) ? 1s : 20s;
         if (one_in(5)) spec.snapshot_dir = one_in(4) ? "full" : spec.name;
+        if (one_in(5)) make_passive(spec);
         specs_[spec.name] = spec;
-        submissions_[spec.name] = &world_.submit(spec, {.scales_to = 1 + below(2), .listens = one_in(3)});
+        submissions_[spec.name] =
+            &world_.submit(spec, {.scales_to = 1 + below(2), .listens = one_in(3), .syncs = one_in(5)});
+    }
+
+    void make_passive(JobSpec& spec) {
+        constexpr std::array activations{Activation::multi, Activation::single, Activation::spreadsingle};
+        spec.groups.resize(1);
+        spec.growth = Growth::always;
+        spec.snapshot_every.reset();
+        spec.snapshot_dir.clear();
+        spec.mode = one_in(2) ? Mode::restart : Mode::in_place;
+        if (spec.mode == Mode::restart) {
+            spec.stop = {.signal = SIGUSR1, .status = 85};
+        } else {
+            spec.activation = activations.at(below(activations.size()));
+        }
+    }
+
+    /// Spawns, or reserves slots for a while.
+    void reach_out(JobId id) {
+        const JobState& job = state().jobs.at(id);
+        const JobSpec& spec = specs_.at(job.name);
+        if (job.seats.empty() || spec.activation != Activation::mpi || spec.mode == Mode::restart) return;
+        auto& ranks = world_.programs().at(id).ranks();
+        const auto first = ranks.find(job.seats.front().member);
+        if (first == ranks.end() || first->second.state != Rank::State::computing) return;
+        Rank& rank = first->second;
+        const int number = ++calls_;
+        if (one_in(2)) {
+            rank.agent->send(SlotsReserved{id, rank.member, number, 1 + below(3)});
+            return world_.network().after(1s * below(15), [&rank, id, number] {
+                if (rank.state != Rank::State::gone) rank.agent->send(SlotsReserved{id, rank.member, number, 0});
+            });
+        }
+        world_.referee().excuse(job.name);  // It shares the fate of its children.
+        open_calls_[number] = rank.agent;
+        const GroupSpec child{.name = "child", .command = {"child"}, .sizes = SizeSet::parse(one_in(2) ? "1" : "3")};
+        rank.agent->send(SpawnRequested{.job = id, .call = number, .programs = {{child}}});
+    }
+
+    void finish_soon(JobId id) {
+        world_.network().after(1s * below(10), [this, id] { world_.programs().at(id).finish(); });
     }
 
     void resize(JobId id) {
@@ -246,6 +308,7 @@ private:
         for (const World::Command& command : world_.commands()) {
             require(command.is_done || command.has_hung_up || command.kind == "submit", command.kind + " gets no done");
         }
+        for (const auto& [call, agent] : open_calls_) require(!agent->is_alive(), "a spawn gets no answer");
         check_copies();
         int widest_gap = 0;
         for (const auto& [name, node] : state().nodes) {
@@ -254,13 +317,14 @@ private:
         }
         for (const auto& [id, job] : state().jobs) {
             require(!job.resize, job.name + " resizes for ever");
+            if (job.phase != JobPhase::ended) require(specs_.contains(job.name), job.name + " outlasts its use");
             // Slots are kept for a confined job that waits, even where it cannot use them.
             if (job.phase == JobPhase::waiting && !specs_.at(job.name).groups.back().nodes.empty()) return;
         }
         for (const auto& [id, job] : state().jobs) {
-            if (job.phase == JobPhase::running) check_size(id, job, has_shapes_ ? 0 : widest_gap);
+            if (job.phase == JobPhase::running) check_size(id, job, has_shapes_ || has_queue_ ? 0 : widest_gap);
         }
-        if (!has_shapes_) check_line();
+        if (!has_shapes_ && !has_queue_) check_line();
     }
 
     /// Between two snapshots, every piece has its two copies, and the nodes hold nothing else.
@@ -329,12 +393,15 @@ private:
 
     std::mt19937 random_;
     bool is_traced_;
-    bool has_shapes_;       ///< Slots may then idle for good reasons.
+    bool has_shapes_;  ///< Slots may then idle for good reasons.
+    bool has_queue_;
     bool is_open_ = false;  ///< The world speaks already while it is constructed.
     bool is_calm_ = false;
     Time last_resize_{};
     Time last_snapshot_{};
     std::set<JobId> snapshots_begun_;  ///< And not yet ended.
+    std::map<CallId, const ModelAgent*> open_calls_;
+    int calls_ = 0;
     std::map<std::string, JobSpec> specs_;
     std::map<std::string, World::Command*> submissions_;
     World world_;

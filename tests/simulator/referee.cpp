@@ -45,13 +45,18 @@ void Referee::note_harm() {
     }
 }
 
+JobId Referee::root_of(JobId job) const {
+    while (state_.jobs.contains(state_.jobs.at(job).parent)) job = state_.jobs.at(job).parent;
+    return job;
+}
+
 void Referee::check_seats(JobId job, const Seats& seats, std::map<std::string, int> taken) const {
     const JobState& state = state_.jobs.at(job);
     for (const Seat& seat : seats) {
         const auto node = state_.nodes.find(seat.node);
         require(node != state_.nodes.end() && !node->second.draining, "a slot is granted on leaving " + seat.node);
         for (const auto& [id, other] : state_.jobs) {
-            if (id == job || (!other.shape.exclusive && !state.shape.exclusive)) continue;
+            if (root_of(id) == root_of(job) || (!other.shape.exclusive && !state.shape.exclusive)) continue;
             const auto is_here = [&seat](const auto& process) { return process.second.node == seat.node; };
             require(std::ranges::none_of(other.processes, is_here), "an exclusive job shares " + seat.node);
         }
@@ -122,7 +127,7 @@ void Referee::check(const JobEnded& event) {
     const bool missed_deadline = job.has_stalled && (!job.has_run || (state.resize && state.resize->committed) ||
                                                      event.cause.find("the end made no progress") != std::string::npos);
     require(event.status == 0 || state.phase == JobPhase::waiting || job.is_harmed || missed_deadline ||
-                excused_.contains(state.name) || state.snapshots.is_suspended,
+                excused_.contains(state.name) || state.parent != 0 || state.snapshots.is_suspended,
             fmt::format("{} failed although no fault touched it: {}", state.name, event.cause));
     require((event.status == suspended_status) == state.snapshots.is_suspended, state.name + " has the wrong status");
     require(event.status == 0 || !event.cause.empty(), state.name + " failed without a cause");

@@ -40,6 +40,8 @@ private:
     };
 
     void note_harm();
+    /// The job of its `ductile run`.
+    JobId root_of(JobId job) const;
     void check(const JobStarted& event) const;
     void check(const ResizeBegun& event);
     void check(const ResizeDropped& event) const;

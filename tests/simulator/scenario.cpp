@@ -104,6 +104,8 @@ private:
         } else if (verb == "request") {
             const std::string kind = take(words);
             world_->request(to_packet(kind, words));
+        } else if (verb == "succession") {
+            world_->network().replace_coordinator();
         } else if (verb == "cluster") {
             parse_fields(words, world_->scheduler().cluster());
             world_->scheduler().dispatch();

@@ -9,6 +9,7 @@
 #include "protocol/resize_messages.hpp"
 #include "protocol/shell_messages.hpp"
 #include "protocol/snapshot_messages.hpp"
+#include "protocol/spawn_messages.hpp"
 #include "protocol/stream_messages.hpp"
 
 namespace ductile::sim {
@@ -34,10 +35,10 @@ struct Kinds {
 
 using Scripted = Kinds<Resize, Tune, Cancel, SuspendJob, SnapshotRequested, NodeSaving, SignalJob, AddNodes, RemoveNode,
                        StopPool, NodeEvicted, MemberFailed, MemberWarned, SizesRequested, GroupListens, GroupBids,
-                       Input, InputWanted, InputRead>;
+                       Input, InputWanted, InputRead, SpawnRequested, SlotsReserved, ParentLeft>;
 using Others = Kinds<Notice, Done, News, Dismiss, LaunchAgent, StartMembers, KillMember, CloseJob, MemberReached,
                      MemberExited, Hold, Held, Limit, Arrived, Vet, Vetted, Commit, Release, MembersRunning,
-                     SubmitHelper, CancelHelpers, ShrinkAllocation>;
+                     SubmitHelper, CancelHelpers, ShrinkAllocation, CallAnswered>;
 
 }  // namespace
 
