@@ -9,12 +9,15 @@
 #include "model/pool_state.hpp"
 #include "protocol/node_messages.hpp"
 #include "protocol/shell_messages.hpp"
+#include "protocol/stream_messages.hpp"
 
 namespace ductile::daemon {
 namespace {
 
 /// A successor reads this much in well under a second.
 constexpr size_t usual_journal_bytes = size_t{1} << 20;
+/// One reader that has stopped must not make an agent keep all that other jobs print.
+constexpr uint64_t most_withheld_bytes = uint64_t{32} << 20;
 constexpr Duration between_compactions = std::chrono::milliseconds(100);
 constexpr Duration between_warnings = std::chrono::hours(1);
 
@@ -79,10 +82,6 @@ Duration time_since_1970() {
     return std::chrono::duration_cast<Duration>(std::chrono::system_clock::now().time_since_epoch());
 }
 
-void Session::confirm(uint64_t count) {
-    for (; confirmed < count && !unconfirmed.empty(); ++confirmed) unconfirmed.pop_front();
-}
-
 JournaledCore::JournaledCore(io::PoolFolder pool, Charter charter, OnTrouble on_trouble)
     : pool_(std::move(pool)),
       charter_(std::move(charter)),
@@ -111,7 +110,11 @@ JournaledCore::JournaledCore(io::PoolFolder pool, const JournalContents& journal
 core::Actions JournaledCore::start(Time now) { return enter({.step = Step::start, .time = now}); }
 
 core::Actions JournaledCore::receive(LinkId from, const Packet& packet, Time now) {
-    return enter({.step = Step::receive, .time = now, .link = from, .kind = packet.kind(), .text = packet.body()});
+    Entry entry{.step = Step::receive, .time = now, .link = from, .kind = packet.kind()};
+    std::optional<Output> output = packet.as<Output>();
+    if (output) output->text.clear();
+    entry.text = output ? Packet(*output).body() : packet.body();
+    return enter(std::move(entry), output ? &packet : nullptr);
 }
 
 core::Actions JournaledCore::link_closed(LinkId link, const std::string& cause, Time now) {
@@ -138,12 +141,12 @@ std::optional<LinkId> JournaledCore::find_session(const std::string& token) cons
     return found == sessions_.end() ? std::nullopt : std::optional(found->first);
 }
 
-core::Actions JournaledCore::enter(Entry entry) {
+core::Actions JournaledCore::enter(Entry entry, const Packet* output) {
     // Time that is not the logic's must not be taken for time that it has seen.
     const bool is_timed = entry.step != Step::open_session && entry.step != Step::forget_session;
     entry.wall_time = is_timed ? time_since_1970() : wall_time_;
     entry.events = log_.count();
-    core::Actions actions = apply(entry);
+    core::Actions actions = apply(entry, output);
     const bool keeps_journal = !charter_.options.settings.is_private;
     if (keeps_journal) {
         entry.digest = digest_of(actions);
@@ -152,17 +155,20 @@ core::Actions JournaledCore::enter(Entry entry) {
     write_events(actions, entry.events);
     tend_log();
     if (keeps_journal) compact_journal();
+    for (core::Action& action : actions) {
+        if (output != nullptr && action.packet.is<Output>()) action.packet = *output;
+    }
     return actions;
 }
 
-core::Actions JournaledCore::apply(const Entry& entry) {
+core::Actions JournaledCore::apply(const Entry& entry, const Packet* output) {
     core::Actions actions;
     if (entry.step == Step::start) actions = logic_.start(entry.time);
     if (entry.step == Step::tick) actions = logic_.tick(entry.time);
     if (entry.step == Step::open_session) sessions_[entry.link].token = entry.text;
-    if (entry.step == Step::forget_session) sessions_.erase(entry.link);
+    if (entry.step == Step::forget_session) end_session(entry.link);
     if (entry.step == Step::link_closed) {
-        sessions_.erase(entry.link);
+        end_session(entry.link);
         actions = logic_.link_closed(entry.link, entry.text, entry.time);
     }
     if (entry.step == Step::receive) {
@@ -180,16 +186,32 @@ core::Actions JournaledCore::apply(const Entry& entry) {
     time_ = entry.time;
     wall_time_ = entry.wall_time;
     next_link_ = std::max(next_link_, entry.link + 1);
-    note_sent(actions);
+    note_sent(actions, session(entry.link), output);
     return actions;
 }
 
-void JournaledCore::note_sent(const core::Actions& actions) {
+void JournaledCore::end_session(LinkId link) {
+    auto ended = sessions_.extract(link);
+    if (!ended) return;
+    owes_checkpoint_ = owes_checkpoint_ || ended.mapped().withheld_bytes() > 0;
+    ended.mapped().give_up_text();
+}
+
+void JournaledCore::note_sent(const core::Actions& actions, Session* from, const Packet* output) {
     for (const core::Action& action : actions) {
-        std::shared_ptr<const Packet> shared;
+        std::shared_ptr<Session::Outgoing> shared;
+        if (action.packet.is<Output>() && from != nullptr) {
+            shared = std::make_shared<Session::Outgoing>(
+                Session::Outgoing{output != nullptr ? *output : action.packet, output == nullptr});
+            // Without a journal there is no successor to send it to.
+            if (journal_ || output == nullptr)
+                from->relayed.push_back({from->received - 1, from->relayed_bytes, shared});
+            from->relayed_bytes += shared->packet.body().size();
+            owes_checkpoint_ = owes_checkpoint_ || from->withheld_bytes() > most_withheld_bytes;
+        }
         for (const LinkId link : action.to) {
             if (Session* to = session(link); to != nullptr && !to->is_closing) {
-                if (!shared) shared = std::make_shared<const Packet>(action.packet);
+                if (!shared) shared = std::make_shared<Session::Outgoing>(Session::Outgoing{action.packet});
                 to->unconfirmed.push_back(shared);
             }
             if (link != shell_link) continue;
@@ -250,22 +272,26 @@ void JournaledCore::note_log_failure(const std::string& cause) {
 
 void JournaledCore::compact_journal() {
     const size_t slack = std::min(usual_journal_bytes, static_cast<size_t>(charter_.options.log_limit));
-    if (journal_ && journal_->size() < 2 * journal_->checkpoint_size() + slack) return;
+    if (journal_ && !owes_checkpoint_ && journal_->size() < 2 * journal_->checkpoint_size() + slack) return;
     if (logic_.state().stopped || time_ < next_compaction_) return;
     next_compaction_ = time_ + between_compactions;
+    if (std::ranges::any_of(sessions_, [](const auto& entry) { return entry.second.awaits_text(); })) return;
 
     Checkpoint checkpoint{logic_.checkpoint(), time_, wall_time_, next_link_, log_.count()};
     for (const Packet& order : open_orders_) checkpoint.open_orders.push_back({order.kind(), order.body()});
     for (const auto& [link, live] : sessions_) {
         KeptSession& kept = checkpoint.sessions[link];
         kept = {live.token, live.is_agent, live.is_closing, live.received, live.confirmed};
-        for (const auto& packet : live.unconfirmed) kept.unconfirmed.push_back({packet->kind(), packet->body()});
+        for (const auto& sent : live.unconfirmed)
+            kept.unconfirmed.push_back({sent->packet.kind(), sent->packet.body()});
     }
     try {
         journal_.emplace(pool_, charter_, checkpoint);
     } catch (const Error& error) {
         give_up_journal(error.what());
     }
+    owes_checkpoint_ = false;
+    for (auto& [link, live] : sessions_) live.relayed.clear();
 }
 
 void JournaledCore::restore(const Packet& packet) {
@@ -281,7 +307,7 @@ void JournaledCore::restore(const Packet& packet) {
         Session& live = sessions_[link];
         live = {kept.token, kept.is_agent, kept.is_closing, kept.received, kept.confirmed};
         for (const auto& [kind, body] : kept.unconfirmed) {
-            live.unconfirmed.push_back(std::make_shared<const Packet>(kind, body));
+            live.unconfirmed.push_back(std::make_shared<Session::Outgoing>(Session::Outgoing{Packet(kind, body)}));
         }
     }
 }

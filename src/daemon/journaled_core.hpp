@@ -1,9 +1,7 @@
 #pragma once
 
-#include <deque>
 #include <functional>
 #include <map>
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,22 +9,11 @@
 #include "core/coordinator.hpp"
 #include "daemon/journal.hpp"
 #include "daemon/pool_log.hpp"
+#include "daemon/session.hpp"
 
 namespace ductile::daemon {
 
 Duration time_since_1970();
-
-/// The coordinator's end of a session (io/session_messages.hpp).
-struct Session {
-    std::string token;
-    bool is_agent = false;
-    bool is_closing = false;  ///< The logic has said its last.
-    uint64_t received = 0;
-    uint64_t confirmed = 0;
-    std::deque<std::shared_ptr<const Packet>> unconfirmed;
-
-    void confirm(uint64_t count);
-};
 
 /// core::Coordinator with its books: the event log and, in a shared pool, the journal.
 ///
@@ -66,9 +53,11 @@ private:
     struct Entry;
     struct Checkpoint;
 
-    core::Actions enter(Entry entry);
-    core::Actions apply(const Entry& entry);
-    void note_sent(const core::Actions& actions);
+    /// `output` is the whole packet, where the entry has it without its text.
+    core::Actions enter(Entry entry, const Packet* output = nullptr);
+    core::Actions apply(const Entry& entry, const Packet* output = nullptr);
+    void end_session(LinkId link);
+    void note_sent(const core::Actions& actions, Session* from, const Packet* output);
     void write_journal(const Entry& entry);
     void write_events(const core::Actions& actions, int64_t first);
     void tend_log();
@@ -86,6 +75,7 @@ private:
     std::optional<JournalWriter> journal_;
     Time next_warning_{};
     Time next_compaction_{};
+    bool owes_checkpoint_ = false;  ///< Output that its sender cannot keep any longer is in no book.
 
     Time time_{};
     Duration wall_time_{};

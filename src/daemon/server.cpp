@@ -198,7 +198,7 @@ void Server::carry_out(const core::Actions& actions) {
 /// `frame` keeps the encoded packet for the further receivers of a broadcast.
 void Server::send(LinkId id, const Packet& packet, std::string& frame) {
     const auto found = links_.find(id);
-    if (found == links_.end() || !found->second.connection) return;
+    if (found == links_.end() || !found->second.connection || found->second.resend_from) return;
     Link& link = found->second;
     if (frame.empty()) frame = io::to_frames(packet);
     link.connection->send_frame(frame);
@@ -215,7 +215,10 @@ void Server::warn(const std::string& text) {
 void Server::obey(const Packet& order) {
     if (const auto launch = order.as<LaunchAgent>()) return launcher_.launch(*launch);
     if (const auto abandon = order.as<AbandonLaunch>()) return launcher_.abandon(abandon->ticket);
-    if (const auto unwanted = order.as<Disconnect>()) return disconnect(unwanted->link);
+    if (const auto unwanted = order.as<Disconnect>()) {
+        const bool is_behind = links_.contains(unwanted->link) && links_.at(unwanted->link).resend_from;
+        return is_behind ? void() : disconnect(unwanted->link);
+    }
     if (queue_.obey(order)) return;
     if (order.is<Exit>()) return begin_exit();
     throw Error("the coordinator cannot carry out " + order.kind());
@@ -245,6 +248,7 @@ void Server::follow_deadline() {
 }
 
 void Server::begin_exit() {
+    resend_to_all();
     const auto is_away = [](const auto& link) { return !link.second.connection; };
     if (!last_call_ && std::ranges::any_of(links_, is_away)) {
         last_call_ = loop_.after(last_call_time, [this] { begin_exit(); });

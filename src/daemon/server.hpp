@@ -44,6 +44,8 @@ private:
         Duration without_pulse{};  ///< Since an agent last had a connection for its beats.
         uint64_t repeated = 0;     ///< Packets yet to come that the predecessor has taken in.
         size_t bytes_since_receipt = 0;
+        /// While the session is behind: the number of the next packet to send again.
+        std::optional<uint64_t> resend_from;
         std::optional<LinkId> pulse;       ///< The agent whose beats this carries.
         std::optional<LinkId> pulse_link;  ///< The other way round.
 
@@ -76,6 +78,9 @@ private:
     /// False for a packet that is for the logic. Throws Error.
     bool receive_for_session(LinkId id, const Packet& packet);
     void receive_attach(LinkId id, const io::Attach& attach);
+    /// As far as their senders have given the text of their output again.
+    void resend(LinkId id);
+    void resend_to_all();
     void end_session(LinkId id, const std::string& cause);
     void receive_beat(LinkId id);
     void watch_silence();

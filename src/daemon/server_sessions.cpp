@@ -56,12 +56,31 @@ void Server::receive_attach(LinkId id, const io::Attach& attach) {
     listen_to(*known);
     former.connection->send(terms);
     session->confirm(attach.received);
-    for (const auto& packet : session->unconfirmed) {
-        std::string frame;
-        send(*known, *packet, frame);
-    }
-    if (session->is_closing) disconnect(*known);
+    former.resend_from = session->confirmed;
+    resend(*known);
     review_return();
+}
+
+void Server::resend(LinkId id) {
+    const Session& session = *core_.session(id);
+    Link& link = links_.at(id);
+    for (uint64_t next = *std::exchange(link.resend_from, std::nullopt);
+         next < session.confirmed + session.unconfirmed.size(); ++next) {
+        const Session::Outgoing& outgoing = *session.unconfirmed.at(next - session.confirmed);
+        if (outgoing.lacks_text) {
+            link.resend_from = next;
+            return;
+        }
+        std::string frame;
+        send(id, outgoing.packet, frame);
+    }
+    if (session.is_closing) disconnect(id);
+}
+
+void Server::resend_to_all() {
+    for (const auto& [id, link] : links_) {
+        if (link.resend_from && core_.session(id) != nullptr) resend(id);
+    }
 }
 
 void Server::end_session(LinkId id, const std::string& cause) {
@@ -90,7 +109,9 @@ bool Server::receive_for_session(LinkId id, const Packet& packet) {
     Session* session = core_.session(id);
     const auto send_receipt = [&] {
         link.bytes_since_receipt = 0;
-        link.connection->send(io::Receipt{.received = session != nullptr ? session->received - link.repeated : 0});
+        const uint64_t count =
+            session != nullptr ? std::min(session->received - link.repeated, session->confirmable()) : 0;
+        link.connection->send(io::Receipt{.received = count});
     };
     if (const auto receipt = packet.as<io::Receipt>()) {
         if (session != nullptr) session->confirm(receipt->received);
@@ -100,7 +121,7 @@ bool Server::receive_for_session(LinkId id, const Packet& packet) {
     link.bytes_since_receipt += packet.body().size();
     if (link.bytes_since_receipt >= io::bytes_per_receipt) send_receipt();
     if (link.repeated == 0) return false;
-    --link.repeated;
+    if (session->refill(session->received - link.repeated--, packet)) resend_to_all();
     return true;
 }
 
@@ -151,6 +172,7 @@ void Server::watch_silence() {
         for (const auto& [id, cause] : lost) {
             if (links_.contains(id)) drop(id, cause);
         }
+        resend_to_all();
         review_return();
     });
 }

@@ -98,6 +98,25 @@ def test_output_input_and_status_from_the_gap_arrive_once(ductile):
     stop_pool(ductile)
 
 
+def test_output_in_flight_comes_from_its_sender_again(ductile):
+    ductile.run("pool", "start", "lab", "--hosts", "localhost:1")
+    flood = 'i=0; until [ -e stop ]; do seq $((i + 1)) $((i += 20000)); echo $i >>count; sleep 0.01; done'
+    job = ductile.start("run", "--pool", "lab", "-n", 1, "bash", "-c", flood)
+    for _ in range(4):
+        wait_for_progress(ductile.cwd / "count", 3)
+        job.signal(signal.SIGSTOP)
+        wait_for_progress(ductile.cwd / "count", 2)
+        kill_coordinator(ductile)
+        assert b"\n19999\n20000\n" not in (ductile.home / "pools/lab/journal").read_bytes()
+        job.signal(signal.SIGCONT)
+        restart(ductile)
+    (ductile.cwd / "stop").touch()
+    lines = job.wait().stdout.split()
+    assert len(lines) == int((ductile.cwd / "count").read_text().split()[-1])
+    assert all(int(line) == number for number, line in enumerate(lines, 1))
+    stop_pool(ductile)
+
+
 def test_resizes_go_on_wherever_the_coordinator_dies(ductile, openmpi):
     """A small log limit makes for many checkpoints. $DUCTILE_TEST_DEATHS asks for a longer run."""
     ductile.run("pool", "start", "lab", "--hosts", "localhost:2", "--log-limit", "8K")
