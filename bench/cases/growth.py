@@ -1,0 +1,73 @@
+"""Each kind of work at ten times a usual size, with the usual size as the baseline."""
+
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from harness import Ductile, Process, wait_until
+from measure import Bench, Figure, Sample, reported
+
+
+def timed(ductile: Ductile, *words: object) -> Sample:
+    began = time.perf_counter()
+    ductile.run(*words)
+    return {"ms": (time.perf_counter() - began) * 1e3}
+
+
+def plain_job(ductile: Ductile, activation: str, size: int) -> Sample:
+    return timed(ductile, "run", "-n", size, "--hosts", f"localhost:{size}", "--activation", activation, "/bin/true")
+
+
+def fill_pool(ductile: Ductile, slots: int, jobs: int) -> list[Process]:
+    ductile.run("pool", "start", "many", "--hosts", f"localhost:{slots}")
+    log = ductile.home / "pools/many/events.jsonl"
+    runs = [ductile.start("run", "--pool", "many", "--name", f"j{job}", "-n", 1, "sleep", 600) for job in range(jobs)]
+    for kind, count in (("job_submitted", jobs), ("process_started", slots)):
+        wait_until(partial(has_events, log, kind, count), f"{count} times {kind}", interval=0.2)
+    return runs
+
+
+def has_events(log: Path, kind: str, count: int) -> bool:
+    return log.read_text().count(f'"{kind}"') >= count
+
+
+def empty_pool(ductile: Ductile, runs: list[Process]) -> None:
+    ductile.run("pool", "stop", "many", "--force")
+    for process in runs:
+        process.wait(status=None)
+
+
+def waiting_jobs(ductile: Ductile, jobs: int) -> Sample:
+    runs = fill_pool(ductile, 1, jobs)
+    nanoseconds = Path(f"/proc/{ductile.coordinator_pid('many')}/schedstat").read_text().split()[0]
+    empty_pool(ductile, runs)
+    return {"ms": int(nanoseconds) / 1e6}
+
+
+def cancel(ductile: Ductile, jobs: int) -> Sample:
+    runs = fill_pool(ductile, jobs, jobs)
+    sample = timed(ductile, "cancel", "j0")
+    empty_pool(ductile, runs)
+    return sample
+
+
+def tracked_names(ductile: Ductile, program: Path, count: int) -> Sample:
+    return reported(ductile.run("run", "-n", 1, program, count))
+
+
+def run(bench: Bench) -> Iterator[Figure]:
+    ductile = bench.ductile
+    program = next(iter(bench.mpis.values())).bench_program("many_names")
+    kinds: list[tuple[str, int, Callable[[int], Sample]]] = [
+        ("slots of one job", 10_000, partial(plain_job, ductile, "single")),
+        ("processes on one node", 200, partial(plain_job, ductile, "multi")),
+        ("waiting jobs, coordinator's processor time", 200, partial(waiting_jobs, ductile)),
+        ("running jobs, one cancel", 50, partial(cancel, ductile)),
+        ("tracked names", 2_000, partial(tracked_names, ductile, program)),
+    ]
+    for what, usual, measure in kinds:
+        result = bench.interleave({"usual": partial(measure, usual), "many": partial(measure, 10 * usual)}, rounds=3)
+        yield Figure(f"{10 * usual:,} {what}", "ms", result["many"]["ms"], result["usual"]["ms"], at_most=15)
+        if usual == 10_000:
+            yield Figure(f"{10 * usual:,} {what}", "ms", result["many"]["ms"], at_most=2000)
