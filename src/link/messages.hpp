@@ -25,7 +25,7 @@
 
 namespace ductile::link {
 
-constexpr int protocol_version = 1;
+constexpr int protocol_version = 2;
 constexpr const char* descriptor_variable = "DUCTILE_LINK_FD";
 
 enum class LaunchProtocol { pmi1, pmix };
