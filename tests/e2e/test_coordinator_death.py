@@ -100,7 +100,7 @@ def test_output_input_and_status_from_the_gap_arrive_once(ductile):
 
 def test_output_in_flight_comes_from_its_sender_again(ductile):
     ductile.run("pool", "start", "lab", "--hosts", "localhost:1")
-    flood = 'i=0; until [ -e stop ]; do seq $((i + 1)) $((i += 20000)); echo $i >>count; sleep 0.01; done'
+    flood = "i=0; until [ -e stop ]; do seq $((i + 1)) $((i += 20000)); echo $i >>count; sleep 0.01; done"
     job = ductile.start("run", "--pool", "lab", "-n", 1, "bash", "-c", flood)
     for _ in range(4):
         wait_for_progress(ductile.cwd / "count", 3)

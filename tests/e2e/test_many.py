@@ -2,7 +2,9 @@
 
 
 def test_processes_that_start_in_batches_all_run_once(ductile):
-    run = ductile.run("run", "--hosts", "localhost:150", "-n", 150, "--activation", "multi", "printenv", "DUCTILE_INDEX")
+    run = ductile.run(
+        "run", "--hosts", "localhost:150", "-n", 150, "--activation", "multi", "printenv", "DUCTILE_INDEX"
+    )
     assert sorted(map(int, run.stdout.split())) == list(range(150))
 
 

@@ -51,8 +51,8 @@ std::vector<size_t> line_up(const NodeCapacities& capacities, const Geometry& ge
 }
 
 /// Moves the counts to `total` a step at a time: up on the emptiest node, or down on the fullest.
-void level(std::vector<int>& counts, const std::vector<size_t>& nodes, const NodeCapacities& capacities, const Geometry& geometry,
-           int total) {
+void level(std::vector<int>& counts, const std::vector<size_t>& nodes, const NodeCapacities& capacities,
+           const Geometry& geometry, int total) {
     int lacking = total - sum_of(counts);
     const int sign = lacking > 0 ? 1 : -1;
     std::priority_queue<std::pair<int, int>> next;

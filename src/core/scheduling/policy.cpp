@@ -13,7 +13,8 @@ namespace {
 constexpr double assumed_efficiency = 0.5;
 
 /// Lowers `sizes` by at least `lacking` slots and says by how many. Where that cannot be done it changes nothing.
-int reclaim(const Applicant& applicant, int lacking, std::span<const ReclaimCandidate> candidates, std::vector<int>& sizes) {
+int reclaim(const Applicant& applicant, int lacking, std::span<const ReclaimCandidate> candidates,
+            std::vector<int>& sizes) {
     std::priority_queue<std::tuple<int64_t, int, size_t>> next;
     const auto enter = [&](size_t i) {
         if (sizes[i] > candidates[i].sizes.min()) next.emplace(-int64_t{candidates[i].priority}, sizes[i], i);
@@ -60,7 +61,8 @@ int yield_of(const ReclaimCandidate& candidate, const Applicant& applicant) {
     return std::max(0, candidate.size - candidate.sizes.min());
 }
 
-Admission admit(std::span<const Applicant> applicants, std::span<const ReclaimCandidate> candidates, int free, int coming) {
+Admission admit(std::span<const Applicant> applicants, std::span<const ReclaimCandidate> candidates, int free,
+                int coming) {
     Admission admission{.admitted = std::vector<bool>(applicants.size())};
     for (const ReclaimCandidate& candidate : candidates) admission.sizes.push_back(candidate.size);
     std::vector<size_t> order(applicants.size());

@@ -43,9 +43,10 @@ int yield_of(const ReclaimCandidate& candidate, const Applicant& applicant);
 constexpr Duration patience = std::chrono::hours(12);
 
 /// Serves applicants by priority, then the smallest need, then by arrival. One that cannot be served holds back those
-/// of lower priority. ReclaimCandidates are shrunk only if that lets an applicant in: lowest priority first, then largest first.
-/// `coming` counts slots that are on their way to being free, so that nothing is reclaimed twice.
-Admission admit(std::span<const Applicant> applicants, std::span<const ReclaimCandidate> candidates, int free, int coming);
+/// of lower priority. ReclaimCandidates are shrunk only if that lets an applicant in: lowest priority first, then
+/// largest first. `coming` counts slots that are on their way to being free, so that nothing is reclaimed twice.
+Admission admit(std::span<const Applicant> applicants, std::span<const ReclaimCandidate> candidates, int free,
+                int coming);
 
 struct Bid {
     int priority = 0;

@@ -11,9 +11,12 @@ namespace {
 using Sizes = std::vector<int>;
 using Flags = std::vector<bool>;
 
-ReclaimCandidate candidate(int size, const char* sizes, int priority = 0) { return {priority, size, SizeSet::parse(sizes)}; }
+ReclaimCandidate candidate(int size, const char* sizes, int priority = 0) {
+    return {priority, size, SizeSet::parse(sizes)};
+}
 
-Admission decide(std::vector<Applicant> applicants, std::vector<ReclaimCandidate> candidates, int free, int coming = 0) {
+Admission decide(std::vector<Applicant> applicants, std::vector<ReclaimCandidate> candidates, int free,
+                 int coming = 0) {
     return admit(applicants, candidates, free, coming);
 }
 

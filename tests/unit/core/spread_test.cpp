@@ -16,7 +16,8 @@ using Counts = std::vector<int>;
 NodeCapacities berths_of(const std::vector<std::pair<int, int>>& nodes) {
     NodeCapacities capacities;
     for (const auto& [held, most] : nodes) {
-        capacities.push_back({"n" + std::to_string(capacities.size()), held, held, most, most, capacities.empty() && held > 0});
+        capacities.push_back(
+            {"n" + std::to_string(capacities.size()), held, held, most, most, capacities.empty() && held > 0});
     }
     return capacities;
 }
@@ -25,13 +26,15 @@ bool obeys(const Counts& counts, const NodeCapacities& capacities, const Geometr
     for (size_t i = 0; i < counts.size(); ++i) {
         const int count = counts[i];
         if (count == 0 && !capacities[i].is_pinned) continue;
-        if (count < geometry.fewest || count > std::min(geometry.most, capacities[i].most) || count % geometry.step != 0)
+        if (count < geometry.fewest || count > std::min(geometry.most, capacities[i].most) ||
+            count % geometry.step != 0)
             return false;
     }
     return geometry.nodes.contains(static_cast<int>(std::ssize(counts) - std::ranges::count(counts, 0)));
 }
 
-void try_all(Counts& counts, size_t next, const NodeCapacities& capacities, const Geometry& geometry, std::set<int>& totals) {
+void try_all(Counts& counts, size_t next, const NodeCapacities& capacities, const Geometry& geometry,
+             std::set<int>& totals) {
     if (next == counts.size()) {
         if (obeys(counts, capacities, geometry)) totals.insert(sum_of(counts));
         return;
@@ -81,7 +84,8 @@ TEST(Spread, FindsExactlyTheTotalsThatTryingEverythingFinds) {
             const auto found = spread(capacities, geometry, total);
             ASSERT_EQ(totals.contains(total), possible.contains(total)) << "round " << round << ", total " << total;
             ASSERT_EQ(found.has_value(), possible.contains(total)) << "round " << round << ", total " << total;
-            ASSERT_TRUE(!found || (obeys(*found, capacities, geometry) && sum_of(*found) == total)) << "round " << round;
+            ASSERT_TRUE(!found || (obeys(*found, capacities, geometry) && sum_of(*found) == total))
+                << "round " << round;
         }
     }
 }
