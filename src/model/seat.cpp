@@ -14,7 +14,8 @@ Seats seats_after(Seats seats, const Seats& newcomers, const std::vector<MemberI
 }
 
 int count_in_group(const Seats& seats, int group) {
-    return static_cast<int>(std::ranges::equal_range(seats, group, {}, &Seat::group).size());
+    const auto first = std::ranges::lower_bound(seats, group, {}, &Seat::group);
+    return static_cast<int>(std::ranges::upper_bound(seats, group, {}, &Seat::group) - first);
 }
 
 }  // namespace ductile
