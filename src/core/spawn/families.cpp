@@ -78,9 +78,11 @@ void Families::review_recoveries() {
     std::set<JobId> waiting_roots;
     for (auto& [id, child] : jobs_) {
         const Lineage* lineage = lineage_of(child);
-        if (lineage == nullptr || context_.job(id).phase == JobPhase::ended) continue;
+        if (lineage == nullptr) continue;
+        // A child may have failed and ended since the last review.
+        const bool is_connected = connections_.are_connected(id, lineage->root);
+        if (!is_connected && context_.job(id).phase == JobPhase::ended) continue;
         Job& root = jobs_.at(lineage->root);
-        const bool is_connected = connections_.are_connected(id, root.id);
         const auto failure = failure_of(child);
         if (is_connected && failure && failure->status == 128 + SIGKILL && !child.cancel_signal &&
             can_recover(context_, root)) {
