@@ -23,7 +23,7 @@ std::string pattern(size_t bytes) {
 
 /// Stores that talk over real sockets, with the test as their coordinator.
 class Stores : public testing::Test {
-protected:
+public:
     PieceStore& store(const std::string& node) {
         const auto send = [this](const Packet& packet) { loop_.post([this, packet] { route(packet); }); };
         return stores_.try_emplace(node, PieceStore::Surroundings{loop_, node, send, [] { return "127.0.0.1"; }})

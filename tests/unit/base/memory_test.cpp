@@ -10,7 +10,7 @@ namespace {
 
 /// A made-up /proc and /sys.
 class NodeHeadroom : public testing::Test {
-protected:
+public:
     void SetUp() override {
         ASSERT_NE(::mkdtemp(root.data()), nullptr);
         write("/proc/meminfo", "MemTotal: 9000 kB\nMemAvailable:    4000 kB\nSwapFree: 96 kB\n");

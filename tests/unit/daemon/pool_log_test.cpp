@@ -12,7 +12,7 @@ namespace ductile::daemon {
 namespace {
 
 class PoolLogTest : public testing::Test {
-protected:
+public:
     void SetUp() override { record(PoolStarted{.pool = "lab"}); }
     void TearDown() override {
         for (const std::string& file : {path, earlier_log_path(path)}) ::unlink(file.c_str());

@@ -24,7 +24,7 @@ std::vector<LoggedEvent> read_all(const std::string& path) {
 std::vector<LoggedEvent> format_1() { return read_all(DUCTILE_TESTS_DIR "/fixtures/event-log-format-1.jsonl"); }
 
 class EventLog : public testing::Test {
-protected:
+public:
     void TearDown() override { ::unlink(path.c_str()); }
     void add(const std::string& text) const { std::ofstream(path, std::ios::app) << text; }
     std::string failure() const {

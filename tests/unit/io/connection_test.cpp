@@ -60,7 +60,7 @@ struct Pool {
 };
 
 class Link : public testing::TestWithParam<bool> {
-protected:
+public:
     void SetUp() override { pool.connect(); }
     Pool pool{GetParam()};
 };

@@ -11,7 +11,7 @@ namespace ductile::link {
 namespace {
 
 class ChannelTest : public testing::Test {
-protected:
+public:
     std::pair<Descriptor, Descriptor> ends = socket_pair(SOCK_STREAM);
     std::optional<Channel> agent{std::move(ends.first)};
     Channel rank{std::move(ends.second)};

@@ -54,7 +54,7 @@ std::string error_of(const std::function<void()>& action) {
     EXPECT_PRED_FORMAT2(testing::IsSubstring, words, error_of([&] { static_cast<void>(action); }))
 
 class Store : public testing::Test {
-protected:
+public:
     void SetUp() override { ASSERT_NE(::mkdtemp(folder.data()), nullptr); }
     void TearDown() override {
         ::umount(folder.c_str());

@@ -23,7 +23,7 @@ Seats seats(MemberId first, int count, const std::string& node) {
 }
 
 class ViewTest : public testing::Test {
-protected:
+public:
     ViewTest() {
         log(0, PoolStarted{.pool = "lab"});
         log(0, NodeJoined{"a", 8});
