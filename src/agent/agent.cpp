@@ -173,6 +173,7 @@ private:
 
     void handle(const OpenJob& opening) {
         jobs_.try_emplace(opening.job, node_, opening, [this, id = opening.job] {
+            node_.forget_job(id);
             node_.send(JobClosed{.job = id});
             jobs_.erase(id);
         });

@@ -53,7 +53,7 @@ public:
     }
     PieceStore& pieces() { return pieces_.value(); }
 
-    /// Frees the cores of a job that was not closed in order.
+    /// Frees the cores that are left to a job, such as those of processes that it never got to start.
     void forget_job(JobId job) {
         if (binder_) binder_->remove_job(job);
     }

@@ -1,5 +1,7 @@
 """Far more processes, ranks and jobs than usual. bench/cases/growth.py has the times."""
 
+import signal
+
 
 def test_processes_that_start_in_batches_all_run_once(ductile):
     run = ductile.run(
@@ -23,3 +25,18 @@ def test_a_lack_of_descriptors_names_the_limit(ductile):
     job = ("run", "--hosts", "localhost:300", "-n", 300, "sleep", 60)
     run = ductile.execute("sh", "-c", 'ulimit -n 256 && exec "$@"', "sh", ductile.command, *job, status=126)
     assert "the limit is 256" in run.stderr
+
+
+def test_processes_that_never_start_give_their_cores_back(ductile):
+    ductile.run("pool", "start", "lab", "--hosts", "localhost:300")
+    yields = ("run", "--pool", "lab", "-n", 1, "sh", "-c", "echo $OMPI_MCA_mpi_yield_when_idle")
+    before = ductile.run(*yields).stdout
+    ductile.run("run", "--pool", "lab", "-n", 300, "--activation", "multi", "false", status=1)
+    assert ductile.run(*yields).stdout == before != "1\n"
+
+
+def test_founders_share_one_look_at_their_input(ductile):
+    (ductile.cwd / "feed").touch()
+    feeder = ductile.spawn("sh", "-c", "while echo line >>feed; do sleep 0.001; done")
+    ductile.run("run", "-n", 100, "--hosts", "localhost:100", "sh", "-c", "tail -n1 feed")
+    feeder.signal(signal.SIGKILL)

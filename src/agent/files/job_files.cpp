@@ -74,7 +74,6 @@ std::string JobFiles::obstacle_to_start(int group) {
     if (const auto known = obstacles_.find(group); known != obstacles_.end()) return known->second;
     catch_up();
     const std::vector<std::string> changed = known_.changed_files(group);
-    forgetting_ = node_.loop().after(Duration::zero(), [this] { obstacles_.clear(); });
     return obstacles_[group] = changed.empty() ? "" : describe_change(changed, "changed");
 }
 

@@ -25,6 +25,8 @@ public:
 
     JobFiles(Node& node, JobId job, const JobSpec& spec, OnFailed on_failed);
 
+    /// Before members start that are not to share the look at the files that the last ones had.
+    void look_again() { obstacles_.clear(); }
     /// Why no process of that group may start now; empty if one may.
     std::string obstacle_to_start(int group);
     /// Completes the variables of a member that is about to start. Throws Error, also for an obstacle.
@@ -70,7 +72,6 @@ private:
     FileTable news_;
     io::Watch sending_;
     std::map<int, std::string> obstacles_;  ///< By group. The members that start together share one look at the files.
-    io::Watch forgetting_;
 };
 
 }  // namespace ductile::agent

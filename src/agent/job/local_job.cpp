@@ -32,6 +32,7 @@ LocalJob::LocalJob(Node& node, OpenJob opening, io::Callback on_closed)
 
 void LocalJob::handle(const StartMembers& start) {
     launcher_.queue().finish();
+    job_.files.look_again();
     mode_->start(start);
 }
 
