@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "daemon/queue_shell.hpp"
+#include "io/session_messages.hpp"
 #include "model/pool_state.hpp"
 #include "protocol/node_messages.hpp"
 #include "protocol/shell_messages.hpp"
@@ -217,7 +218,13 @@ void JournaledCore::note_sent(const core::Actions& actions, Session* from, const
             if (link != shell_link) continue;
             if (failure_of(action.packet, "")) open_orders_.push_back(action.packet);
             const auto unwanted = action.packet.as<Disconnect>();
-            if (Session* ended = unwanted ? session(unwanted->link) : nullptr) ended->is_closing = true;
+            Session* ended = unwanted ? session(unwanted->link) : nullptr;
+            if (ended == nullptr) continue;
+            ended->is_closing = true;
+            // A reader that is far behind may stay so for hours, and its job's agents need not.
+            size_t unread = 0;
+            for (const auto& sent : ended->unconfirmed) unread += sent->packet.body().size();
+            owes_checkpoint_ = owes_checkpoint_ || unread > 2 * io::bytes_per_receipt;
         }
     }
 }

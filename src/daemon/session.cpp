@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "protocol/stream_messages.hpp"
+
 namespace ductile::daemon {
 
 void Session::confirm(uint64_t count) {
@@ -31,7 +33,8 @@ bool Session::awaits_text() const {
 
 void Session::give_up_text() {
     for (const Relayed& one : relayed) {
-        if (const auto outgoing = one.outgoing.lock()) outgoing->lacks_text = false;
+        const auto outgoing = one.outgoing.lock();
+        if (outgoing && outgoing->lacks_text) *outgoing = {OutputLost{outgoing->packet.as<Output>().value().job}};
     }
 }
 

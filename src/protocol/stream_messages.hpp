@@ -19,6 +19,12 @@ struct Output {
     DUCTILE_RECORD("output", job, node, rank, is_error, text)
 };
 
+/// In place of an Output that only its agent and a coordinator had, when both have died.
+struct OutputLost {
+    JobId job = 0;
+    DUCTILE_RECORD("output_lost", job)
+};
+
 /// `ductile run` has written that many bytes of a node's output. An agent stops reading while too much is unconfirmed,
 /// so a slow reader slows the ranks and fills nobody's memory.
 struct OutputWritten {

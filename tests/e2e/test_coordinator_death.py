@@ -117,6 +117,25 @@ def test_output_in_flight_comes_from_its_sender_again(ductile):
     stop_pool(ductile)
 
 
+def test_output_that_dies_with_its_agent_and_the_coordinator_is_reported(ductile):
+    ductile.run("pool", "start", "lab", "--hosts", "localhost:1", "--silence-timeout", "1s")
+    script = "echo $PPID; until [ -e go ]; do sleep 0.01; done; seq 140000; echo 1 >count; sleep 600"
+    job = ductile.start("run", "--pool", "lab", "-n", 1, "sh", "-c", script)
+    agent = int(job.wait_for_output(r"^(\d+)$")[0])
+    job.signal(signal.SIGSTOP)
+    (ductile.cwd / "go").touch()
+    journal = ductile.home / "pools/lab/journal"
+    wait_until(lambda: (ductile.cwd / "count").exists(), "the output")
+    wait_until(lambda: ductile.run("status", "lab") and journal.read_bytes().count(b"output") >= 12, "its relay")
+    kill_coordinator(ductile)
+    os.kill(agent, signal.SIGKILL)
+    restart(ductile)
+    job.signal(signal.SIGCONT)
+    assert "some output is lost" in job.wait(status=None).stderr
+    assert job.returncode != 0
+    stop_pool(ductile)
+
+
 def test_resizes_go_on_wherever_the_coordinator_dies(ductile, openmpi):
     """A small log limit makes for many checkpoints. $DUCTILE_TEST_DEATHS asks for a longer run."""
     ductile.run("pool", "start", "lab", "--hosts", "localhost:2", "--log-limit", "8K")

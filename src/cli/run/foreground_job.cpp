@@ -49,6 +49,7 @@ public:
         if (!done.message.empty() && (output_failure_ == 0 || is_suspended_)) output_.tell(done.message);
         flush();
         if (is_suspended_) return done.status;
+        if (has_lost_output_ && done.status == 0) return 1;
         if (output_failure_ != 0) return output_failure_ == EPIPE ? closed_pipe_status : 1;
         return done.status == 0 && !output_.is_flushed() ? signal_status(interruption_) : done.status;
     }
@@ -78,6 +79,9 @@ private:
         input_.receive(packet);
         if (const auto output = packet.as<Output>()) {
             write(*output);
+        } else if (packet.is<OutputLost>()) {
+            if (!std::exchange(has_lost_output_, true))
+                output_.tell("some output is lost, as its node has died together with the coordinator");
         } else if (const auto submitted = packet.as<JobSubmitted>()) {
             job_ = submitted->job;
             name_.announce();
@@ -160,6 +164,7 @@ private:
     bool suspends_ = false;
     bool has_started_ = false;
     bool is_suspended_ = false;
+    bool has_lost_output_ = false;
     bool may_have_ranks_ = false;
     bool has_ended_ = false;
     int interruption_ = 0;    ///< The last signal that asked for the end.
