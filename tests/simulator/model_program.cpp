@@ -17,7 +17,7 @@ using namespace std::chrono_literals;
 using State = Rank::State;
 
 ModelProgram::ModelProgram(Network& network, JobId job, Behaviour behaviour)
-    : network_(network), job_(job), behaviour_(behaviour) {}
+    : network_(network), job_(job), behaviour_(std::move(behaviour)) {}
 
 Rank& ModelProgram::start(const StartMembers& order, const Seat& seat, int first_epoch, ModelAgent& agent) {
     require(!ranks_.contains(seat.member), fmt::format("member {} of job {} is started twice", seat.member, job_));
