@@ -12,7 +12,7 @@
 namespace ductile {
 
 constexpr size_t max_hosts = 100'000;
-constexpr int max_slots_per_host = 65'536;
+constexpr int max_slots_per_host = 100'000;
 constexpr size_t max_host_file_bytes = size_t{32} << 20;
 
 /// Slurm's notation: `node[01-03,07],login` gives node01, node02, node03, node07 and login. Repeats are kept.

@@ -69,7 +69,7 @@ TEST(HostList, RefusesQuicklyPastItsLimits) {
     for (const char* text : {"n[0-999999999999999999]", "n[1-1000]m[1-1000]", "n[1-100000],x"}) {
         EXPECT_TRUE(has(list(text), "100000 hosts")) << text;
     }
-    EXPECT_TRUE(has(list("a:65536,a:1"), "65536 slots"));
+    EXPECT_TRUE(has(list("a:100000,a:1"), "100000 slots"));
     EXPECT_TRUE(has(list(std::string(300, 'n')), "255 bytes"));
     EXPECT_TRUE(has(outcome([] { return read_host_file("/dev/zero"); }), "32 MiB"));
 }
