@@ -49,8 +49,6 @@ struct Page {
     std::atomic<uint64_t> progress{0};
     /// Above 0 while Ductile has called into the program.
     std::atomic<uint32_t> callbacks{0};
-    /// This rank's share of the distributed data, as last measured.
-    std::atomic<int64_t> tracked_bytes{0};
 
     bool resize_pending() const { return limit.load(std::memory_order_relaxed) != open; }
 };

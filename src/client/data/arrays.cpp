@@ -84,12 +84,6 @@ public:
         check(place);
     }
 
-    int64_t distributed_bytes(Place place) override {
-        offsets().expect(offset_bytes_at(place), offset_bytes);
-        require_countable({row_starts().back()}, shape().item_bytes);
-        return offsets().size() + std::max<int64_t>(row_starts().back(), 0) * shape().item_bytes;
-    }
-
     void check(Place place) override {
         for_offsets([&] { offsets().expect(offset_bytes_at(place), offset_bytes); });
         const std::span<int64_t> starts = row_starts();

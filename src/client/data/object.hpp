@@ -74,9 +74,6 @@ public:
     /// Whether ductile_rebalance concerns it.
     virtual bool is_rebalanced() const { return shape_.needs_callbacks(); }
 
-    /// This rank's share, as the program has it now. Quick; may throw as `check` does.
-    virtual int64_t distributed_bytes(Place /*place*/) { return data().size(); }
-
     /// Local. A fresh start: it keeps what the program has filled in, and throws where that does not fit.
     virtual void start(Place /*place*/) {}
     /// Local, on old ranks. Throws where the program's object is not as it must be.

@@ -77,18 +77,6 @@ std::vector<Registry::Named> Registry::objects() const {
     return all;
 }
 
-int64_t Registry::distributed_bytes() const {
-    int64_t bytes = 0;
-    for (const auto& [name, object] : objects_) {
-        try {
-            bytes += object->distributed_bytes(place_);
-        } catch (const InputError&) {
-            continue;  // A crossing reports it, if it is still wrong by then.
-        }
-    }
-    return bytes;
-}
-
 Manifest Registry::manifest() const {
     Manifest manifest{.retired = retired()};
     for (const auto& [name, object] : objects_) {

@@ -62,9 +62,6 @@ public:
     /// In the same order on all ranks that agree, partitions first.
     std::vector<Named> objects() const;
 
-    /// In bytes, without what is replicated.
-    int64_t distributed_bytes() const;
-
     Manifest manifest() const;
     std::vector<std::string> retired() const { return {retired_.begin(), retired_.end()}; }
     /// For a newcomer: makes room for all that the group has. What this rank tracks differently stays as it is.

@@ -7,8 +7,6 @@ class Replicated final : public Object {
 public:
     using Object::Object;
 
-    int64_t distributed_bytes(Place /*place*/) override { return 0; }
-
     void check(Place /*place*/) override {
         if (is_list()) data().expect(data().size(), shape().item_bytes);
     }

@@ -23,7 +23,6 @@ struct ProcessData {
     link::Roster roster;
     link::Member self;
     MPI_Comm (*group_comm)() = nullptr;
-    link::Page* page = nullptr;
     bool is_busy = false;
     Saver saver;
     RestoredNames restored;
@@ -46,10 +45,7 @@ public:
     }
     Change(const Change&) = delete;
     Change& operator=(const Change&) = delete;
-    ~Change() {
-        process_data().is_busy = false;
-        measure_data();
-    }
+    ~Change() { process_data().is_busy = false; }
 
     ProcessData* operator->() const { return &process_data(); }
 };
@@ -173,17 +169,8 @@ void unpack_data() {
     unpack_all(data->registry.objects());
 }
 
-void publish_data_size_in(link::Page& page) { process_data().page = &page; }
-
-void measure_data() noexcept {
-    const ProcessData& data = process_data();
-    if (data.page == nullptr || data.registry.place().rank == layout::no_rank) return;
-    data.page->tracked_bytes.store(data.registry.distributed_bytes(), std::memory_order_relaxed);
-}
-
 void review_data() noexcept {
     or_end_job([] { process_data().restored.review(process_data().registry); });
-    measure_data();
 }
 
 SavedData save_data(const link::TakeSnapshot& order, const std::string& group) {

@@ -9,7 +9,6 @@
 
 #include "base/descriptor.hpp"
 #include "link/messages.hpp"
-#include "link/page.hpp"
 #include "link/snapshot_messages.hpp"
 #include "snapshot/piece.hpp"
 
@@ -26,11 +25,7 @@ void enter_data_epoch(const link::Roster& roster, link::Member self, bool is_fre
 void move_data(MPI_Comm comm, const link::Roster& world, link::Member self, const link::Roster& before,
                const link::Roster& after);
 
-/// The agent judges by this figure whether a snapshot would fit. It follows all changes that Ductile makes.
-void publish_data_size_in(link::Page& page);
-/// Brings it up to date with those that the program has made. Tracked data must be consistent.
-void measure_data() noexcept;
-/// The same, where the program calls should_resize or sync or ends its work. The first time after a restore, it ends
+/// For where the program calls should_resize or sync or ends its work. The first time after a restore, it ends
 /// the job if the names that the program has tracked are not those of the snapshot.
 void review_data() noexcept;
 

@@ -61,7 +61,6 @@ Session::Session(int thread_level) : thread_level_(thread_level), agent_(AgentLi
     }
     // Before the program takes any memory: the node is full of its ranks.
     if (agent_->welcome().role == link::Role::trial) run_trial(*agent_, thread_level_);
-    publish_data_size_in(agent_->page());
     self_ = agent_->welcome().self;
     clock_origin_ = agent_->welcome().clock_origin;
 }

@@ -25,8 +25,7 @@ public:
         link::Page* page = counting_page;
         if (page == nullptr) return false;
         const uint64_t call = page->calls.load(std::memory_order_relaxed) + 1;
-        // Lists change their size unannounced. This is at powers of two, and then a dozen times in every 4096 calls.
-        if ((call & (call - 1)) % 4096 == 0) review_data();
+        if (call == 1) review_data();
         page->calls.store(call);
         return call <= page->limit.load();
     }
