@@ -239,11 +239,15 @@ void Server::disconnect(LinkId id) {
 
 void Server::follow_deadline() {
     const std::optional<Time> deadline = exiting_ ? std::nullopt : core_.logic().next_deadline();
+    // A review that is due stays due, and later messages must not put it off.
+    if (deadline && deadline_ && *deadline_ <= *deadline && *deadline <= now()) return;
     if (std::exchange(deadline_, deadline) == deadline) return;
     if (!deadline) return tick_.cancel();
-    tick_ = loop_.after(*deadline - now(), [this] {
+    tick_ = loop_.after(std::max<Duration>(*deadline - now(), pace_.delay()), [this] {
         deadline_.reset();
-        carry_out(core_.tick(now()));
+        core::Actions actions;
+        pace_.run([&] { actions = core_.tick(now()); });
+        carry_out(actions);
     });
 }
 

@@ -13,6 +13,7 @@
 #include "daemon/launcher.hpp"
 #include "daemon/queue_shell.hpp"
 #include "daemon/refusal_limit.hpp"
+#include "daemon/review_pace.hpp"
 #include "daemon/work_clock.hpp"
 #include "io/session_messages.hpp"
 
@@ -110,6 +111,7 @@ private:
     io::Watch last_call_;
 
     std::optional<Time> deadline_;
+    ReviewPace pace_;
     io::Watch tick_;
     bool has_had_a_job_ = false;
     bool exiting_ = false;
