@@ -114,8 +114,8 @@ private:
 }  // namespace
 
 void copy_in_steps(std::byte* target, std::span<const std::byte> source) {
-    // Large enough for the C library to bypass the caches.
-    constexpr size_t step = size_t{256} << 20;
+    // In steps of 256 MiB, glibc on an AMD EPYC takes twice as long.
+    constexpr size_t step = size_t{64} << 20;
     for (size_t done = 0; done < source.size(); done += step) {
         std::memmove(target + done, &source[done], std::min(step, source.size() - done));
         note_progress();
