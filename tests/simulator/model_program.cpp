@@ -47,6 +47,7 @@ Rank& ModelProgram::start_passive(const Seat& seat, ModelAgent& agent, int stop_
     rank.identity = seat.identity();
     rank.group = seat.group;
     rank.agent = &agent;
+    rank.is_passive = true;
     rank.state = State::computing;
     network_.after(behaviour_.pause, [this, &rank, stop_status] { step_passive(rank, stop_status); });
     return rank;

@@ -24,6 +24,7 @@ struct Rank {
     ModelAgent* agent = nullptr;
     link::Page page;
     State state = State::starting;
+    bool is_passive = false;
     bool is_stalled = false;
     uint64_t activity = 0;
 };

@@ -52,12 +52,17 @@ void Network::run_for(Duration span) {
     const Time end = now_ + span;
     for (int at_this_moment = 0;; ++at_this_moment) {
         require(at_this_moment < 100'000, "the coordinator spins without time passing");
-        const Time deadline = coordinator_->next_deadline().value_or(Time::max());
+        if (const auto wanted = coordinator_->next_deadline(); wanted && *wanted < wanted_tick_) {
+            wanted_tick_ = *wanted;
+            next_tick_ = std::min(next_tick_, *wanted + delay());
+        }
+        const Time deadline = next_tick_;
         const Time next = std::min(deadline, events_.empty() ? Time::max() : events_.begin()->first);
         if (next > end) break;
         if (next > now_) at_this_moment = 0;
         now_ = std::max(now_, next);
         if (next == deadline) {
+            wanted_tick_ = next_tick_ = Time::max();
             step([this](core::Coordinator& logic) { return logic.tick(now_); });
         } else {
             events_.extract(events_.begin()).mapped()();

@@ -69,6 +69,8 @@ private:
     std::function<Duration()> delay_;
     Observer observer_;
     Time now_{};
+    Time wanted_tick_ = Time::max();
+    Time next_tick_ = Time::max();  ///< Late by a delay, as in a busy daemon.
     std::multimap<Time, std::function<void()>> events_;
     std::map<LinkId, Link> links_;
 };

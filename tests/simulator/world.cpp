@@ -49,7 +49,8 @@ void World::hang_up(Command& command) {
 void World::crash(JobId job, MemberId member) {
     const Rank& victim = rank(job, member);
     if (victim.state == Rank::State::gone) return;
-    if (victim.state != Rank::State::left) referee_.crashed(job, member);
+    // A program that restarts must first have saved its work.
+    if (victim.state != Rank::State::left || victim.is_passive) referee_.crashed(job, member);
     victim.agent->exit(job, member, 128 + SIGSEGV);
 }
 
