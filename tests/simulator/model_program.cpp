@@ -72,8 +72,14 @@ void ModelProgram::vet(MemberId member, link::Round round) {
         Rank& rank = ranks_.at(seat.member);
         if ((!tells_all && seat.member != member) || rank.state == State::gone) continue;
         rank.state = State::waiting;
-        if (!rank.is_stalled || tells_all) rank.agent->vetted(job_, seat.member, round);
+        report_vetted(rank, round);
     }
+}
+
+void ModelProgram::report_vetted(Rank& rank, link::Round round) {
+    if (rank.state == State::gone) return;
+    if (!rank.is_stalled) return rank.agent->vetted(job_, rank.member, round);
+    network_.after(100ms, [this, &rank, round] { report_vetted(rank, round); });
 }
 
 void ModelProgram::cross(MemberId member, const Hold& plan) {

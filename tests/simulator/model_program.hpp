@@ -74,6 +74,7 @@ public:
 private:
     void step();
     void step_passive(Rank& rank, int stop_status);
+    void report_vetted(Rank& rank, link::Round round);
     void compute();
     void call_sync();
     void call_should_resize(Rank& rank);
