@@ -223,7 +223,8 @@ int Queue::give_back(const Balance& balance) {
         return balance.claimed.contains(helper.has_joined() ? helper.node : pending_name(helper));
     });
     for (const Helper& helper : helpers) {
-        if (helper.has_joined() || useful(helper) > surplus) continue;
+        // One that has dialled in is about to join, and a job could be started on it while it is being cancelled.
+        if (helper.has_dialled || useful(helper) > surplus) continue;
         surplus -= useful(helper);
         helpers_.close(helper.ticket, "it is no longer wanted");
     }
