@@ -195,6 +195,9 @@ private:
         if (one_in(8)) spec.groups.back().nodes = {any_node(), any_node()};
         if (one_in(4)) spec.mode = Mode::handover;
         if (has_shapes_ && !one_in(4)) spec.shape = any_shape();
+        // The two may leave it no node at all.
+        if (!spec.shape.candidate_hosts.empty() && !spec.groups.back().nodes.empty())
+            spec.queue_timeout = queue_timeout;
         if (one_in(3)) spec.snapshot_every = one_in(3) ? 1s : 20s;
         if (one_in(5)) spec.snapshot_dir = one_in(4) ? "full" : spec.name;
         if (one_in(5)) make_passive(spec);

@@ -93,7 +93,8 @@ void QueueOffers::grow(Job& job, int group, Offer& offer) {
         offer.wanted.at_most(std::min(offer.goal, size + usable_places({context_, job}, true))).value_or(size);
     sizes = shaped_growth({context_, job}, now, sizes);
     const int reached = sizes[static_cast<size_t>(group)];
-    if (reached <= size) return;
+    // The group may be confined to other nodes than those with free slots.
+    if (reached <= size || !has_room({context_, job}, sizes)) return;
 
     ResizePlan plan = plan_resize({context_, job}, sizes);
     if (plan.breaks_shape) return;
@@ -101,7 +102,8 @@ void QueueOffers::grow(Job& job, int group, Offer& offer) {
     plan.reason = "took the slots of a helper job";
     plan.wanted_since = offer.deadline - job.spec.queue_timeout;
     begin_resize(context_, job, std::move(plan));
-    offer.granted += reached - size;
+    // After a dropped resize the same slots are taken again.
+    offer.granted = std::min(offer.granted + reached - size, offer.slots);
     if (offer.id) tell(context_, job, group, {.kind = NewsKind::granted, .id = *offer.id, .slots = reached - size});
 }
 
