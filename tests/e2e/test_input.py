@@ -75,6 +75,28 @@ def test_a_resumed_job_goes_on_in_the_same_input(ductile, openmpi):
     finish(ductile, start(ductile, "-n", 1, "--resume", "saved", openmpi.program("summing_input"), epoch=1), 1)
 
 
+def test_input_fits_a_later_snapshot_than_the_coordinator_knows(ductile, openmpi):
+    """A node that is lost may have sealed one without getting to say so."""
+    ductile.env |= openmpi.python_environment()
+    program = ["-n", 1, PYTHON, "-c", IN_PYTHON.replace("== 100", "== int(os.environ['WAIT_AT'])")]
+    for epoch, folder in enumerate(["earlier", "later"]):
+        resume = ["--resume", "earlier"] if epoch else []
+        job = start(ductile, *resume, *program, epoch=epoch, env={"WAIT_AT": str(100 + 100 * epoch)})
+        ductile.run("suspend", "job", folder)
+        job.wait(75)
+    ductile.run("pool", "start", "lab", "--hosts", "localhost:1")
+    ductile.start("run", "--pool", "lab", "--name", "blocker", "-n", 1, "sleep", 600)
+    ductile.wait_for_event("blocker", "process_started")
+    (ductile.cwd / "go").touch()
+    options = ["--pool", "lab", "--name", "job", "--resume", "earlier"]
+    job = ductile.start("run", *options, *program, input=INPUT, env={"WAIT_AT": "0"})
+    ductile.wait_for_event("lab", "job_submitted", name="job")
+    (ductile.cwd / "earlier").rename(ductile.cwd / "replaced")
+    (ductile.cwd / "later").rename(ductile.cwd / "earlier")
+    ductile.run("cancel", "blocker")
+    assert job.wait().stdout == RESULT
+
+
 def test_python_reads_on_after_a_handover_and_a_recovery(ductile, openmpi):
     options = ("-n", 1, "--mode", "handover", "--snapshot-every", "100ms")
     job = start(ductile, *options, PYTHON, "-c", IN_PYTHON, env=openmpi.python_environment())

@@ -46,7 +46,9 @@ struct JobState {
     JobFiles files{node, id, spec, [this](MemberId member, const std::string& cause) { fail(member, 1, cause); }};
     std::map<MemberId, Member> members;
     link::Gate gate;
-    JobSnapshots snapshots{{node, id, spec, members, gate, clock_origin}};
+    JobSnapshots snapshots{{node, id, spec, members, gate, clock_origin, [this](uint64_t position) {
+                                input.handle({id, position});
+                            }}};
     JobInput input{node, id, members};
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 
@@ -23,6 +24,8 @@ public:
         std::map<MemberId, Member>& members;
         link::Gate& gate;
         Time clock_origin;
+        /// Sets where rank 0 will go on in the job's standard input.
+        std::function<void(uint64_t position)> move_input;
     };
 
     explicit JobSnapshots(Host host);

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <sstream>
 #include <utility>
 
 #include "base/error.hpp"
@@ -28,6 +29,13 @@ snapshot::Manifest manifest_of(const std::string& folder, int number, const std:
         throw InputError(fmt::format("{} now holds snapshot {} of {}", folder, manifest.number, manifest.job));
     }
     return manifest;
+}
+
+uint64_t input_position_in(const snapshot::Manifest& manifest) {
+    uint64_t prologue = 0;
+    uint64_t position = 0;
+    if (manifest.notes.contains("input")) std::istringstream(manifest.notes.at("input")) >> prologue >> position;
+    return position;
 }
 
 std::vector<snapshot::StoredPiece> share_of(const std::string& folder, const snapshot::Manifest& manifest,
@@ -111,6 +119,9 @@ void Restoring::read_pieces(const snapshot::Manifest& manifest) {
         for (const auto& [member, share] : shares_) {
             const std::string& group = host_.spec.groups.at(static_cast<size_t>(share.place.group)).name;
             pieces[member] = share_of(folder_, manifest, group, share.place);
+            // The coordinator has given the position of the snapshot that it knows.
+            const bool is_first = share.place.group == 0 && share.place.rank == 0;
+            if (is_first && manifest.number != number_) host_.move_input(input_position_in(manifest));
             for (const snapshot::StoredPiece& piece : pieces[member]) bytes += piece.bytes;
         }
     } catch (const InputError& error) {
