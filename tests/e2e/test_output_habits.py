@@ -41,6 +41,8 @@ def test_tables_trajectories_and_late_logs_go_on(ductile, find_mpi, name, mode):
     ductile.run("resize", "job", 2, "--remove", 0)
     crash(ductile, job, wait_for_epoch(job, 1))
     wait_for_epoch(job, 2)
+    marks = read(ductile, "table").count("x")
+    job.wait_for(lambda: read(ductile, "table").count("x") > marks + 3, "steps beyond those that were lost")
     check_progress(ductile, finish(ductile, job))
 
 
