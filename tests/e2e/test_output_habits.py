@@ -18,10 +18,14 @@ def numbers(ductile, name):
     return [int(word) for word in read(ductile, name).split()]
 
 
-def crash(ductile, job, pid):
+def crash_and_catch_up(ductile, job):
+    pid = wait_for_epoch(job, 1)
     taken = len(ductile.events("job", "snapshot_taken"))
     job.wait_for(lambda: len(ductile.events("job", "snapshot_taken")) > taken + 1, "a snapshot of some steps")
     os.kill(pid, signal.SIGKILL)
+    wait_for_epoch(job, 2)
+    marks = read(ductile, "table").count("x")
+    job.wait_for(lambda: read(ductile, "table").count("x") > marks + 3, "steps beyond those that were lost")
 
 
 def check_progress(ductile, steps):
@@ -39,10 +43,7 @@ def test_tables_trajectories_and_late_logs_go_on(ductile, find_mpi, name, mode):
     job = ductile.start(*RUN, "-n", 1, "--mode", mode, "--snapshot-every", "100ms", program, "a")
     wait_for_epoch(job, 0)
     ductile.run("resize", "job", 2, "--remove", 0)
-    crash(ductile, job, wait_for_epoch(job, 1))
-    wait_for_epoch(job, 2)
-    marks = read(ductile, "table").count("x")
-    job.wait_for(lambda: read(ductile, "table").count("x") > marks + 3, "steps beyond those that were lost")
+    crash_and_catch_up(ductile, job)
     check_progress(ductile, finish(ductile, job))
 
 
@@ -90,8 +91,7 @@ def test_a_wrapper_can_set_folders_aside_and_make_them_anew(ductile, openmpi):
     job = ductile.start(*RUN, "-n", 1, "--snapshot-every", "100ms", "sh", "-c", script, openmpi.program("outputs"))
     wait_for_epoch(job, 0)
     ductile.run("resize", "job", 1, "--remove", 0)
-    crash(ductile, job, wait_for_epoch(job, 1))
-    wait_for_epoch(job, 2)
+    crash_and_catch_up(ductile, job)
     steps = finish(ductile, job)
     check_progress(ductile, steps)
     assert sorted(map(int, os.listdir(ductile.cwd / "frames"))) == list(range(steps))
