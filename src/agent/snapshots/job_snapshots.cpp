@@ -10,7 +10,7 @@
 
 namespace ductile::agent {
 
-JobSnapshots::JobSnapshots(Host host) : host_(host) {}
+JobSnapshots::JobSnapshots(Host host) : host_(std::move(host)) {}
 
 JobSnapshots::~JobSnapshots() = default;
 
