@@ -11,8 +11,7 @@ pmi::PmixServer& Node::pmix() {
     if (!pmix_) {
         pmix_.emplace(
             name_, Scratch::parent, [this] { loop_.post([this] { pmix().deliver(); }); },
-            [this](const auto& target, auto done) { fetch(target, std::move(done)); });
-        pmix_->on_error(
+            [this](const auto& target, auto done) { fetch(target, std::move(done)); },
             [this](const std::string& world, const std::string& cause) { drop_job_(job_of_world(world), cause); });
     }
     return *pmix_;

@@ -5,7 +5,6 @@
 #include <memory>
 
 #include "base/error.hpp"
-#include "base/narrow.hpp"
 #include "base/text.hpp"
 
 namespace ductile::pmi {
@@ -64,21 +63,6 @@ InfoList::~InfoList() {
 
 void InfoList::add(const char* key, const void* value, pmix_data_type_t type) {
     check(PMIx_Info_list_add(list_, key, value, type), std::string("store ") + key);
-}
-
-void InfoList::add_uint16(const char* key, int number) {
-    const auto value = narrow<uint16_t>(number);
-    add(key, &value, PMIX_UINT16);
-}
-
-void InfoList::add_uint32(const char* key, int number) {
-    const auto value = narrow<uint32_t>(number);
-    add(key, &value, PMIX_UINT32);
-}
-
-void InfoList::add_rank(const char* key, int rank) {
-    const auto value = narrow<pmix_rank_t>(rank);
-    add(key, &value, PMIX_PROC_RANK);
 }
 
 pmix_data_array_t& InfoList::array() {

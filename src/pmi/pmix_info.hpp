@@ -4,6 +4,7 @@
 
 #include <string>
 
+#include "base/narrow.hpp"
 #include "pmi/world.hpp"
 
 namespace ductile::pmi {
@@ -23,9 +24,9 @@ public:
     void add(const char* key, const void* value, pmix_data_type_t type);
     void add_text(const char* key, const std::string& text) { add(key, text.c_str(), PMIX_STRING); }
     void add_flag(const char* key, bool flag) { add(key, &flag, PMIX_BOOL); }
-    void add_uint16(const char* key, int number);
-    void add_uint32(const char* key, int number);
-    void add_rank(const char* key, int rank);
+    void add_uint16(const char* key, int number) { add_value(key, narrow<uint16_t>(number), PMIX_UINT16); }
+    void add_uint32(const char* key, int number) { add_value(key, narrow<uint32_t>(number), PMIX_UINT32); }
+    void add_rank(const char* key, int number) { add_value(key, narrow<pmix_rank_t>(number), PMIX_PROC_RANK); }
     void add_list(const char* key, InfoList& list) { add(key, &list.array(), PMIX_DATA_ARRAY); }
 
     /// Nothing can be added after these.
@@ -33,6 +34,7 @@ public:
     size_t size() { return array().size; }
 
 private:
+    void add_value(const char* key, auto value, pmix_data_type_t type) { add(key, &value, type); }
     pmix_data_array_t& array();
 
     void* list_;

@@ -6,9 +6,8 @@
 #include <cstdlib>
 #include <utility>
 
-#include "pmi/loopback_peer.hpp"
+#include "pmi/pmix_repairs.hpp"
 #include "pmi/pmix_state.hpp"
-#include "pmi/repeated_ranks.hpp"
 
 namespace ductile::pmi {
 namespace {
@@ -82,15 +81,16 @@ pmix_status_t on_abort(const pmix_proc_t* process, void* /*object*/, int code, c
 
 }  // namespace
 
-PmixServer::PmixServer(const std::string& node, const std::string& temporary_folder, Wake wake, Fetch fetch)
+PmixServer::PmixServer(const std::string& node, const std::string& temporary_folder, Wake wake, Fetch fetch,
+                       OnError on_error)
     : state_(PmixState::instance()) {
     state_.wake = std::move(wake);
     state_.fetch = std::move(fetch);
+    state_.on_error = std::move(on_error);
     state_.module = {
         .client_connected = on_connected, .client_finalized = on_finalized, .abort = on_abort, .fence_nb = on_fence};
     add_dynamic_functions(state_.module);
-    admit_only_this_user();
-    void_repeated_ranks();
+    repair_libpmix();
     // The shared-memory stores would make files for each world, and keep some of them until the server ends.
     ::setenv("PMIX_MCA_gds", "hash", 1);
     // MPI_Comm_disconnect is a fence, which the library would keep to itself when all its ranks are on this node.
@@ -105,8 +105,6 @@ PmixServer::PmixServer(const std::string& node, const std::string& temporary_fol
     info.add_text(PMIX_SYSTEM_TMPDIR, temporary_folder);
     check(PMIx_server_init(&state_.module, info.data(), info.size()), "start a server");
 }
-
-void PmixServer::on_error(OnError handle) { state_.on_error = std::move(handle); }
 
 void PmixServer::deliver() {
     std::unique_lock lock(state_.mutex);

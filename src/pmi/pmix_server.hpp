@@ -23,14 +23,14 @@ public:
     using Fetch = std::function<void(const Outside::Participant& target, OnFetched done)>;
     using OnExported = std::function<void(const std::optional<std::string>& data)>;
 
+    /// Is told, within `deliver`, of an exception that a world's host has thrown.
+    using OnError = std::function<void(const std::string& world, const std::string& cause)>;
+
     /// Throws Error.
-    PmixServer(const std::string& node, const std::string& temporary_folder, Wake wake, Fetch fetch);
+    PmixServer(const std::string& node, const std::string& temporary_folder, Wake wake, Fetch fetch, OnError on_error);
 
     /// Passes what ranks have said on to their worlds' hosts. All that a rank said before it exited is among it.
     void deliver();
-    /// Is told, within `deliver`, of an exception that a world's host has thrown.
-    using OnError = std::function<void(const std::string& world, const std::string& cause)>;
-    void on_error(OnError handle);
 
     /// Gives what a local rank has put for the ranks of other nodes.
     void export_rank(const std::string& world, int rank, const OnExported& done);

@@ -8,7 +8,7 @@
 
 #include "base/descriptor.hpp"
 #include "base/error.hpp"
-#include "pmi/loopback_peer.hpp"
+#include "pmi/pmix_repairs.hpp"
 
 namespace ductile::pmi {
 namespace {
@@ -85,6 +85,13 @@ TEST(Pmi1Engine, DescribesTheWorld) {
     EXPECT_EQ(server.ask(1, "cmd=finalize"), "cmd=finalize_ack\n");
     EXPECT_EQ(server.ask(0, "cmd=abort exitcode=-3 error_msg=why"), "");
     EXPECT_EQ(server.log, "began 1;finalized 1;aborted with -3;");
+}
+
+TEST(PmixRepairs, SendIsReplacedOnlyBeforeTheReleasesThatAreRight) {
+    for (const char* old : {"OpenPMIx 4.2.2rc2 (PMIx Standard: 4.2, Stable ABI: 0.0)", "OpenPMIx 5.0.7", "unknown"})
+        EXPECT_TRUE(frees_lost_client_twice(old)) << old;
+    for (const char* right : {"OpenPMIx 5.0.8 (PMIx Standard: 5.1)", "OpenPMIx 5.0.11", "OpenPMIx 6.0.0rc1"})
+        EXPECT_FALSE(frees_lost_client_twice(right)) << right;
 }
 
 TEST(Pmi1Engine, RefusesVersionTwo) {
