@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <csignal>
 
+#include "io/child.hpp"
 #include "io/contact.hpp"
 #include "io/descriptors.hpp"
 #include "io/pool_folder.hpp"
@@ -28,23 +28,6 @@ batch::Setting find_setting(const CoordinatorOptions& options, const std::string
     }
     return setting;
 }
-
-class AllocationRoute : public LaunchRoute {
-public:
-    explicit AllocationRoute(const BatchSite& site) : site_(site) {}
-
-    std::string name() const override { return site_.enclosing->launch(site_.allocation.hosts.front(), {}).front(); }
-    bool reaches(const Host& host) const override {
-        return host.user.empty() && std::ranges::count(site_.allocation.hosts, host.name, &Host::name) > 0;
-    }
-    bool forwards_input() const override { return false; }
-    io::ChildSpec wrap(const Host& host, const std::vector<std::string>& command) const override {
-        return {.command = site_.enclosing->launch(host, command), .death_signal = SIGTERM};
-    }
-
-private:
-    const BatchSite& site_;
-};
 
 }  // namespace
 
@@ -92,10 +75,6 @@ core::PoolSettings BatchSite::complete(core::PoolSettings settings) const {
                      [](const auto& name) { return !io::is_this_host(name); });
     }
     return settings;
-}
-
-std::unique_ptr<LaunchRoute> BatchSite::make_route() const {
-    return enclosing ? std::make_unique<AllocationRoute>(*this) : nullptr;
 }
 
 }  // namespace ductile::daemon

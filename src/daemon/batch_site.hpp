@@ -7,7 +7,6 @@
 
 #include "batch/scheduler.hpp"
 #include "daemon/daemon.hpp"
-#include "daemon/launch_route.hpp"
 
 namespace ductile::daemon {
 
@@ -18,8 +17,6 @@ struct BatchSite {
 
     /// Fills in what was found at the site.
     core::PoolSettings complete(core::PoolSettings settings) const;
-    /// Reaches the hosts of the allocation, by its scheduler's own tool. Null outside one. It refers to this object.
-    std::unique_ptr<LaunchRoute> make_route() const;
     /// Whether helper jobs go to the scheduler that runs this process.
     bool submits_to_enclosing() const;
 

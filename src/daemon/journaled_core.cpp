@@ -5,20 +5,16 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "core/state/checkpoint_codec.hpp"
 #include "daemon/queue_shell.hpp"
-#include "io/session_messages.hpp"
 #include "model/pool_state.hpp"
-#include "protocol/node_messages.hpp"
 #include "protocol/shell_messages.hpp"
-#include "protocol/stream_messages.hpp"
 
 namespace ductile::daemon {
 namespace {
 
 /// A successor reads this much in well under a second.
 constexpr size_t usual_journal_bytes = size_t{1} << 20;
-/// One reader that has stopped must not make an agent keep all that other jobs print.
-constexpr uint64_t most_withheld_bytes = uint64_t{32} << 20;
 constexpr Duration between_compactions = std::chrono::milliseconds(100);
 constexpr Duration between_warnings = std::chrono::hours(1);
 
@@ -26,22 +22,6 @@ enum class Step { start, receive, link_closed, tick, open_session, forget_sessio
 constexpr auto enum_names(Step /*tag*/) {
     return std::array{"start", "receive", "link_closed", "tick", "open_session", "forget_session"};
 }
-
-struct KeptPacket {
-    std::string kind;
-    std::string body;
-    DUCTILE_RECORD("packet", kind, body)
-};
-
-struct KeptSession {
-    std::string token;
-    bool is_agent = false;
-    bool is_closing = false;
-    uint64_t received = 0;
-    uint64_t confirmed = 0;
-    std::vector<KeptPacket> unconfirmed;
-    DUCTILE_RECORD("session", token, is_agent, is_closing, received, confirmed, unconfirmed)
-};
 
 uint64_t digest_of(const core::Actions& actions) {
     uint64_t digest = 0;
@@ -61,11 +41,12 @@ struct JournaledCore::Entry {
     Time time{};
     LinkId link = 0;
     std::string kind;
-    std::string text;  ///< A packet's body, a cause, or a token.
+    std::string text;  ///< The body of a message's head, a cause, or a token.
+    uint64_t payload_size = 0;
     Duration wall_time{};
     int64_t events = 0;   ///< In the event log before this.
     uint64_t digest = 0;  ///< Of what the logic did. A successor that does otherwise must not go on.
-    DUCTILE_RECORD("entry", step, time, link, kind, text, wall_time, events, digest)
+    DUCTILE_RECORD("entry", step, time, link, kind, text, payload_size, wall_time, events, digest)
 };
 
 struct JournaledCore::Checkpoint {
@@ -74,9 +55,8 @@ struct JournaledCore::Checkpoint {
     Duration wall_time{};
     LinkId next_link = 0;
     int64_t events = 0;
-    std::map<LinkId, KeptSession> sessions;
-    std::vector<KeptPacket> open_orders;
-    DUCTILE_RECORD("checkpoint", logic, time, wall_time, next_link, events, sessions, open_orders)
+    Sessions::Saved sessions;
+    std::vector<SavedPacket> open_orders;
 };
 
 Duration time_since_1970() {
@@ -111,11 +91,7 @@ JournaledCore::JournaledCore(io::PoolFolder pool, const JournalContents& journal
 core::Actions JournaledCore::start(Time now) { return enter({.step = Step::start, .time = now}); }
 
 core::Actions JournaledCore::receive(LinkId from, const Packet& packet, Time now) {
-    Entry entry{.step = Step::receive, .time = now, .link = from, .kind = packet.kind()};
-    std::optional<Output> output = packet.as<Output>();
-    if (output) output->text.clear();
-    entry.text = output ? Packet(*output).body() : packet.body();
-    return enter(std::move(entry), output ? &packet : nullptr);
+    return enter({Step::receive, now, from, packet.kind(), head_of(packet).body(), payload_size(packet)}, &packet);
 }
 
 core::Actions JournaledCore::link_closed(LinkId link, const std::string& cause, Time now) {
@@ -129,25 +105,15 @@ void JournaledCore::open_session(LinkId link, const std::string& token) {
 }
 
 void JournaledCore::forget_session(LinkId link) {
-    if (sessions_.contains(link)) enter({.step = Step::forget_session, .time = time_, .link = link});
+    if (sessions_.at(link) != nullptr) enter({.step = Step::forget_session, .time = time_, .link = link});
 }
 
-Session* JournaledCore::session(LinkId link) {
-    const auto found = sessions_.find(link);
-    return found == sessions_.end() ? nullptr : &found->second;
-}
-
-std::optional<LinkId> JournaledCore::find_session(const std::string& token) const {
-    const auto found = std::ranges::find_if(sessions_, [&](const auto& entry) { return entry.second.token == token; });
-    return found == sessions_.end() ? std::nullopt : std::optional(found->first);
-}
-
-core::Actions JournaledCore::enter(Entry entry, const Packet* output) {
+core::Actions JournaledCore::enter(Entry entry, const Packet* whole) {
     // Time that is not the logic's must not be taken for time that it has seen.
     const bool is_timed = entry.step != Step::open_session && entry.step != Step::forget_session;
     entry.wall_time = is_timed ? time_since_1970() : wall_time_;
     entry.events = log_.count();
-    core::Actions actions = apply(entry, output);
+    core::Actions actions = apply(entry, whole);
     const bool keeps_journal = !charter_.options.settings.is_private;
     if (keeps_journal) {
         entry.digest = digest_of(actions);
@@ -156,28 +122,23 @@ core::Actions JournaledCore::enter(Entry entry, const Packet* output) {
     write_events(actions, entry.events);
     tend_log();
     if (keeps_journal) compact_journal();
-    for (core::Action& action : actions) {
-        if (output != nullptr && action.packet.is<Output>()) action.packet = *output;
-    }
     return actions;
 }
 
-core::Actions JournaledCore::apply(const Entry& entry, const Packet* output) {
+core::Actions JournaledCore::apply(const Entry& entry, const Packet* whole) {
     core::Actions actions;
     if (entry.step == Step::start) actions = logic_.start(entry.time);
     if (entry.step == Step::tick) actions = logic_.tick(entry.time);
-    if (entry.step == Step::open_session) sessions_[entry.link].token = entry.text;
-    if (entry.step == Step::forget_session) end_session(entry.link);
-    if (entry.step == Step::link_closed) {
-        end_session(entry.link);
-        actions = logic_.link_closed(entry.link, entry.text, entry.time);
-    }
+    if (entry.step == Step::open_session) sessions_.open(entry.link, entry.text);
+    if (entry.step == Step::forget_session || entry.step == Step::link_closed) sessions_.end(entry.link);
+    if (entry.step == Step::link_closed) actions = logic_.link_closed(entry.link, entry.text, entry.time);
     if (entry.step == Step::receive) {
-        const Packet packet(entry.kind, entry.text);
-        actions = logic_.receive(entry.link, packet, entry.time);
-        if (Session* from = session(entry.link); from != nullptr && ++from->received == 1) {
-            from->is_agent = packet.is<AgentHello>();
-        }
+        const Packet head(entry.kind, entry.text);
+        actions = logic_.receive(entry.link, head, entry.time);
+        const bool is_replay = whole == nullptr;
+        std::shared_ptr<Payload> payload;
+        if (entry.payload_size > 0) payload = std::make_shared<Payload>(Payload{is_replay ? head : *whole, is_replay});
+        sessions_.note_received(entry.link, head, std::move(payload), journal_ || is_replay);
         if (entry.link == shell_link) {
             const auto is_answered = [&](const Packet& order) { return failure_of(order, "")->kind() == entry.kind; };
             const auto order = std::ranges::find_if(open_orders_, is_answered);
@@ -187,46 +148,11 @@ core::Actions JournaledCore::apply(const Entry& entry, const Packet* output) {
     time_ = entry.time;
     wall_time_ = entry.wall_time;
     next_link_ = std::max(next_link_, entry.link + 1);
-    note_sent(actions, session(entry.link), output);
-    return actions;
-}
-
-void JournaledCore::end_session(LinkId link) {
-    auto ended = sessions_.extract(link);
-    if (!ended) return;
-    owes_checkpoint_ = owes_checkpoint_ || ended.mapped().withheld_bytes() > 0;
-    ended.mapped().give_up_text();
-}
-
-void JournaledCore::note_sent(const core::Actions& actions, Session* from, const Packet* output) {
-    for (const core::Action& action : actions) {
-        std::shared_ptr<Session::Outgoing> shared;
-        if (action.packet.is<Output>() && from != nullptr) {
-            shared = std::make_shared<Session::Outgoing>(
-                Session::Outgoing{output != nullptr ? *output : action.packet, output == nullptr});
-            // Without a journal there is no successor to send it to.
-            if (journal_ || output == nullptr)
-                from->relayed.push_back({from->received - 1, from->relayed_bytes, shared});
-            from->relayed_bytes += shared->packet.body().size();
-            owes_checkpoint_ = owes_checkpoint_ || from->withheld_bytes() > most_withheld_bytes;
-        }
-        for (const LinkId link : action.to) {
-            if (Session* to = session(link); to != nullptr && !to->is_closing) {
-                if (!shared) shared = std::make_shared<Session::Outgoing>(Session::Outgoing{action.packet});
-                to->unconfirmed.push_back(shared);
-            }
-            if (link != shell_link) continue;
-            if (failure_of(action.packet, "")) open_orders_.push_back(action.packet);
-            const auto unwanted = action.packet.as<Disconnect>();
-            Session* ended = unwanted ? session(unwanted->link) : nullptr;
-            if (ended == nullptr) continue;
-            ended->is_closing = true;
-            // A reader that is far behind may stay so for hours, and its job's agents need not.
-            size_t unread = 0;
-            for (const auto& sent : ended->unconfirmed) unread += sent->packet.body().size();
-            owes_checkpoint_ = owes_checkpoint_ || unread > 2 * io::bytes_per_receipt;
-        }
+    sessions_.note_sent(actions, logic_.state());
+    for (const auto& [links, packet] : actions) {
+        if (links.front() == shell_link && failure_of(packet, "")) open_orders_.push_back(packet);
     }
+    return actions;
 }
 
 void JournaledCore::write_journal(const Entry& entry) {
@@ -279,44 +205,33 @@ void JournaledCore::note_log_failure(const std::string& cause) {
 
 void JournaledCore::compact_journal() {
     const size_t slack = std::min(usual_journal_bytes, static_cast<size_t>(charter_.options.log_limit));
-    if (journal_ && !owes_checkpoint_ && journal_->size() < 2 * journal_->checkpoint_size() + slack) return;
+    if (journal_ && !sessions_.needs_saving() && journal_->size() < 2 * journal_->checkpoint_size() + slack) return;
     if (logic_.state().stopped || time_ < next_compaction_) return;
     next_compaction_ = time_ + between_compactions;
-    if (std::ranges::any_of(sessions_, [](const auto& entry) { return entry.second.awaits_text(); })) return;
+    std::optional<Sessions::Saved> sessions = sessions_.save();
+    if (!sessions) return;
 
-    Checkpoint checkpoint{logic_.checkpoint(), time_, wall_time_, next_link_, log_.count()};
-    for (const Packet& order : open_orders_) checkpoint.open_orders.push_back({order.kind(), order.body()});
-    for (const auto& [link, live] : sessions_) {
-        KeptSession& kept = checkpoint.sessions[link];
-        kept = {live.token, live.is_agent, live.is_closing, live.received, live.confirmed};
-        for (const auto& sent : live.unconfirmed)
-            kept.unconfirmed.push_back({sent->packet.kind(), sent->packet.body()});
-    }
+    Checkpoint checkpoint{logic_.checkpoint(), time_, wall_time_, next_link_, log_.count(), std::move(*sessions)};
+    for (const Packet& order : open_orders_) checkpoint.open_orders.emplace_back(order.kind(), order.body());
+    std::string bytes;
+    core::checkpoint::save(bytes, checkpoint);
     try {
-        journal_.emplace(pool_, charter_, checkpoint);
+        journal_.emplace(pool_, charter_, Packet("checkpoint", std::move(bytes)));
     } catch (const Error& error) {
         give_up_journal(error.what());
     }
-    owes_checkpoint_ = false;
-    for (auto& [link, live] : sessions_) live.relayed.clear();
 }
 
 void JournaledCore::restore(const Packet& packet) {
-    const std::optional<Checkpoint> checkpoint = packet.as<Checkpoint>();
-    if (!checkpoint) binary::throw_garbled();
-    logic_.restore(checkpoint->logic);
-    time_ = checkpoint->time;
-    wall_time_ = checkpoint->wall_time;
-    next_link_ = checkpoint->next_link;
-    log_.expect(checkpoint->events);
-    for (const auto& [kind, body] : checkpoint->open_orders) open_orders_.emplace_back(kind, body);
-    for (const auto& [link, kept] : checkpoint->sessions) {
-        Session& live = sessions_[link];
-        live = {kept.token, kept.is_agent, kept.is_closing, kept.received, kept.confirmed};
-        for (const auto& [kind, body] : kept.unconfirmed) {
-            live.unconfirmed.push_back(std::make_shared<Session::Outgoing>(Session::Outgoing{Packet(kind, body)}));
-        }
-    }
+    std::string_view bytes = packet.body();
+    const auto checkpoint = core::checkpoint::load<Checkpoint>(bytes);
+    logic_.restore(checkpoint.logic);
+    time_ = checkpoint.time;
+    wall_time_ = checkpoint.wall_time;
+    next_link_ = checkpoint.next_link;
+    log_.expect(checkpoint.events);
+    for (const auto& [kind, body] : checkpoint.open_orders) open_orders_.emplace_back(kind, body);
+    sessions_.restore(checkpoint.sessions);
 }
 
 }  // namespace ductile::daemon

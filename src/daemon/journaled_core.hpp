@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -9,7 +8,7 @@
 #include "core/coordinator.hpp"
 #include "daemon/journal.hpp"
 #include "daemon/pool_log.hpp"
-#include "daemon/session.hpp"
+#include "daemon/sessions.hpp"
 
 namespace ductile::daemon {
 
@@ -29,7 +28,8 @@ public:
     /// Takes up a pool, and adds to its event log what is missing there. Throws Error.
     JournaledCore(io::PoolFolder pool, const JournalContents& journal, OnTrouble on_trouble);
 
-    /// As core::Coordinator's. The events among the actions have been written.
+    /// As core::Coordinator's. The events among the actions have been written, and what is for a session is in its
+    /// queue.
     core::Actions start(Time now);
     core::Actions receive(LinkId from, const Packet& packet, Time now);
     core::Actions link_closed(LinkId link, const std::string& cause, Time now);
@@ -39,9 +39,7 @@ public:
     LinkId new_link() { return next_link_++; }
     void open_session(LinkId link, const std::string& token);
     void forget_session(LinkId link);
-    Session* session(LinkId link);
-    std::optional<LinkId> find_session(const std::string& token) const;
-    const std::map<LinkId, Session>& sessions() const { return sessions_; }
+    Sessions& sessions() { return sessions_; }
 
     /// Of the last entry: the logic's time, and the time since 1970.
     Time time() const { return time_; }
@@ -53,11 +51,9 @@ private:
     struct Entry;
     struct Checkpoint;
 
-    /// `output` is the whole packet, where the entry has it without its text.
-    core::Actions enter(Entry entry, const Packet* output = nullptr);
-    core::Actions apply(const Entry& entry, const Packet* output = nullptr);
-    void end_session(LinkId link);
-    void note_sent(const core::Actions& actions, Session* from, const Packet* output);
+    /// `whole` is the message of which the entry has the head.
+    core::Actions enter(Entry entry, const Packet* whole = nullptr);
+    core::Actions apply(const Entry& entry, const Packet* whole = nullptr);
     void write_journal(const Entry& entry);
     void write_events(const core::Actions& actions, int64_t first);
     void tend_log();
@@ -75,12 +71,11 @@ private:
     std::optional<JournalWriter> journal_;
     Time next_warning_{};
     Time next_compaction_{};
-    bool owes_checkpoint_ = false;  ///< Output that its sender cannot keep any longer is in no book.
 
     Time time_{};
     Duration wall_time_{};
     LinkId next_link_;
-    std::map<LinkId, Session> sessions_;
+    Sessions sessions_;
     std::vector<Packet> open_orders_;
 };
 

@@ -1,8 +1,11 @@
 #include "daemon/launcher.hpp"
 
+#include <algorithm>
 #include <csignal>
 
 #include "daemon/log_files.hpp"
+#include "io/contact.hpp"
+#include "io/shell.hpp"
 
 namespace ductile::daemon {
 namespace {
@@ -12,26 +15,44 @@ constexpr Duration grace = std::chrono::seconds(2);
 /// For an agent to end its ranks and remove their files.
 constexpr Duration clean_up_time = std::chrono::seconds(5);
 
+std::string file_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
+
 }  // namespace
 
-Launcher::Launcher(io::EventLoop& loop, Entrance& entrance, LaunchRoutes routes, std::string remote_program,
-                   bool outlive, OnEnded on_ended)
+io::ChildSpec over_ssh(std::vector<std::string> ssh, const Host& host, const std::vector<std::string>& command) {
+    // ssh keeps the first value of an option, so the user's own win. A terminal would echo the key.
+    if (file_name(ssh.front()) == "ssh")
+        ssh.insert(ssh.end(), {"-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout=10"});
+    if (!host.user.empty()) ssh.insert(ssh.end(), {"-l", host.user});
+    // Only where it is needed, since many stand-ins for ssh take their first argument for the host.
+    if (host.name.starts_with('-')) ssh.emplace_back("--");
+    ssh.insert(ssh.end(), {host.name, "exec " + io::shell_join(command)});
+
+    // The coordinator has no terminal to prompt on; this also rules out a dialog.
+    std::vector<std::string> environment = io::current_environment();
+    std::erase_if(environment, [](const std::string& entry) { return entry.starts_with("SSH_ASKPASS_REQUIRE="); });
+    environment.emplace_back("SSH_ASKPASS_REQUIRE=never");
+    return {.command = std::move(ssh), .environment = std::move(environment), .death_signal = SIGTERM};
+}
+
+Launcher::Launcher(io::EventLoop& loop, Entrance& entrance, const BatchSite& site, const CoordinatorOptions& options,
+                   OnEnded on_ended)
     : loop_(loop),
       entrance_(entrance),
-      routes_(std::move(routes)),
-      remote_program_(remote_program.empty() ? program_ : std::move(remote_program)),
-      outlive_(outlive),
-      on_ended_(std::move(on_ended)) {}
+      site_(site),
+      options_(options),
+      ssh_(io::shell_split(options.ssh)),
+      on_ended_(std::move(on_ended)) {
+    if (ssh_.empty()) ssh_.emplace_back("ssh");
+}
 
 void Launcher::launch(const LaunchAgent& request) {
     const std::string& ticket = request.ticket;
     Launch& launch = launches_[ticket];
     launch.host = request.host.name;
     try {
-        const LaunchRoute* route = route_to(request.host);
-        launch.runner = route != nullptr ? route->name() : "its agent";
-        io::CommandSpec command = command_for(request, route);
-        if (outlive_) command.child.death_signal = 0;
+        io::CommandSpec command = command_for(request, launch.runner);
+        if (!options_.settings.is_private) command.child.death_signal = 0;
         launch.command = std::make_unique<io::Command>(loop_, std::move(command),
                                                        [this, ticket](const auto& result) { finish(ticket, result); });
     } catch (const Error& error) {
@@ -39,33 +60,28 @@ void Launcher::launch(const LaunchAgent& request) {
     }
 }
 
-const LaunchRoute* Launcher::route_to(const Host& host) const {
-    if (host.user.empty() && io::is_this_host(host.name)) return nullptr;
-    for (const auto& route : routes_) {
-        if (route->reaches(host)) return route.get();
-    }
-    throw Error("there is no way to start an agent on " + host.name);
-}
-
-io::CommandSpec Launcher::command_for(const LaunchAgent& request, const LaunchRoute* route) {
+io::CommandSpec Launcher::command_for(const LaunchAgent& request, std::string& runner) {
+    const Host& host = request.host;
     // With '=', a value that starts with a dash is not taken for an option.
-    std::vector<std::string> agent{route != nullptr ? remote_program_ : program_, "agent",
-                                   "--name=" + request.host.name, "--ticket=" + request.ticket};
-    if (request.host.slots > 0) agent.push_back("--slots=" + std::to_string(request.host.slots));
-    const std::string folder_option = "--pool-folder=" + entrance_.folder().path();
-    if (route == nullptr) {
-        agent.push_back(folder_option);
-        return {.child = {.command = std::move(agent)}};
-    }
+    std::vector<std::string> agent{program_, "agent", "--name=" + host.name, "--ticket=" + request.ticket};
+    if (host.slots > 0) agent.push_back("--slots=" + std::to_string(host.slots));
+    agent.push_back("--pool-folder=" + entrance_.folder().path());
+    runner = "its agent";
+    if (host.user.empty() && io::is_this_host(host.name)) return {.child = {.command = std::move(agent)}};
 
     const io::Contact& contact = entrance_.open_port();
-    if (!route->forwards_input()) {
-        agent.push_back(folder_option);
-        return {.child = route->wrap(request.host, agent)};
+    if (!options_.remote_program.empty()) agent.front() = options_.remote_program;
+    if (site_.enclosing && host.user.empty() &&
+        std::ranges::count(site_.allocation.hosts, host.name, &Host::name) > 0) {
+        std::vector<std::string> command = site_.enclosing->launch(host, agent);
+        runner = command.front();
+        return {.child = {.command = std::move(command), .death_signal = SIGTERM}};
     }
-    agent.emplace_back("--key-file=-");
+    // ssh forwards our standard input, so the key travels that way and the host needs no view of the pool's folder.
+    agent.back() = "--key-file=-";
     for (const std::string& address : contact.addresses) agent.push_back("--address=" + address);
-    return {.child = route->wrap(request.host, agent), .input = contact.key + "\n"};
+    runner = file_name(ssh_.front());
+    return {.child = over_ssh(ssh_, host, agent), .input = contact.key + "\n"};
 }
 
 void Launcher::abandon(const std::string& ticket) {

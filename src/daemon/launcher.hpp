@@ -5,21 +5,25 @@
 #include <memory>
 #include <string>
 
+#include "daemon/batch_site.hpp"
 #include "daemon/entrance.hpp"
-#include "daemon/launch_route.hpp"
 #include "io/command.hpp"
 #include "protocol/shell_messages.hpp"
 
 namespace ductile::daemon {
 
-/// Runs the commands that start agents, all at the same time: on this host directly, on others by a route.
+/// What to run here so that `command` runs on the host, word for word. `ssh` takes a host and a line for its shell.
+io::ChildSpec over_ssh(std::vector<std::string> ssh, const Host& host, const std::vector<std::string>& command);
+
+/// Runs the commands that start agents, all at the same time: on this host directly, on those of the batch job
+/// around it by that scheduler's own tool, and on all others by ssh.
 class Launcher {
 public:
     using OnEnded = std::function<void(const LaunchEnded&)>;
 
-    /// `remote_program` is the path of `ductile` on other hosts. `on_ended` is called from the loop, once a launch.
-    /// With `outlive`, the commands go on when this process dies, so that their agents can wait for its successor.
-    Launcher(io::EventLoop& loop, Entrance& entrance, LaunchRoutes routes, std::string remote_program, bool outlive,
+    /// `on_ended` is called from the loop, once a launch. In a shared pool the commands go on when this process dies,
+    /// so that their agents can wait for its successor. Throws InputError.
+    Launcher(io::EventLoop& loop, Entrance& entrance, const BatchSite& site, const CoordinatorOptions& options,
              OnEnded on_ended);
 
     void launch(const LaunchAgent& request);
@@ -35,25 +39,23 @@ public:
 private:
     struct Launch {
         std::string host;
-        std::string runner;  ///< For messages: the route's name, or "its agent".
+        std::string runner;  ///< For messages: "ssh", "srun" or "its agent".
         std::unique_ptr<io::Command> command;
         bool joined = false;
         bool abandoned = false;
         io::Watch timer;
     };
 
-    /// Null for this host.
-    const LaunchRoute* route_to(const Host& host) const;
-    io::CommandSpec command_for(const LaunchAgent& request, const LaunchRoute* route);
+    io::CommandSpec command_for(const LaunchAgent& request, std::string& runner);
     void finish(const std::string& ticket, const io::CommandResult& result);
     void end(const std::string& ticket, const std::string& cause);
 
     io::EventLoop& loop_;
     Entrance& entrance_;
-    LaunchRoutes routes_;
+    const BatchSite& site_;
+    const CoordinatorOptions& options_;
+    std::vector<std::string> ssh_;
     std::string program_ = io::current_executable();
-    std::string remote_program_;
-    bool outlive_;
     OnEnded on_ended_;
     std::map<std::string, Launch> launches_;  ///< By ticket.
 };

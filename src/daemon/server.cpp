@@ -6,18 +6,13 @@
 #include "daemon/log_files.hpp"
 #include "model/log_events.hpp"
 #include "protocol/command_messages.hpp"
-#include "protocol/node_messages.hpp"
 
 namespace ductile::daemon {
 namespace {
 
-constexpr Duration first_message_timeout = std::chrono::seconds(15);
-/// For a dismissed agent to take its last message.
-constexpr Duration farewell_timeout = std::chrono::seconds(5);
-/// `ductile run` may be suspended, or its output in a pager, with the job's last lines still on their way.
-constexpr Duration reader_timeout = std::chrono::hours(24);
 /// For those who have yet to return to a successor, when its pool stops.
 constexpr Duration last_call_time = std::chrono::seconds(2);
+constexpr Duration longest_journal_pause = std::chrono::seconds(10);
 constexpr Duration longest_thaw = std::chrono::minutes(1);
 constexpr int watches_per_timeout = 10;
 constexpr Duration longest_watch_interval = std::chrono::seconds(1);
@@ -34,13 +29,6 @@ CoordinatorOptions complete(CoordinatorOptions options, const BatchSite& site) {
     return options;
 }
 
-LaunchRoutes make_routes(const CoordinatorOptions& options, const BatchSite& site) {
-    LaunchRoutes routes;
-    if (auto route = site.make_route()) routes.push_back(std::move(route));
-    routes.push_back(make_ssh_route(options.ssh));
-    return routes;
-}
-
 }  // namespace
 
 Server::Server(io::EventLoop& loop, Descriptor lock, const CoordinatorOptions& options,
@@ -50,16 +38,17 @@ Server::Server(io::EventLoop& loop, Descriptor lock, const CoordinatorOptions& o
       options_(journal ? options : complete(options, site_)),
       entrance_(loop, io::PoolFolder::named(options.settings.name), std::move(lock),
                 or_variable(options.listen, "DUCTILE_LISTEN"), journal ? journal->charter.key : "",
-                {.on_connection = [this](auto connection) { admit(std::move(connection)); },
+                {.on_connection = [this](auto connection) { links_.admit(std::move(connection)); },
                  .on_refused = [this](const auto& peer, const auto& cause) { refuse(peer, cause); }}),
-      launcher_(loop, entrance_, make_routes(options_, site_), options.remote_program, !options.settings.is_private,
+      launcher_(loop, entrance_, site_, options_,
                 [this](const LaunchEnded& ended) {
                     report(ended);
                     exit_when_idle();
                 }),
       queue_(loop, entrance_, site_, options, [this](const Packet& answer) { report(answer); }),
-      core_(open_core(journal)),
       watch_interval_(std::min(options.settings.silence_timeout / watches_per_timeout, longest_watch_interval)),
+      links_(loop, *this, core_, launcher_, options_, watch_interval_),
+      core_(open_core(journal)),
       clock_(journal ? core_.time() : monotonic_now(), watch_interval_) {
     if (journal) {
         // Only now: until here, the refusals of this host have renewed the nodes' leases.
@@ -68,11 +57,21 @@ Server::Server(io::EventLoop& loop, Descriptor lock, const CoordinatorOptions& o
     } else {
         carry_out(core_.start(now()));
     }
-    watch_silence();
+    keep_watch();
+}
+
+void Server::take_up() {
+    links_.take_up();
+    for (const auto& [name, node] : core_.logic().state().nodes) former_nodes_.insert(name);
+    report(PoolResumed{.absence = std::max(time_since_1970() - core_.wall_time(), Duration()), .restarted = true});
+    queue_.take_up(std::vector(core_.open_orders()));
 }
 
 JournaledCore Server::open_core(const std::optional<JournalContents>& journal) {
-    const auto on_trouble = [this](const std::string& text) { warn(text); };
+    const auto on_trouble = [this](const std::string& text) {
+        log_message(text);
+        links_.warn_commands(text);
+    };
     Charter charter{.options = options_, .host = io::host_name()};
     // A job in a batch job is resized from the login node.
     if (!journal && (!options_.settings.is_private || !options_.listen.empty() || site_.enclosing)) {
@@ -89,7 +88,7 @@ Time Server::now() {
     const Time time = clock_.now();
     if (const Duration absence = clock_.take_absence(); absence > Duration()) {
         // The nodes may have been frozen too, and a scheduler thaws one after another.
-        lease_grace_ = std::max(lease_grace_, options_.settings.silence_timeout + std::min(absence, longest_thaw));
+        links_.extend_grace(std::min(absence, longest_thaw));
         absence_report_ = loop_.after({}, [this, absence] { report(PoolResumed{.absence = absence}); });
     }
     return time;
@@ -100,76 +99,16 @@ void Server::stop_pool() {
     if (!exiting_) carry_out(core_.receive(core_.new_link(), StopPool{.force = true}, now()));
 }
 
-void Server::admit(std::unique_ptr<io::Connection> connection) {
-    const LinkId id = core_.new_link();
-    Link& link = links_[id];
-    link.connection = std::move(connection);
-    listen_to(id);
-    link.expiry = loop_.after(first_message_timeout, [this, id] {
-        reject(id, "it said nothing within " + format_duration(first_message_timeout) + " of its greeting");
-    });
+core::Actions Server::take(LinkId link, const Packet& packet) {
+    has_had_a_job_ = has_had_a_job_ || packet.is<Submit>();
+    if (!packet.is<AwaitReturn>()) return core_.receive(link, packet, now());
+    awaiting_return_.push_back(link);
+    return {};
 }
 
-void Server::listen_to(LinkId id) {
-    const auto on_closed = [this, id](const std::string& cause) {
-        Link& link = links_.at(id);
-        if (link.ticket && link.silence >= options_.settings.silence_timeout) {
-            // Its fence has killed it, and its ranks have the signal. They get a moment to die.
-            link.expiry = loop_.after(watch_interval_, [this, id] { drop(id, describe_silence()); });
-            return;
-        }
-        if (!link.has_spoken && !link.pulse && cause != io::closed_by_peer) refuse(link.connection->peer(), cause);
-        drop(id, cause);
-    };
-    links_.at(id).connection->start([this, id](const Packet& packet) { receive(id, packet); }, on_closed);
-}
-
-void Server::receive(LinkId id, const Packet& packet) {
-    core::Actions actions;
-    try {
-        if (receive_for_session(id, packet)) return;
-        if (packet.is<AwaitReturn>()) {
-            awaiting_return_.push_back(id);
-        } else {
-            actions = core_.receive(id, packet, now());
-        }
-    } catch (const Error& error) {
-        return reject(id, error.what());
-    }
-    Link& link = links_.at(id);
-    if (!std::exchange(link.has_spoken, true)) {
-        link.expiry.cancel();
-        if (const auto hello = packet.as<AgentHello>()) {
-            link.ticket = hello->ticket;
-            link.silence = -io::return_allowance;  // It has yet to dial in for its beats.
-            launcher_.note_joined(hello->ticket);
-        }
-        has_had_a_job_ = has_had_a_job_ || packet.is<Submit>();
-    }
-    carry_out(actions);
+void Server::links_changed() {
     review_return();
-}
-
-void Server::drop(LinkId id, const std::string& cause) {
-    const Session* session = core_.session(id);
-    const bool is_known = links_.at(id).has_spoken && (session == nullptr || !session->is_closing);
-    // The journal must not have the one without the other.
-    const core::Actions actions = is_known ? core_.link_closed(id, cause, now()) : core::Actions();
-    forget(id);
-    carry_out(actions);
-}
-
-void Server::forget(LinkId id) {
-    if (const auto& ticket = links_.at(id).ticket) launcher_.note_left(*ticket);
-    if (const auto pulse = links_.at(id).pulse_link) disconnect(*pulse);
-    links_.erase(id);
-    core_.forget_session(id);
-}
-
-void Server::reject(LinkId id, const std::string& cause) {
-    const std::string peer = links_.at(id).connection->peer();
-    drop(id, cause);
-    refuse(peer, cause);
+    exit_when_idle();
 }
 
 void Server::refuse(const std::string& peer, const std::string& cause) {
@@ -183,58 +122,24 @@ void Server::report(const Packet& packet) {
 // Nothing that this calls reaches the logic again before it returns, so actions keep their order.
 void Server::carry_out(const core::Actions& actions) {
     for (const core::Action& action : actions) {
-        std::string frame;
         for (const LinkId id : action.to) {
             if (id == shell_link) {
                 obey(action.packet);
             } else if (id != log_link) {
-                send(id, action.packet, frame);
+                links_.send(id, action.packet);
             }
         }
     }
     follow_deadline();
 }
 
-/// `frame` keeps the encoded packet for the further receivers of a broadcast.
-void Server::send(LinkId id, const Packet& packet, std::string& frame) {
-    const auto found = links_.find(id);
-    if (found == links_.end() || !found->second.connection || found->second.resend_from) return;
-    Link& link = found->second;
-    if (frame.empty()) frame = io::to_frames(packet);
-    link.connection->send_frame(frame);
-    if (packet.is<Dismiss>()) link.is_dismissed = true;
-}
-
-void Server::warn(const std::string& text) {
-    log_message(text);
-    for (const auto& [id, link] : links_) {
-        if (link.is_command() && link.connection) link.connection->send(io::Warning{text});
-    }
-}
-
 void Server::obey(const Packet& order) {
     if (const auto launch = order.as<LaunchAgent>()) return launcher_.launch(*launch);
     if (const auto abandon = order.as<AbandonLaunch>()) return launcher_.abandon(abandon->ticket);
-    if (const auto unwanted = order.as<Disconnect>()) {
-        const bool is_behind = links_.contains(unwanted->link) && links_.at(unwanted->link).resend_from;
-        return is_behind ? void() : disconnect(unwanted->link);
-    }
+    if (const auto unwanted = order.as<Disconnect>()) return links_.disconnect(unwanted->link);
     if (queue_.obey(order)) return;
     if (order.is<Exit>()) return begin_exit();
     throw Error("the coordinator cannot carry out " + order.kind());
-}
-
-void Server::disconnect(LinkId id) {
-    const auto found = links_.find(id);
-    if (found == links_.end() || !found->second.connection || std::exchange(found->second.closing, true)) return;
-    Link& link = found->second;
-    link.expiry.cancel();
-    link.connection->close(
-        [this, id] {
-            forget(id);
-            exit_when_idle();
-        },
-        link.is_command() ? reader_timeout : farewell_timeout);
 }
 
 void Server::follow_deadline() {
@@ -251,17 +156,44 @@ void Server::follow_deadline() {
     });
 }
 
+void Server::keep_watch() {
+    watch_ = loop_.after(watch_interval_, [this] {
+        keep_watch();
+        // The journal's age tells a successor whether anybody still waits.
+        const bool is_old = now() - core_.time() >= std::min(options_.patience() / 10, longest_journal_pause);
+        if (is_old && !options_.settings.is_private && !exiting_) carry_out(core_.tick(now()));
+        links_.watch_silence();
+        review_return();
+    });
+}
+
+void Server::review_return() {
+    if (awaiting_return_.empty() || links_.awaits_return(true) || exiting_) return;
+    for (const LinkId id : std::exchange(awaiting_return_, {})) {
+        if (!links_.has(id)) continue;
+        AddNodes lost;
+        for (const Host& host : options_.settings.hosts) {
+            if (former_nodes_.erase(host.name) == 1 && !core_.logic().state().nodes.contains(host.name)) {
+                lost.hosts.push_back(host);
+            }
+        }
+        if (lost.hosts.empty()) {
+            links_.send(id, Done{});
+            links_.disconnect(id);
+        } else {
+            carry_out(core_.receive(id, lost, now()));
+        }
+    }
+}
+
 void Server::begin_exit() {
-    resend_to_all();
-    const auto is_away = [](const auto& link) { return !link.second.connection; };
-    if (!last_call_ && std::ranges::any_of(links_, is_away)) {
+    if (!last_call_ && links_.awaits_return(false)) {
         last_call_ = loop_.after(last_call_time, [this] { begin_exit(); });
         return;
     }
     exiting_ = true;
     entrance_.close();
-    std::erase_if(links_, is_away);
-    for (const auto& [id, link] : links_) disconnect(id);
+    links_.disconnect_all();
     launcher_.abandon_unjoined();
     exit_when_idle();
 }

@@ -145,20 +145,4 @@ struct MemberExited {
                    calls)
 };
 
-/// One node's part of a PMI barrier or PMIx fence that spans nodes. -> FenceOut, once `parties` nodes gave that tag.
-struct FenceIn {
-    JobId job = 0;
-    std::string tag;
-    int parties = 0;
-    std::string data;
-    DUCTILE_RECORD("fence_in", job, tag, parties, data)
-};
-
-struct FenceOut {
-    JobId job = 0;
-    std::string tag;
-    std::string data;  ///< All parts, end to end, in any order.
-    DUCTILE_RECORD("fence_out", job, tag, data)
-};
-
 }  // namespace ductile

@@ -1,6 +1,9 @@
 #pragma once
 
-// Standard input and output on their way between `ductile run`, the coordinator and the agents.
+// Standard input, output and fences on their way between `ductile run`, the coordinator and the agents.
+//
+// The bytes of Output, Input and FenceData are a *payload*: the second field that they list. It goes neither to the
+// coordinator's logic nor into its journal; see daemon/sessions.hpp.
 
 #include <string>
 
@@ -16,13 +19,13 @@ struct Output {
     int rank = 0;  ///< The one that the process has, last had, or will have.
     bool is_error = false;
     std::string text;
-    DUCTILE_RECORD("output", job, node, rank, is_error, text)
+    DUCTILE_RECORD("output", job, text, node, rank, is_error)
 };
 
-/// In place of an Output that only its agent and a coordinator had, when both have died.
-struct OutputLost {
+/// In place of a message whose payload only its sender and a coordinator had, when both have died.
+struct PayloadLost {
     JobId job = 0;
-    DUCTILE_RECORD("output_lost", job)
+    DUCTILE_RECORD("payload_lost", job)
 };
 
 /// `ductile run` has written that many bytes of a node's output. An agent stops reading while too much is unconfirmed,
@@ -57,7 +60,7 @@ struct Input {
     uint64_t position = 0;
     std::string data;   ///< Empty at the end.
     std::string error;  ///< Why it cannot be given again.
-    DUCTILE_RECORD("input", job, node, member, position, data, error)
+    DUCTILE_RECORD("input", job, data, node, member, position, error)
 };
 
 /// Where rank 0 stands at its first epoch, or when it gives up that rank. The coordinator passes the latter on to the
@@ -67,6 +70,16 @@ struct InputRead {
     uint64_t position = 0;
     bool ends_prologue = false;
     DUCTILE_RECORD("input_read", job, position, ends_prologue)
+};
+
+/// One node's part of a PMI barrier or PMIx fence that spans nodes. Once `parties` nodes have given that tag, it comes
+/// back to each of them with all parts, end to end, in any order.
+struct FenceData {
+    JobId job = 0;
+    std::string tag;
+    int parties = 0;
+    std::string data;
+    DUCTILE_RECORD("fence_data", job, data, tag, parties)
 };
 
 }  // namespace ductile

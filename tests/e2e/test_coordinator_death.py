@@ -136,6 +136,82 @@ def test_output_that_dies_with_its_agent_and_the_coordinator_is_reported(ductile
     stop_pool(ductile)
 
 
+def test_input_in_flight_comes_from_its_sender_again(ductile):
+    ductile.run("pool", "start", "lab", "--hosts", "localhost:1")
+    job = ductile.start("run", "--pool", "lab", "-n", 1, "sh", "-c", "echo $PPID; cat >copy", stdin=subprocess.PIPE)
+    agent = int(job.wait_for_output(r"^(\d+)$")[0])
+    journal = ductile.home / "pools/lab/journal"
+    lines = b"".join(b"secret %d\n" % number for number in range(100000))
+    with stopped(agent):
+        job.popen.stdin.write(lines[:1000])
+        job.popen.stdin.flush()
+        wait_until(lambda: b"\x05input" in journal.read_bytes(), "its relay")
+        kill_coordinator(ductile)
+        assert b"secret" not in journal.read_bytes()
+    restart(ductile)
+    job.popen.stdin.write(lines[1000:])
+    job.popen.stdin.close()
+    job.wait()
+    assert (ductile.cwd / "copy").read_bytes() == lines
+    stop_pool(ductile)
+
+
+# Each rank puts a value over PMI-1, and prints the other's after a barrier.
+TRADER = r"""
+ask() { echo "cmd=$1" >&$PMI_FD; read -r answer <&$PMI_FD; }
+ask "init pmi_version=1 pmi_subversion=1"; ask get_my_kvsname; world=${answer##*=}
+ask "put kvsname=$world key=of$PMI_RANK value=address-$PMI_RANK"
+echo "agent $PMI_RANK $PPID"
+until [ $PMI_RANK = 0 -o -e go ]; do sleep 0.01; done
+ask barrier_in; ask "get kvsname=$world key=of$((1 - PMI_RANK))"; echo "$PMI_RANK has ${answer##*=}"; ask finalize
+"""
+
+
+def start_half_a_fence(ductile, *options):
+    """Gives the job and the agent whose part has come in."""
+    ductile.run("pool", "start", "lab", "--hosts", "localhost:1", *options)
+    join_over_tcp(ductile, "far")
+    job = ductile.start("run", "--pool", "lab", "-n", 2, "bash", "-c", TRADER)
+    agent = int(job.wait_for_output(r"^agent 0 (\d+)$")[0])
+    journal = ductile.home / "pools/lab/journal"
+    wait_until(lambda: b"fence_data" in journal.read_bytes(), "the first part")
+    return job, agent
+
+
+@pytest.mark.parametrize("is_saved", [False, True], ids=["from_its_sender", "from_a_checkpoint"])
+def test_a_part_of_a_fence_reaches_a_successor(ductile, is_saved):
+    job, _ = start_half_a_fence(ductile, *(("--log-limit", "1K") if is_saved else ()))
+    journal = ductile.home / "pools/lab/journal"
+    if is_saved:
+        wait_until(lambda: ductile.status("lab") and b"address-0" in journal.read_bytes(), "a checkpoint")
+    kill_coordinator(ductile)
+    assert (b"address-0" in journal.read_bytes()) == is_saved
+    (ductile.cwd / "go").touch()
+    restart(ductile)
+    assert {"0 has address-1", "1 has address-0"} <= set(job.wait().stdout.splitlines())
+    stop_pool(ductile)
+
+
+def test_a_fence_whose_part_has_died_ends_only_its_job(ductile):
+    job, agent = start_half_a_fence(ductile, "--silence-timeout", "1s")
+    kill_coordinator(ductile)
+    os.kill(agent, signal.SIGKILL)
+    (ductile.cwd / "go").touch()
+    restart(ductile)
+    assert "rank 0 on localhost was lost with its node" in job.wait(1).stderr
+    assert " has " not in job.stdout
+    assert [event["node"] for event in ductile.events("lab", "node_left")] == ["localhost"]
+    stop_pool(ductile)
+
+
+@contextlib.contextmanager
+def stopped(pid):
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
 def test_resizes_go_on_wherever_the_coordinator_dies(ductile, openmpi):
     """A small log limit makes for many checkpoints. $DUCTILE_TEST_DEATHS asks for a longer run."""
     ductile.run("pool", "start", "lab", "--hosts", "localhost:2", "--log-limit", "8K")

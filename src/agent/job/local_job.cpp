@@ -72,7 +72,7 @@ void LocalJob::handle(const Inspect& /*inspect*/) {
     job_.node.send(inspection);
 }
 
-void LocalJob::handle(const FenceOut& fence) {
+void LocalJob::handle(const FenceData& fence) {
     for (const auto& [id, member] : job_.members) {
         if (!member.entered_worlds.empty()) member.entered_worlds.back()->finish_fence(fence);
     }

@@ -17,9 +17,10 @@ public:
     /// Calls `handle(message)` if the packet is one of those that a job handles below.
     template <class Handle>
     static bool dispatch(const Packet& packet, Handle handle) {
-        return packet.dispatch<FenceOut, OutputWritten, Input, InputRead, Hold, Limit, Vet, Commit, Release, Inspect,
-                               News, StartMembers, KillMember, SignalJob, ResourcesGranted, JobSpawned, FilesSeen>(
-            handle);
+        return packet
+            .dispatch<FenceData, PayloadLost, OutputWritten, Input, InputRead, Hold, Limit, Vet, Commit, Release,
+                      Inspect, News, StartMembers, KillMember, SignalJob, ResourcesGranted, JobSpawned, FilesSeen>(
+                handle);
     }
 
     void handle(const JobSpawned& birth) { job_.birth = birth; }
@@ -35,7 +36,9 @@ public:
     void handle(const Release& release) { mode_->release(release.round); }
     void handle(const Inspect& inspect);
 
-    void handle(const FenceOut& fence);
+    void handle(const FenceData& fence);
+    /// Its sender is lost, and that decides what becomes of the job.
+    void handle(const PayloadLost& /*lost*/) {}
     void handle(const OutputWritten& written) { output_.confirm(written.bytes); }
     void handle(const Input& input);
     void handle(const InputRead& read) { job_.input.handle(read); }

@@ -127,7 +127,7 @@ void World::catch_up(MemberId member) {
     if (pmix_) node_.pmix().deliver();
 }
 
-void World::finish_fence(const FenceOut& fence) {
+void World::finish_fence(const FenceData& fence) {
     if (const auto entry = fences_.extract(fence.tag)) entry.mapped()(fence.data);
 }
 
@@ -150,7 +150,7 @@ void World::rank_aborted(int rank, int code) {
 
 void World::exchange(const std::string& tag, int parties, std::string part, OnExchanged done) {
     fences_[tag] = std::move(done);
-    node_.send(FenceIn{.job = plan_.job, .tag = tag, .parties = parties, .data = std::move(part)});
+    node_.send(FenceData{.job = plan_.job, .tag = tag, .parties = parties, .data = std::move(part)});
 }
 
 }  // namespace ductile::agent

@@ -9,6 +9,7 @@
 #include "base/descriptor.hpp"
 #include "pmi/pmi1_engine.hpp"
 #include "protocol/process_messages.hpp"
+#include "protocol/stream_messages.hpp"
 
 namespace ductile::agent {
 
@@ -57,7 +58,7 @@ public:
     /// Takes in all that a member has said, so that it is known before its exit is.
     void catch_up(MemberId member);
     /// Does nothing for another world's fence.
-    void finish_fence(const FenceOut& fence);
+    void finish_fence(const FenceData& fence);
 
 private:
     struct PmiSocket {

@@ -79,7 +79,7 @@ private:
         input_.receive(packet);
         if (const auto output = packet.as<Output>()) {
             write(*output);
-        } else if (packet.is<OutputLost>()) {
+        } else if (packet.is<PayloadLost>()) {
             if (!std::exchange(has_lost_output_, true))
                 output_.tell("some output is lost, as its node has died together with the coordinator");
         } else if (const auto submitted = packet.as<JobSubmitted>()) {

@@ -79,11 +79,6 @@ struct WindDown {
     std::optional<Watchdog> watchdog;
 };
 
-struct Fence {
-    NodeNames nodes;
-    std::string data;
-};
-
 /// All that belongs to one run of a job's processes from `main`, through any number of resizes.
 struct Launch {
     int first_epoch = 0;
@@ -98,7 +93,7 @@ struct Launch {
     int members_in_mpi = 0;
     std::string exited_without_mpi;  ///< The name of the first that did.
     std::optional<WindDown> wind_down;
-    std::map<std::string, Fence> fences;
+    std::map<std::string, NodeNames> fences;  ///< By tag: the nodes that have given their part.
 };
 
 /// After a resize that failed, a job is left alone for a while, and the nodes that were to blame are used last.

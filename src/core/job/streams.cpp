@@ -31,22 +31,16 @@ InputWanted with_spare_bytes(const Context& context, const Job& job, InputWanted
     return wanted;
 }
 
-void join_fence(Context& context, Job& job, const std::string& node, const FenceIn& part) {
-    Fence& fence = job.launch.fences[part.tag];
-    if (fence.nodes.insert(node).second) fence.data += part.data;
-    if (std::ssize(fence.nodes) < part.parties) return;
-    context.send(fence.nodes, FenceOut{job.id, part.tag, std::move(fence.data)});
-    job.launch.fences.erase(part.tag);
-}
-
 }  // namespace
 
 bool relay_from_agent(Context& context, Job& job, const std::string& node, const Packet& packet) {
-    if (packet.is<Output>()) {
+    if (packet.as<Output>()) {
         context.send(job.client, packet);
         if (job.must_end) release_output(context, job, {node});
-    } else if (const auto part = packet.as<FenceIn>()) {
-        join_fence(context, job, node, *part);
+    } else if (const auto part = packet.as<FenceData>()) {
+        NodeNames& nodes = job.launch.fences[part->tag];
+        nodes.insert(node);
+        if (std::ssize(nodes) >= part->parties) context.send(job.launch.fences.extract(part->tag).mapped(), packet);
     } else if (const auto wanted = packet.as<InputWanted>()) {
         if (!is_dying(job)) context.send(job.client, with_spare_bytes(context, job, *wanted));
     } else if (const auto read = packet.as<InputRead>()) {

@@ -4,7 +4,7 @@
 
 #include <cstdlib>
 
-#include "daemon/launch_route.hpp"
+#include "daemon/launcher.hpp"
 #include "daemon/refusal_limit.hpp"
 #include "io/command.hpp"
 #include "io/pool_folder.hpp"
@@ -24,14 +24,14 @@ TEST(RefusalLimit, LetsABurstThroughAndCountsTheRest) {
     EXPECT_FALSE(limit.admit({.cause = "noise"}, RefusalLimit::interval));
 }
 
-TEST(SshRoute, NeverPromptsAndPutsTheUsersOptionsFirst) {
-    EXPECT_EQ(make_ssh_route("/bin/ssh -p 22")->wrap({.name = "a", .user = "me"}, {"/my bin/ductile", "agent"}).command,
+TEST(Ssh, NeverPromptsAndPutsTheUsersOptionsFirst) {
+    EXPECT_EQ(over_ssh({"/bin/ssh", "-p", "22"}, {.name = "a", .user = "me"}, {"/my bin/ductile", "agent"}).command,
               (Words{"/bin/ssh", "-p", "22", "-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout=10", "-l", "me", "a",
                      "exec '/my bin/ductile' agent"}));
 }
 
-TEST(SshRoute, AHostIsNeverAnOption) {
-    EXPECT_EQ(make_ssh_route("rsh")->wrap({.name = "-V"}, {"true"}).command, (Words{"rsh", "--", "-V", "exec true"}));
+TEST(Ssh, AHostIsNeverAnOption) {
+    EXPECT_EQ(over_ssh({"rsh"}, {.name = "-V"}, {"true"}).command, (Words{"rsh", "--", "-V", "exec true"}));
 }
 
 TEST(PrivatePool, StopsWhenItsStarterGoesWithoutSubmitting) {
