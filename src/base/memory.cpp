@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <fstream>
 #include <optional>
 
@@ -22,8 +21,7 @@ std::optional<int64_t> read_figure(const std::string& path, std::string_view key
         const auto words = split_words(line);
         const size_t place = key.empty() ? 0 : 1;
         if (words.size() <= place || (place == 1 && words[0] != key)) continue;
-        int64_t number = 0;
-        if (std::from_chars(words[place].begin(), words[place].end(), number).ec == std::errc{}) return number;
+        if (const auto number = number_in<int64_t>(words[place])) return number;
     }
     return std::nullopt;
 }

@@ -1,5 +1,8 @@
 #include "base/text.hpp"
 
+#include <algorithm>
+#include <cctype>
+
 namespace ductile {
 namespace {
 
@@ -29,6 +32,26 @@ std::vector<std::string_view> split_words(std::string_view text) {
         words.push_back(text.substr(0, text.find_first_of(white_space)));
     }
     return words;
+}
+
+std::vector<std::string_view> lines_of(std::string_view text) {
+    std::vector<std::string_view> lines;
+    for (const std::string_view line : split(text, '\n')) {
+        if (!trim(line).empty()) lines.push_back(trim(line));
+    }
+    return lines;
+}
+
+bool is_one_of(std::string_view text, std::initializer_list<std::string_view> choices) {
+    return std::ranges::find(choices, text) != choices.end();
+}
+
+bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
+
+std::string lower_case(std::string_view text) {
+    std::string lower(text);
+    for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    return lower;
 }
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {

@@ -1,5 +1,7 @@
 #pragma once
 
+// Each back end has a namespace of its own, since they use the same names for the same steps.
+
 #include "batch/scheduler.hpp"
 
 namespace ductile::batch {

@@ -11,7 +11,7 @@
 #include "batch/writing.hpp"
 
 namespace ductile::batch {
-namespace {
+namespace custom {
 
 /// The user's line, with the arguments after it as words that the shell does not read.
 Words run_line(const std::string& line, const Words& arguments) {
@@ -20,22 +20,16 @@ Words run_line(const std::string& line, const Words& arguments) {
 
 /// `ID STATE [REASON]`. The query has to say that a job has ended: one that it leaves out is taken to be as it was.
 std::vector<BatchJob> read_jobs(const Reply& reply, const Words& ids) {
+    static const std::map<std::string_view, BatchPhase> phases{
+        {"pending", BatchPhase::pending}, {"running", BatchPhase::running}, {"ended", BatchPhase::ended}};
     std::vector<BatchJob> jobs;
     for (const std::string& id : ids) jobs.push_back({id});
     for (const std::string_view line : lines_of(output_of(reply))) {
         const Texts words = split_words(line);
         const auto job = std::ranges::find(jobs, words.front(), &BatchJob::id);
         if (job == jobs.end()) continue;
-        if (words.size() < 2) throw_unknown(line);
-        if (words[1] == "pending") {
-            job->phase = BatchPhase::pending;
-        } else if (words[1] == "running") {
-            job->phase = BatchPhase::running;
-        } else if (words[1] == "ended") {
-            job->phase = BatchPhase::ended;
-        } else {
-            throw_unknown(line);
-        }
+        if (words.size() < 2 || !phases.contains(words[1])) throw_unknown(line);
+        job->phase = phases.at(words[1]);
         if (words.size() > 2) job->reason = line.substr(static_cast<size_t>(words[2].data() - line.data()));
     }
     return jobs;
@@ -80,7 +74,7 @@ public:
     }
 };
 
-}  // namespace
+}  // namespace custom
 
 std::unique_ptr<Scheduler> make_custom(const Setting& setting) {
     const QueueOptions& options = setting.options;
@@ -88,7 +82,7 @@ std::unique_ptr<Scheduler> make_custom(const Setting& setting) {
         trim(options.cancel_command).empty()) {
         throw InputError("--scheduler custom needs all of --submit-command, --query-command and --cancel-command");
     }
-    return std::make_unique<Custom>(setting);
+    return std::make_unique<custom::Custom>(setting);
 }
 
 }  // namespace ductile::batch

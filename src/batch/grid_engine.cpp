@@ -9,7 +9,7 @@
 #include "model/host_list.hpp"
 
 namespace ductile::batch {
-namespace {
+namespace grid_engine {
 
 /// A parallel environment that spreads a helper job over hosts would put all its ranks on the first.
 constexpr const char* one_host_only =
@@ -17,8 +17,7 @@ constexpr const char* one_host_only =
 
 /// A document without its end was cut short, and may lack jobs.
 std::string_view whole_document(const Reply& reply, std::string_view root) {
-    const Texts found = elements(output_of(reply), root);
-    if (found.empty()) throw_unknown(reply.output);
+    if (elements(output_of(reply), root).empty()) throw_unknown(reply.output);
     return reply.output;
 }
 
@@ -81,12 +80,7 @@ public:
         }
         return {
             {concat({{"qsub"}, defaults, user_arguments(helper), fixed}), helper_script(setting(), helper, program)},
-            [](const Reply& reply) {
-                for (const std::string_view line : lines_of(output_of(reply))) {
-                    if (to_number(line)) return std::string(line);
-                }
-                throw_unknown(reply.output);
-            }};
+            id_between("", "\n")};
     }
 
     Question<std::vector<BatchJob>> list(const Words& /*ids*/) const override {
@@ -195,8 +189,10 @@ private:
     }
 };
 
-}  // namespace
+}  // namespace grid_engine
 
-std::unique_ptr<Scheduler> make_grid_engine(const Setting& setting) { return std::make_unique<GridEngine>(setting); }
+std::unique_ptr<Scheduler> make_grid_engine(const Setting& setting) {
+    return std::make_unique<grid_engine::GridEngine>(setting);
+}
 
 }  // namespace ductile::batch

@@ -6,7 +6,7 @@
 #include "batch/writing.hpp"
 
 namespace ductile::batch {
-namespace {
+namespace htcondor {
 
 /// One argument in a submit file's quoted syntax, where a quote of either kind is doubled.
 std::string quote(std::string_view word) {
@@ -112,8 +112,10 @@ public:
     }
 };
 
-}  // namespace
+}  // namespace htcondor
 
-std::unique_ptr<Scheduler> make_htcondor(const Setting& setting) { return std::make_unique<HtCondor>(setting); }
+std::unique_ptr<Scheduler> make_htcondor(const Setting& setting) {
+    return std::make_unique<htcondor::HtCondor>(setting);
+}
 
 }  // namespace ductile::batch

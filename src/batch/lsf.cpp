@@ -9,7 +9,7 @@
 #include "model/host_list.hpp"
 
 namespace ductile::batch {
-namespace {
+namespace lsf {
 
 Command bjobs(std::string_view fields, const Words& selection) {
     return {concat({{"bjobs", "-noheader", "-o", fmt::format("{} delimiter='|'", fields)}, selection})};
@@ -80,14 +80,7 @@ public:
                              "/dev/null"};
         return {{concat({{"bsub"}, defaults, user_arguments(helper), fixed}),
                  helper_script(setting(), helper, helper.agent)},
-                [](const Reply& reply) {
-                    for (const std::string_view line : lines_of(output_of(reply))) {
-                        if (!line.starts_with("Job <")) continue;
-                        const std::string_view id = line.substr(5, line.find("> is submitted") - 5);
-                        if (to_number(id)) return std::string(id);
-                    }
-                    throw_unknown(reply.output);
-                }};
+                id_between("Job <", "> is submitted")};
     }
 
     Question<std::vector<BatchJob>> list(const Words& /*ids*/) const override {
@@ -150,8 +143,8 @@ public:
     }
 };
 
-}  // namespace
+}  // namespace lsf
 
-std::unique_ptr<Scheduler> make_lsf(const Setting& setting) { return std::make_unique<Lsf>(setting); }
+std::unique_ptr<Scheduler> make_lsf(const Setting& setting) { return std::make_unique<lsf::Lsf>(setting); }
 
 }  // namespace ductile::batch

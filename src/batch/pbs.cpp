@@ -13,7 +13,7 @@
 #include "model/host_list.hpp"
 
 namespace ductile::batch {
-namespace {
+namespace pbs {
 
 /// A job of `qstat -f` or a node of `pbsnodes -a`.
 struct Block {
@@ -246,8 +246,8 @@ private:
     }
 };
 
-}  // namespace
+}  // namespace pbs
 
-std::unique_ptr<Scheduler> make_pbs(const Setting& setting) { return std::make_unique<Pbs>(setting); }
+std::unique_ptr<Scheduler> make_pbs(const Setting& setting) { return std::make_unique<pbs::Pbs>(setting); }
 
 }  // namespace ductile::batch

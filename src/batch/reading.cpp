@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -17,9 +16,8 @@ constexpr long long most_slots = 1'000'000'000;
 /// On one line, and not too long for a message.
 std::string excerpt(std::string_view text) {
     constexpr size_t longest = 600;
-    Words lines;
-    for (const std::string_view line : lines_of(text.substr(0, longest))) lines.emplace_back(line);
-    return join(lines, "; ") + (text.size() > longest ? "..." : "");
+    const Texts lines = lines_of(text.substr(0, longest));
+    return join({lines.begin(), lines.end()}, "; ") + (text.size() > longest ? "..." : "");
 }
 
 }  // namespace
@@ -35,14 +33,6 @@ void throw_unknown(std::string_view output) {
     throw Error(fmt::format("printed what Ductile cannot read: {}", excerpt(output)));
 }
 
-Texts lines_of(std::string_view text) {
-    Texts lines;
-    for (const std::string_view line : split(text, '\n')) {
-        if (!trim(line).empty()) lines.push_back(trim(line));
-    }
-    return lines;
-}
-
 Texts fields_of(std::string_view line, char separator, size_t count) {
     Texts fields;
     std::string_view rest = line;
@@ -56,17 +46,19 @@ Texts fields_of(std::string_view line, char separator, size_t count) {
     return fields;
 }
 
-bool is_one_of(std::string_view text, std::initializer_list<std::string_view> choices) {
-    return std::ranges::find(choices, text) != choices.end();
+std::function<std::string(const Reply&)> id_between(std::string_view before, std::string_view after) {
+    return [before, after](const Reply& reply) {
+        for (const std::string_view line : lines_of(output_of(reply))) {
+            const std::string_view id = line.substr(0, line.find(after));
+            if (id.starts_with(before) && to_number(id.substr(before.size())))
+                return std::string(id.substr(before.size()));
+        }
+        throw_unknown(reply.output);
+    };
 }
 
-bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
-
 std::optional<long long> to_number(std::string_view text) {
-    long long number = 0;
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-    if (error != std::errc() || end != text.data() + text.size() || text.front() == '-') return std::nullopt;
-    return number;
+    return text.starts_with('-') ? std::nullopt : number_in<long long>(text);
 }
 
 int to_count(std::string_view text) {

@@ -2,8 +2,6 @@
 
 // What back ends share for reading a scheduler's output.
 
-#include <initializer_list>
-
 #include "batch/scheduler.hpp"
 
 namespace ductile::batch {
@@ -14,12 +12,11 @@ using Texts = std::vector<std::string_view>;
 std::string_view output_of(const Reply& reply);
 [[noreturn]] void throw_unknown(std::string_view output);
 
-/// Trimmed, and without the blank ones.
-Texts lines_of(std::string_view text);
 /// Exactly `count` trimmed fields, of which the last takes the rest of the line. Else throws Error.
 Texts fields_of(std::string_view line, char separator, size_t count);
-bool is_one_of(std::string_view text, std::initializer_list<std::string_view> choices);
-bool contains(std::string_view text, std::string_view part);
+
+/// Reads a new job's id: the first number that stands between `before` and `after`, or ends the line.
+std::function<std::string(const Reply&)> id_between(std::string_view before, std::string_view after);
 
 /// A number without a sign.
 std::optional<long long> to_number(std::string_view text);

@@ -9,6 +9,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "batch/back_ends.hpp"
+#include "batch/writing.hpp"
 
 namespace ductile::batch {
 namespace {
@@ -35,8 +36,7 @@ std::string Setting::variable(const std::string& name) const {
 }
 
 Words Scheduler::outside_environment() const {
-    Words prefixes = traits().private_variables;
-    prefixes.insert(prefixes.end(), {"PMI_", "PMIX_"});
+    const Words prefixes = concat({traits().private_variables, {"PMI_", "PMIX_"}});
     Words environment;
     for (const auto& [name, value] : setting_.variables) {
         const std::string entry = fmt::format("{}={}", name, value);
@@ -48,11 +48,7 @@ Words Scheduler::outside_environment() const {
     return environment;
 }
 
-Words Scheduler::user_arguments(const Helper& helper) const {
-    Words words = user_arguments();
-    words.insert(words.end(), helper.arguments.begin(), helper.arguments.end());
-    return words;
-}
+Words Scheduler::user_arguments(const Helper& helper) const { return concat({user_arguments(), helper.arguments}); }
 
 Words Scheduler::launch(const Host& host, const Words& /*program*/) const {
     throw Error(fmt::format("{} cannot start a program on {}", traits().name, host.name));

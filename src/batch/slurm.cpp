@@ -11,7 +11,7 @@
 #include "model/host_list.hpp"
 
 namespace ductile::batch {
-namespace {
+namespace slurm {
 
 /// One task that may use all that the job holds on its node, beside whatever other steps run there.
 Words one_step() {
@@ -100,13 +100,7 @@ public:
         // The agent is a step, because only steps are told when a preemption's grace time begins.
         return {{concat({{"sbatch"}, defaults, user_arguments(helper), fixed}),
                  helper_script(setting(), helper, concat({one_step(), helper.agent}))},
-                [](const Reply& reply) {
-                    for (const std::string_view line : lines_of(output_of(reply))) {
-                        const std::string_view id = line.substr(0, line.find(';'));
-                        if (to_number(id)) return std::string(id);
-                    }
-                    throw_unknown(reply.output);
-                }};
+                id_between("", ";")};
     }
 
     Question<std::vector<BatchJob>> list(const Words& /*ids*/) const override {
@@ -257,8 +251,8 @@ private:
     }
 };
 
-}  // namespace
+}  // namespace slurm
 
-std::unique_ptr<Scheduler> make_slurm(const Setting& setting) { return std::make_unique<Slurm>(setting); }
+std::unique_ptr<Scheduler> make_slurm(const Setting& setting) { return std::make_unique<slurm::Slurm>(setting); }
 
 }  // namespace ductile::batch

@@ -1,49 +1,29 @@
 #include "cli/console.hpp"
 
 #include <fmt/core.h>
-#include <poll.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 
 #include "base/error.hpp"
+#include "base/posix.hpp"
 #include "model/events.hpp"
+#include "view/wording.hpp"
 
 namespace ductile::cli {
 
-int write_stream(int fd, std::string_view text) {
-    while (!text.empty()) {
-        const ssize_t written = ::write(fd, text.data(), text.size());
-        if (written >= 0) {
-            text.remove_prefix(static_cast<size_t>(written));
-        } else if (errno == EAGAIN) {
-            pollfd room{.fd = fd, .events = POLLOUT};
-            ::poll(&room, 1, -1);
-        } else if (errno != EINTR) {
-            return errno;
-        }
-    }
-    return 0;
-}
-
 void print(std::string_view text) {
-    errno = write_stream(STDOUT_FILENO, text);
+    if (write_fully(STDOUT_FILENO, text)) return;
     if (errno == EPIPE) throw ClosedPipe{};
-    if (errno != 0) throw_errno("cannot write to standard output");
+    throw_errno("cannot write to standard output");
 }
 
 std::string notice_line(std::string_view text) { return fmt::format("ductile: {}\n", text); }
 
-void tell(std::string_view text) { write_stream(STDERR_FILENO, notice_line(text)); }
+void tell(std::string_view text) { write_fully(STDERR_FILENO, notice_line(text)); }
 
-std::string local_time(std::time_t seconds) {
-    std::tm parts{};
-    std::array<char, 64> text{};
-    if (::localtime_r(&seconds, &parts) == nullptr) return "at an unknown time";
-    return {text.data(), std::strftime(text.data(), text.size(), "%F %T", &parts)};
-}
+std::string local_time(std::time_t seconds) { return view::format_local_time(static_cast<double>(seconds), "%F %T"); }
 
 std::string format_table(const std::vector<std::vector<std::string>>& rows, std::string_view indent) {
     std::vector<size_t> widths;

@@ -19,9 +19,6 @@ struct ClosedPipe {};
 constexpr int signal_status(int signal) { return 128 + signal; }
 constexpr int closed_pipe_status = signal_status(SIGPIPE);
 
-/// Blocks until all is written, whatever the descriptor's mode. Gives 0, or the errno of the failure.
-int write_stream(int fd, std::string_view text);
-
 /// To standard output. Throws ClosedPipe or Error.
 void print(std::string_view text);
 /// "ductile: TEXT" and a newline.

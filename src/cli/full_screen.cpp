@@ -4,10 +4,10 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include <cstdlib>
 #include <string>
 #include <string_view>
 
+#include "base/posix.hpp"
 #include "cli/console.hpp"
 
 namespace ductile::cli {
@@ -19,10 +19,7 @@ constexpr std::string_view leave = "\033[?7h\033[?25h\033[?1049l";
 
 }  // namespace
 
-bool FullScreen::is_possible() {
-    const char* kind = std::getenv("TERM");
-    return ::isatty(STDOUT_FILENO) == 1 && kind != nullptr && std::string_view(kind) != "dumb";
-}
+bool FullScreen::is_possible() { return ::isatty(STDOUT_FILENO) == 1 && variable("TERM").value_or("dumb") != "dumb"; }
 
 FullScreen::FullScreen() {
     if (termios mode{}; ::tcgetattr(STDIN_FILENO, &mode) == 0) {
@@ -32,11 +29,11 @@ FullScreen::FullScreen() {
         mode.c_cc[VTIME] = 0;
         ::tcsetattr(STDIN_FILENO, TCSANOW, &mode);
     }
-    write_stream(STDOUT_FILENO, enter);
+    write_fully(STDOUT_FILENO, enter);
 }
 
 FullScreen::~FullScreen() {
-    write_stream(STDOUT_FILENO, leave);
+    write_fully(STDOUT_FILENO, leave);
     if (usual_mode_) ::tcsetattr(STDIN_FILENO, TCSANOW, &*usual_mode_);
 }
 

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <cctype>
@@ -11,6 +10,7 @@
 
 #include "base/countdown.hpp"
 #include "base/error.hpp"
+#include "base/posix.hpp"
 #include "base/text.hpp"
 #include "daemon/journal.hpp"
 #include "eventlog/event_log.hpp"
@@ -50,20 +50,9 @@ bool has_mark(const std::string& name, Mark mark) {
     return file && ::fcntl(file.get(), F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
-void make_folders_above(const std::string& path) {
-    for (size_t slash = path.find('/', 1); slash != std::string::npos; slash = path.find('/', slash + 1)) {
-        const std::string folder = path.substr(0, slash);
-        if (::access(folder.c_str(), F_OK) != 0 && ::mkdir(folder.c_str(), 0700) != 0 && errno != EEXIST) {
-            throw_errno(fmt::format("cannot make {} (DUCTILE_HOME chooses another place)", folder));
-        }
-    }
-}
-
 bool is_name_character(char c) {
     return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '.' || c == '_' || c == '-';
 }
-
-bool exists(const std::string& path) { return ::access(path.c_str(), F_OK) == 0; }
 
 std::optional<io::PoolFolder> recorded_pool(const std::string& job) {
     if (!exists(record_path(job))) return std::nullopt;
@@ -122,7 +111,7 @@ std::string name_after(const std::string& program) {
 
 std::optional<JobName> JobName::try_claim(const std::string& name, const std::string& pool) {
     const std::string path = record_path(name);
-    make_folders_above(path);
+    io::make_private_folders(path.substr(0, path.rfind('/')));
     Descriptor file(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
     if (!file) throw_errno("cannot open " + path);
     if (!set_mark(file, Mark::claimed, name)) return std::nullopt;

@@ -5,10 +5,7 @@
 #include <string>
 
 #include "base/loaded_objects.hpp"
-#include "client/streams/binding_streams.hpp"
-#include "client/streams/c_streams.hpp"
-#include "client/streams/cpp_streams.hpp"
-#include "client/streams/fortran_units.hpp"
+#include "client/streams/runtimes.hpp"
 
 namespace ductile::client {
 namespace {

@@ -6,11 +6,11 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <utility>
 
 #include "base/duration.hpp"
 #include "base/error.hpp"
+#include "base/posix.hpp"
 #include "base/text.hpp"
 #include "model/log_events.hpp"
 
@@ -28,11 +28,7 @@ EventLogWriter::EventLogWriter(std::string path)
 
 void EventLogWriter::append(const Packet& event) {
     const std::string line = to_log_line(event, wall_clock_now()) + '\n';
-    for (std::string_view rest = line; !rest.empty();) {
-        const ssize_t written = ::write(file_.get(), rest.data(), rest.size());
-        if (written < 0 && errno != EINTR) throw_errno("cannot write the event log " + path_);
-        if (written > 0) rest.remove_prefix(static_cast<size_t>(written));
-    }
+    if (!write_fully(file_.get(), line)) throw_errno("cannot write the event log " + path_);
     size_ += std::ssize(line);
 }
 

@@ -148,10 +148,8 @@ static bool file_behind_decoy(Path path, const char* decoy) {
 }
 
 bool file_behind(Path path, int fd) {
-    char link[32];
     Path decoy;
-    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
-    return read_link(decoy, link) && file_behind_decoy(path, decoy);
+    return read_descriptors_link(decoy, fd) && file_behind_decoy(path, decoy);
 }
 
 static void move_mappings(void) {

@@ -1,7 +1,6 @@
 #include "files/descriptors.h"
 
 #include <fcntl.h>
-#include <unistd.h>
 
 #include "files/decoys.h"
 #include "files/descriptor_table.h"

@@ -19,6 +19,8 @@ void note_possible_log(int fd);
 /// at its first statement, and it can be moved only through the runtime.
 void note_open(int fd, bool is_unit);
 bool has_units(void);
+/// Whether this thread is in gfortran's OPEN.
+bool is_opening_unit(void);
 /// These come before a statement. The last gives the position at which it has to write, or -1 for the present one.
 void note_unit_read(int fd);
 void note_unit_rewind(int fd);

@@ -1,7 +1,5 @@
 // gfortran's I/O statements. Each gets a block of parameters that begins with its flags and its unit.
 
-#include "files/fortran.h"
-
 #include <stdio.h>
 #include <stdlib.h>
 

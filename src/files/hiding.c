@@ -7,22 +7,13 @@
 
 enum View { view_hidden = 'h', view_emptied = 'e', view_shown = 's' };
 
-static void name_flag(ShortPath out) { snprintf(out, sizeof(ShortPath), "%s/hides", member_folder()); }
-
-bool hides_anything(void) {
-    if (!is_watching() || !uses_decoys()) return false;
-    ShortPath flag;
-    name_flag(flag);
-    return really_exists(flag);
-}
+bool hides_anything(void) { return is_watching() && uses_decoys() && has_flag("/hides"); }
 
 static void set_view(const char* path, enum View view) {
     char text[sizeof(Path) + 1];
     snprintf(text, sizeof text, "%c%s", view, path);
     set_mark(path, ".view", text);
-    ShortPath flag;
-    name_flag(flag);
-    make_empty_file(flag);
+    set_flag("/hides");
 }
 
 /// The nearest view decides, on the way up from the path.

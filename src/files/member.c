@@ -55,15 +55,21 @@ static bool exists(const char* stem, const char* suffix) {
     return really_exists(name);
 }
 
+void set_flag(const char* suffix) {
+    ShortPath name;
+    snprintf(name, sizeof name, "%s%s", own_folder, suffix);
+    make_empty_file(name);
+}
+
+bool has_flag(const char* suffix) { return exists(own_folder, suffix); }
+
 bool has_begun(void) {
-    if (!is_known_to_have_begun && exists(own_folder, ".begun")) is_known_to_have_begun = true;
+    if (!is_known_to_have_begun && has_flag(".begun")) is_known_to_have_begun = true;
     return is_known_to_have_begun;
 }
 
 void set_begun(void) {
-    ShortPath name;
-    snprintf(name, sizeof name, "%s.begun", own_folder);
-    make_empty_file(name);
+    set_flag(".begun");
     is_known_to_have_begun = true;
 }
 
@@ -132,11 +138,9 @@ void name_in_member_folder(ShortPath out, const char* path, const char* suffix) 
     snprintf(out, sizeof(ShortPath), "%s/%016llx%s", own_folder, (unsigned long long)file_key(path), suffix);
 }
 
-void make_member_folder(void) { syscall(SYS_mkdirat, AT_FDCWD, own_folder, 0700); }
-
 bool set_mark(const char* path, const char* suffix, const char* text) {
     ShortPath name;
-    make_member_folder();
+    syscall(SYS_mkdirat, AT_FDCWD, own_folder, 0700);
     name_in_member_folder(name, path, suffix);
     raw_unlink(name);
     return syscall(SYS_symlinkat, text, AT_FDCWD, name) == 0 || errno == EEXIST;
@@ -182,7 +186,7 @@ static bool is_programs(const char* path) {
            strncmp(path, "/sys/", 5) != 0;
 }
 
-static bool read_descriptors_link(Path out, int fd) {
+bool read_descriptors_link(Path out, int fd) {
     char link[32];
     snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
     return read_link(out, link);

@@ -51,7 +51,9 @@ bool has_logs(void);
 const char* member_folder(void);
 /// What that folder has for a file: see protocol.h.
 void name_in_member_folder(ShortPath out, const char* path, const char* suffix);
-void make_member_folder(void);
+/// An empty file, whose path is that folder's and the suffix.
+void set_flag(const char* suffix);
+bool has_flag(const char* suffix);
 /// Makes a link there, in place of any earlier one.
 bool set_mark(const char* path, const char* suffix, const char* text);
 bool has_mark(const char* path, const char* suffix);
@@ -78,4 +80,5 @@ void replace_descriptor(int fd, int other);
 bool copy_contents(int from, int to);
 bool ends_with(const char* text, const char* end);
 bool read_link(Path out, const char* link);
+bool read_descriptors_link(Path out, int fd);
 void make_empty_file(const char* path);

@@ -9,7 +9,6 @@
 
 #include "files/decoys.h"
 #include "files/descriptors.h"
-#include "files/fortran.h"
 #include "files/hiding.h"
 #include "files/preamble.h"
 #include "files/reading.h"

@@ -36,23 +36,15 @@ static void report(const char* path, const void* unused) {
 
 void report_preamble_files(void) { for_each_mark(".made", report, NULL); }
 
-static void name_flag(ShortPath out) { snprintf(out, sizeof(ShortPath), "%s/keeps", member_folder()); }
-
 void keep_own_preamble(const char* path, const char* decoy) {
     if (!is_known(FACT_PREAMBLE, path) || digest_of_file(decoy) == digest_of_file(path)) return;
     ShortPath name;
     name_in_member_folder(name, path, ".kept");
     syscall(SYS_linkat, AT_FDCWD, decoy, AT_FDCWD, name, 0);
-    name_flag(name);
-    make_empty_file(name);
+    set_flag("/keeps");
 }
 
-bool keeps_own_preambles(void) {
-    if (start_kind() != start_joining) return false;
-    ShortPath flag;
-    name_flag(flag);
-    return really_exists(flag);
-}
+bool keeps_own_preambles(void) { return start_kind() == start_joining && has_flag("/keeps"); }
 
 bool choose_own_preamble(ShortPath kept, const char* path) {
     name_in_member_folder(kept, path, ".kept");

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "files/descriptors.h"
-#include "files/fortran.h"
 #include "files/member.h"
 #include "files/updating.h"
 

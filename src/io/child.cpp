@@ -10,12 +10,11 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <climits>
 #include <csignal>
 #include <cstring>
+#include <filesystem>
 #include <set>
 
-#include "io/descriptors.hpp"
 #include "io/signal_notice.hpp"
 
 namespace ductile::io {
@@ -246,11 +245,6 @@ std::vector<std::string> current_environment() {
     return environment;
 }
 
-std::string current_executable() {
-    std::array<char, PATH_MAX> path{};
-    const ssize_t length = readlink("/proc/self/exe", path.data(), path.size());
-    if (length < 0) throw_errno("cannot find this program's path");
-    return {path.data(), static_cast<size_t>(length)};
-}
+std::string current_executable() { return std::filesystem::read_symlink("/proc/self/exe"); }
 
 }  // namespace ductile::io

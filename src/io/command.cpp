@@ -17,12 +17,8 @@ constexpr size_t kept_bytes = size_t{8} << 20;
 std::string last_words(std::string_view text) {
     constexpr size_t most_lines = 4;
     constexpr size_t most_bytes = 1000;
-    std::vector<std::string> lines;
-    for (const std::string_view line : split(text.substr(text.size() - std::min(text.size(), most_bytes)), '\n')) {
-        if (!trim(line).empty()) lines.emplace_back(trim(line));
-    }
-    if (lines.size() > most_lines) lines.erase(lines.begin(), lines.end() - most_lines);
-    return join(lines, "; ");
+    const auto lines = lines_of(text.substr(text.size() - std::min(text.size(), most_bytes)));
+    return join({lines.end() - std::min(most_lines, lines.size()), lines.end()}, "; ");
 }
 
 /// Collects what a child writes to one of its descriptors.

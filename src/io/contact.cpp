@@ -7,9 +7,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
-#include <cctype>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -58,12 +56,6 @@ std::string parse_key(std::string_view text, const std::string& source) {
                                  source, found, 2 * key_bytes));
 }
 
-std::string lower_case(std::string_view text) {
-    std::string result(text);
-    std::ranges::transform(result, result.begin(), [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
-    return result;
-}
-
 }  // namespace
 
 std::string generate_key() {
@@ -76,13 +68,7 @@ std::string generate_key() {
 
 std::string read_key(const std::string& path) {
     if (path == "-") return parse_key(read_standard_input(), "standard input");
-    std::string text;
-    try {
-        text = read_file(path, max_key_file_bytes);
-    } catch (const Error& error) {
-        throw InputError(error.what());
-    }
-    std::string key = parse_key(text, path);
+    std::string key = parse_key(read_input_file(path, max_key_file_bytes), path);
     struct stat status = {};
     if (stat(path.c_str(), &status) == 0 && (status.st_mode & (S_IRWXG | S_IRWXO)) != 0) {
         throw InputError(fmt::format("others have access to the key file {} (mode {:o}); run chmod 600 on it", path,

@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/mman.h>
 
 #include <array>
@@ -11,6 +10,7 @@
 #include <cstdio>
 
 #include "base/error.hpp"
+#include "base/posix.hpp"
 
 namespace ductile::io {
 
@@ -33,17 +33,7 @@ void signal_on_activity(int fd, int owner, int signal) {
 }
 
 void write_all(int fd, std::string_view data, const std::string& what) {
-    while (!data.empty()) {
-        const ssize_t written = write(fd, data.data(), data.size());
-        if (written >= 0) {
-            data.remove_prefix(static_cast<size_t>(written));
-        } else if (errno == EAGAIN) {
-            pollfd writable{.fd = fd, .events = POLLOUT};
-            poll(&writable, 1, -1);
-        } else if (errno != EINTR) {
-            throw_errno("cannot write " + what);
-        }
-    }
+    if (!write_fully(fd, data)) throw_errno("cannot write " + what);
 }
 
 bool read_some(int fd, std::string& into) {
@@ -92,6 +82,12 @@ std::string read_file(const std::string& path, size_t limit) {
     }
     if (errno != 0) throw_errno("cannot read " + path);
     return content;
+}
+
+std::string read_input_file(const std::string& path, size_t limit) try {
+    return read_file(path, limit);
+} catch (const Error& error) {
+    throw InputError(error.what());
 }
 
 void replace_file(const std::string& path, std::string_view content) {

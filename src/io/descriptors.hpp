@@ -31,6 +31,8 @@ void close_descriptors(int first, int kept);
 
 /// For small files: refuses one that is larger than `limit`.
 std::string read_file(const std::string& path, size_t limit);
+/// The same for a file that the user has named, so that any failure is an InputError.
+std::string read_input_file(const std::string& path, size_t limit);
 /// Readers see the old content or the new. Only the owner may read it.
 void replace_file(const std::string& path, std::string_view content);
 

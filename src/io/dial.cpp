@@ -5,7 +5,6 @@
 #include <cstring>
 #include <list>
 
-#include "base/error.hpp"
 #include "base/text.hpp"
 #include "io/sockets.hpp"
 #include "io/tls.hpp"

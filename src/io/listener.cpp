@@ -4,7 +4,6 @@
 #include <cerrno>
 #include <cstring>
 
-#include "base/error.hpp"
 #include "io/sockets.hpp"
 
 namespace ductile::io {

@@ -7,10 +7,10 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <cstdlib>
 #include <cstring>
 #include <filesystem>
 
+#include "base/posix.hpp"
 #include "base/text.hpp"
 #include "io/descriptors.hpp"
 
@@ -20,32 +20,11 @@ namespace {
 /// The contact file has this line, "host NAME", and any number of "address ADDRESS:PORT". Others are skipped.
 constexpr std::string_view contact_header = "ductile-contact 1";
 
-std::string variable(const char* name) {
-    const char* value = std::getenv(name);
-    return value != nullptr ? value : "";
-}
-
 std::string user_home() {
-    if (!variable("HOME").empty()) return variable("HOME");
+    if (const auto home = variable("HOME"); home && !home->empty()) return *home;
     const passwd* user = getpwuid(geteuid());
     if (user == nullptr) throw Error("cannot find a home folder; set DUCTILE_HOME");
     return user->pw_dir;
-}
-
-void make_private_folders(const std::string& path) {
-    for (size_t end = 0; end != std::string::npos;) {
-        end = path.find('/', end + 1);
-        const std::string folder = path.substr(0, end);
-        if (access(folder.c_str(), F_OK) != 0 && mkdir(folder.c_str(), S_IRWXU) != 0 && errno != EEXIST) {
-            throw Error(fmt::format("cannot make the folder {}: {}; set DUCTILE_HOME to a place that you can write to",
-                                    folder, std::strerror(errno)));
-        }
-    }
-    struct stat status = {};
-    if (stat(path.c_str(), &status) != 0) throw_errno("cannot use the folder " + path);
-    if (status.st_uid != geteuid())
-        throw Error(path + " belongs to another user; set DUCTILE_HOME to a folder of yours");
-    if (chmod(path.c_str(), S_IRWXU) != 0) throw_errno("cannot make " + path + " private");
 }
 
 /// A lock of the open file: unlike flock it can be tested without being taken, and unlike a classic record lock it is
@@ -57,12 +36,28 @@ struct flock whole_file() {
 }  // namespace
 
 std::string ductile_home() {
-    std::string home = variable("DUCTILE_HOME");
+    std::string home = variable("DUCTILE_HOME").value_or("");
     if (home.empty()) {
-        const std::string state = variable("XDG_STATE_HOME");
+        const std::string state = variable("XDG_STATE_HOME").value_or("");
         home = (state.starts_with('/') ? state : user_home() + "/.local/state") + "/ductile";
     }
     return std::filesystem::absolute(home);
+}
+
+void make_private_folders(const std::string& path) {
+    for (size_t end = 0; end != std::string::npos;) {
+        end = path.find('/', end + 1);
+        const std::string folder = path.substr(0, end);
+        if (!exists(folder) && mkdir(folder.c_str(), S_IRWXU) != 0 && errno != EEXIST) {
+            throw Error(fmt::format("cannot make the folder {}: {}; set DUCTILE_HOME to a place that you can write to",
+                                    folder, std::strerror(errno)));
+        }
+    }
+    struct stat status = {};
+    if (stat(path.c_str(), &status) != 0) throw_errno("cannot use the folder " + path);
+    if (status.st_uid != geteuid())
+        throw Error(path + " belongs to another user; set DUCTILE_HOME to a folder of yours");
+    if (chmod(path.c_str(), S_IRWXU) != 0) throw_errno("cannot make " + path + " private");
 }
 
 PoolFolder PoolFolder::named(const std::string& name) {
@@ -100,7 +95,7 @@ bool PoolFolder::is_running() const {
 
 Contact PoolFolder::contact() const {
     // Only the contact file is asked for: the folder may be a copy, or on a file system whose locks are local.
-    if (access(contact_path().c_str(), F_OK) != 0) {
+    if (!exists(contact_path())) {
         if (errno != ENOENT) throw_errno("cannot read " + contact_path());
         throw Error(fmt::format("the pool {} is not running: {} has no contact file", name(), path_));
     }

@@ -12,7 +12,6 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <charconv>
 #include <cstring>
 #include <memory>
 
@@ -39,12 +38,7 @@ std::string with_port(const std::string& host, const std::string& port) {
     return (host.find(':') == std::string::npos ? host : "[" + host + "]") + ":" + port;
 }
 
-struct HostAndPort {
-    std::string host;
-    std::string port;
-};
-
-HostAndPort split_address(std::string_view text) {
+std::pair<std::string, std::string> host_and_port(std::string_view text) {
     const size_t colon = text.rfind(':');
     const bool has_port = colon != std::string_view::npos &&
                           (text.find(':') == colon || (text.starts_with('[') && text[colon - 1] == ']'));
@@ -98,12 +92,10 @@ std::string Endpoint::port() const {
 std::string Endpoint::to_string() const { return with_port(host(), port()); }
 
 std::vector<Endpoint> resolve(const std::string& address, Purpose purpose) {
-    const auto [host, port] = split_address(trim(address));
-    uint16_t number = 0;
-    const auto [end, error] = std::from_chars(port.data(), port.data() + port.size(), number);
+    const auto [host, port] = host_and_port(trim(address));
+    const auto number = number_in<uint16_t>(port);
     const bool everywhere = host.empty() || host == "*";
-    if (error != std::errc() || end != port.data() + port.size() ||
-        (purpose == Purpose::dial && (everywhere || number == 0))) {
+    if (!number || (purpose == Purpose::dial && (everywhere || number == 0))) {
         throw InputError(fmt::format("\"{}\" is not an address: write {}, with a port from 1 to 65535", address,
                                      purpose == Purpose::dial ? "HOST:PORT" : "ADDRESS or ADDRESS:PORT"));
     }

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "jobfile/jsdl.hpp"
 #include "jobfile/rsl_reader.hpp"
-#include "jobfile/values.hpp"
 
 namespace ductile::jobfile {
 

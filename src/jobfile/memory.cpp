@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "jobfile/values.hpp"
+#include "base/text.hpp"
 #include "model/job_spec.hpp"
 
 namespace ductile::jobfile {

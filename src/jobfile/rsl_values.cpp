@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "model/size_set.hpp"
 
 namespace ductile::jobfile::rsl {

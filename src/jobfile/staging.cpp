@@ -138,37 +138,36 @@ void Staging::stage_in(bool resumes) {
 
 std::vector<std::string> Staging::stage_out(Ending ending) {
     std::vector<std::string> failures;
+    const auto try_to = [&failures](const std::string& operation, const auto& work) {
+        try {
+            attempt(operation, work);
+        } catch (const Error& error) {
+            failures.emplace_back(error.what());
+        }
+    };
     std::vector<std::string> needed;
     for (const Transfer& transfer : transfers_) {
         if (!transfer.source.empty()) needed.push_back(transfer.source);
         if (transfer.target.empty()) continue;
-        try {
-            attempt(copying(transfer.file, transfer.target), [&] {
-                needed.push_back(destination(transfer.file, transfer.target));
-                check_copy(transfer.file, transfer.target, transfer.creation);
-                const bool replaces = transfer.creation != Creation::append && fs::exists(needed.back()) &&
-                                      !is_same_file(transfer.file, needed.back());
-                if (replaces && ending != Ending::success) {
-                    throw InputError("that exists, and the job has not ended with status 0");
-                }
-                copy(transfer.file, transfer.target, transfer.creation);
-            });
-        } catch (const Error& error) {
-            failures.emplace_back(error.what());
-        }
+        try_to(copying(transfer.file, transfer.target), [&] {
+            needed.push_back(destination(transfer.file, transfer.target));
+            check_copy(transfer.file, transfer.target, transfer.creation);
+            const bool replaces = transfer.creation != Creation::append && fs::exists(needed.back()) &&
+                                  !is_same_file(transfer.file, needed.back());
+            if (replaces && ending != Ending::success) {
+                throw InputError("that exists, and the job has not ended with status 0");
+            }
+            copy(transfer.file, transfer.target, transfer.creation);
+        });
     }
     if (!failures.empty() || ending == Ending::unfinished) return failures;
     for (const Transfer& transfer : transfers_) {
         const std::string& file = transfer.file;
         if (!transfer.delete_at_end || earlier_folders_.contains(file)) continue;
-        try {
-            attempt("delete " + file, [&] {
-                const auto is_touched = [&file](const std::string& path) { return is_within(path, file); };
-                if (std::ranges::none_of(needed, is_touched)) fs::remove_all(file);
-            });
-        } catch (const Error& error) {
-            failures.emplace_back(error.what());
-        }
+        try_to("delete " + file, [&] {
+            const auto is_touched = [&file](const std::string& path) { return is_within(path, file); };
+            if (std::ranges::none_of(needed, is_touched)) fs::remove_all(file);
+        });
     }
     return failures;
 }

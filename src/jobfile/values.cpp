@@ -5,11 +5,9 @@
 
 #include <algorithm>
 #include <cctype>
-#include <charconv>
 #include <cmath>
 #include <memory>
 
-#include "base/text.hpp"
 #include "model/size_set.hpp"
 
 namespace ductile::jobfile {
@@ -45,16 +43,6 @@ void Word::reject(std::string_view cause) const {
     refuse(place, fmt::format("{}: '{}' {}", name, excerpt(text), cause));
 }
 
-std::string lower_case(std::string_view text) {
-    std::string lower(text);
-    for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-    return lower;
-}
-
-bool is_one_of(std::string_view text, std::initializer_list<std::string_view> choices) {
-    return std::ranges::find(choices, text) != choices.end();
-}
-
 std::string excerpt(std::string_view text) {
     constexpr size_t most = 100;
     std::string shown;
@@ -74,10 +62,9 @@ std::string path_in(const std::string& folder, const std::string& path) {
 double to_number(const Word& word) {
     std::string_view text = trim(word.text);
     if (text.starts_with('+')) text.remove_prefix(1);
-    double number = 0;
-    const auto [end, failure] = std::from_chars(text.begin(), text.end(), number);
-    if (failure != std::errc{} || end != text.end() || std::isnan(number)) word.reject("is not a number");
-    return number;
+    const auto number = number_in<double>(text);
+    if (!number || std::isnan(*number)) word.reject("is not a number");
+    return *number;
 }
 
 int to_count(const Word& word) {

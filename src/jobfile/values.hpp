@@ -2,10 +2,10 @@
 
 // The values that JSDL and RSL have in common. What takes a `Word` throws InputError with its name and place.
 
-#include <initializer_list>
 #include <string>
 #include <string_view>
 
+#include "base/text.hpp"
 #include "jobfile/description.hpp"
 
 namespace ductile::jobfile {
@@ -23,8 +23,6 @@ struct Word {
     [[noreturn]] void reject(std::string_view cause) const;
 };
 
-std::string lower_case(std::string_view text);
-bool is_one_of(std::string_view text, std::initializer_list<std::string_view> choices);
 /// Short and without control characters, for a message.
 std::string excerpt(std::string_view text);
 /// `path`, which starts from `folder` unless it is absolute.

@@ -23,12 +23,6 @@ namespace {
 /// Bounds the work that ranges can ask for, also where they name the same hosts again and again.
 constexpr size_t max_mentions = 4'000'000;
 
-std::string lower_case(std::string_view text) {
-    std::string lower(text);
-    for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-    return lower;
-}
-
 bool is_number(std::string_view text) { return !text.empty() && text.find_first_not_of("0123456789") == text.npos; }
 
 int parse_slots(std::string_view text) {

@@ -3,13 +3,13 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
 
 #include "base/error.hpp"
+#include "base/posix.hpp"
 #include "snapshot/stamp.hpp"
 
 namespace ductile::snapshot {
@@ -59,15 +59,6 @@ std::string read_stamped(int fd, size_t extra, const std::string& name) {
     return read_part(fd, 0, stamp_bytes + word_at(stamp, 12) + extra, name);
 }
 
-bool write_part(int fd, std::string_view bytes) {
-    while (!bytes.empty()) {
-        const ssize_t count = TEMP_FAILURE_RETRY(::write(fd, bytes.data(), bytes.size()));
-        if (count < 0) return false;
-        bytes.remove_prefix(static_cast<size_t>(count));
-    }
-    return true;
-}
-
 NewFile::NewFile(const std::string& folder, const std::string& label)
     : folder_(folder),
       failure_("cannot write a snapshot to " + folder),
@@ -84,7 +75,7 @@ NewFile::~NewFile() {
 }
 
 void NewFile::write(std::string_view bytes) {
-    if (!write_part(file_.get(), bytes)) throw_errno(failure_);
+    if (!write_fully(file_.get(), bytes)) throw_errno(failure_);
 }
 
 void NewFile::sync(int fd) const {

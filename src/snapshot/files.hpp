@@ -27,9 +27,6 @@ void read_parts(int fd, const std::string& name, const std::function<void(std::s
 /// The stamp, its record, and `extra` more bytes, as far as the file has them.
 std::string read_stamped(int fd, size_t extra, const std::string& name);
 
-/// False, with errno set, if not all could be written.
-bool write_part(int fd, std::string_view bytes);
-
 /// A file under a name that is never used twice. It is removed again unless it is kept. All of this throws Error.
 class NewFile {
 public:

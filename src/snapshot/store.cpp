@@ -14,6 +14,7 @@
 
 #include "base/binary.hpp"
 #include "base/error.hpp"
+#include "base/posix.hpp"
 #include "base/text.hpp"
 #include "snapshot/files.hpp"
 #include "snapshot/stamp.hpp"
@@ -233,7 +234,7 @@ void write_finish(const std::string& folder, Finish finish) {
 }
 
 std::optional<Finish> read_finish(const std::string& folder) {
-    if (::access(finish_path(folder).c_str(), F_OK) != 0) return std::nullopt;
+    if (!exists(finish_path(folder))) return std::nullopt;
     auto finish = read_record<Finish>(finish_path(folder), finish_magic);
     if (finish.snapshot != identity_of_snapshot(folder)) return std::nullopt;
     return finish;

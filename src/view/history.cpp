@@ -26,8 +26,8 @@ void History::apply(const LoggedEvent& event) {
     }
     advance(event.time);
     note(event);
-    packet.dispatch<ProcessEnded, ResizeBegun, EpochStarted, SpeedMeasured, JobRecovered, SnapshotTaken, OfferMade,
-                    OfferClosed>([this](const auto& record) { before(record); });
+    if (event.job && pool_.jobs.contains(*event.job) && jobs_.contains(*event.job))
+        record(packet, *event.job, jobs_.at(*event.job));
     pool_.apply(packet);
 
     // These come once for each rank or node, and a recount for each would take quadratic time.
@@ -60,49 +60,34 @@ void History::note(const LoggedEvent& event) {
     if (incidents_.size() > incidents_kept) incidents_.pop_front();
 }
 
-void History::before(const ProcessEnded& event) {
-    const auto state = pool_.jobs.find(event.job);
-    if (state == pool_.jobs.end()) return;
-    const auto process = state->second.processes.find(event.member);
-    if (process == state->second.processes.end()) return;
-    if (--tenancies_[event.job].on_slot_of(event.member, process->second) > 0) return;
-    JobHistory& job = jobs_[event.job];
-    for (Series* series : {&job.slots, &job.slots_on[process->second.node]}) {
-        series->set(now(), series->last() - job.threads);
+void History::record(const Packet& packet, JobId id, JobHistory& job) {
+    if (const auto ended = packet.as<ProcessEnded>()) release_slot(id, ended->member);
+    if (const auto begun = packet.as<ResizeBegun>()) slot_uses_[id].learn(begun->transients);
+    if (const auto speed = packet.as<SpeedMeasured>()) job.is_halted = speed->steps_per_second == 0;
+    if (const auto recovered = packet.as<JobRecovered>()) job.recoveries.push_back({now(), *recovered});
+    if (const auto offer = packet.as<OfferMade>()) job.open_offers[offer->offer] = *offer;
+    if (const auto closed = packet.as<OfferClosed>()) job.open_offers.erase(closed->offer);
+    if (const auto snapshot = packet.as<SnapshotTaken>()) {
+        ++job.snapshots;
+        job.snapshot_pauses += snapshot->pause;
+    }
+    if (const auto epoch = packet.as<EpochStarted>()) {
+        job.is_halted = false;
+        if (epoch->from == 0) return;
+        const auto& resize = pool_.jobs.at(id).resize;
+        job.resizes.push_back(
+            {now(), epoch->epoch, epoch->from, epoch->size, resize ? resize->reason : "", epoch->phases, epoch->pause});
     }
 }
 
-void History::before(const ResizeBegun& event) { tenancies_[event.job].learn(event.transients); }
-
-void History::before(const SpeedMeasured& event) {
-    if (jobs_.contains(event.job)) jobs_[event.job].is_halted = event.steps_per_second == 0;
-}
-
-void History::before(const EpochStarted& event) {
-    if (jobs_.contains(event.job)) jobs_[event.job].is_halted = false;
-    const auto state = pool_.jobs.find(event.job);
-    if (event.from == 0 || state == pool_.jobs.end()) return;
-    const auto& resize = state->second.resize;
-    jobs_[event.job].resizes.push_back(
-        {now(), event.epoch, event.from, event.size, resize ? resize->reason : "", event.phases, event.pause});
-}
-
-void History::before(const JobRecovered& event) {
-    if (jobs_.contains(event.job)) jobs_[event.job].recoveries.push_back({now(), event});
-}
-
-void History::before(const SnapshotTaken& event) {
-    if (!jobs_.contains(event.job)) return;
-    ++jobs_[event.job].snapshots;
-    jobs_[event.job].snapshot_pauses += event.pause;
-}
-
-void History::before(const OfferMade& event) {
-    if (jobs_.contains(event.job)) jobs_[event.job].open_offers[event.offer] = event;
-}
-
-void History::before(const OfferClosed& event) {
-    if (jobs_.contains(event.job)) jobs_[event.job].open_offers.erase(event.offer);
+void History::release_slot(JobId id, MemberId member) {
+    const auto& processes = pool_.jobs.at(id).processes;
+    const auto process = processes.find(member);
+    if (process == processes.end() || --slot_uses_[id].on_slot_of(member, process->second) > 0) return;
+    JobHistory& job = jobs_[id];
+    for (Series* series : {&job.slots, &job.slots_on[process->second.node]}) {
+        series->set(now(), series->last() - job.threads);
+    }
 }
 
 void History::set_slots(const std::string& node, int slots) {
@@ -136,13 +121,13 @@ void History::recount_job(JobId id, const JobState& state) {
 
     std::map<std::string, int> held;
     int held_in_all = 0;
-    Tenancy& tenancy = tenancies_[id];
-    std::erase_if(tenancy.stands_for, [&state](const auto& entry) { return !state.processes.contains(entry.first); });
-    tenancy.learn(state.seats);
-    if (state.resize) tenancy.learn(state.resize->after);
-    tenancy.processes.clear();
+    SlotUse& use = slot_uses_[id];
+    std::erase_if(use.stands_for, [&state](const auto& entry) { return !state.processes.contains(entry.first); });
+    use.learn(state.seats);
+    if (state.resize) use.learn(state.resize->after);
+    use.processes.clear();
     for (const auto& [member, process] : state.processes) {
-        if (++tenancy.on_slot_of(member, process) > 1) continue;
+        if (++use.on_slot_of(member, process) > 1) continue;
         held[process.node] += job.threads;
         held_in_all += job.threads;
     }
@@ -153,13 +138,13 @@ void History::recount_job(JobId id, const JobState& state) {
     job.slots.set(now(), held_in_all);
 }
 
-void History::Tenancy::learn(const Seats& seats) {
+void History::SlotUse::learn(const Seats& seats) {
     for (const Seat& seat : seats) {
         if (seat.stands_for) stands_for[seat.member] = *seat.stands_for;
     }
 }
 
-int& History::Tenancy::on_slot_of(MemberId member, const ProcessState& process) {
+int& History::SlotUse::on_slot_of(MemberId member, const ProcessState& process) {
     const auto other = stands_for.find(member);
     return processes[{process.node, other == stands_for.end() ? member : other->second}];
 }

@@ -92,7 +92,7 @@ public:
 
 private:
     /// A job's processes, by the slot that they hold.
-    struct Tenancy {
+    struct SlotUse {
         std::map<MemberId, MemberId> stands_for;
         std::map<std::pair<std::string, MemberId>, int> processes;
 
@@ -102,14 +102,9 @@ private:
 
     double now() const { return span().end; }
     void note(const LoggedEvent& event);
-    void before(const ProcessEnded& event);
-    void before(const ResizeBegun& event);
-    void before(const EpochStarted& event);
-    void before(const SpeedMeasured& event);
-    void before(const JobRecovered& event);
-    void before(const SnapshotTaken& event);
-    void before(const OfferMade& event);
-    void before(const OfferClosed& event);
+    /// These come before the pool's state has the event.
+    void record(const Packet& packet, JobId id, JobHistory& job);
+    void release_slot(JobId id, MemberId member);
     void recount_nodes();
     void recount_job(JobId id, const JobState& state);
     void set_slots(const std::string& node, int slots);
@@ -119,7 +114,7 @@ private:
     bool is_partial_ = false;
     std::optional<Span> span_;
     std::map<JobId, JobHistory> jobs_;
-    std::map<JobId, Tenancy> tenancies_;
+    std::map<JobId, SlotUse> slot_uses_;
     std::map<std::string, Series> nodes_;
     std::vector<std::string> node_order_;
     std::deque<Incident> incidents_;

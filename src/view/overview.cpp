@@ -95,11 +95,11 @@ std::string gauge(int in_use, const NodeState& node) {
 }
 
 Panel nodes_panel(const History& history) {
-    std::map<std::string, std::vector<std::string>> tenants;
+    std::map<std::string, std::vector<std::string>> jobs_on;
     for (const auto& [id, job] : history.jobs()) {
         if (job.ended) continue;
         for (const auto& [node, held] : job.slots_on) {
-            if (held.last() > 0) tenants[node].push_back(fmt::format("{}:{}", job.name, held.last()));
+            if (held.last() > 0) jobs_on[node].push_back(fmt::format("{}:{}", job.name, held.last()));
         }
     }
     std::map<std::string, int> used = slots_in_use(history);
@@ -109,7 +109,7 @@ Panel nodes_panel(const History& history) {
         if (found == history.pool().nodes.end()) continue;
         const NodeState& node = found->second;
         panel.rows.push_back({name, fmt::format("{}/{}", used[name], node.slots), gauge(used[name], node),
-                              node.draining ? "draining" : "up", join(tenants[name], " ")});
+                              node.draining ? "draining" : "up", join(jobs_on[name], " ")});
     }
     return panel;
 }

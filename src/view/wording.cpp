@@ -33,7 +33,7 @@ std::string with_cause(const std::string& text, const std::string& cause) {
 }
 
 /// Has a `tell` for each event that is worth a line.
-struct Narrator {
+struct IncidentWriter {
     const PoolState& pool;
     std::optional<Incident> incident;
 
@@ -149,12 +149,12 @@ std::string describe_origin(const JobRecovered& recovery) {
 }
 
 std::optional<Incident> incident_of(const Packet& event, const PoolState& pool) {
-    Narrator narrator{pool};
+    IncidentWriter writer{pool};
     event.dispatch<PoolResumed, NodeJoined, NodeRefused, NodeDraining, NodeKept, NodeLeft, JobStarted, ResizeDropped,
                    EpochStarted, SlotsReclaimed, JobEnded, HelperSubmitted, QueueFailed, AllocationShrunk,
                    AllocationKept, JobInterrupted, JobRecovered, JobSuspended, JobResumed, SnapshotFailed>(
-        [&narrator](const auto& record) { narrator.tell(record); });
-    return narrator.incident;
+        [&writer](const auto& record) { writer.tell(record); });
+    return writer.incident;
 }
 
 }  // namespace ductile::view

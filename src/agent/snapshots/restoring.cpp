@@ -11,6 +11,7 @@
 
 #include "base/error.hpp"
 #include "base/memory.hpp"
+#include "base/posix.hpp"
 #include "link/snapshot_messages.hpp"
 #include "model/snapshot_state.hpp"
 #include "snapshot/files.hpp"
@@ -61,7 +62,7 @@ Descriptor copy_piece(const std::string& folder, const snapshot::StoredPiece& pi
     Descriptor copy(fits_in_memory ? ::memfd_create("ductile-restored", MFD_CLOEXEC)
                                    : ::open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, S_IRUSR | S_IWUSR));
     Descriptor file = snapshot::open_piece(folder, piece, [&](std::string_view part) {
-        if (copy && !snapshot::write_part(copy.get(), part)) copy.reset();
+        if (copy && !write_fully(copy.get(), part)) copy.reset();
         on_progress();
     });
     return copy ? std::move(copy) : std::move(file);

@@ -2,12 +2,12 @@
 
 #include <fmt/core.h>
 
-#include <array>
 #include <csignal>
+#include <map>
 
 #include "cli/commands/commands.hpp"
-#include "cli/job_names.hpp"
 #include "cli/options/pool_options.hpp"
+#include "io/pool_folder.hpp"
 #include "model/host_list.hpp"
 
 namespace ductile::cli {
@@ -21,19 +21,10 @@ Examples:
   ductile agent --pool lab
   ductile agent --address head:7070 --key-file lab.key --slots 16)";
 
-struct NamedSignal {
-    std::string_view name;
-    int number;
-};
-constexpr std::array<NamedSignal, 7> warnings{{{"TERM", SIGTERM},
-                                               {"INT", SIGINT},
-                                               {"HUP", SIGHUP},
-                                               {"USR1", SIGUSR1},
-                                               {"USR2", SIGUSR2},
-                                               {"URG", SIGURG},
-                                               {"XCPU", SIGXCPU}}};
-
 int parse_signal(std::string_view text) {
+    const std::map<std::string_view, int> warnings{{"TERM", SIGTERM}, {"INT", SIGINT},   {"HUP", SIGHUP},
+                                                   {"USR1", SIGUSR1}, {"USR2", SIGUSR2}, {"URG", SIGURG},
+                                                   {"XCPU", SIGXCPU}};
     for (const auto& [name, number] : warnings) {
         if (text == name || text == fmt::format("SIG{}", name) || text == std::to_string(number)) return number;
     }

@@ -10,11 +10,11 @@
 #include <cstdlib>
 #include <map>
 
+#include "base/posix.hpp"
 #include "base/text.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/options/pool_options.hpp"
-#include "cli/options/queue_options.hpp"
 #include "cli/pool_report.hpp"
 #include "daemon/batch_site.hpp"
 #include "io/command.hpp"
@@ -199,7 +199,7 @@ private:
         note({"memory", memory > notable_growth_kib ? Verdict::warning : Verdict::ok,
               fmt::format("a rank grows by {:.0f} KiB in each resize", memory)});
         std::vector<std::string> files = trial.texts("file");
-        std::erase_if(files, [](const std::string& path) { return ::access(path.c_str(), F_OK) != 0; });
+        std::erase_if(files, std::not_fn(exists));
         note(files.empty() ? Check{"files", Verdict::ok, "the job left none of its shared memory on this host"}
                            : Check{"files", Verdict::warning, fmt::format("the job left {}", files.front())});
     }

@@ -1,8 +1,6 @@
 #include <fmt/core.h>
 
-#include <array>
 #include <cmath>
-#include <ctime>
 #include <thread>
 
 #include "cli/commands/commands.hpp"
@@ -17,15 +15,10 @@ namespace {
 
 constexpr Duration follow_interval = std::chrono::milliseconds(50);
 
-std::string local_time(double time) {
+std::string precise_time(double time) {
     constexpr double latest = 1e11;
     const long long milliseconds = time >= 0 && time < latest ? std::llround(time * 1000) : 0;
-    const std::time_t seconds = milliseconds / 1000;
-    std::tm parts{};
-    ::localtime_r(&seconds, &parts);
-    std::array<char, 32> text{};
-    const size_t length = std::strftime(text.data(), text.size(), "%F %T", &parts);
-    return fmt::format("{}.{:03}", std::string_view(text.data(), length), milliseconds % 1000);
+    return fmt::format("{}.{:03}", local_time(milliseconds / 1000), milliseconds % 1000);
 }
 
 /// The last job of that name in a shared pool's log. Nothing where the name stands for the whole pool.
@@ -73,7 +66,7 @@ private:
 
     static std::string describe(const LoggedEvent& event) {
         return format_table(
-            {{local_time(event.time), fmt::format("{:16}", event.packet.kind()), describe_fields(event)}});
+            {{precise_time(event.time), fmt::format("{:16}", event.packet.kind()), describe_fields(event)}});
     }
 
     EventLogReader log_;

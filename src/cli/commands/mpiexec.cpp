@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 
+#include "base/posix.hpp"
 #include "base/text.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/options/mpiexec_flags.hpp"
@@ -34,8 +34,7 @@ std::string locate(const MpiexecSection& section, const std::string& directory) 
     const std::string& name = section.command.front();
     if (name.find('/') != std::string::npos) return name;
     if (const auto path = find_program(section.search_path, name, absolute_path("."))) return *path;
-    const char* usual = std::getenv("PATH");
-    if (usual != nullptr && find_program(usual, name, directory)) return name;
+    if (find_program(variable("PATH").value_or(""), name, directory)) return name;
     return find_program(".", name, directory) ? "./" + name : name;
 }
 

@@ -10,7 +10,6 @@
 #include "cli/console.hpp"
 #include "cli/job_names.hpp"
 #include "cli/options/pool_options.hpp"
-#include "cli/options/queue_options.hpp"
 #include "cli/pool_client.hpp"
 #include "cli/pool_report.hpp"
 #include "model/host_list.hpp"

@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "base/error.hpp"
+#include "base/posix.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/job_names.hpp"
@@ -53,10 +53,10 @@ int resources_command(const Arguments& arguments) {
     line.flag("--json", "The same as --format json", as_json);
     const Arguments words = line.parse(arguments, 0, 1);
     if (as_json && line.given().size() > 1 && format != MapFormat::json) line.refuse("give either --json or --format");
-    const char* own = std::getenv("DUCTILE_RESOURCE_JSON");
-    if (words.empty() && own == nullptr) line.refuse("name a job; only its own processes can leave that out");
-    print(
-        format_map(words.empty() ? read_own_map(own) : ask_for_map(words.front()), as_json ? MapFormat::json : format));
+    const auto own = variable("DUCTILE_RESOURCE_JSON");
+    if (words.empty() && !own) line.refuse("name a job; only its own processes can leave that out");
+    print(format_map(words.empty() ? read_own_map(*own) : ask_for_map(words.front()),
+                     as_json ? MapFormat::json : format));
     return 0;
 }
 

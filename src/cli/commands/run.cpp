@@ -2,9 +2,9 @@
 
 #include "cli/commands/commands.hpp"
 #include "cli/console.hpp"
+#include "cli/options/job_options.hpp"
 #include "cli/options/pool_options.hpp"
 #include "cli/options/run_options.hpp"
-#include "cli/options/shape_options.hpp"
 #include "cli/options/snapshot_options.hpp"
 #include "cli/run/dry_run.hpp"
 #include "cli/run/resuming.hpp"

@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <map>
 
@@ -39,9 +40,7 @@ public:
 
         std::vector<view::Panel> panels;
         for (const auto& [name, pool] : pools_) {
-            for (view::Panel& panel : view::overview(pool.history(), pool.job(), pool.presence())) {
-                panels.push_back(std::move(panel));
-            }
+            std::ranges::move(view::overview(pool.history(), pool.job(), pool.presence()), std::back_inserter(panels));
         }
         if (panels.empty()) panels.push_back({.heading = {"no job or pool is running"}, .shows_empty = true});
         return panels;

@@ -2,23 +2,42 @@
 
 #include <fmt/core.h>
 
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
 #include <algorithm>
 #include <cctype>
-#include <charconv>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
 
 namespace ductile::cli {
+namespace {
+
+class HelpFormat : public CLI::Formatter {
+public:
+    explicit HelpFormat(std::string usage) : usage_(std::move(usage)) { column_width(30); }
+
+    std::string make_usage(const CLI::App* /*app*/, std::string /*name*/) const override {
+        return "\nUsage: " + usage_ + "\n";
+    }
+    std::string make_option_opts(const CLI::Option* option) const override {
+        return option->get_expected_min() == 0 ? "" : " " + option->get_type_name();
+    }
+
+private:
+    std::string usage_;
+};
+
+}  // namespace
 
 int parse_number(std::string_view text, int least, int most) {
     text = trim(text);
-    int number = 0;
-    const auto [end, failure] = std::from_chars(text.begin(), text.end(), number);
-    if (failure != std::errc{} || end != text.end() || number < least || number > most) {
+    const auto number = number_in<int>(text);
+    if (!number || *number < least || *number > most) {
         throw InputError(fmt::format("'{}' is not a whole number from {} to {}", text, least, most));
     }
-    return number;
+    return *number;
 }
 
 void CommandLine::option(std::string names, std::string value_name, std::string help, Setter set) {
@@ -77,6 +96,38 @@ void CommandLine::Option::take(const std::string& value) {
     } catch (const InputError& error) {
         throw InputError(fmt::format("{}: {}", name(), error.what()));
     }
+}
+
+Arguments CommandLine::take_options(const Arguments& arguments, bool stop_at_word) {
+    CLI::App app(summary_, command_);
+    app.formatter(std::make_shared<HelpFormat>(command_ + " " + usage_));
+    app.footer(footer_)->allow_extras()->prefix_command(stop_at_word);
+    app.set_help_flag("-h,--help", "Show this help");
+    for (Option& option : options_) {
+        if (option.value_name.empty()) {
+            app.add_flag_callback(
+                   option.names, [&option] { option.take(""); }, option.help)
+                ->disable_flag_override()
+                ->group(option.heading);
+            continue;
+        }
+        const auto take_all = [&option](const CLI::results_t& values) {
+            for (const std::string& value : values) option.take(value);
+            return true;
+        };
+        app.add_option(option.names, CLI::callback_t(take_all), option.help)
+            ->type_name(option.value_name)
+            ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
+            ->group(option.heading);
+    }
+    try {
+        app.parse(Arguments(arguments.rbegin(), arguments.rend()));
+    } catch (const CLI::CallForHelp&) {
+        throw HelpRequested{app.help()};
+    } catch (const CLI::ParseError& error) {
+        refuse(error.what());
+    }
+    return app.remaining();
 }
 
 Arguments CommandLine::parse(const Arguments& arguments, size_t least, size_t most) {

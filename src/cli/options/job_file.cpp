@@ -6,12 +6,11 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <utility>
 
+#include "base/posix.hpp"
 #include "base/text.hpp"
 #include "cli/options/pool_options.hpp"
-#include "cli/options/queue_options.hpp"
 #include "cli/options/run_options.hpp"
 #include "io/descriptors.hpp"
 #include "jobfile/memory.hpp"
@@ -22,33 +21,23 @@ namespace ductile::cli {
 namespace {
 
 using jobfile::Description;
-using jobfile::is_one_of;
 using jobfile::Setting;
 using jobfile::Settings;
 
 bool is_about_file(std::string_view option) { return is_one_of(option, {"--file", "--dry-run", "--json", "--jsdl"}); }
 
-std::string variable(const char* name, const char* fallback) {
-    const char* const value = std::getenv(name);
-    return value == nullptr || *value == '\0' ? fallback : value;
+std::string variable_or(const char* name, const char* fallback) {
+    return variable(name).value_or("").empty() ? fallback : *variable(name);
 }
 
 jobfile::Surroundings surroundings() {
     const passwd* const account = ::getpwuid(::geteuid());
     const group* const team = ::getgrgid(::getegid());
     return {.directory = absolute_path("."),
-            .home = variable("HOME", account == nullptr ? "/" : account->pw_dir),
-            .temporary_directory = variable("TMPDIR", "/tmp"),
+            .home = variable_or("HOME", account == nullptr ? "/" : account->pw_dir),
+            .temporary_directory = variable_or("TMPDIR", "/tmp"),
             .user = account == nullptr ? "" : account->pw_name,
             .group = team == nullptr ? "" : team->gr_name};
-}
-
-std::string read_text(const std::string& path) {
-    try {
-        return io::read_file(path, jobfile::max_file_bytes);
-    } catch (const Error& error) {
-        throw InputError(error.what());
-    }
 }
 
 Settings to_settings(const std::vector<CommandLine::Given>& given) {
@@ -118,7 +107,7 @@ void JobFile::note_section() {
 void JobFile::complete(RunOptions& options) {
     Description& job = options.description;
     if (!path_.empty()) {
-        const std::string text = read_text(path_);
+        const std::string text = io::read_input_file(path_, jobfile::max_file_bytes);
         try {
             Description file = jobfile::read_description(text, path_, surroundings());
             merge(file, options);

@@ -3,11 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <deque>
 #include <span>
 
 #include "base/error.hpp"
+#include "base/posix.hpp"
 #include "base/text.hpp"
 #include "cli/console.hpp"
 #include "io/descriptors.hpp"
@@ -42,12 +42,7 @@ SizeSet parse_soft(std::string_view text) {
 
 /// Each line is a section. `#` begins a comment line, and a backslash joins lines.
 Arguments read_config_file(const std::string& path) {
-    std::string text;
-    try {
-        text = io::read_file(path, max_config_bytes);
-    } catch (const Error& error) {
-        throw InputError(error.what());
-    }
+    std::string text = io::read_input_file(path, max_config_bytes);
     if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
     Arguments words;
     std::string pending;
@@ -144,8 +139,8 @@ private:
             variables[name] = word.substr(name.size() + 1);
         } else if (!may_be_bare) {
             variables[name] = next();
-        } else if (const char* value = std::getenv(name.c_str())) {
-            variables[name] = value;
+        } else if (const auto value = variable(name)) {
+            variables[name] = *value;
         } else {
             tell(fmt::format("warning: -x {0}: {0} is not set here", name));
         }

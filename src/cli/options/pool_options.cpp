@@ -1,12 +1,14 @@
 #include "cli/options/pool_options.hpp"
 
+#include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <memory>
 
 #include "base/error.hpp"
-#include "cli/options/queue_options.hpp"
 #include "daemon/batch_site.hpp"
 #include "model/host_list.hpp"
 #include "model/shape.hpp"
@@ -15,10 +17,46 @@ namespace ductile::cli {
 namespace {
 
 /// Heartbeats come ten times as often, and TCP may hold back an acknowledgement for 40 ms.
-Duration parse_timeout(const std::string& text) {
-    const Duration timeout = parse_duration(text);
-    if (timeout < std::chrono::milliseconds(200)) throw InputError("'" + text + "' is too short; the least is 200ms");
-    return timeout;
+constexpr const char* shortest_timeout = "200ms";
+
+struct QueueOption {
+    std::string_view name;
+    std::string_view scheduler;  ///< The only one that it goes with; empty for any.
+};
+constexpr std::array<QueueOption, 12> queue_options{{{"--scheduler"},
+                                                     {"--submit-arg"},
+                                                     {"--helper-slots"},
+                                                     {"--helper-time"},
+                                                     {"--helper-pe", "gridengine"},
+                                                     {"--idle-only"},
+                                                     {"--keep-allocation"},
+                                                     {"--poll-interval"},
+                                                     {"--scheduler-timeout"},
+                                                     {"--submit-command", "custom"},
+                                                     {"--query-command", "custom"},
+                                                     {"--cancel-command", "custom"}}};
+
+void add_queue_options(CommandLine& line, daemon::CoordinatorOptions& options) {
+    batch::QueueOptions& queue = options.queue;
+    core::QueueSettings& settings = options.settings.queue;
+    line.choice("--scheduler", batch::scheduler_names(), "Get further nodes through this batch queue",
+                [&queue](size_t index) { queue.scheduler = batch::scheduler_names().at(index); });
+    line.repeatable("--submit-arg", "ARG", "One more argument of its submit command: --submit-arg=--partition=short",
+                    [&queue](const std::string& argument) { queue.submit_arguments.push_back(argument); });
+    line.number("--helper-slots", "The most slots of one helper job (default a node of this allocation, or 1)",
+                settings.helper_slots, 1, max_slots_per_host);
+    line.option("--helper-time", "T", "A helper job's time limit (default what this batch job has left, or 1h)",
+                [&settings](const std::string& text) { settings.helper_time = parse_at_least(text, "5s"); });
+    line.text("--helper-pe", "NAME", "Grid Engine's parallel environment for slots on one host (default smp)",
+              queue.parallel_environment);
+    line.flag("--idle-only", "Above the minimum, take only idle slots, and yield them to waiting jobs",
+              settings.idle_only);
+    line.flag("--keep-allocation", "Give back no node of this batch job", settings.keep_allocation);
+    line.duration("--poll-interval", "Between two looks at the batch queue", settings.poll_interval);
+    line.duration("--scheduler-timeout", "For each command of the scheduler", options.scheduler_timeout);
+    line.text("--submit-command", "COMMAND", "For --scheduler custom: starts a helper job", queue.submit_command);
+    line.text("--query-command", "COMMAND", "For --scheduler custom: prints their states", queue.query_command);
+    line.text("--cancel-command", "COMMAND", "For --scheduler custom: ends them", queue.cancel_command);
 }
 
 }  // namespace
@@ -45,11 +83,13 @@ void add_pool_options(CommandLine& line, daemon::CoordinatorOptions& options) {
                 [&settings](const std::string& path) { settings.setup_script = absolute_path(path); });
     line.duration("--setup-timeout", "For that script", settings.setup_timeout);
     line.duration("--launch-timeout", "For a host's agent to dial in", settings.launch_timeout);
-    line.option("--silence-timeout", "T", "After which a silent node counts as lost (default 30s)",
-                [&settings](const std::string& text) { settings.silence_timeout = parse_timeout(text); });
-    line.option("--coordinator-timeout", "T",
-                "For a coordinator that is dead or stopped to return (default 10m; in a private pool 30s)",
-                [&options](const std::string& text) { options.coordinator_timeout = parse_timeout(text); });
+    line.option(
+        "--silence-timeout", "T", "After which a silent node counts as lost (default 30s)",
+        [&settings](const std::string& text) { settings.silence_timeout = parse_at_least(text, shortest_timeout); });
+    line.option(
+        "--coordinator-timeout", "T",
+        "For a coordinator that is dead or stopped to return (default 10m; in a private pool 30s)",
+        [&options](const std::string& text) { options.coordinator_timeout = parse_at_least(text, shortest_timeout); });
     line.option("--log-limit", "SIZE", "Of each of the event log's two files (default 16M)",
                 [&options](const std::string& text) { options.log_limit = parse_memory(text); });
     line.duration("--offer-timeout", "For a job to bid on an offer of slots", settings.offer_time);
@@ -57,10 +97,30 @@ void add_pool_options(CommandLine& line, daemon::CoordinatorOptions& options) {
     add_queue_options(line, options);
 }
 
+bool is_queue_option(std::string_view name) { return std::ranges::count(queue_options, name, &QueueOption::name) > 0; }
+
+void check_queue_options(const CommandLine& line, const std::string& heading,
+                         const daemon::CoordinatorOptions& options) {
+    const std::string& scheduler = options.queue.scheduler;
+    for (const auto& [name, value] : line.given_under(heading)) {
+        const auto option = std::ranges::find(queue_options, name, &QueueOption::name);
+        if (option == queue_options.end()) continue;
+        if (!option->scheduler.empty() && option->scheduler != scheduler) {
+            line.refuse(fmt::format("{} goes only with --scheduler {}", name, option->scheduler));
+        }
+        if (scheduler.empty()) line.refuse(fmt::format("{} goes only with --scheduler", name));
+    }
+}
+
 void add_default_hosts(daemon::CoordinatorOptions& options) {
     std::vector<Host>& hosts = options.settings.hosts;
     if (hosts.empty()) hosts = daemon::BatchSite(options).allocation.hosts;
     if (hosts.empty() && options.queue.scheduler.empty()) hosts.push_back({.name = "localhost"});
+}
+
+Duration parse_at_least(const std::string& text, const std::string& least) {
+    if (parse_duration(text) < parse_duration(least)) throw InputError("it must be at least " + least);
+    return parse_duration(text);
 }
 
 std::string absolute_path(const std::string& path) {

@@ -4,10 +4,8 @@
 
 #include <algorithm>
 
+#include "cli/options/job_options.hpp"
 #include "cli/options/pool_options.hpp"
-#include "cli/options/queue_options.hpp"
-#include "cli/options/restart_options.hpp"
-#include "cli/options/shape_options.hpp"
 #include "cli/options/snapshot_options.hpp"
 
 namespace ductile::cli {

@@ -30,9 +30,9 @@ void add_snapshot_options(CommandLine& line, JobSpec& spec) {
 
 void settle_snapshot_options(const CommandLine& line, JobSpec& spec) {
     const auto given = line.given_under("Snapshots");
-    if (!given.empty() && (spec.activation != Activation::mpi || spec.mode == Mode::restart)) {
-        line.refuse(fmt::format("{} is for programs that use libductile, and does not go with {}", given.front().name,
-                                spec.mode == Mode::restart ? "--mode restart" : "this --activation"));
+    if (!given.empty() && spec.activation != Activation::mpi) {
+        line.refuse(given.front().name +
+                    " is for programs that use libductile, and does not go with this --activation");
     }
     if (spec.resume) fit_to_snapshot(spec);
 }

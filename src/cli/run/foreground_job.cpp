@@ -35,7 +35,7 @@ public:
           output_(loop_, options.tag_output, options.error_fd, [this](int failure) { on_output_failure(failure); }),
           input_(loop_, [this](const Packet& packet) { client_.send(packet); }) {}
 
-    int run(const JobSpec& spec) {
+    JobOutcome run(const JobSpec& spec) {
         suspends_ = !spec.snapshot_dir.empty();
         watch_signals();
         Done done;
@@ -46,23 +46,22 @@ public:
         }
         has_ended_ = true;
         // A cancellation for the output's sake has its cause here, and the pool does not know it.
-        if (!done.message.empty() && (output_failure_ == 0 || is_suspended_)) output_.tell(done.message);
+        if (!done.message.empty() && (output_failure_ == 0 || outcome_.is_suspended)) output_.tell(done.message);
         flush();
-        if (is_suspended_) return done.status;
-        if (has_lost_output_ && done.status == 0) return 1;
-        if (output_failure_ != 0) return output_failure_ == EPIPE ? closed_pipe_status : 1;
-        return done.status == 0 && !output_.is_flushed() ? signal_status(interruption_) : done.status;
-    }
-
-    JobOutcome outcome(int status) const {
-        return {.status = status,
-                .is_confirmed = client_.was_answered(),
-                .ranks_are_gone = client_.was_answered() && !may_have_ranks_,
-                .has_started = has_started_,
-                .is_suspended = is_suspended_};
+        outcome_.status = exit_status(done.status);
+        outcome_.is_confirmed = client_.was_answered();
+        outcome_.ranks_are_gone = client_.was_answered() && !may_have_ranks_;
+        return outcome_;
     }
 
 private:
+    int exit_status(int jobs_status) const {
+        if (outcome_.is_suspended) return jobs_status;
+        if (has_lost_output_ && jobs_status == 0) return 1;
+        if (output_failure_ != 0) return output_failure_ == EPIPE ? closed_pipe_status : 1;
+        return jobs_status == 0 && !output_.is_flushed() ? signal_status(interruption_) : jobs_status;
+    }
+
     void watch_signals() {
         for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
             if (signal == SIGHUP && is_ignored(signal)) continue;  // Under nohup.
@@ -86,11 +85,11 @@ private:
             job_ = submitted->job;
             name_.announce();
         } else if (packet.is<JobStarted>()) {
-            has_started_ = true;
+            outcome_.has_started = true;
         } else if (packet.is<EndUnconfirmed>()) {
             may_have_ranks_ = true;
         } else if (packet.is<JobSuspended>()) {
-            is_suspended_ = true;
+            outcome_.is_suspended = true;
         } else if (const auto notice = packet.as<Notice>()) {
             output_.tell(notice->text);
         } else if (const auto epoch = packet.as<EpochStarted>()) {
@@ -160,10 +159,9 @@ private:
     JobInput input_;
     std::vector<io::Watch> watches_;
     io::Watch impatience_;
+    JobOutcome outcome_;
     JobId job_ = 0;
     bool suspends_ = false;
-    bool has_started_ = false;
-    bool is_suspended_ = false;
     bool has_lost_output_ = false;
     bool may_have_ranks_ = false;
     bool has_ended_ = false;
@@ -175,8 +173,7 @@ private:
 
 JobOutcome run_in_foreground(const io::PoolFolder& pool, const JobSpec& spec, const JobName& name,
                              ForegroundOptions options) {
-    ForegroundJob job(pool, name, options);
-    return job.outcome(job.run(spec));
+    return ForegroundJob(pool, name, options).run(spec);
 }
 
 }  // namespace ductile::cli

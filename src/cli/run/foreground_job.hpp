@@ -1,7 +1,6 @@
 #pragma once
 
 #include "cli/job_names.hpp"
-#include "cli/pool_client.hpp"
 #include "model/job_spec.hpp"
 
 namespace ductile::cli {

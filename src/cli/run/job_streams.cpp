@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/posix.hpp"
 #include "cli/console.hpp"
 
 namespace ductile::cli {
@@ -74,7 +75,7 @@ void JobOutput::enqueue(Stream& stream, std::string text, io::Callback on_writte
     if (!text.empty()) stream.in_line = text.back() != '\n';
     ++unwritten_;
     worker_.add([this, &stream, fd = stream.fd, text = std::move(text), on_written = std::move(on_written)] {
-        return [this, &stream, on_written, failure = write_stream(fd, text)] {
+        return [this, &stream, on_written, failure = write_fully(fd, text) ? 0 : errno] {
             --unwritten_;
             if (failure != 0 && !std::exchange(stream.failed, true)) on_failure_(failure);
             on_written();

@@ -7,13 +7,11 @@
 #include <memory>
 #include <utility>
 
+#include "base/posix.hpp"
 #include "client/elf/mpi_library.hpp"
 #include "client/handles/interceptors.hpp"
-#include "client/handles/lasting_memory.hpp"
-#include "client/handles/symbol_lookup.hpp"
 #include "client/handles/traffic.hpp"
 #include "client/handles/watched_call.hpp"
-#include "client/renewal/environment.hpp"
 #include "client/session/agent_link.hpp"
 
 namespace ductile::client {
@@ -55,26 +53,6 @@ void* pointer_at(const void* place) {
 }
 
 }  // namespace
-
-/// Keeps other threads out. A thread in dlsym does not wait for its turn, as it may hold the dynamic linker's lock.
-class CallRedirection::Turn {
-public:
-    Turn(std::atomic<bool>& is_busy, bool may_wait) : is_busy_(is_busy), has_come_(!is_busy.exchange(true)) {
-        for (; may_wait && !has_come_; has_come_ = !is_busy.exchange(true)) is_busy.wait(true);
-    }
-    Turn(const Turn&) = delete;
-    Turn& operator=(const Turn&) = delete;
-    ~Turn() {
-        if (!has_come_) return;
-        is_busy_ = false;
-        is_busy_.notify_all();
-    }
-    bool has_come() const { return has_come_; }
-
-private:
-    std::atomic<bool>& is_busy_;
-    bool has_come_;
-};
 
 CallRedirection::CallRedirection(bool renews_mpi) : renews_mpi_(renews_mpi) {
     for (size_t index = 0; index < interceptors().size(); ++index) indexes_[interceptors()[index].name] = index;
@@ -157,12 +135,12 @@ void CallRedirection::cover_new_objects(bool is_in_time, std::optional<std::stri
 }
 
 void CallRedirection::cover_loaded_objects() {
-    const Turn turn(is_busy_, true);
+    const std::scoped_lock lock(mutex_);
     cover_new_objects(true);
 }
 
 void CallRedirection::cover_all_functions() {
-    const Turn turn(is_busy_, true);
+    const std::scoped_lock lock(mutex_);
     if (std::exchange(covers_all_, true)) return;
     covered_.clear();
     loads_seen_ = 0;
@@ -170,17 +148,17 @@ void CallRedirection::cover_all_functions() {
 }
 
 void CallRedirection::catch_up() {
-    const Turn turn(is_busy_, true);
+    const std::scoped_lock lock(mutex_);
     cover_new_objects(false);
 }
 
 void CallRedirection::cover_opened(std::string_view path) {
-    const Turn turn(is_busy_, false);
-    if (turn.has_come()) cover_new_objects(false, path);
+    // A thread in dlsym must not wait, as it may hold the dynamic linker's lock.
+    if (const std::unique_lock lock(mutex_, std::try_to_lock); lock) cover_new_objects(false, path);
 }
 
 std::vector<std::string> CallRedirection::take_late_libraries() {
-    const Turn turn(is_busy_, true);
+    const std::scoped_lock lock(mutex_);
     return std::exchange(late_, {});
 }
 

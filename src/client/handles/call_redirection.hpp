@@ -1,7 +1,7 @@
 #pragma once
 
-#include <atomic>
 #include <map>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -35,7 +35,6 @@ private:
         const void* place = nullptr;
         void* target = nullptr;
     };
-    class Turn;
 
     /// Objects are in time from `opened` on, in the order of loading.
     void cover_new_objects(bool is_in_time, std::optional<std::string_view> opened = {});
@@ -47,7 +46,7 @@ private:
 
     bool renews_mpi_;
     bool covers_all_ = false;
-    std::atomic<bool> is_busy_ = false;
+    std::mutex mutex_;
     std::map<std::string_view, size_t> indexes_;
     std::map<std::string, Mark> covered_;
     uint64_t loads_seen_ = 0;

@@ -13,12 +13,7 @@
 
 namespace ductile::client {
 
-void HandleWatch::after_init() {
-    if (handle_registry().has_stale()) numbers_.reserve(handle_registry().stale());
-}
-
-void HandleWatch::before_epoch() {
-    // A message that came early may have had one of the numbers the first time.
+void HandleWatch::reserve_numbers() {
     if (handle_registry().has_stale()) numbers_.reserve(handle_registry().stale());
 }
 

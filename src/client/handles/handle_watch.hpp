@@ -22,9 +22,8 @@ public:
     /// With `is_strict`, a handle that is alive when its epoch ends is an error.
     HandleWatch(CallRedirection& redirection, bool is_strict) : is_strict_(is_strict), redirection_(redirection) {}
 
-    void after_init();
-    /// The program gets control again.
-    void before_epoch();
+    /// After MPI_Init, and again before the program gets control: a message that came early may have had one of them.
+    void reserve_numbers();
     /// `lent` are communicators of Ductile's that the program has seen. They go stale too, but are not its fault.
     void before_finalize(int epoch, const std::vector<MPI_Comm>& lent);
     /// Once the program's attribute callbacks on MPI_COMM_SELF have run.

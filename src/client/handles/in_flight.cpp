@@ -1,6 +1,5 @@
 #include "client/handles/in_flight.hpp"
 
-#include <array>
 #include <climits>
 #include <utility>
 

@@ -16,4 +16,9 @@ struct Interceptor {
 
 std::span<const Interceptor> interceptors();
 
+/// The stand-in for "Alloc_mem" or "Free_mem"; null for any other name.
+void* lasting_memory_function(std::string_view name);
+/// A stand-in for dlsym that lets the call redirection catch up first.
+void* watched_dlsym();
+
 }  // namespace ductile::client

@@ -1,4 +1,7 @@
-#include "client/handles/lasting_memory.hpp"
+// MPI may take back what MPI_Alloc_mem gave, or forget it, when its world ends. Where a process lives through several
+// worlds, such memory therefore comes from the heap, unless the program asks for a special kind with an info object.
+
+#include "client/handles/interceptors.hpp"
 
 #include <mpi.h>
 

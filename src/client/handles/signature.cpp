@@ -16,8 +16,6 @@ using Extent = HandleParameter::Extent;
 constexpr size_t send_types_position = 3;
 constexpr size_t alltoallw_comm_position = 8;
 
-bool has(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
-
 std::optional<HandleKind> kind_in(std::string_view declaration) {
     if (declaration.starts_with("const ")) declaration.remove_prefix(declaration.find(' ') + 1);
     if (declaration.ends_with("keyval")) return HandleKind::keyval;
@@ -30,8 +28,8 @@ std::optional<HandleKind> kind_in(std::string_view declaration) {
 /// Whether a pointer to one handle brings it in, rather than taking a new one out.
 bool is_read(std::string_view name, HandleKind kind) {
     constexpr std::array readers{"Wait", "Test", "Start", "Cancel", "Type_commit", "File_close", "Comm_disconnect"};
-    if (kind == HandleKind::message) return !has(name, "probe");
-    return has(name, "_free") || std::ranges::find(readers, name) != readers.end();
+    if (kind == HandleKind::message) return !contains(name, "probe");
+    return contains(name, "_free") || std::ranges::find(readers, name) != readers.end();
 }
 
 /// These give handles that belong to MPI, and that the program must not free.
@@ -40,16 +38,16 @@ bool gives_predefined(std::string_view name) {
 }
 
 std::optional<std::pair<Role, Extent>> use_of(std::string_view name, std::string_view declaration, HandleKind kind) {
-    if (has(name, "lltoallw") && kind == HandleKind::datatype) {
-        return {{Role::used, has(name, "eighbor") ? Extent::neighbours : Extent::peers}};
+    if (contains(name, "lltoallw") && kind == HandleKind::datatype) {
+        return {{Role::used, contains(name, "eighbor") ? Extent::neighbours : Extent::peers}};
     }
-    if (has(declaration, "[") || has(declaration, "array_of")) {
+    if (contains(declaration, "[") || contains(declaration, "array_of")) {
         if (name.starts_with("Type_get_contents")) return {{Role::created, Extent::contents}};
         // Its array counts only at the root, and may be anything elsewhere.
         if (name == "Comm_spawn_multiple") return std::nullopt;
         return {{kind == HandleKind::request ? Role::updated : Role::used, Extent::counted}};
     }
-    if (!has(declaration, "*")) return {{Role::used, Extent::value}};
+    if (!contains(declaration, "*")) return {{Role::used, Extent::value}};
     if (is_read(name, kind)) return {{Role::updated, Extent::one}};
     if (gives_predefined(name)) return std::nullopt;
     return {{Role::created, name == "Improbe" ? Extent::if_flag : Extent::one}};

@@ -1,4 +1,8 @@
-#include "client/handles/symbol_lookup.hpp"
+// A library that is loaded in the middle of an epoch must be watched before its code runs. A wrapper around dlopen
+// would change which file is loaded, because dlopen searches the paths of its caller. So Ductile acts in the dlsym
+// that follows, by which the program gets at that code.
+
+#include "client/handles/interceptors.hpp"
 
 #include <dlfcn.h>
 #include <link.h>

@@ -7,9 +7,10 @@
 #include <atomic>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "client/handles/effect.hpp"
-#include "client/handles/handle_table.hpp"
+#include "client/handles/handle.hpp"
 
 namespace ductile::client {
 

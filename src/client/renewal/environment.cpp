@@ -26,11 +26,6 @@ std::optional<std::string> value_in(const Variables& variables, const std::strin
 }  // namespace
 
 // NOLINTBEGIN(concurrency-mt-unsafe): MPI_Init changes the environment too, so other threads must keep out of it anyway
-std::optional<std::string> variable(const std::string& name) {
-    const char* value = std::getenv(name.c_str());
-    return value == nullptr ? std::nullopt : std::optional<std::string>(value);
-}
-
 void set_variable(const std::string& name, const std::optional<std::string>& value) {
     if (value) {
         ::setenv(name.c_str(), value->c_str(), 1);

@@ -4,11 +4,12 @@
 #include <optional>
 #include <string>
 
+#include "base/posix.hpp"
+
 namespace ductile::client {
 
 using Variables = std::map<std::string, std::string>;
 
-std::optional<std::string> variable(const std::string& name);
 /// Nothing removes it.
 void set_variable(const std::string& name, const std::optional<std::string>& value);
 

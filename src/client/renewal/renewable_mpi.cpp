@@ -26,7 +26,7 @@ void RenewableMpi::start(const Launch& launch) {
 
     init_mpi(thread_level_);
 
-    if (handles_) handles_->after_init();
+    if (handles_) handles_->reserve_numbers();
     DescriptorSweeper::after_init();
     fabrics_.after_init();
     environment_.after_init();
@@ -42,7 +42,7 @@ void RenewableMpi::start(const Launch& launch) {
 }
 
 void RenewableMpi::hand_over() {
-    if (handles_) handles_->before_epoch();
+    if (handles_) handles_->reserve_numbers();
 }
 
 void RenewableMpi::stop(int epoch, const std::vector<MPI_Comm>& lent, const std::function<void()>& free_own) {

@@ -1,4 +1,4 @@
-#include "client/streams/binding_streams.hpp"
+#include "client/streams/runtimes.hpp"
 
 #include <ductile/bindings.h>
 

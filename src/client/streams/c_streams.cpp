@@ -1,4 +1,4 @@
-#include "client/streams/c_streams.hpp"
+#include "client/streams/runtimes.hpp"
 
 #include <stdio_ext.h>
 #include <unistd.h>

@@ -4,7 +4,7 @@
 // Streams have no locks, and another thread may be writing to one during a flush. So a flush only moves the start of
 // the pending bytes, which appending does not look at. The functions that do look at it are kept out by a lock.
 
-#include "client/streams/cpp_streams.hpp"
+#include "client/streams/runtimes.hpp"
 
 #include <unistd.h>
 
@@ -16,7 +16,6 @@
 #include <iostream>
 #include <map>
 #include <mutex>
-#include <optional>
 #include <shared_mutex>
 #include <string>
 

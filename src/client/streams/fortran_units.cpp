@@ -1,7 +1,7 @@
 // libgfortran's own "flush all" passes over every NEWUNIT, and waits for a thread that waits for input. But it buffers
 // only regular files, and INQUIRE tells the unit of a file. So the open descriptors lead to exactly the right units.
 
-#include "client/streams/fortran_units.hpp"
+#include "client/streams/runtimes.hpp"
 
 #include <fcntl.h>
 #include <pthread.h>

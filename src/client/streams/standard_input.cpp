@@ -4,10 +4,7 @@
 #include <unistd.h>
 
 #include "base/error.hpp"
-#include "client/streams/binding_streams.hpp"
-#include "client/streams/c_streams.hpp"
-#include "client/streams/cpp_streams.hpp"
-#include "client/streams/fortran_units.hpp"
+#include "client/streams/runtimes.hpp"
 
 namespace ductile::client {
 

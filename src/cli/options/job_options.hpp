@@ -1,5 +1,7 @@
 #pragma once
 
+// The options of `run` that say how a job's processes are placed, started and started again.
+
 #include "cli/options/command_line.hpp"
 #include "model/host.hpp"
 #include "model/job_spec.hpp"
@@ -12,5 +14,10 @@ void add_shape_options(CommandLine& line, JobSpec& spec);
 bool has_largest_size(const JobSpec& spec);
 /// Gives this machine the name by which the shape has it among its candidate hosts.
 void name_as_candidate(std::vector<Host>& hosts, const Shape& shape);
+
+/// For a resize, or after a fault.
+void add_restart_options(CommandLine& line, JobSpec& spec);
+/// Once all options are known. Throws InputError for those that do not go together.
+void settle_restart_options(const CommandLine& line, JobSpec& spec);
 
 }  // namespace ductile::cli
