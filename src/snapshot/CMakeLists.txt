@@ -1,3 +1,4 @@
+set(CMAKE_UNITY_BUILD ${DUCTILE_UNITY_BUILD})
 # libductile writes and reads pieces. Checksums and disks are the command's work, so only that needs zlib.
 add_library(ductile_snapshot STATIC arguments.cpp piece.cpp shape.cpp stamp.cpp)
 target_link_libraries(ductile_snapshot PUBLIC ductile_base)
@@ -5,4 +6,5 @@ if(DUCTILE_BUILD_COMMAND)
     find_package(ZLIB REQUIRED)
     add_library(ductile_snapshot_store STATIC files.cpp store.cpp summary.cpp)
     target_link_libraries(ductile_snapshot_store PUBLIC ductile_snapshot PRIVATE ZLIB::ZLIB)
+    target_compile_options(ductile_snapshot_store PRIVATE $<$<CONFIG:Release>:-O1>)
 endif()
