@@ -10,9 +10,8 @@
 #include <map>
 
 #include "agent/guardian.hpp"
-#include "agent/job/local_job.hpp"
+#include "agent/job/orders.hpp"
 #include "agent/lease.hpp"
-#include "agent/peer_port.hpp"
 #include "io/command.hpp"
 #include "io/pool_folder.hpp"
 #include "io/uplink.hpp"
@@ -28,6 +27,19 @@ constexpr std::array ending_signals{SIGTERM, SIGINT, SIGHUP};
 std::string signal_name(int signal) {
     const char* name = ::sigabbrev_np(signal);
     return name != nullptr ? fmt::format("SIG{}", name) : fmt::format("signal {}", signal);
+}
+
+/// Where an agent listens for its peers: no more widely than its pool does. Throws Error.
+std::string peer_listening_address(const AgentOptions& options) {
+    const io::Contact pool = options.pool_folder.empty() ? io::Contact{.addresses = options.addresses}
+                                                         : io::PoolFolder::at(options.pool_folder).contact();
+    const auto is_loopback = [](const std::string& address) {
+        return address.starts_with("127.") || address.starts_with("[::1]:") || address.starts_with("localhost:");
+    };
+    if (std::ranges::all_of(pool.addresses, is_loopback)) return "127.0.0.1";
+    const bool shares_its_host = !pool.socket.empty();
+    if (shares_its_host && pool.addresses.size() == 1) return pool.addresses[0].substr(0, pool.addresses[0].rfind(':'));
+    return "*";
 }
 
 class Agent {
@@ -107,29 +119,27 @@ private:
     }
 
     bool receive_for(JobId id, const Packet& packet) {
-        if (PieceStore::is_for_a_store(packet)) {
-            node_.pieces().handle(packet);
-            return true;
+        if (node_.pieces().handle(packet)) return true;
+        if (auto opening = packet.as<OpenJob>()) {
+            jobs_.try_emplace(id, node_, std::move(*opening), [this, id] { close_job(id); });
+        } else if (jobs_.contains(id)) {
+            return obey(jobs_.at(id), packet);
         }
-        const auto job = jobs_.find(id);
-        const auto for_job = [&](const auto& message) {
-            if (job != jobs_.end()) job->second.handle(message);
-        };
-        const auto for_snapshots = [&](const auto& message) {
-            if (job != jobs_.end()) job->second.snapshots().handle(message);
-        };
-        return packet.dispatch<OpenJob, CloseJob>([this](const auto& message) { handle(message); }) ||
-               LocalJob::dispatch(packet, for_job) ||
-               packet.dispatch<HoldForSnapshot, SaveSnapshot, EndSnapshot, RestoreSnapshot>(for_snapshots);
+        if (packet.is<CloseJob>()) node_.send(JobClosed{id});
+        return true;
+    }
+
+    void close_job(JobId job) {
+        const bool was_open = jobs_.erase(job) == 1;
+        node_.forget_job(job);
+        if (was_open) node_.send(JobClosed{job});
     }
 
     /// After an exception nothing is known of the job's state, so it is not asked to close.
     void drop_job(JobId job, const std::string& cause) {
         loop_.post([this, job, cause] {
-            const bool was_open = jobs_.erase(job) == 1;
-            node_.forget_job(job);
             node_.send(JobDropped{job, cause});
-            if (was_open) node_.send(JobClosed{.job = job});
+            close_job(job);
         });
     }
 
@@ -169,20 +179,6 @@ private:
     void handle(const Dismiss& dismiss) {
         if (!dismiss.cause.empty()) throw Error(dismiss.cause);
         link_->stop();
-    }
-
-    void handle(const OpenJob& opening) {
-        jobs_.try_emplace(opening.job, node_, opening, [this, id = opening.job] {
-            node_.forget_job(id);
-            node_.send(JobClosed{.job = id});
-            jobs_.erase(id);
-        });
-    }
-
-    void handle(const CloseJob& close) {
-        const auto job = jobs_.find(close.job);
-        if (job == jobs_.end()) return node_.send(JobClosed{.job = close.job});
-        job->second.handle(close);
     }
 
     const AgentOptions& options_;

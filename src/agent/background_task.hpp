@@ -12,10 +12,12 @@ namespace ductile::agent {
 /// hang for good.
 class BackgroundTask {
 public:
-    /// Must not throw, and must own all that it touches. The loop calls what it returns, if that is not empty.
+    /// Must own all that it touches. The loop calls what it returns, or else `on_error` with what it has thrown.
     using Work = std::function<io::Callback(const std::atomic<bool>& is_cancelled)>;
 
-    BackgroundTask(io::EventLoop& loop, Work work);
+    using OnError = std::function<void(const std::string& cause)>;
+
+    BackgroundTask(io::EventLoop& loop, Work work, OnError on_error);
     /// Cancels the callback. That callback may destroy it.
     ~BackgroundTask();
     BackgroundTask(const BackgroundTask&) = delete;

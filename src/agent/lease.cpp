@@ -1,13 +1,10 @@
 #include "agent/lease.hpp"
 
-#include <pthread.h>
-
 #include <algorithm>
-#include <csignal>
 #include <mutex>
-#include <thread>
 #include <utility>
 
+#include "agent/background_task.hpp"
 #include "agent/fence.hpp"
 #include "base/error.hpp"
 #include "io/dial.hpp"
@@ -36,9 +33,6 @@ public:
     }
 
     void keep() {
-        sigset_t all;
-        ::sigfillset(&all);
-        ::pthread_sigmask(SIG_BLOCK, &all, nullptr);
         try {
             connect(io::dial(loop_, terms_.contact));
             begin();
@@ -153,7 +147,7 @@ private:
 };
 
 Lease::Lease(Terms terms) : state_(std::make_shared<State>(std::move(terms))) {
-    std::thread([state = state_] { state->keep(); }).detach();
+    run_detached([state = state_] { state->keep(); });
 }
 
 void Lease::release() { state_->release(); }

@@ -39,8 +39,13 @@ struct Member {
 /// The members of a world in rank order, which is by group.
 using Roster = std::vector<Member>;
 
-/// In the order of ductile::Role.
-enum class Role { founder, newcomer, successor, trial };
+/// Of processes that are started together.
+enum class Role {
+    founder,    ///< They are the world with which the program starts from `main`.
+    newcomer,   ///< They will join the ranks that stay.
+    successor,  ///< They are a whole world, which starts now and takes over at the commit.
+    trial,      ///< They are a whole world, which tries the tuning and the network, reports ready, and exits.
+};
 constexpr auto enum_names(Role /*tag*/) { return std::array{"founder", "newcomer", "successor", "trial"}; }
 
 /// As in model/tuning.hpp.

@@ -21,14 +21,19 @@ void add_version(std::vector<FileVersion>& versions, const FileVersion& added) {
     if (std::ranges::none_of(versions, is_same)) versions.push_back(added);
 }
 
+template <class Number>
+void add_sorted(std::vector<Number>& known, const std::vector<Number>& added) {
+    std::vector<Number> all;
+    std::ranges::set_union(known, added, std::back_inserter(all));
+    known = std::move(all);
+}
+
 }  // namespace
 
 bool FileFacts::learn(const FileFacts& other) {
     const FileFacts before = *this;
     if (target.empty()) target = other.target;
-    for (const int group : other.groups) {
-        if (std::ranges::count(groups, group) == 0) groups.push_back(group);
-    }
+    add_sorted(groups, other.groups);
     for (const FileVersion& version : other.versions) add_version(versions, version);
     is_written = is_written || other.is_written;
     is_overwritten = is_overwritten || other.is_overwritten;
@@ -36,9 +41,7 @@ bool FileFacts::learn(const FileFacts& other) {
         use = other.use;
         use_number = other.use_number;
     }
-    for (const int64_t digest : other.preambles) {
-        if (std::ranges::count(preambles, digest) == 0) preambles.push_back(digest);
-    }
+    add_sorted(preambles, other.preambles);
     has_progress = has_progress || other.has_progress;
     return *this != before;
 }

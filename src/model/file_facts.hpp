@@ -42,7 +42,7 @@ constexpr auto enum_names(FileUse /*tag*/) { return std::array{"none", "log", "e
 
 struct FileFacts {
     std::string target;       ///< Its path without links, when it was read.
-    std::vector<int> groups;  ///< Those that have read it.
+    std::vector<int> groups;  ///< Those that have read it, in rising order.
     /// What they have read. There are several where the first nodes each had their own.
     std::vector<FileVersion> versions;
     bool is_written = false;

@@ -166,8 +166,6 @@ void fold(PoolState& pool, const HelperEnded& event) { pool.helpers.erase(event.
 
 }  // namespace
 
-int JobState::group_size(int group) const { return count_in_group(seats, group); }
-
 bool JobState::is_dismissed(MemberId member) const {
     return std::binary_search(dismissed.begin(), dismissed.end(), member);
 }

@@ -68,7 +68,10 @@ struct JobState {
     int size() const { return static_cast<int>(seats.size()); }
     /// The slots that each member takes.
     int threads() const { return shape.threads > 0 ? shape.threads : 1; }
-    int group_size(int group) const;
+    int group_size(int group) const { return count_in_group(seats, group); }
+    std::vector<int> group_sizes() const { return sizes_of_groups(seats, groups.size()); }
+    /// Those of the next epoch during a resize.
+    const Seats& future_seats() const { return resize ? resize->after : seats; }
     bool is_dismissed(MemberId member) const;
 };
 

@@ -13,9 +13,17 @@ Seats seats_after(Seats seats, const Seats& newcomers, const std::vector<MemberI
     return seats;
 }
 
-int count_in_group(const Seats& seats, int group) {
-    const auto first = std::ranges::lower_bound(seats, group, {}, &Seat::group);
-    return static_cast<int>(std::ranges::upper_bound(seats, group, {}, &Seat::group) - first);
+std::span<const Seat> seats_of_group(const Seats& seats, int group) {
+    return {std::ranges::lower_bound(seats, group, {}, &Seat::group),
+            std::ranges::upper_bound(seats, group, {}, &Seat::group)};
 }
+
+std::vector<int> sizes_of_groups(const Seats& seats, size_t groups) {
+    std::vector<int> sizes(groups);
+    for (const Seat& seat : seats) ++sizes[static_cast<size_t>(seat.group)];
+    return sizes;
+}
+
+int count_in_group(const Seats& seats, int group) { return static_cast<int>(seats_of_group(seats, group).size()); }
 
 }  // namespace ductile

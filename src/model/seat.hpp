@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -29,6 +30,9 @@ using Seats = std::vector<Seat>;
 
 /// The world after a resize. Those that stay keep their order, and newcomers follow them in their group.
 Seats seats_after(Seats seats, const Seats& newcomers, const std::vector<MemberId>& leavers);
+/// Those of a group, in rank order.
+std::span<const Seat> seats_of_group(const Seats& seats, int group);
+std::vector<int> sizes_of_groups(const Seats& seats, size_t groups);
 int count_in_group(const Seats& seats, int group);
 
 }  // namespace ductile

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "link/messages.hpp"
 #include "model/job_spec.hpp"
 #include "model/seat.hpp"
 #include "model/tuning.hpp"
@@ -21,17 +22,10 @@ struct OpenJob {
     Duration clock{};  ///< What ductile_time() reads now.
     int universe = 0;  ///< MPI_UNIVERSE_SIZE, unless a world is larger.
     int epoch = 0;     ///< The one that founders begin.
-    bool has_snapshot = false;
-    DUCTILE_RECORD("open_job", job, spec, clock, universe, epoch, has_snapshot)
+    DUCTILE_RECORD("open_job", job, spec, clock, universe, epoch)
 };
 
-enum class Role {
-    founder,    ///< The seats are the world with which the program starts from `main`.
-    newcomer,   ///< They will join the ranks that stay.
-    successor,  ///< They are a whole world, which starts now and takes over at the commit.
-    trial,      ///< They are a whole world, which tries the tuning and the network, reports ready, and exits.
-};
-constexpr auto enum_names(Role /*tag*/) { return std::array{"founder", "newcomer", "successor", "trial"}; }
+using link::Role;
 
 /// The agent starts those of `seats` that are on its node.
 /// Each gets one MemberExited in the end, also if it could not be started, unless it only holds a slot until CloseJob.
@@ -78,10 +72,9 @@ struct JobClosed {
 };
 
 struct MemberStarted {
-    JobId job = 0;
     MemberId member = 0;
     int pid = 0;
-    DUCTILE_RECORD("member_started", job, member, pid)
+    DUCTILE_RECORD("member_started", member, pid)
 };
 
 enum class Milestone {
@@ -97,10 +90,9 @@ constexpr auto enum_names(Milestone /*tag*/) {
 }
 
 struct MemberReached {
-    JobId job = 0;
     MemberId member = 0;
     Milestone milestone = Milestone::entered_mpi;
-    DUCTILE_RECORD("member_reached", job, member, milestone)
+    DUCTILE_RECORD("member_reached", member, milestone)
 };
 
 /// MPI_Abort, or an error in libductile. `cause` continues the sentence "rank 2 on node1 ...".
@@ -131,7 +123,6 @@ constexpr auto enum_names(MpiState /*tag*/) { return std::array{"unused", "initi
 
 /// Comes after all that the process said and printed.
 struct MemberExited {
-    JobId job = 0;
     MemberId member = 0;
     int status = 0;  ///< As a shell has it: 128 + the signal; 127 or 126 when the program could not be started.
     int signal = 0;
@@ -141,8 +132,29 @@ struct MemberExited {
     bool took_stop_file = false;  ///< The file that asked it to stop has been removed.
     int epoch = 0;
     uint64_t calls = 0;  ///< Of ductile_should_resize, in that epoch.
-    DUCTILE_RECORD("member_exited", job, member, status, signal, mpi, start_error, was_closed, took_stop_file, epoch,
-                   calls)
+    DUCTILE_RECORD("member_exited", member, status, signal, mpi, start_error, was_closed, took_stop_file, epoch, calls)
+};
+
+/// A member's ductile_next_epoch returns 1, in epoch 0 too. The times are what the crossing cost it.
+struct MemberRunning {
+    MemberId member = 0;
+    Duration agree{};
+    Duration drain{};
+    Duration renew{};
+    Duration fill{};
+    DUCTILE_RECORD("member_running", member, agree, drain, renew, fill)
+};
+
+/// What a node's members have done, in this order. Its agent gathers these while others there are about to do the same,
+/// and sends them ahead of whatever else may depend on them.
+struct MemberReports {
+    JobId job = 0;
+    int epoch = 0;  ///< Of those that run.
+    std::vector<MemberStarted> started;
+    std::vector<MemberRunning> running;
+    std::vector<MemberReached> reached;
+    std::vector<MemberExited> exited;
+    DUCTILE_RECORD("member_reports", job, epoch, started, running, reached, exited)
 };
 
 }  // namespace ductile

@@ -7,6 +7,7 @@
 
 #include "base/duration.hpp"
 #include "base/record.hpp"
+#include "link/messages.hpp"
 #include "model/ids.hpp"
 
 namespace ductile {
@@ -42,22 +43,7 @@ struct GroupBids {
     DUCTILE_RECORD("group_bids", job, group, offer, slots, gain)
 };
 
-/// In the order of link::EventKind.
-enum class NewsKind {
-    offer,
-    offer_withdrawn,
-    granted,
-    refused,
-    reclaim,
-    node_added,
-    node_removed,
-    reserved,
-    reservation_failed
-};
-constexpr auto enum_names(NewsKind /*tag*/) {
-    return std::array{"offer",      "offer_withdrawn", "granted",  "refused",           "reclaim",
-                      "node_added", "node_removed",    "reserved", "reservation_failed"};
-}
+using NewsKind = link::EventKind;
 
 /// Becomes a `ductile_event` of that member.
 struct News {

@@ -94,23 +94,6 @@ struct Vetted {
     DUCTILE_RECORD("vetted", job, round, obstacle)
 };
 
-/// A member's ductile_next_epoch returns 1, in epoch 0 too. The times are what the crossing cost it.
-struct MemberRunning {
-    MemberId member = 0;
-    Duration agree{};
-    Duration drain{};
-    Duration renew{};
-    Duration fill{};
-    DUCTILE_RECORD("member_running", member, agree, drain, renew, fill)
-};
-
-struct MembersRunning {
-    JobId job = 0;
-    int epoch = 0;
-    std::vector<MemberRunning> members;
-    DUCTILE_RECORD("members_running", job, epoch, members)
-};
-
 struct Whereabouts {
     MemberId member = 0;
     int progress = 0;       ///< Higher is further on; the lowest is the one that the others wait for.

@@ -9,6 +9,8 @@
 //   SealSnapshot -> SnapshotSealed   one node makes it the folder's snapshot
 //
 // EndSnapshot may take the place of any step, and ends a suspension, in which the ranks wait for it.
+//
+// An agent that finds a later snapshot in the folder than it was told to restore sends that as a SnapshotWritten.
 
 #include <map>
 #include <string>
@@ -16,19 +18,9 @@
 
 #include "model/seat.hpp"
 #include "model/snapshot_events.hpp"
+#include "snapshot/store.hpp"
 
 namespace ductile {
-
-/// A piece on disk.
-struct PieceFile {
-    int group = 0;
-    int rank = 0;
-    bool is_constant = false;
-    std::string file;
-    int64_t bytes = 0;
-    uint32_t checksum = 0;
-    DUCTILE_RECORD("piece_file", group, rank, is_constant, file, bytes, checksum)
-};
 
 // Coordinator to an agent's part of the job.
 
@@ -102,14 +94,9 @@ struct DiscardFiles {
 
 struct SealSnapshot {
     JobId job = 0;
-    SnapshotMark mark;
     std::string folder;
-    std::string name;  ///< The job's.
-    MemberId next_member = 0;
-    std::vector<std::string> groups;
-    std::vector<PieceFile> files;
-    std::map<std::string, std::string> notes;
-    DUCTILE_RECORD("seal_snapshot", job, mark, folder, name, next_member, groups, files, notes)
+    snapshot::Manifest manifest;
+    DUCTILE_RECORD("seal_snapshot", job, folder, manifest)
 };
 
 // Agent to coordinator. Each error is empty on success.
@@ -159,7 +146,7 @@ struct PiecesCopied {
 struct PiecesWritten {
     JobId job = 0;
     int number = 0;
-    std::vector<PieceFile> files;
+    std::vector<snapshot::StoredPiece> files;
     std::string error;
     DUCTILE_RECORD("pieces_written", job, number, files, error)
 };

@@ -13,4 +13,14 @@ std::string quote_arguments(const std::vector<std::string>& command) {
 
 std::string arguments_key(size_t group) { return "arguments " + std::to_string(group); }
 
+void note_input(Notes& notes, uint64_t prologue, uint64_t position) {
+    if (position > 0) notes["input"] = std::to_string(prologue) + " " + std::to_string(position);
+}
+
+std::pair<uint64_t, uint64_t> noted_input(const Notes& notes) {
+    std::pair<uint64_t, uint64_t> input;
+    if (notes.contains("input")) std::istringstream(notes.at("input")) >> input.first >> input.second;
+    return input;
+}
+
 }  // namespace ductile::snapshot

@@ -40,3 +40,13 @@ def test_founders_share_one_look_at_their_input(ductile):
     feeder = ductile.spawn("sh", "-c", "while echo line >>feed; do sleep 0.001; done")
     ductile.run("run", "-n", 100, "--hosts", "localhost:100", "sh", "-c", "tail -n1 feed")
     feeder.signal(signal.SIGKILL)
+
+
+def test_a_node_reports_its_processes_together(ductile):
+    """Processes are started 32 at a time."""
+    ductile.run("pool", "start", "lab", "--hosts", "localhost:64")
+    ductile.start("run", "--pool", "lab", "--name", "job", "-n", 64, "--activation", "multi", "sleep", 600)
+    ductile.wait_for_event("job", "epoch_started")
+    assert len(ductile.events("job", "process_started")) == 64
+    assert (ductile.home / "pools/lab/journal").read_bytes().count(b"member_reports") == 2
+    ductile.run("pool", "stop", "lab", "--force")

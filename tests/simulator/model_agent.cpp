@@ -33,12 +33,14 @@ void ModelAgent::exit(JobId job, MemberId member, int status, bool was_closed) {
     jobs_.at(job).gate.forget(member);
     entry.mapped()->state = Rank::State::gone;
     if (jobs_.at(job).passive) {
-        return send(
-            MemberExited{job, member, status, status > 128 ? status - 128 : 0, MpiState::unused, "", was_closed});
+        return send(MemberReports{
+            .job = job,
+            .exited = {{member, status, status > 128 ? status - 128 : 0, MpiState::unused, "", was_closed}}});
     }
-    if (status == 0) send(MemberReached{job, member, Milestone::finalized});
-    send(MemberExited{job, member, status, status > 128 ? status - 128 : 0,
-                      status == 0 ? MpiState::finalized : MpiState::initialized, "", was_closed});
+    if (status == 0) send(MemberReports{.job = job, .reached = {{member, Milestone::finalized}}});
+    send(MemberReports{.job = job,
+                       .exited = {{member, status, status > 128 ? status - 128 : 0,
+                                   status == 0 ? MpiState::finalized : MpiState::initialized, "", was_closed}}});
 }
 
 void ModelAgent::receive(const Packet& packet) {
@@ -70,7 +72,7 @@ void ModelAgent::handle(const StartMembers& order, Job& job) {
     for (const Seat& seat : order.seats) {
         if (seat.node != node_) continue;
         job.ranks[seat.member] = &programs_.at(order.job).start(order, seat, job.first_epoch, *this);
-        send(MemberStarted{order.job, seat.member, 1000 * order.job + seat.member});
+        send(MemberReports{.job = order.job, .started = {{seat.member, 1000 * order.job + seat.member}}});
     }
     int running = 0;
     for (const auto& [id, other] : jobs_) {

@@ -106,7 +106,7 @@ uint64_t ModelProgram::save(MemberId member, int snapshot) {
 void ModelProgram::leave(MemberId member) {
     Rank& rank = ranks_.at(member);
     rank.state = State::left;
-    rank.agent->send(MemberReached{job_, member, Milestone::left});
+    rank.agent->send(MemberReports{.job = job_, .reached = {{member, Milestone::left}}});
 }
 
 void ModelProgram::finish() {
@@ -133,7 +133,8 @@ void ModelProgram::step() {
         rank.state = State::ready;
         const bool is_first = rank.role == Role::founder;
         if (behaviour_.listens) rank.agent->send(GroupListens{job_, rank.group});
-        rank.agent->send(MemberReached{job_, member, is_first ? Milestone::entered_mpi : Milestone::ready});
+        rank.agent->send(
+            MemberReports{.job = job_, .reached = {{member, is_first ? Milestone::entered_mpi : Milestone::ready}}});
         if (rank.role == Role::trial) rank.agent->exit(job_, member, 0);
     }
     if (epoch_ < 0) {
@@ -187,7 +188,7 @@ void ModelProgram::call_should_resize(Rank& rank) {
     if (total_steps_ && earlier_steps_ + rank.page.calls >= *total_steps_) {
         rank.state = State::finished;
         for (const Milestone milestone : {Milestone::finished, Milestone::finalizing}) {
-            rank.agent->send(MemberReached{job_, rank.member, milestone});
+            rank.agent->send(MemberReports{.job = job_, .reached = {{rank.member, milestone}}});
         }
     } else if (++rank.page.calls > rank.page.limit) {
         rank.state = State::waiting;
@@ -212,12 +213,12 @@ void ModelProgram::enter(int epoch, Seats world) {
         rank.state = State::computing;
         rank.page.calls = 0;
         rank.page.limit = link::Page::open;
-        rank.agent->send(MembersRunning{job_, epoch, {{.member = seat.member, .renew = behaviour_.pause}}});
+        rank.agent->send(MemberReports{job_, epoch, {}, {{.member = seat.member, .renew = behaviour_.pause}}});
     }
     for (auto& [member, rank] : ranks_) {
         if (rank.state != State::crossing) continue;
         rank.state = State::left;
-        rank.agent->send(MemberReached{job_, member, Milestone::left});
+        rank.agent->send(MemberReports{.job = job_, .reached = {{member, Milestone::left}}});
     }
 }
 

@@ -17,20 +17,21 @@ void PassiveJob::handle(const StartMembers& order) {
     for (const Seat& seat : order.seats) {
         if (seat.node != agent_.node()) continue;
         idle_.insert(seat.member);
-        if (order.role != Role::founder) agent_.send(MemberReached{job_, seat.member, Milestone::ready});
+        if (order.role != Role::founder)
+            agent_.send(MemberReports{.job = job_, .reached = {{seat.member, Milestone::ready}}});
         if (order.role == Role::trial) end_idle(seat.member);
     }
     if (order.role == Role::founder) run(order.seats);
 }
 
 void PassiveJob::run(const Seats& seats) {
-    MembersRunning running{job_, epoch_};
+    MemberReports reports{job_, epoch_};
     for (const Seat& seat : seats) {
         if (seat.node != agent_.node()) continue;
         if ((restarts() || seat.index) && idle_.erase(seat.member) == 1) start(seat);
-        running.members.push_back({seat.member});
+        reports.running.push_back({seat.member});
     }
-    agent_.send(running);
+    agent_.send(reports);
 }
 
 void PassiveJob::start(const Seat& seat) {
@@ -38,7 +39,7 @@ void PassiveJob::start(const Seat& seat) {
         require(!restarts() || other.state != Rank::State::left, "a program starts again before it has stopped");
     }
     ranks_[seat.member] = &program_.start_passive(seat, agent_, restarts() ? spec_.stop.status.value_or(0) : 0);
-    agent_.send(MemberStarted{job_, seat.member, 1000 * job_ + seat.member});
+    agent_.send(MemberReports{.job = job_, .started = {{seat.member, 1000 * job_ + seat.member}}});
 }
 
 void PassiveJob::handle(const Hold& order) {
@@ -55,7 +56,7 @@ void PassiveJob::handle(const Commit& order) {
     epoch_ = hold_->epoch;
     for (const Seat& seat : hold_->before) {
         if (seat.node != agent_.node() || std::ranges::count(hold_->after, seat.member, &Seat::member) > 0) continue;
-        if (!restarts()) agent_.send(MemberReached{job_, seat.member, Milestone::left});
+        if (!restarts()) agent_.send(MemberReports{.job = job_, .reached = {{seat.member, Milestone::left}}});
         if (ranks_.contains(seat.member)) ranks_.at(seat.member)->state = Rank::State::left;
         end_idle(seat.member);
     }
@@ -68,7 +69,7 @@ void PassiveJob::handle(const Release& order) {
 }
 
 void PassiveJob::end_idle(MemberId member) {
-    if (idle_.erase(member) == 1) agent_.send(MemberExited{job_, member});
+    if (idle_.erase(member) == 1) agent_.send(MemberReports{.job = job_, .exited = {{member}}});
 }
 
 }  // namespace ductile::sim

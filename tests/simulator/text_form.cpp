@@ -35,10 +35,10 @@ struct Kinds {
 
 using Scripted = Kinds<Resize, Tune, Cancel, SuspendJob, SnapshotRequested, NodeSaving, SignalJob, AddNodes, RemoveNode,
                        StopPool, NodeEvicted, MemberFailed, MemberWarned, SizesRequested, GroupListens, GroupBids,
-                       Input, InputWanted, InputRead, SpawnRequested, SlotsReserved, ParentLeft>;
-using Others = Kinds<Notice, Done, News, Dismiss, LaunchAgent, StartMembers, KillMember, CloseJob, MemberReached,
-                     MemberExited, Hold, Held, Limit, Arrived, Vet, Vetted, Commit, Release, MembersRunning,
-                     SubmitHelper, CancelHelpers, ShrinkAllocation, CallAnswered>;
+                       Input, InputWanted, InputRead, SpawnRequested, SlotsReserved, ParentLeft, SnapshotWritten>;
+using Others =
+    Kinds<Notice, Done, News, Dismiss, LaunchAgent, StartMembers, KillMember, CloseJob, MemberReports, Hold, Held,
+          Limit, Arrived, Vet, Vetted, Commit, Release, SubmitHelper, CancelHelpers, ShrinkAllocation, CallAnswered>;
 
 }  // namespace
 

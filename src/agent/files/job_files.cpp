@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "agent/files/launching.hpp"
+#include "agent/job/local_job.hpp"
 #include "agent/process/process_table.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -44,15 +45,13 @@ std::string tidy_path(const std::string& path) {
 
 }  // namespace
 
-JobFiles::JobFiles(Node& node, JobId job, const JobSpec& spec, OnFailed on_failed)
-    : node_(node),
-      job_(job),
-      spec_(spec),
-      on_failed_(std::move(on_failed)),
-      known_(node.loop(), [this](const std::string& path, const FileFacts& facts, bool is_own) {
+JobFiles::JobFiles(LocalJob& job)
+    : job_(job),
+      spec_(job.spec),
+      known_(job.node.loop(), [this](const std::string& path, const FileFacts& facts, bool is_own) {
           publish(path, facts);
           if (!is_own) return;
-          if (news_.empty()) sending_ = node_.loop().after(Duration::zero(), [this] { send_news(); });
+          if (news_.empty()) sending_ = job_.node.loop().after(Duration::zero(), [this] { send_news(); });
           news_[path] = facts;
       }) {
     if (!spec_.resume) return;
@@ -60,9 +59,9 @@ JobFiles::JobFiles(Node& node, JobId job, const JobSpec& spec, OnFailed on_faile
 }
 
 const std::string& JobFiles::folder() {
-    if (!folder_) folder_.emplace(node_.scratch());
+    if (!folder_) folder_.emplace(job_.node.scratch());
     if (notes_) return folder_->path();
-    notes_.emplace(node_.loop(), folder_->path() + "/notes",
+    notes_.emplace(job_.node.loop(), folder_->path() + "/notes",
                    [this](const FileNote& note, const std::string& path) { hear(note, path); });
     set_marker(folder_->path() + "/resumed", spec_.resume.has_value());
     for (const auto& [path, facts] : known_.all()) publish(path, facts);
@@ -77,22 +76,22 @@ std::string JobFiles::obstacle_to_start(int group) {
     return obstacles_[group] = changed.empty() ? "" : describe_change(changed, "changed");
 }
 
-void JobFiles::admit(const Member& member, bool restores, Variables& variables) {
+void JobFiles::admit(const Member& member, Variables& variables) {
     const int group = member.seat.group;
     if (const std::string obstacle = obstacle_to_start(group); !obstacle.empty()) throw Error(obstacle);
 
-    if (const std::string obstacle = restores ? outputs_.obstacle_to_restoring() : ""; !obstacle.empty())
+    if (const std::string obstacle = job_.restores(member) ? outputs_.obstacle_to_restoring() : ""; !obstacle.empty())
         throw Error(obstacle);
     outputs_.review_empty_logs();
 
-    Start start = restores ? start_restoring : start_afresh;
+    Start start = job_.restores(member) ? start_restoring : start_afresh;
     if (member.role != Role::founder || spec_.mode == Mode::restart) start = has_epochs() ? start_joining : start_again;
     const MemberId id = member.seat.member;
     preload_file_watcher(folder(), variables);
     variables[FILES_VARIABLE] = fmt::format("{} {} {}", static_cast<int>(start), id, folder());
-    users_.try_emplace(id, group, start, node_.loop(), fmt::format("{}/{}", folder(), id));
+    users_.try_emplace(id, group, start, job_.node.loop(), fmt::format("{}/{}", folder(), id));
     if (start == start_joining) {
-        users_.at(id).relay.limit([this, id](const std::string& cause) { on_failed_(id, "cannot join: " + cause); });
+        users_.at(id).relay.limit([this, id](const std::string& cause) { job_.fail(id, 1, "cannot join: " + cause); });
     }
 
     // A static program loads no library, and tells of nothing itself.
@@ -117,12 +116,12 @@ void JobFiles::catch_up() {
     send_news();
 }
 
-void JobFiles::look_for_logs(const std::map<MemberId, Member>& members) {
+void JobFiles::look_for_logs() {
     if (has_epochs()) return;
     catch_up();
     const ProcessTable table;
     std::vector<std::string> open_files;
-    for (const auto& [id, member] : members) {
+    for (const auto& [id, member] : job_.members) {
         for (const int pid : table.family(member.process->pid())) {
             std::ranges::copy(files_being_written(pid), std::back_inserter(open_files));
         }
@@ -167,7 +166,8 @@ void JobFiles::hear_of_reading(const FileNote& note, const std::string& path, co
     if (user.comes_later() && !spec_.allows_changes && known_.is_constant(path)) {
         const bool is_missing = note.kind == note_missing;
         if (is_missing || known_.differs(path, stamp)) {
-            return on_failed_(note.member, "cannot join: " + describe_change({path}, is_missing ? "gone" : "changed"));
+            return job_.fail(note.member, 1,
+                             "cannot join: " + describe_change({path}, is_missing ? "gone" : "changed"));
         }
     }
     if (note.kind != note_missing) add_reading(static_cast<NoteKind>(note.kind), path, stamp, user);
@@ -209,7 +209,7 @@ void JobFiles::publish(const std::string& path, const FileFacts& facts) {
 }
 
 void JobFiles::send_news() {
-    if (!news_.empty()) node_.send(FilesSeen{job_, std::exchange(news_, {})});
+    if (!news_.empty()) job_.node.send(FilesSeen{job_.id, std::exchange(news_, {})});
 }
 
 }  // namespace ductile::agent

@@ -11,8 +11,6 @@
 #include "agent/files/note_pipe.hpp"
 #include "agent/files/outputs.hpp"
 #include "agent/job/member.hpp"
-#include "agent/node.hpp"
-#include "agent/process/environment.hpp"
 
 namespace ductile::agent {
 
@@ -20,23 +18,20 @@ namespace ductile::agent {
 /// has written. This is the agent's side of the library in src/files.
 class JobFiles {
 public:
-    /// `cause` continues the sentence "rank 2 on node1 ...".
-    using OnFailed = std::function<void(MemberId member, const std::string& cause)>;
-
-    JobFiles(Node& node, JobId job, const JobSpec& spec, OnFailed on_failed);
+    explicit JobFiles(LocalJob& job);
 
     /// Before members start that are not to share the look at the files that the last ones had.
     void look_again() { obstacles_.clear(); }
     /// Why no process of that group may start now; empty if one may.
     std::string obstacle_to_start(int group);
     /// Completes the variables of a member that is about to start. Throws Error, also for an obstacle.
-    void admit(const Member& member, bool restores, Variables& variables);
+    void admit(const Member& member, Variables& variables);
     /// Comes before the coordinator is told, so that it knows by then what the member has written.
     void member_ended(const Member& member, bool was_killed);
     /// Comes before a member's message is heeded, so that a member which has read a changed file fails first.
     void catch_up();
     /// At the beginning of a resize. A program without epochs shows which files are its logs by holding them open.
-    void look_for_logs(const std::map<MemberId, Member>& members);
+    void look_for_logs();
 
     void handle(const FilesSeen& seen) { known_.learn_from_others(seen.files); }
 
@@ -59,10 +54,8 @@ private:
     void publish(const std::string& path, const FileFacts& facts);
     void send_news();
 
-    Node& node_;
-    JobId job_;
+    LocalJob& job_;
     const JobSpec& spec_;
-    OnFailed on_failed_;
     std::optional<Scratch::Folder> folder_;
     std::optional<NotePipe> notes_;
     std::map<MemberId, User> users_;

@@ -95,7 +95,7 @@ bool KnownFiles::differs(const std::string& path, const FileStamp& stamp) {
 std::vector<std::string> KnownFiles::changed_files(int group) {
     std::vector<std::string> changed;
     for (const auto& [path, facts] : files_) {
-        if (facts.is_written || std::ranges::count(facts.groups, group) == 0) continue;
+        if (facts.is_written || !std::ranges::binary_search(facts.groups, group)) continue;
         const std::optional<FileStamp> stamp = stamp_of(path);
         if (stamp && differs(path, *stamp)) changed.push_back(path);
     }

@@ -17,9 +17,12 @@ namespace ductile::agent {
 
 namespace fs = std::filesystem;
 
+std::string libexec_path(const std::string& name) {
+    return fs::path(io::current_executable()).parent_path().parent_path() / "libexec/ductile" / name;
+}
+
 void preload_file_watcher(const std::string& folder, Variables& variables) {
-    std::string library =
-        fs::path(io::current_executable()).parent_path().parent_path() / "libexec/ductile" / FILES_LIBRARY;
+    std::string library = libexec_path(FILES_LIBRARY);
     if (::access(library.c_str(), R_OK) != 0) throw_errno("Ductile's installation is incomplete: " + library);
     // LD_PRELOAD has no way to quote its separators.
     if (library.find_first_of(": ") != std::string::npos) {
@@ -44,7 +47,7 @@ std::string program_of(const GroupSpec& group, const Variables& variables) {
     const std::string& program = group.command.front();
     std::string folders;
     if (program.find('/') == std::string::npos) {
-        folders = variables.contains("PATH") ? variables.at("PATH") : "/bin:/usr/bin";
+        folders = variables.contains("PATH") ? variables.at("PATH") : "/usr/local/bin:/bin:/usr/bin";
     }
     std::error_code ignored;
     for (const std::string_view folder : split(folders, ':')) {

@@ -8,6 +8,9 @@
 
 namespace ductile::agent {
 
+/// Of a file in Ductile's installation.
+std::string libexec_path(const std::string& name);
+
 /// Adds the library that watches files to those that are preloaded. A link to it may be made in `folder`. Throws Error
 /// if it is not installed.
 void preload_file_watcher(const std::string& folder, Variables& variables);

@@ -1,110 +1,99 @@
 #include "agent/job/local_job.hpp"
 
-#include <algorithm>
-#include <csignal>
-
-#include "agent/job/modes/handover_mode.hpp"
-#include "agent/job/modes/in_place_mode.hpp"
-#include "agent/job/modes/plain_mode.hpp"
-#include "agent/job/modes/restart_mode.hpp"
-#include "agent/job/stopped_ranks.hpp"
-#include "agent/job/whereabouts.hpp"
-#include "agent/process/process_table.hpp"
+#include "agent/job/modes/resize_mode.hpp"
+#include "agent/job/shutdown.hpp"
+#include "agent/snapshots/restoring.hpp"
+#include "agent/snapshots/saving.hpp"
 #include "base/error.hpp"
+#include "io/child.hpp"
 
 namespace ductile::agent {
 namespace {
 
-std::unique_ptr<ResizeMode> make_mode(JobState& job, Launcher& launcher) {
-    if (job.spec.activation != Activation::mpi) return std::make_unique<PlainMode>(job, launcher);
-    if (job.spec.mode == Mode::restart) return std::make_unique<RestartMode>(job, launcher);
-    if (job.spec.mode == Mode::handover) return std::make_unique<HandoverMode>(job, launcher);
-    return std::make_unique<InPlaceMode>(job, launcher);
+std::unique_ptr<ResizeMode> make_mode(LocalJob& job) {
+    if (job.spec.activation != Activation::mpi) return make_plain_mode(job);
+    if (job.spec.mode == Mode::restart) return make_restart_mode(job);
+    return job.spec.mode == Mode::handover ? make_handover_mode(job) : make_in_place_mode(job);
 }
 
 }  // namespace
 
-LocalJob::LocalJob(Node& node, OpenJob opening, io::Callback on_closed)
-    : job_(node, std::move(opening)),
-      mode_(make_mode(job_, launcher_)),
-      shutdown_(job_, output_, std::move(on_closed)),
-      stopped_ranks_(watch_for_stopped_ranks(job_)) {}
+LocalJob::LocalJob(Node& its_node, OpenJob opening, io::Callback its_on_closed)
+    : node(its_node),
+      id(opening.job),
+      spec(std::move(opening.spec)),
+      environment(inherited_environment(to_variables(spec.environment), to_variables(io::current_environment()))),
+      clock_origin(monotonic_now() - opening.clock),
+      universe(opening.universe),
+      epoch(opening.epoch),
+      mode(make_mode(*this)),
+      stopped_ranks(watch_for_stopped_ranks(*this)),
+      on_closed(std::move(its_on_closed)) {}
 
-void LocalJob::handle(const StartMembers& start) {
-    launcher_.queue().finish();
-    job_.files.look_again();
-    mode_->start(start);
+LocalJob::~LocalJob() = default;
+
+Member* LocalJob::find(MemberId member) {
+    const auto entry = members.find(member);
+    return entry == members.end() ? nullptr : &entry->second;
 }
 
-void LocalJob::handle(const KillMember& kill) {
-    launcher_.queue().finish();
-    mode_->end_idle(kill.member);
-    if (const Member* member = job_.find(kill.member)) member->process->signal(SIGKILL);
+void LocalJob::send(const Packet& packet) {
+    reporter.flush();
+    node.send(packet);
 }
 
-void LocalJob::handle(const SignalJob& signal) {
-    launcher_.queue().finish();
-    job_.signal_ranks(signal.signal);
+void LocalJob::fail(MemberId member, int status, const std::string& cause, bool is_fault) {
+    Member* failed = find(member);
+    if (failed == nullptr || std::exchange(failed->has_failed, true)) return;
+    if (failed->process) failed->process->flush_output();
+    send(MemberFailed{id, member, status, cause, is_fault});
 }
 
-void LocalJob::handle(const CloseJob& close) {
-    launcher_.queue().clear();
-    shutdown_.begin(close, requests_.has_named_cause());
-    member_ended();
+void LocalJob::warn(const std::string& topic, const std::string& text) {
+    if (warned_topics.insert(topic).second) send(MemberWarned{id, topic, text});
 }
 
-void LocalJob::member_ended() {
-    if (shutdown_.finish_if_empty()) mode_->close();
+void LocalJob::warn_of_plain_program(const Member& member) {
+    if (!spec.resume && !spec.snapshot_every && spec.snapshot_dir.empty()) return;
+    if (!member.link || member.link->is_welcomed()) return;
+    const std::string loss = spec.resume ? "gets nothing from the snapshot in " + spec.resume->folder
+                                         : "has no snapshots, and starts afresh after a fault";
+    warn("plain snapshots", "the program does not use libductile, so it " + loss);
 }
 
-void LocalJob::handle(const Hold& hold) {
-    launcher_.queue().finish();
-    job_.files.look_for_logs(job_.members);
-    mode_->hold(hold);
-}
-
-void LocalJob::handle(const Inspect& /*inspect*/) {
-    const ProcessTable table;
-    Inspection inspection{.job = job_.id};
-    for (auto& [id, member] : job_.members) {
-        inspection.members.push_back(locate(member, table, job_.gate.is_waiting(id)));
-    }
-    job_.node.send(inspection);
-}
-
-void LocalJob::handle(const FenceData& fence) {
-    for (const auto& [id, member] : job_.members) {
-        if (!member.entered_worlds.empty()) member.entered_worlds.back()->finish_fence(fence);
+void LocalJob::signal_ranks(int signal) const {
+    for (const auto& [member_id, member] : members) {
+        if (!member.is_newcomer && !member.has_left) member.process->signal(signal);
     }
 }
 
-void LocalJob::handle(const Input& input) {
-    const Member* member = job_.find(input.member);
-    if (member == nullptr || !member->input) return;
-    if (input.error.empty()) return member->input->receive(input);
-    job_.fail(input.member, 1, "cannot be given standard input again: " + input.error);
+uint64_t LocalJob::hold(link::Round round) {
+    std::map<MemberId, link::Page*> pages;
+    for (const auto& [member_id, member] : members) {
+        if (member.running_epoch == epoch) pages[member_id] = &member.link->page();
+    }
+    return gate.hold(round, std::move(pages));
 }
 
-void LocalJob::handle(const News& news) {
-    static_assert(
-        std::ranges::equal(enum_names(NewsKind{}), enum_names(link::EventKind{}), std::equal_to<std::string_view>()));
-    Member* member = job_.find(news.member);
-    if (member == nullptr) return;
-    member->link->send_event({.kind = static_cast<link::EventKind>(news.kind),
-                              .id = news.id,
-                              .slots = news.slots,
-                              .deadline = news.time_left > Duration::zero() ? monotonic_now() + news.time_left : Time(),
-                              .text = news.text});
+void LocalJob::carry_out(const link::Gate::Answers& answers) {
+    for (const MemberId member : answers.pass) members.at(member).link->send(link::Pass{});
+    if (answers.arrived) send(Arrived{id, gate.round(), *answers.arrived});
+    if (answers.vetted) send(Vetted{id, gate.round(), *answers.vetted});
 }
 
-void LocalJob::handle(const ResourcesGranted& granted) {
+void LocalJob::publish_map() {
     try {
-        job_.map.stage(granted.map);
-        job_.map.publish();
+        map.publish();
     } catch (const Error& error) {
-        // The hold will fail in the same way, and drop the resize.
-        job_.node.send(MemberWarned{.job = job_.id, .topic = "resource map", .text = error.what()});
+        warn("resource map", error.what());
     }
+}
+
+link::Roster roster_of(const Seats& seats) {
+    link::Roster roster;
+    roster.reserve(seats.size());
+    for (const Seat& seat : seats) roster.push_back({.id = seat.identity(), .group = seat.group});
+    return roster;
 }
 
 }  // namespace ductile::agent

@@ -1,68 +1,85 @@
 #pragma once
 
-#include <memory>
+#include <functional>
+#include <set>
 
-#include "agent/job/rank_requests.hpp"
-#include "agent/job/shutdown.hpp"
-#include "protocol/program_messages.hpp"
+#include "agent/files/job_files.hpp"
+#include "agent/job/job_streams.hpp"
+#include "agent/job/map_files.hpp"
+#include "agent/job/member.hpp"
+#include "agent/job/pool_requests.hpp"
+#include "agent/job/reporter.hpp"
+#include "agent/job/start_queue.hpp"
+#include "link/gate.hpp"
 
 namespace ductile::agent {
 
-/// One job's part on a node. It gives each of the coordinator's messages to the part that it concerns.
-class LocalJob final : private Launcher::Observer {
-public:
-    /// `on_closed` is called from the loop when nothing of the job is left, and may destroy it.
-    LocalJob(Node& node, OpenJob opening, io::Callback on_closed);
+class ResizeMode;
+class Restoring;
+class Saving;
 
-    /// Calls `handle(message)` if the packet is one of those that a job handles below.
-    template <class Handle>
-    static bool dispatch(const Packet& packet, Handle handle) {
-        return packet
-            .dispatch<FenceData, PayloadLost, OutputWritten, Input, InputRead, Hold, Limit, Vet, Commit, Release,
-                      Inspect, News, StartMembers, KillMember, SignalJob, ResourcesGranted, JobSpawned, FilesSeen>(
-                handle);
-    }
+/// One job's part on a node. The other files of this folder change it, each for one side of its life.
+struct LocalJob {
+    LocalJob(Node& its_node, OpenJob opening, io::Callback its_on_closed);
+    ~LocalJob();
 
-    void handle(const JobSpawned& birth) { job_.birth = birth; }
-    void handle(const StartMembers& start);
-    void handle(const KillMember& kill);
-    void handle(const SignalJob& signal);
-    void handle(const CloseJob& close);
+    Member* find(MemberId member);
+    bool is_here(const Seat& seat) const { return seat.node == node.name(); }
+    int threads() const { return spec.shape.threads > 0 ? spec.shape.threads : 1; }
+    bool restores(const Member& member) const { return restoring && member.role == Role::founder; }
 
-    void handle(const Hold& hold);
-    void handle(const Limit& limit) { mode_->limit(limit); }
-    void handle(const Vet& vet) { mode_->vet(vet); }
-    void handle(const Commit& commit) { mode_->commit(commit.round); }
-    void handle(const Release& release) { mode_->release(release.round); }
-    void handle(const Inspect& inspect);
+    /// To the coordinator, after the reports that have been gathered.
+    void send(const Packet& packet);
+    /// `cause` continues the sentence "rank 2 on node1 ...". Only a member's first failure counts.
+    void fail(MemberId member, int status, const std::string& cause, bool is_fault = false);
+    /// Once for each topic.
+    void warn(const std::string& topic, const std::string& text);
+    /// The member has initialised MPI or ended well, which libductile does only after its Hello.
+    void warn_of_plain_program(const Member& member);
+    void signal_ranks(int signal) const;
 
-    void handle(const FenceData& fence);
-    /// Its sender is lost, and that decides what becomes of the job.
-    void handle(const PayloadLost& /*lost*/) {}
-    void handle(const OutputWritten& written) { output_.confirm(written.bytes); }
-    void handle(const Input& input);
-    void handle(const InputRead& read) { job_.input.handle(read); }
-    void handle(const FilesSeen& seen) { job_.files.handle(seen); }
-    void handle(const News& news);
-    void handle(const ResourcesGranted& granted);
+    /// Stops the counters of the members here that compute, and gives the highest.
+    uint64_t hold(link::Round round);
+    void carry_out(const link::Gate::Answers& answers);
 
-    JobSnapshots& snapshots() { return job_.snapshots; }
+    /// Throws Error.
+    void stage_map(int its_epoch, const Seats& seats) { map.stage(map_of(spec.name, its_epoch, seats, threads())); }
+    /// Only warns, since it comes after a commit.
+    void publish_map();
 
-private:
-    void adapt(const Member& member, io::ChildSpec& child, Variables& variables) const override {
-        mode_->adapt(member, child, variables);
-    }
-    void hear(Member& member, const Packet& packet) override { requests_.receive(member, packet); }
-    void member_ending(const Member& member, MemberExited& exit) override { mode_->member_ending(member, exit); }
-    void member_ended() override;
+    Node& node;
+    JobId id;
+    JobSpec spec;
+    Variables environment;
+    Time clock_origin;
+    int universe;
+    int epoch;  ///< The latest that was committed.
+    std::string world_prefix = ductile::world_prefix(id, spec);
+    std::optional<pmi::Protocol> protocol;  ///< Both are offered while it is not known.
+    std::optional<JobSpawned> birth;
+    std::set<std::string> warned_topics;
 
-    JobState job_;
-    JobOutput output_{job_};
-    Launcher launcher_{job_, output_, *this};
-    std::unique_ptr<ResizeMode> mode_;
-    RankRequests requests_{job_, launcher_, *mode_};
-    Shutdown shutdown_;
-    io::Watch stopped_ranks_;
+    PoolRequests pool_requests{*this};
+    MapFiles map{node.scratch()};
+    JobFiles files{*this};
+    std::map<MemberId, Member> members;
+    link::Gate gate;
+    std::unique_ptr<Saving> saving;
+    std::unique_ptr<Restoring> restoring;
+    JobStreams streams{*this};
+    Reporter reporter{*this};
+    StartQueue starts{node.loop()};
+    std::unique_ptr<ResizeMode> mode;
+    io::Watch step_counting;
+    io::Watch stopped_ranks;
+
+    bool has_named_cause = false;  ///< libductile has said why the job fails, so the ranks have no last words.
+    bool is_closing = false;
+    io::Callback on_closed;  ///< Is called from the loop when nothing of the job is left, and may destroy it.
+    io::Watch closing;
+    io::Watch last_words;
 };
+
+link::Roster roster_of(const Seats& seats);
 
 }  // namespace ductile::agent

@@ -21,12 +21,12 @@ struct Member {
     bool is_ready = false;             ///< A newcomer that sleeps.
     bool has_left = false;
     bool has_failed = false;
-    bool has_entered_mpi = false;
     bool was_closed = false;  ///< It was still alive when CloseJob came.
     int running_epoch = -1;   ///< The last in which it has computed.
     int polls_stopped = 0;    ///< How often in a row it was found stopped by a signal.
     uint64_t polls_busy = 0;  ///< How often it was found in a wait that ends by itself.
     MpiState mpi = MpiState::unused;
+    std::optional<Milestone> milestone;  ///< The last that it has reached.
 
     /// A world lasts while a member holds it. Old ones are let go after a crossing, to keep that work out of the pause.
     std::deque<std::shared_ptr<World>> entered_worlds;
@@ -41,6 +41,13 @@ struct Member {
 
     std::unique_ptr<RankLink> link;
     std::unique_ptr<Process> process;
+
+    bool is_crossing_to(int epoch) const { return !is_newcomer && !has_left && running_epoch < epoch; }
+
+    /// Throws Error.
+    World::Admission enter(const std::shared_ptr<World>& world) {
+        return entered_worlds.emplace_back(world)->admit(seat.member);
+    }
 
     /// Lets go of all but the last `kept` of the worlds that it has entered.
     void retire_worlds(size_t kept) {

@@ -1,16 +1,15 @@
 #include "agent/job/pool_requests.hpp"
 
+#include "agent/job/local_job.hpp"
 #include "agent/mpi/spawn_keys.hpp"
-#include "agent/process/environment.hpp"
 #include "base/error.hpp"
-#include "protocol/process_messages.hpp"
 
 namespace ductile::agent {
 
 template <class Question>
 void PoolRequests::ask(Question question, Done done) {
-    question.job = job_;
-    question.call = node_.expect_answer([done = std::move(done)](const CallAnswered& answer) {
+    question.job = job_.id;
+    question.call = job_.node.expect_answer([done = std::move(done)](const CallAnswered& answer) {
         Answer passed{.succeeded = answer.succeeded, .text = answer.text};
         for (const Seat& seat : answer.seats) {
             passed.started.resize(static_cast<size_t>(seat.group) + 1);
@@ -18,13 +17,13 @@ void PoolRequests::ask(Question question, Done done) {
         }
         done(passed);
     });
-    node_.send(question);
+    job_.send(question);
 }
 
 void PoolRequests::spawn(const pmi::Spawn& spawn, Done done) {
     SpawnRequested request;
     try {
-        request = read_spawn_keys(spawn, spec_.groups.at(spawn.group));
+        request = read_spawn_keys(spawn, job_.spec.groups.at(spawn.group));
     } catch (const Error& error) {
         request.error = error.what();
     }
@@ -39,17 +38,17 @@ void PoolRequests::unpublish(const std::string& name, Done done) { ask(NameWithd
 
 void PoolRequests::look_up(const std::string& name, Done done) {
     const std::string variable = "DUCTILE_LOOKUP_TIMEOUT";
-    const std::string setting = to_variables(spec_.environment)[variable];
+    const std::string setting = to_variables(job_.spec.environment)[variable];
     NameSought question{.name = name};
     try {
         if (!setting.empty()) question.patience = setting == "0" ? Duration::zero() : parse_duration(setting);
     } catch (const InputError& error) {
-        node_.send(MemberWarned{.job = job_, .topic = variable, .text = variable + " is ignored: " + error.what()});
+        job_.warn(variable, variable + " is ignored: " + error.what());
     }
     ask(std::move(question), std::move(done));
 }
 
-void PoolRequests::leave_parent() { node_.send(ParentLeft{.job = job_}); }
+void PoolRequests::leave_parent() { job_.send(ParentLeft{.job = job_.id}); }
 
 void PoolRequests::trade(const std::string& given, const std::string& value, const std::string& wanted,
                          Duration patience, Done done) {

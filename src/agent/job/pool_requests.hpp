@@ -2,17 +2,16 @@
 
 #include <string>
 
-#include "agent/node.hpp"
 #include "pmi/outside.hpp"
-#include "protocol/spawn_messages.hpp"
 
 namespace ductile::agent {
+
+struct LocalJob;
 
 /// Takes to the coordinator what a job's ranks ask of the rest of the pool.
 class PoolRequests final : public pmi::Outside {
 public:
-    /// `spec` must outlive it.
-    PoolRequests(Node& node, JobId job, const JobSpec& spec) : node_(node), job_(job), spec_(spec) {}
+    explicit PoolRequests(LocalJob& job) : job_(job) {}
 
     void spawn(const pmi::Spawn& spawn, Done done) override;
     void publish(const std::string& name, const std::string& port, Done done) override;
@@ -28,9 +27,7 @@ private:
     template <class Question>
     void ask(Question question, Done done);
 
-    Node& node_;
-    JobId job_;
-    const JobSpec& spec_;
+    LocalJob& job_;
 };
 
 }  // namespace ductile::agent

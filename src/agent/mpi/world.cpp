@@ -3,8 +3,9 @@
 #include <fmt/core.h>
 #include <sys/socket.h>
 
+#include "agent/files/launching.hpp"
+#include "agent/job/local_job.hpp"
 #include "base/error.hpp"
-#include "io/child.hpp"
 #include "io/descriptors.hpp"
 #include "link/channel.hpp"
 
@@ -13,8 +14,7 @@ namespace {
 
 /// The library that tells of MPI_Comm_disconnect. Without it, children count as connected for as long as they run.
 std::optional<std::string> disconnect_watcher() {
-    const std::string program = io::current_executable();
-    const std::string path = program.substr(0, program.rfind('/')) + "/../libexec/ductile/ductile-spawned.so";
+    const std::string path = libexec_path("ductile-spawned.so");
     // LD_PRELOAD has no way to quote its separators.
     if (path.find_first_of(": ") != std::string::npos || ::access(path.c_str(), R_OK) != 0) return std::nullopt;
     return path;
@@ -22,21 +22,21 @@ std::optional<std::string> disconnect_watcher() {
 
 }  // namespace
 
-World::World(Node& node, Observer& observer, Plan plan)
-    : node_(node),
-      observer_(observer),
-      plan_(std::move(plan)),
-      layout_(node.layout_of(plan_.name, plan_.seats, plan_.universe)) {
+World::World(LocalJob& job, const std::string& label, Seats seats, int leaving)
+    : job_(job),
+      seats_(std::move(seats)),
+      is_crowded_(job.node.binder().is_crowded(leaving * job.threads())),
+      layout_(job.node.layout_of(job.world_prefix + label, seats_, job.universe)) {
     for (const int rank : layout_.local_ranks()) ranks_[member_at(rank)] = rank;
     pmi::Host& host = *this;
-    if (plan_.protocol != pmi::Protocol::pmix) {
+    if (job_.protocol != pmi::Protocol::pmix) {
         pmi1_.emplace(
             layout_, host, [this](int rank, const std::string& line) { write_pmi(rank, line); },
-            plan_.birth ? plan_.birth->values : Variables());
+            job_.birth ? job_.birth->values : Variables());
     }
-    if (plan_.protocol != pmi::Protocol::pmi1) {
-        folder_.emplace(node.scratch());
-        pmix_.emplace(node.pmix(), layout_, host, folder_->path());
+    if (job_.protocol != pmi::Protocol::pmi1) {
+        folder_.emplace(job.node.scratch());
+        pmix_.emplace(job.node.pmix(), layout_, host, folder_->path());
     }
 }
 
@@ -57,7 +57,7 @@ void World::admit_to_pmi1(int rank, Admission& admission) {
     auto [ours, theirs] = link::socket_pair(SOCK_STREAM);
     io::set_nonblocking(ours.get());
     PmiSocket& entry = pmi_sockets_[rank];
-    entry.readable = node_.loop().when_readable(ours.get(), [this, rank] { read_pmi(rank); });
+    entry.readable = job_.node.loop().when_readable(ours.get(), [this, rank] { read_pmi(rank); });
     entry.socket = std::move(ours);
     admission.pmi_socket = std::move(theirs);
     admission.variables.insert({
@@ -66,7 +66,7 @@ void World::admit_to_pmi1(int rank, Admission& admission) {
         {"MPI_LOCALRANKID", std::to_string(layout_.local_rank_of(rank))},
         {"MPI_LOCALNRANKS", std::to_string(layout_.local_ranks().size())},
     });
-    if (!plan_.birth) return;
+    if (!job_.birth) return;
     admission.variables["PMI_SPAWNED"] = "1";
     if (const auto watcher = disconnect_watcher()) admission.preload = *watcher;
 }
@@ -90,14 +90,18 @@ void World::admit_to_pmix(int rank, Admission& admission) const {
         {"OMPI_COMM_WORLD_NODE_RANK", std::to_string(layout_.local_rank_of(rank))},
         {"OMPI_COMM_WORLD_LOCAL_SIZE", std::to_string(layout_.local_ranks().size())},
     });
+    const Variables& own = job_.spec.groups.at(seats_.at(rank).group).environment;
+    const auto suggest = [&](const std::string& name, const std::string& value) {
+        if (!job_.environment.contains(name) && !own.contains(name)) admission.variables.emplace(name, value);
+    };
     // Open MPI leaves it to its launcher to remove these files.
     for (const char* component : {"btl_vader", "btl_sm", "osc_rdma", "osc_sm", "osc_ucx"}) {
-        admission.defaults[fmt::format("OMPI_MCA_{}_backing_directory", component)] = folder_->path();
+        suggest(fmt::format("OMPI_MCA_{}_backing_directory", component), folder_->path());
     }
     // Under its own launcher, standard output is a terminal and so is buffered by line. Version 5 has the second name.
-    admission.defaults["OMPI_MCA_ess_base_stream_buffering"] = "1";
-    admission.defaults["OMPI_MCA_ompi_stream_buffering"] = "1";
-    admission.defaults["OMPI_MCA_mpi_yield_when_idle"] = plan_.is_crowded ? "1" : "0";
+    suggest("OMPI_MCA_ess_base_stream_buffering", "1");
+    suggest("OMPI_MCA_ompi_stream_buffering", "1");
+    suggest("OMPI_MCA_mpi_yield_when_idle", is_crowded_ ? "1" : "0");
 }
 
 void World::read_pmi(int rank) {
@@ -107,7 +111,7 @@ void World::read_pmi(int rank) {
     try {
         if (io::read_some(entry->second.socket.get(), bytes)) return pmi1_->receive(rank, bytes);
     } catch (const Error& error) {
-        observer_.member_failed(member_at(rank), 1, error.what());
+        job_.fail(member_at(rank), 1, error.what());
     }
     pmi_sockets_.erase(entry);
 }
@@ -118,13 +122,13 @@ void World::write_pmi(int rank, const std::string& line) {
     // A client reads each answer before it asks again, so there is always room.
     const ssize_t count = ::send(entry->second.socket.get(), line.data(), line.size(), MSG_NOSIGNAL);
     if (count < 0 ? errno == EAGAIN : static_cast<size_t>(count) < line.size()) {
-        observer_.member_failed(member_at(rank), 1, "does not read the answers on its PMI socket");
+        job_.fail(member_at(rank), 1, "does not read the answers on its PMI socket");
     }
 }
 
 void World::catch_up(MemberId member) {
     read_pmi(rank_of(member));
-    if (pmix_) node_.pmix().deliver();
+    if (pmix_) job_.node.pmix().deliver();
 }
 
 void World::finish_fence(const FenceData& fence) {
@@ -132,25 +136,35 @@ void World::finish_fence(const FenceData& fence) {
 }
 
 void World::rank_began(int rank, pmi::Protocol protocol) {
-    observer_.mpi_state_changed(member_at(rank), MpiState::initialized);
+    if (Member* member = job_.find(member_at(rank))) {
+        member->mpi = MpiState::initialized;
+        job_.warn_of_plain_program(*member);
+        if (!member->milestone && member->role == Role::founder) job_.reporter.reached(*member, Milestone::entered_mpi);
+        const bool is_plain = member->rank == 0 && !member->is_newcomer && member->link && !member->link->is_welcomed();
+        if (is_plain) job_.send(PlainProgramSeen{job_.id});
+    }
     if (!spoken_) spoken_ = protocol;
     if (spoken_ == protocol) return;
-    observer_.member_failed(member_at(rank), 1,
-                            "uses another MPI library than its neighbours: one speaks PMI-1, as MPICH does, and one "
-                            "PMIx, as Open MPI does; build all programs of a job with one MPI");
+    job_.fail(member_at(rank), 1,
+              "uses another MPI library than its neighbours: one speaks PMI-1, as MPICH does, and one "
+              "PMIx, as Open MPI does; build all programs of a job with one MPI");
 }
 
-void World::rank_finalized(int rank) { observer_.mpi_state_changed(member_at(rank), MpiState::finalized); }
+void World::rank_finalized(int rank) {
+    if (Member* member = job_.find(member_at(rank))) member->mpi = MpiState::finalized;
+}
+
+pmi::Outside& World::outside() { return job_.pool_requests; }
 
 void World::rank_aborted(int rank, int code) {
     // A status has eight bits, and a failure must not turn into a success by losing the others.
     const int status = code != 0 && (code & 0xff) == 0 ? 1 : code & 0xff;
-    observer_.member_failed(member_at(rank), status, fmt::format("called MPI_Abort with code {}", code));
+    job_.fail(member_at(rank), status, fmt::format("called MPI_Abort with code {}", code));
 }
 
 void World::exchange(const std::string& tag, int parties, std::string part, OnExchanged done) {
     fences_[tag] = std::move(done);
-    node_.send(FenceData{.job = plan_.job, .tag = tag, .parties = parties, .data = std::move(part)});
+    job_.send(FenceData{.job = job_.id, .tag = tag, .parties = parties, .data = std::move(part)});
 }
 
 }  // namespace ductile::agent

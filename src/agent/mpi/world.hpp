@@ -13,44 +13,24 @@
 
 namespace ductile::agent {
 
+struct LocalJob;
+
 /// The part of one MPI world that is on this node, and the launch protocols that serve it.
 class World final : private pmi::Host {
 public:
-    /// Its methods must not destroy the world.
-    class Observer {
-    public:
-        virtual void mpi_state_changed(MemberId member, MpiState state) = 0;
-        /// `cause` continues the sentence "rank 2 on node1 ...".
-        virtual void member_failed(MemberId member, int status, const std::string& cause) = 0;
-        virtual pmi::Outside& outside() = 0;
-
-    protected:
-        ~Observer() = default;
-    };
-
-    struct Plan {
-        JobId job = 0;
-        std::string name;  ///< The same on all its nodes.
-        Seats seats;
-        std::optional<pmi::Protocol> protocol;  ///< Both are offered when it is not known.
-        bool is_crowded = false;                ///< Ranks share cores, and should yield while they wait.
-        int universe = 0;
-        std::optional<JobSpawned> birth;
-    };
-
     /// What a member needs to call MPI_Init.
     struct Admission {
         Variables variables;
-        Variables defaults;  ///< These give way to the user's.
         Descriptor pmi_socket;
         std::string preload;  ///< A library for LD_PRELOAD; may be empty.
     };
 
-    /// Throws Error.
-    World(Node& node, Observer& observer, Plan plan);
+    /// `label` is the same on all its nodes. `leaving` is how many of this node's processes will be gone by the time
+    /// that it runs. Throws Error.
+    World(LocalJob& job, const std::string& label, Seats seats, int leaving);
     ~World();
 
-    const Seats& seats() const { return plan_.seats; }
+    const Seats& seats() const { return seats_; }
     bool has(MemberId member) const { return ranks_.contains(member); }
     int rank_of(MemberId member) const { return ranks_.at(member); }
     /// Throws Error.
@@ -70,17 +50,17 @@ private:
     void rank_finalized(int rank) override;
     void rank_aborted(int rank, int code) override;
     void exchange(const std::string& tag, int parties, std::string part, OnExchanged done) override;
-    pmi::Outside& outside() override { return observer_.outside(); }
+    pmi::Outside& outside() override;
 
     void admit_to_pmi1(int rank, Admission& admission);
     void admit_to_pmix(int rank, Admission& admission) const;
     void read_pmi(int rank);
     void write_pmi(int rank, const std::string& line);
-    MemberId member_at(int rank) const { return plan_.seats.at(rank).member; }
+    MemberId member_at(int rank) const { return seats_.at(rank).member; }
 
-    Node& node_;
-    Observer& observer_;
-    Plan plan_;
+    LocalJob& job_;
+    Seats seats_;
+    bool is_crowded_;  ///< Ranks share cores, and should yield while they wait.
     pmi::Layout layout_;
     std::map<MemberId, int> ranks_;  ///< Of the members on this node.
     std::optional<pmi::Protocol> spoken_;

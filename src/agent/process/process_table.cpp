@@ -49,19 +49,17 @@ ProcessTable::ProcessTable() {
         const std::string_view line(bytes.data(), static_cast<size_t>(count));
         const size_t name_end = line.rfind(')');
         if (name_end == std::string_view::npos || name_end + 4 >= line.size()) continue;
-        entries_.push_back({pid, leading_number(line.substr(name_end + 4)).value_or(0), line[name_end + 2]});
+        states_[pid] = line[name_end + 2];
+        if (states_[pid] != 'Z') children_.emplace(leading_number(line.substr(name_end + 4)).value_or(0), pid);
     }
-    std::ranges::sort(entries_, {}, &Entry::parent);
 }
 
 std::vector<int> ProcessTable::family(int pid) const {
     std::vector<int> found{pid};
     // The snapshot is not atomic, so a pid that was reused meanwhile could close a circle.
-    for (size_t next = 0; next < found.size() && found.size() <= entries_.size(); ++next) {
-        auto child = std::ranges::lower_bound(entries_, found[next], {}, &Entry::parent);
-        for (; child != entries_.end() && child->parent == found[next]; ++child) {
-            if (child->state != 'Z') found.push_back(child->pid);
-        }
+    for (size_t next = 0; next < found.size() && found.size() <= states_.size(); ++next) {
+        for (auto [child, end] = children_.equal_range(found[next]); child != end; ++child)
+            found.push_back(child->second);
     }
     return found;
 }
@@ -70,16 +68,6 @@ std::vector<int> ProcessTable::descendants(int pid) const {
     std::vector<int> found = family(pid);
     found.erase(found.begin());
     return found;
-}
-
-bool ProcessTable::is_stopped(int pid) const {
-    const auto entry = std::ranges::find(entries_, pid, &Entry::pid);
-    return entry != entries_.end() && (entry->state == 'T' || entry->state == 't');
-}
-
-bool ProcessTable::is_suspended(int pid) const {
-    const auto entry = std::ranges::find(entries_, pid, &Entry::pid);
-    return entry != entries_.end() && entry->state == 'T';
 }
 
 bool is_dying(int pid) {

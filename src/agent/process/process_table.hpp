@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <vector>
 
 namespace ductile::agent {
@@ -15,17 +16,13 @@ public:
     /// The process and its descendants.
     std::vector<int> family(int pid) const;
     /// By a signal or a debugger.
-    bool is_stopped(int pid) const;
+    bool is_stopped(int pid) const { return is_suspended(pid) || (states_.contains(pid) && states_.at(pid) == 't'); }
     /// By a signal alone.
-    bool is_suspended(int pid) const;
+    bool is_suspended(int pid) const { return states_.contains(pid) && states_.at(pid) == 'T'; }
 
 private:
-    struct Entry {
-        int pid = 0;
-        int parent = 0;
-        char state = 0;
-    };
-    std::vector<Entry> entries_;
+    std::map<int, char> states_;
+    std::multimap<int, int> children_;  ///< Those that have not exited.
 };
 
 /// Whether it has ended or begun to. That is so before its peers can see its sockets close.

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <set>
 
 #include "base/error.hpp"
 #include "snapshot/store.hpp"
@@ -82,10 +81,10 @@ HeldPieces PieceCache::keep_only(JobId job, std::vector<PieceId> kept) {
     return others;
 }
 
-std::vector<int> PieceCache::snapshots_in_use(JobId job, MemberId member) const {
-    std::set<int> numbers;
+std::map<MemberId, std::set<int>> PieceCache::snapshots_in_use(JobId job) const {
+    std::map<MemberId, std::set<int>> numbers;
     const auto note = [&](const PieceId& id) {
-        if (id.member == member && !id.is_constant) numbers.insert(id.snapshot);
+        if (!id.is_constant) numbers[id.member].insert(id.snapshot);
     };
     const std::lock_guard lock(mutex_);
     if (const auto pieces = pieces_.find(job); pieces != pieces_.end()) {
@@ -94,7 +93,7 @@ std::vector<int> PieceCache::snapshots_in_use(JobId job, MemberId member) const 
     for (auto [entry, end] = removed_.equal_range(job); entry != end; ++entry) {
         if (!entry->second.second.expired()) note(entry->second.first);
     }
-    return {numbers.begin(), numbers.end()};
+    return numbers;
 }
 
 }  // namespace ductile::agent

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -40,8 +41,8 @@ public:
     std::shared_ptr<const HeldPiece> find(JobId job, const PieceId& id) const;
     /// Takes out all others of the job, and gives them.
     HeldPieces keep_only(JobId job, std::vector<PieceId> kept);
-    /// The snapshots of which a piece by that member is on the cache, or was and is still in use.
-    std::vector<int> snapshots_in_use(JobId job, MemberId member) const;
+    /// By member, the snapshots of which a piece is in the cache, or was and is still in use.
+    std::map<MemberId, std::set<int>> snapshots_in_use(JobId job) const;
 
 private:
     mutable std::mutex mutex_;

@@ -15,7 +15,7 @@ namespace ductile::agent {
 /// What this node has last written to a folder. Only the folder's task of the moment touches it.
 struct PieceDisk::WrittenFiles {
     struct Constant {
-        PieceFile file;
+        snapshot::StoredPiece file;
         std::filesystem::file_time_type written;
     };
     JobId job = 0;
@@ -31,7 +31,7 @@ struct Item {
     std::shared_ptr<const HeldPiece> piece;
 };
 
-std::string path_of(const std::string& folder, const PieceFile& piece) {
+std::string path_of(const std::string& folder, const snapshot::StoredPiece& piece) {
     return std::filesystem::path(folder) / piece.file;
 }
 
@@ -46,34 +46,17 @@ bool is_untouched(const std::string& folder, const PieceDisk::WrittenFiles::Cons
            std::filesystem::last_write_time(path, error) == constant.written;
 }
 
-PieceFile write_item(const std::string& folder, const Item& item, PieceDisk::WrittenFiles& files,
-                     std::atomic<bool>& has_advanced) {
+snapshot::StoredPiece write_item(const std::string& folder, const Item& item, PieceDisk::WrittenFiles& files,
+                                 std::atomic<bool>& has_advanced) {
     const auto earlier = files.constants.find(item.piece->id);
     if (earlier != files.constants.end() && is_untouched(folder, earlier->second)) return earlier->second.file;
-    const snapshot::StoredPiece stored =
+    snapshot::StoredPiece file =
         snapshot::write_piece(folder, item.group, item.piece->file.get(), [&has_advanced] { has_advanced = true; });
-    PieceFile file{stored.group, stored.rank, stored.is_constant, stored.file, stored.bytes, stored.checksum};
     files.new_files.push_back(path_of(folder, file));
     if (file.checksum != item.piece->checksum) throw Error(name_piece(item.piece->id) + " is corrupt in memory");
     if (file.is_constant)
         files.constants[item.piece->id] = {file, std::filesystem::last_write_time(path_of(folder, file))};
     return file;
-}
-
-snapshot::Manifest manifest_for(const SealSnapshot& seal) {
-    snapshot::Manifest manifest{.number = seal.mark.number,
-                                .job = seal.name,
-                                .epoch = seal.mark.epoch,
-                                .call = seal.mark.call,
-                                .time = seal.mark.time,
-                                .next_member = seal.next_member,
-                                .notes = seal.notes};
-    for (const std::string& name : seal.groups) manifest.groups.push_back({.name = name});
-    for (const PieceFile& file : seal.files) {
-        manifest.pieces.push_back({file.group, file.rank, file.is_constant, file.file, file.bytes, file.checksum});
-        if (!file.is_constant) ++manifest.groups.at(static_cast<size_t>(file.group)).size;
-    }
-    return manifest;
 }
 
 }  // namespace
@@ -120,12 +103,12 @@ void PieceDisk::handle(const DiscardFiles& discard) {
 
 void PieceDisk::handle(const SealSnapshot& seal) {
     enqueue(seal.folder, [seal](WrittenFiles& /*files*/) {
-        SnapshotSealed sealed{seal.job, seal.mark.number};
+        SnapshotSealed sealed{seal.job, seal.manifest.number};
         try {
-            snapshot::seal(seal.folder, manifest_for(seal));
+            snapshot::seal(seal.folder, seal.manifest);
         } catch (const std::exception& error) {
             sealed.error = error.what();
-            snapshot::sweep(seal.folder, seal.mark.number);
+            snapshot::sweep(seal.folder, seal.manifest.number);
         }
         snapshot::sweep(seal.folder);
         return sealed;
@@ -140,16 +123,16 @@ void PieceDisk::enqueue(const std::string& path, Task task) {
 }
 
 void PieceDisk::run_first(Folder& folder) {
-    folder.task.emplace(loop_,
-                        [this, &folder, files = folder.files, task = std::move(folder.tasks.front())](
-                            const std::atomic<bool>& /*is_cancelled*/) -> io::Callback {
-                            return [this, &folder, answer = task(*files)] {
-                                send_(answer);
-                                folder.reporting.cancel();
-                                folder.tasks.pop_front();
-                                if (!folder.tasks.empty()) run_first(folder);
-                            };
-                        });
+    auto work = [this, &folder, files = folder.files,
+                 task = std::move(folder.tasks.front())](const auto& /*is_cancelled*/) {
+        return [this, &folder, answer = task(*files)] {
+            send_(answer);
+            folder.reporting.cancel();
+            folder.tasks.pop_front();
+            if (!folder.tasks.empty()) run_first(folder);
+        };
+    };
+    folder.task.emplace(loop_, std::move(work), [](const std::string& cause) { throw Error(cause); });
 }
 
 }  // namespace ductile::agent

@@ -59,18 +59,15 @@ void PieceFetch::ask(const std::string& peer) {
 }
 
 void PieceFetch::read(std::function<HeldPieces(const std::atomic<bool>&)> reading) {
-    task_.emplace(store_.loop(), [this, reading = std::move(reading)](const auto& is_cancelled) -> io::Callback {
-        try {
-            return [this, pieces = reading(is_cancelled)] {
-                gathered_.insert(gathered_.end(), pieces.begin(), pieces.end());
-                wants_.pop_back();
-                failures_.clear();
-                advance();
-            };
-        } catch (const std::exception& error) {
-            return [this, cause = std::string(error.what())] { holder_failed(cause); };
-        }
-    });
+    const auto work = [this, reading = std::move(reading)](const auto& is_cancelled) -> io::Callback {
+        return [this, pieces = reading(is_cancelled)] {
+            gathered_.insert(gathered_.end(), pieces.begin(), pieces.end());
+            wants_.pop_back();
+            failures_.clear();
+            advance();
+        };
+    };
+    task_.emplace(store_.loop(), work, [this](const std::string& cause) { holder_failed(cause); });
 }
 
 void PieceFetch::holder_failed(const std::string& cause) {

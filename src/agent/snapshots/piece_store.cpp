@@ -11,14 +11,9 @@ PieceStore::PieceStore(Surroundings surroundings) : surroundings_(std::move(surr
 
 PieceStore::~PieceStore() = default;
 
-bool PieceStore::is_for_a_store(const Packet& packet) {
-    return packet.is<CopyPieces>() || packet.is<KeepPieces>() || packet.is<PeerSought>() || packet.is<PeerFound>() ||
-           packet.is<WritePieces>() || packet.is<DiscardFiles>() || packet.is<SealSnapshot>();
-}
-
-void PieceStore::handle(const Packet& packet) {
-    packet.dispatch<CopyPieces, KeepPieces, PeerSought, PeerFound>([this](const auto& message) { obey(message); });
-    packet.dispatch<WritePieces, DiscardFiles, SealSnapshot>([this](const auto& message) { disk_.handle(message); });
+bool PieceStore::handle(const Packet& packet) {
+    return packet.dispatch<CopyPieces, KeepPieces, PeerSought, PeerFound>([this](const auto& order) { obey(order); }) ||
+           packet.dispatch<WritePieces, DiscardFiles, SealSnapshot>([this](const auto& order) { disk_.handle(order); });
 }
 
 void PieceStore::obey(const CopyPieces& copy) {

@@ -32,8 +32,8 @@ public:
     PieceStore(const PieceStore&) = delete;
     PieceStore& operator=(const PieceStore&) = delete;
 
-    static bool is_for_a_store(const Packet& packet);
-    void handle(const Packet& packet);
+    /// False for a message that is not for a store.
+    bool handle(const Packet& packet);
 
     io::EventLoop& loop() const { return surroundings_.loop; }
     const std::string& node() const { return surroundings_.node; }

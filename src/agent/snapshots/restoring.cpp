@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <sstream>
 #include <utility>
 
 #include "base/error.hpp"
@@ -14,6 +13,7 @@
 #include "base/posix.hpp"
 #include "link/snapshot_messages.hpp"
 #include "model/snapshot_state.hpp"
+#include "snapshot/arguments.hpp"
 #include "snapshot/files.hpp"
 #include "snapshot/piece.hpp"
 
@@ -32,29 +32,6 @@ snapshot::Manifest manifest_of(const std::string& folder, int number, const std:
     return manifest;
 }
 
-uint64_t input_position_in(const snapshot::Manifest& manifest) {
-    uint64_t prologue = 0;
-    uint64_t position = 0;
-    if (manifest.notes.contains("input")) std::istringstream(manifest.notes.at("input")) >> prologue >> position;
-    return position;
-}
-
-std::vector<snapshot::StoredPiece> share_of(const std::string& folder, const snapshot::Manifest& manifest,
-                                            const std::string& group_name, Restoring::Place place) {
-    // A group is named after its program unless the user says otherwise, and that may be another build.
-    const auto group = manifest.groups.size() == 1
-                           ? manifest.groups.begin()
-                           : std::ranges::find(manifest.groups, group_name, &snapshot::StoredGroup::name);
-    if (group == manifest.groups.end()) throw InputError(fmt::format("{} has no group {}", folder, group_name));
-    std::vector<snapshot::StoredPiece> pieces;
-    for (const snapshot::StoredPiece& piece : manifest.pieces) {
-        if (piece.group != group - manifest.groups.begin()) continue;
-        if (snapshot::holder_of(piece.rank, group->size, place.size) != place.rank) continue;
-        pieces.push_back(piece);
-    }
-    return pieces;
-}
-
 /// A rank maps what it is given, so it gets a copy without a name, which nobody can shorten or change after the check.
 /// Only where neither memory nor the folder has room for one does it get the file itself.
 Descriptor copy_piece(const std::string& folder, const snapshot::StoredPiece& piece, bool fits_in_memory,
@@ -68,87 +45,109 @@ Descriptor copy_piece(const std::string& folder, const snapshot::StoredPiece& pi
     return copy ? std::move(copy) : std::move(file);
 }
 
-std::vector<PieceFetch::Want> wants_of(const RestoreSnapshot& restore, Restoring::Place place) {
-    int old_size = 0;
-    for (const Parcel& parcel : restore.parcels) {
-        old_size += static_cast<int>(std::ranges::count(parcel.ranks, place.group, &SavedRank::group));
-    }
-    std::vector<PieceFetch::Want> wants;
-    for (const Parcel& parcel : restore.parcels) {
-        std::vector<SavedRank> ranks;
-        std::ranges::copy_if(parcel.ranks, std::back_inserter(ranks), [&](const SavedRank& old) {
-            return old.group == place.group && snapshot::holder_of(old.rank, old_size, place.size) == place.rank;
-        });
-        if (!ranks.empty()) wants.push_back({pieces_of(ranks, restore.number), parcel.holders});
-    }
-    return wants;
-}
-
 }  // namespace
 
-Restoring::Restoring(const JobSnapshots::Host& host, const RestoreSnapshot& restore)
-    : host_(host), number_(restore.number), folder_(restore.folder) {
-    std::map<int, int> ranks;
+Restoring::Restoring(LocalJob& job, const RestoreSnapshot& restore)
+    : job_(job), number_(restore.number), folder_(restore.folder) {
     for (const Seat& seat : restore.seats) {
-        const int rank = ranks[seat.group]++;
-        if (seat.node != host_.node.name()) continue;
-        shares_[seat.member].place = {seat.group, rank, count_in_group(restore.seats, seat.group)};
-        if (folder_.empty()) gather(seat.member, restore);
+        founders_[seat.group].push_back(seat.member);
+        if (job_.is_here(seat)) shares_[seat.member];
     }
-    if (!folder_.empty()) read_manifest();
+    folder_.empty() ? gather(restore.parcels) : read_manifest();
     progress_watch_ =
-        host_.node.loop().every(host_.spec.resize_timeout / looks_per_timeout, [this] { look_for_progress(); });
+        job_.node.loop().every(job_.spec.resize_timeout / looks_per_timeout, [this] { look_for_progress(); });
+}
+
+MemberId Restoring::heir_of(int group, int old_rank, int old_size) const {
+    const std::vector<MemberId>& founders = founders_.at(group);
+    return founders.at(static_cast<size_t>(snapshot::holder_of(old_rank, old_size, static_cast<int>(founders.size()))));
+}
+
+void Restoring::gather(const std::vector<Parcel>& parcels) {
+    std::map<int, int> old_sizes;
+    for (const Parcel& parcel : parcels) {
+        for (const SavedRank& old : parcel.ranks) ++old_sizes[old.group];
+    }
+    std::map<MemberId, std::vector<PieceFetch::Want>> wants;
+    for (const Parcel& parcel : parcels) {
+        std::map<MemberId, std::vector<SavedRank>> by_heir;
+        for (const SavedRank& old : parcel.ranks)
+            by_heir[heir_of(old.group, old.rank, old_sizes[old.group])].push_back(old);
+        for (const auto& [member, ranks] : by_heir)
+            wants[member].push_back({pieces_of(ranks, number_), parcel.holders});
+    }
+    for (auto& [id, share] : shares_) {
+        const auto done = [this, member = id](const HeldPieces& pieces, std::string error) {
+            std::vector<Descriptor>& files = shares_.at(member).files.emplace();
+            for (const auto& piece : pieces) {
+                files.emplace_back(::fcntl(piece->file.get(), F_DUPFD_CLOEXEC, 0));
+                if (!files.back()) error = "its agent has too many open files; raise ulimit -n";
+            }
+            // A holder may just have been lost, and the next try will know that.
+            error.empty() ? answer(member) : fail(member, {.cause = error, .is_fault = true});
+        };
+        share.gathering.emplace(job_.node.pieces(), job_.id, std::move(wants[id]), done);
+    }
 }
 
 // Once for the node: it looks at every piece's file, which is slow on a shared file system.
 void Restoring::read_manifest() {
-    const auto work = [this, folder = folder_, number = number_, job = host_.spec.name,
-                       has_advanced = has_advanced_](const std::atomic<bool>& /*is_cancelled*/) -> io::Callback {
-        try {
-            return [this, manifest = manifest_of(folder, number, job, *has_advanced)] { read_pieces(manifest); };
-        } catch (const std::exception& error) {
-            return [this, cause = std::string(error.what())] { fail_unread(2, cause); };
-        }
+    const auto work = [this, folder = folder_, number = number_, job = job_.spec.name,
+                       has_advanced = has_advanced_](const std::atomic<bool>& /*is_cancelled*/) {
+        return [this, manifest = manifest_of(folder, number, job, *has_advanced)] { read_pieces(manifest); };
     };
-    manifest_reading_.emplace(host_.node.loop(), work);
+    manifest_reading_.emplace(job_.node.loop(), work, [this](const std::string& cause) { fail_unread(2, cause); });
 }
 
 void Restoring::read_pieces(const snapshot::Manifest& manifest) {
+    std::map<std::string, int> stored_groups;
+    for (int index = 0; const snapshot::StoredGroup& group : manifest.groups)
+        stored_groups.emplace(group.name, index++);
+    std::multimap<int, int> groups;  // By the stored one.
+    for (const auto& [group, founders] : founders_) {
+        const std::string& name = job_.spec.groups.at(static_cast<size_t>(group)).name;
+        // A group is named after its program unless the user says otherwise, and that may be another build.
+        const auto stored = manifest.groups.size() == 1 ? stored_groups.begin() : stored_groups.find(name);
+        if (stored == stored_groups.end()) return fail_unread(2, fmt::format("{} has no group {}", folder_, name));
+        groups.emplace(stored->second, group);
+    }
     std::map<MemberId, std::vector<snapshot::StoredPiece>> pieces;
     int64_t bytes = 0;
-    try {
-        for (const auto& [member, share] : shares_) {
-            const std::string& group = host_.spec.groups.at(static_cast<size_t>(share.place.group)).name;
-            pieces[member] = share_of(folder_, manifest, group, share.place);
-            // The coordinator has given the position of the snapshot that it knows.
-            const bool is_first = share.place.group == 0 && share.place.rank == 0;
-            if (is_first && manifest.number != number_) host_.move_input(input_position_in(manifest));
-            for (const snapshot::StoredPiece& piece : pieces[member]) bytes += piece.bytes;
+    for (const snapshot::StoredPiece& piece : manifest.pieces) {
+        for (auto [group, end] = groups.equal_range(piece.group); group != end; ++group) {
+            const MemberId heir =
+                heir_of(group->second, piece.rank, manifest.groups.at(static_cast<size_t>(piece.group)).size);
+            pieces[heir].push_back(piece);
+            if (shares_.contains(heir)) bytes += piece.bytes;
         }
-    } catch (const InputError& error) {
-        return fail_unread(2, error.what());
     }
+    // The coordinator has given the place in the input of the snapshot that it knows.
+    if (manifest.number != number_ && shares_.contains(heir_of(0, 0, 1))) {
+        const auto [prologue, position] = snapshot::noted_input(manifest.notes);
+        job_.streams.move_input(position);
+        job_.send(SnapshotWritten{
+            job_.id, {manifest.number, manifest.epoch, manifest.call, manifest.time, prologue, position}, folder_});
+    }
+
     // The ranks need as much again for their data, and more to work with.
     const bool fits_in_memory = bytes <= node_headroom().bytes / 4;
-    for (auto& [member, share] : shares_) {
-        const auto work = [this, member = member, own = pieces.at(member), fits_in_memory, folder = folder_,
-                           has_advanced = has_advanced_](const std::atomic<bool>& is_cancelled) -> io::Callback {
+    for (auto& [id, share] : shares_) {
+        const auto work = [this, member = id, own = pieces[id], fits_in_memory, folder = folder_,
+                           has_advanced = has_advanced_](const std::atomic<bool>& is_cancelled) {
             const auto on_progress = [&] {
                 if (is_cancelled) throw Error("it is no longer wanted");
                 *has_advanced = true;
             };
-            try {
-                auto files = std::make_shared<std::vector<Descriptor>>();
-                for (const auto& piece : own) files->push_back(copy_piece(folder, piece, fits_in_memory, on_progress));
-                return [this, member, files] {
-                    shares_.at(member).files = std::move(*files);
-                    answer(member);
-                };
-            } catch (const std::exception& error) {
-                return [this, member, cause = std::string(error.what())] { fail(member, 2, cause); };
-            }
+            auto files = std::make_shared<std::vector<Descriptor>>();
+            for (const auto& piece : own) files->push_back(copy_piece(folder, piece, fits_in_memory, on_progress));
+            return [this, member, files] {
+                shares_.at(member).files = std::move(*files);
+                answer(member);
+            };
         };
-        share.reading.emplace(host_.node.loop(), work);
+        share.reading.emplace(job_.node.loop(), work, [this, member = id](const std::string& cause) {
+            fail(member, {.status = 2, .cause = cause});
+        });
     }
 }
 
@@ -158,46 +157,27 @@ void Restoring::look_for_progress() {
     // A PieceFetch has its own deadlines.
     if (!folder_.empty() && idle_looks_ >= looks_per_timeout) {
         fail_unread(1, fmt::format("nothing could be read from {} for {} (--resize-timeout)", folder_,
-                                   format_duration(host_.spec.resize_timeout)));
+                                   format_duration(job_.spec.resize_timeout)));
     }
     bool is_over = true;
     for (const auto& [id, share] : shares_) {
         if (share.files || share.failure) continue;
         is_over = false;
         // Or the coordinator would take the rank for stuck.
-        const auto member = host_.members.find(id);
-        if (member != host_.members.end() && member->second.link) ++member->second.link->page().progress;
+        if (Member* member = job_.find(id); member != nullptr && member->link) ++member->link->page().progress;
     }
     if (is_over) progress_watch_.cancel();
 }
 
 void Restoring::fail_unread(int status, const std::string& cause) {
     for (const auto& [member, share] : shares_) {
-        if (!share.files && !share.failure) fail(member, status, cause);
+        if (!share.files && !share.failure) fail(member, {.status = status, .cause = cause});
     }
 }
 
-void Restoring::fail(MemberId member, int status, const std::string& cause) {
-    shares_.at(member).failure = {.status = status,
-                                  .cause = fmt::format("cannot restore snapshot {}: {}", number_, cause)};
+void Restoring::fail(MemberId member, const MemberFailed& failure) {
+    shares_.at(member).failure = failure;
     answer(member);
-}
-
-void Restoring::gather(MemberId member, const RestoreSnapshot& restore) {
-    const auto done = [this, member](const HeldPieces& pieces, std::string error) {
-        Share& share = shares_.at(member);
-        share.files.emplace();
-        for (const auto& piece : pieces) {
-            share.files->emplace_back(::fcntl(piece->file.get(), F_DUPFD_CLOEXEC, 0));
-            if (!share.files->back()) error = "its agent has too many open files; raise ulimit -n";
-        }
-        // A holder may just have been lost, and the next try will know that.
-        const std::string cause = fmt::format("cannot restore snapshot {}: {}", number_, error);
-        if (!error.empty()) share.failure = {.cause = cause, .is_fault = true};
-        answer(member);
-    };
-    Share& share = shares_.at(member);
-    share.gathering.emplace(host_.node.pieces(), host_.job, wants_of(restore, share.place), done);
 }
 
 void Restoring::ask(MemberId member) {
@@ -208,13 +188,10 @@ void Restoring::ask(MemberId member) {
 
 void Restoring::answer(MemberId member) {
     Share& share = shares_.at(member);
-    const auto found = host_.members.find(member);
-    if (!share.is_asked || found == host_.members.end()) return;
-    if (share.failure) {
-        share.failure->job = host_.job;
-        share.failure->member = member;
-        found->second.has_failed = true;
-        return host_.node.send(*share.failure);
+    if (!share.is_asked || job_.find(member) == nullptr) return;
+    if (const auto& failure = share.failure) {
+        return job_.fail(member, failure->status,
+                         fmt::format("cannot restore snapshot {}: {}", number_, failure->cause), failure->is_fault);
     }
     if (!share.files) return;
     share.is_asked = false;
@@ -223,7 +200,7 @@ void Restoring::answer(MemberId member) {
         batch.push_back(std::move(share.files->back()));
         share.files->pop_back();
     }
-    found->second.link->send(link::Pieces{.more = !share.files->empty()}, std::move(batch));
+    job_.find(member)->link->send(link::Pieces{.more = !share.files->empty()}, std::move(batch));
 }
 
 }  // namespace ductile::agent

@@ -14,16 +14,11 @@
 
 namespace ductile::agent {
 
-Saving::Saving(const JobSnapshots::Host& host, const HoldForSnapshot& hold)
-    : host_(host), report_{.job = hold.job, .number = hold.number} {
-    std::map<MemberId, link::Page*> pages;
-    for (const SavedRank& rank : hold.ranks) {
-        unsaved_[rank.member] = rank;
-        const auto member = host_.members.find(rank.member);
-        if (member != host_.members.end()) pages[rank.member] = &member->second.link->page();
-    }
+Saving::Saving(LocalJob& job, const HoldForSnapshot& hold)
+    : job_(job), report_{.job = hold.job, .number = hold.number} {
+    for (const SavedRank& rank : hold.ranks) unsaved_[rank.member] = rank;
     const auto round = link::Round::of_snapshot(hold.number);
-    host_.node.send(Held{.job = hold.job, .round = round, .calls = host_.gate.hold(round, std::move(pages))});
+    job_.send(Held{.job = hold.job, .round = round, .calls = job_.hold(round)});
 }
 
 void Saving::begin(const SaveSnapshot& save) {
@@ -32,27 +27,27 @@ void Saving::begin(const SaveSnapshot& save) {
               .savers = static_cast<int>(unsaved_.size()),
               .folder = save.folder};
     constexpr int polls_per_timeout = 4;
-    polling_ = host_.node.loop().every(host_.spec.resize_timeout / polls_per_timeout, [this] { report_progress(); });
+    polling_ = job_.node.loop().every(job_.spec.resize_timeout / polls_per_timeout, [this] { report_progress(); });
+
+    report_.time = monotonic_now() - job_.clock_origin;
+    auto in_use = job_.node.pieces().cache().snapshots_in_use(job_.id);
+    told_ = job_.gate.commit(link::Round::of_snapshot(number())).cross;
+    for (const MemberId id : told_) {
+        RankLink& rank = *job_.members.at(id).link;
+        report_.call = std::max(report_.call, rank.page().calls.load());
+        rank.page().limit.store(link::Page::open);
+        order_.keep.assign(in_use[id].begin(), in_use[id].end());
+        rank.send(order_);
+    }
 }
 
 void Saving::report_progress() {
     const ProcessTable table;
     uint64_t activity = 0;
-    for (auto& [id, member] : host_.members) {
+    for (auto& [id, member] : job_.members) {
         if (unsaved_.contains(id)) activity += locate(member, table, false).activity;
     }
-    if (std::exchange(activity_, activity) != activity || summing_) host_.node.send(NodeSaving{host_.job, number()});
-}
-
-void Saving::tell_to_save(Member& member) {
-    const MemberId id = member.seat.member;
-    link::Page& page = member.link->page();
-    report_.call = std::max(report_.call, page.calls.load());
-    report_.time = monotonic_now() - host_.clock_origin;
-    page.limit.store(link::Page::open);
-    told_.push_back(id);
-    order_.keep = host_.node.pieces().cache().snapshots_in_use(host_.job, id);
-    member.link->send(order_);
+    if (std::exchange(activity_, activity) != activity || summing_) job_.send(NodeSaving{job_.id, number()});
 }
 
 void Saving::hear(Member& member, const link::Saved& saved) {
@@ -72,7 +67,7 @@ void Saving::hear(Member& member, const link::Saved& saved) {
         note_tracked(rank, saved);
         files_.emplace_back(PieceId{number(), rank.member, false}, std::move(files.front()));
         const PieceId constants{rank.constants, rank.member, true};
-        if (const auto held = host_.node.pieces().cache().find(host_.job, constants)) {
+        if (const auto held = job_.node.pieces().cache().find(job_.id, constants)) {
             report_.bytes += held->bytes;
         } else if (rank.constants != 0) {
             files_.emplace_back(constants, std::move(files.back()));
@@ -83,13 +78,13 @@ void Saving::hear(Member& member, const link::Saved& saved) {
     report_.error.empty() ? shelve() : give_up();
 }
 
-// Where one rank found no memory, the copies of the others would leave none for the program. This cannot be an task,
+// Where one rank found no memory, the copies of the others would leave none for the program. This cannot be a task,
 // as it must be over before a rank saves again.
 void Saving::give_up() {
     for (const auto& [id, file] : std::exchange(files_, {})) {
         if (id.snapshot == number()) std::ignore = ::ftruncate(file.get(), 0);
     }
-    host_.node.send(report_);
+    job_.send(report_);
 }
 
 void Saving::note_tracked(const SavedRank& rank, const link::Saved& saved) {
@@ -104,31 +99,28 @@ void Saving::fail(const std::string& cause) {
 
 void Saving::shelve() {
     const auto files = std::make_shared<decltype(files_)>(std::move(files_));
-    summing_.emplace(host_.node.loop(), [this, files](const std::atomic<bool>& /*is_cancelled*/) -> io::Callback {
+    const auto work = [this, files](const std::atomic<bool>& /*is_cancelled*/) {
         HeldPieces pieces;
-        std::string failure;
-        try {
-            for (auto& [id, file] : *files) {
-                pieces.push_back(std::make_shared<HeldPiece>(HeldPiece::measure(id, std::move(file))));
-            }
-        } catch (const std::exception& error) {
-            failure = error.what();
-        }
-        return [this, pieces, failure] {
-            fail(failure);
+        for (auto& [id, file] : *files)
+            pieces.push_back(std::make_shared<HeldPiece>(HeldPiece::measure(id, std::move(file))));
+        return [this, pieces] {
             for (const auto& piece : pieces) report_.bytes += piece->bytes;
-            host_.node.pieces().cache().add(host_.job, pieces);
-            host_.node.send(report_);
+            job_.node.pieces().cache().add(job_.id, pieces);
+            job_.send(report_);
         };
+    };
+    summing_.emplace(job_.node.loop(), work, [this](const std::string& cause) {
+        fail(cause);
+        job_.send(report_);
     });
 }
 
 void Saving::end(bool suspends) {
+    job_.carry_out(job_.gate.release(link::Round::of_snapshot(number())));
     if (!order_.awaits_verdict) return;
     for (const MemberId id : told_) {
-        const auto member = host_.members.find(id);
-        if (member == host_.members.end()) continue;
-        member->second.link->send(suspends ? Packet(link::Suspend{}) : Packet(link::Pass{}));
+        if (Member* member = job_.find(id))
+            member->link->send(suspends ? Packet(link::Suspend{}) : Packet(link::Pass{}));
     }
 }
 

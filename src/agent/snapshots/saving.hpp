@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "agent/background_task.hpp"
-#include "agent/snapshots/job_snapshots.hpp"
+#include "agent/job/local_job.hpp"
 #include "link/snapshot_messages.hpp"
 #include "protocol/snapshot_messages.hpp"
 
@@ -16,15 +16,13 @@ namespace ductile::agent {
 class Saving {
 public:
     /// Holds the ranks.
-    Saving(const JobSnapshots::Host& host, const HoldForSnapshot& hold);
+    Saving(LocalJob& job, const HoldForSnapshot& hold);
 
     int number() const { return report_.number; }
-    /// The call is agreed.
+    /// The call is agreed, and the ranks there are told to save.
     void begin(const SaveSnapshot& save);
-    /// The rank is at the agreed call.
-    void tell_to_save(Member& member);
     void hear(Member& member, const link::Saved& saved);
-    /// Answers the ranks that wait for a verdict.
+    /// Answers the ranks that wait, at the gate or for a verdict.
     void end(bool suspends);
 
 private:
@@ -34,7 +32,7 @@ private:
     void shelve();
     void give_up();
 
-    const JobSnapshots::Host& host_;
+    LocalJob& job_;
     NodeSaved report_;
     std::map<MemberId, SavedRank> unsaved_;
     link::TakeSnapshot order_;

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <ctime>
-#include <sstream>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -101,9 +100,7 @@ Manifest take_snapshot(JobSpec& spec) {
         throw InputError(fmt::format("the snapshot in {} is corrupt: its numbers are out of range", resume.folder));
     }
     resume.mark = {manifest.number, manifest.epoch, manifest.call, manifest.time};
-    if (const auto input = manifest.notes.find("input"); input != manifest.notes.end()) {
-        std::istringstream(input->second) >> resume.mark.input_prologue >> resume.mark.input_position;
-    }
+    std::tie(resume.mark.input_prologue, resume.mark.input_position) = snapshot::noted_input(manifest.notes);
     if (manifest.notes.contains("files")) resume.files = manifest.notes.at("files");
     resume.next_member = manifest.next_member;
     require_groups(spec, manifest.groups);

@@ -4,7 +4,6 @@
 
 #include "core/job/deadlines.hpp"
 #include "core/job/ending.hpp"
-#include "core/job/files.hpp"
 #include "core/job/measuring.hpp"
 #include "core/job/members.hpp"
 #include "core/job/plain_processes.hpp"
@@ -24,20 +23,33 @@ struct AgentsReport {
     Job& job;
     const std::string& node;
 
-    void operator()(const MemberStarted& started) const {
-        context.record(ProcessStarted{job.id, started.member, started.pid});
-    }
-    void operator()(const MemberReached& reached) const { member_reached(context, job, reached); }
     void operator()(const MemberFailed& failed) const { member_failed(context, job, failed); }
-    void operator()(const MemberExited& exited) const { member_exited(context, job, exited); }
     void operator()(const Inspection& inspection) const { receive_inspection(context, job, node, inspection); }
     void operator()(const SizesRequested& requested) const { request_sizes(context, job, requested); }
     void operator()(const StepsCounted& counted) const { count_steps(context, job, counted); }
-    void operator()(const FilesSeen& seen) const { learn_of_files(context, job, seen); }
 
-    void operator()(const MembersRunning& running) const {
-        if (is_in<Starting>(job)) return founders_run(context, job, running);
-        if (is_in<Resizing>(job)) members_have_crossed(context, job, running);
+    void operator()(const MemberReports& reports) const {
+        for (const MemberStarted& one : reports.started) context.record(ProcessStarted{job.id, one.member, one.pid});
+        if (!reports.running.empty() && is_in<Starting>(job)) founders_run(context, job, reports);
+        if (!reports.running.empty() && is_in<Resizing>(job)) members_have_crossed(context, job, reports);
+        for (const MemberReached& one : reports.reached) member_reached(context, job, one);
+        for (const MemberExited& one : reports.exited) member_exited(context, job, one);
+    }
+
+    void operator()(const SnapshotWritten& later) const {
+        auto* starting = std::get_if<Starting>(&job.phase);
+        if (starting == nullptr || !starting->outage) return;
+        context.record(later);
+        starting->outage->from.mark = later.mark;
+    }
+
+    /// What is known about a job's files has to outlast the nodes that have learnt it, and all its nodes know the same.
+    void operator()(const FilesSeen& seen) const {
+        FilesSeen news{.job = job.id};
+        for (const auto& [path, facts] : seen.files) {
+            if (job.files[path].learn(facts)) news.files[path] = job.files[path];
+        }
+        if (!news.files.empty()) context.send(job.launch.open_nodes, news);
     }
     void operator()(const MemberWarned& warned) const {
         if (job.warned_topics.insert(warned.topic).second)
@@ -63,9 +75,9 @@ struct AgentsReport {
 }  // namespace
 
 bool receive_from_agent(Context& context, Job& job, const std::string& node, const Packet& packet) {
-    // A node has told of its ranks' files by now.
-    if (job.snapshots.round && packet.is<NodeSaved>()) {
-        auto& notes = job.snapshots.round->plan.seal.notes;
+    // With the last of these, all nodes have told of their ranks' files.
+    if (job.snapshots.round && job.snapshots.round->awaited.size() == 1 && packet.is<NodeSaved>()) {
+        auto& notes = job.snapshots.round->plan.seal.manifest.notes;
         notes["files"] = describe_outputs(job.files);
         if (notes["files"].empty()) notes.erase("files");
     }
@@ -74,10 +86,9 @@ bool receive_from_agent(Context& context, Job& job, const std::string& node, con
         follow_agreement(context, job, node, packet);
         return true;
     }
-    return packet
-        .dispatch<MemberStarted, MemberReached, MemberFailed, MemberExited, Inspection, SizesRequested, StepsCounted,
-                  FilesSeen, MembersRunning, MemberWarned, PlainProgramSeen, GroupListens, JobClosed, JobDropped>(
-            AgentsReport{context, job, node});
+    return packet.dispatch<MemberReports, MemberFailed, SnapshotWritten, Inspection, SizesRequested, StepsCounted,
+                           FilesSeen, MemberWarned, PlainProgramSeen, GroupListens, JobClosed, JobDropped>(
+        AgentsReport{context, job, node});
 }
 
 bool receive_from_client(Context& context, Job& job, const Packet& packet) {

@@ -35,12 +35,11 @@ std::optional<Failure> failure_of(const Job& job) {
 void notify(Context& context, const Job& job, const std::string& text) { context.send(job.client, Notice{text}); }
 
 void tell(Context& context, const Job& job, int group, News news) {
-    const Seats& seats = context.job(job.id).seats;
-    const auto first = std::ranges::find(seats, group, &Seat::group);
-    if (first == seats.end()) return;
+    const auto seats = seats_of_group(context.job(job.id).seats, group);
+    if (seats.empty()) return;
     news.job = job.id;
-    news.member = first->member;
-    context.send(NodeNames{first->node}, news);
+    news.member = seats.front().member;
+    context.send(NodeNames{seats.front().node}, news);
 }
 
 void tell_listeners(Context& context, const Job& job, const News& news) {

@@ -52,7 +52,7 @@ Recovering& begin_recovering(Context& context, Job& job, const std::string& caus
                   .since = fails_again ? starting->outage->since : context.now()};
     abandon_resize(context, job, cause);
     const JobState& state = context.job(job.id);
-    outage.extent = extent_of(job, state.resize ? state.resize->after : state.seats);
+    outage.extent = extent_of(job, state.future_seats());
     snapshots_of(context, job).interrupt(cause);
     return job.phase.emplace<Recovering>(
         Recovering{outage, context.after(2 * context.settings().silence_timeout + dying_time)});
@@ -217,13 +217,6 @@ void report_recovery(Context& context, Job& job, const Outage& outage) {
 
 void note_steps(Job& job, int epoch, uint64_t calls) {
     if (calls > 1) job.history.steps[epoch] = std::max(job.history.steps[epoch], steps_before(calls));
-}
-
-Extent extent_of(const Job& job, const Seats& seats) {
-    Extent extent{.nodes = nodes_of(seats)};
-    for (int group = 0; group < std::ssize(job.spec.groups); ++group)
-        extent.sizes.push_back(count_in_group(seats, group));
-    return extent;
 }
 
 void note_proven_extent(const Context& context, Job& job) {

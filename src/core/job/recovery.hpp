@@ -35,7 +35,9 @@ std::vector<int> former_sizes(const Context& context, const Job& job);
 void report_recovery(Context& context, Job& job, const Outage& outage);
 /// A member has made so many calls of ductile_should_resize in that epoch.
 void note_steps(Job& job, int epoch, uint64_t calls);
-Extent extent_of(const Job& job, const Seats& seats);
+inline Extent extent_of(const Job& job, const Seats& seats) {
+    return {sizes_of_groups(seats, job.spec.groups.size()), nodes_of(seats)};
+}
 /// For every review. A snapshot of further progress proves the job's present extent.
 void note_proven_extent(const Context& context, Job& job);
 

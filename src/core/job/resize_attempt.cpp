@@ -102,12 +102,12 @@ void ResizeAttempt::release_plain(Context& context) {
     context.send(nodes_of(state.resize->after), Release{job, round});
 }
 
-std::optional<EpochStarted> ResizeAttempt::members_run(Context& context, const MembersRunning& running) {
+std::optional<EpochStarted> ResizeAttempt::members_run(Context& context, const MemberReports& reports) {
     const JobState& state = context.job(job);
-    if (!is_committed() || running.epoch != state.epoch + 1) return std::nullopt;
+    if (!is_committed() || reports.epoch != state.epoch + 1) return std::nullopt;
     const auto size = static_cast<int>(state.resize->after.size());
     const bool anybody_stays = size > std::ssize(newcomers);
-    for (const MemberRunning& one : running.members) {
+    for (const MemberRunning& one : reports.running) {
         crossing.erase(one.member);
         const ResizePhases seen{phases.acquire, phases.prepare, phases.wait, one.agree, one.drain, one.renew, one.fill};
         // A newcomer was not computing, so its times count only where nobody stays.
@@ -115,7 +115,7 @@ std::optional<EpochStarted> ResizeAttempt::members_run(Context& context, const M
     }
     if (!crossing.empty()) return std::nullopt;
     if (plan.restarts) phases.renew = context.now() - step_began;
-    return EpochStarted{job, state.name, running.epoch, state.size(), size, phases, phases.pause()};
+    return EpochStarted{job, state.name, reports.epoch, state.size(), size, phases, phases.pause()};
 }
 
 void ResizeAttempt::drop(Context& context, const std::string& cause) const {

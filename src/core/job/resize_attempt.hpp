@@ -7,6 +7,7 @@
 #include "core/job/resize_plan.hpp"
 #include "core/state/agreement.hpp"
 #include "model/events.hpp"
+#include "protocol/process_messages.hpp"
 #include "protocol/resize_messages.hpp"
 
 namespace ductile::core {
@@ -55,7 +56,7 @@ struct ResizeAttempt {
     /// wait for the leavers.
     void release_plain(Context& context);
     /// Gives the event when the last member runs.
-    std::optional<EpochStarted> members_run(Context& context, const MembersRunning& running);
+    std::optional<EpochStarted> members_run(Context& context, const MemberReports& reports);
     /// Only before the commit. The job is then as it was.
     void drop(Context& context, const std::string& cause) const;
 

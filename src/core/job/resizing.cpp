@@ -124,8 +124,8 @@ void newcomer_failed(Context& context, Job& job, const MemberFailed& failed) {
     resize_failed(context, job, fmt::format("{}{} {}", occasion, who, failed.cause));
 }
 
-void members_have_crossed(Context& context, Job& job, const MembersRunning& running) {
-    const auto epoch = std::get<Resizing>(job.phase).attempt.members_run(context, running);
+void members_have_crossed(Context& context, Job& job, const MemberReports& reports) {
+    const auto epoch = std::get<Resizing>(job.phase).attempt.members_run(context, reports);
     if (epoch) begin_epoch(context, job, std::get<Resizing>(std::exchange(job.phase, Running{})).attempt, *epoch);
 }
 

@@ -20,7 +20,7 @@ void resize_failed(Context& context, Job& job, const std::string& cause);
 void follow_agreement(Context& context, Job& job, const std::string& node, const Packet& packet);
 /// For a process on which the job does not depend.
 void newcomer_failed(Context& context, Job& job, const MemberFailed& failed);
-void members_have_crossed(Context& context, Job& job, const MembersRunning& running);
+void members_have_crossed(Context& context, Job& job, const MemberReports& reports);
 void review_resize(Context& context, Job& job);
 
 /// These nodes are used last, and are not offered, for a while.

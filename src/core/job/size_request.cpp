@@ -5,9 +5,14 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <vector>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "core/job/spread.hpp"
+#include "model/events.hpp"
+#include "model/job_spec.hpp"
+#include "model/pool_state.hpp"
 #include "model/shape_text.hpp"
 
 namespace ductile::core {
@@ -26,7 +31,7 @@ size_t find_group(const JobState& job, const std::string& name) {
 
 /// Changes add up: they start from the one size that is wanted, or else from where the job is or is going.
 SizeSet changed_size(const JobState& job, size_t group, const SizeSet& wanted, int change) {
-    const int present = count_in_group(job.resize ? job.resize->after : job.seats, static_cast<int>(group));
+    const int present = count_in_group(job.future_seats(), static_cast<int>(group));
     const int base = wanted.min() == wanted.max() || present == 0 ? wanted.min() : present;
     if (base + change < 1 || base + change > SizeSet::max_size) {
         throw InputError(fmt::format("{}{:+} is not from 1 to {}", base, change, SizeSet::max_size));
@@ -52,6 +57,15 @@ std::string describe_request(const JobState& job, const std::vector<SizeSet>& si
 bool seats_any(const Seats& seats, const std::vector<MemberId>& members) {
     return std::ranges::any_of(seats,
                                [&](const Seat& seat) { return std::ranges::binary_search(members, seat.identity()); });
+}
+
+void check_sum(const char* verb, const std::string& job, const std::vector<SizeSet>& wanted, const SizeSet& totals) {
+    if (sizes_near(wanted, std::vector<int>(wanted.size(), 1), totals)) return;
+    std::vector<std::string> parts;
+    parts.reserve(wanted.size());
+    for (const SizeSet& sizes : wanted) parts.push_back(sizes.to_string());
+    throw InputError(fmt::format("cannot {} {}: its shape holds {} processes, and its groups would have {}", verb, job,
+                                 totals.to_string(), join(parts, " + ")));
 }
 
 }  // namespace
@@ -108,7 +122,7 @@ std::vector<MemberId> resolve_leavers(const JobState& job, const std::vector<Mem
 
 std::string shrink_request(const JobState& job, const std::vector<MemberId>& dismissed) {
     std::map<int, int> counts;
-    for (const Seat& seat : job.resize ? job.resize->after : job.seats) {
+    for (const Seat& seat : job.future_seats()) {
         if (std::ranges::binary_search(dismissed, seat.identity()) && !job.is_dismissed(seat.identity()))
             ++counts[seat.group];
     }
@@ -129,6 +143,45 @@ bool satisfies(const Seats& seats, const std::vector<SizeSet>& sizes) {
         if (!sizes[group].contains(count_in_group(seats, static_cast<int>(group)))) return false;
     }
     return true;
+}
+
+std::vector<GroupSummary> summarise_groups(const JobSpec& spec, const Geometry& geometry) {
+    std::vector<GroupSummary> groups;
+    std::vector<SizeSet> wanted;
+    for (const GroupSpec& group : spec.groups) {
+        if (group.command.empty()) throw InputError(fmt::format("cannot start {}: no program was named", spec.name));
+        if (!group.nodes.empty() && limits_nodes(geometry)) {
+            throw InputError(
+                fmt::format("cannot start {}: a group with hosts of its own does not go with limits on "
+                            "the number of nodes or on what each has",
+                            spec.name));
+        }
+        const SizeSet allowed =
+            group.allowed.multiples_of(geometry.tile)
+                .intersect(spec.groups.size() == 1 ? geometry.totals : SizeSet::between(1, geometry.totals.max()));
+        wanted.push_back(group.sizes.intersect(allowed));
+        if (wanted.back().empty()) {
+            throw InputError(fmt::format("cannot start {}: -n {} has no size that obeys --allow {} and --tile {}",
+                                         spec.name, group.sizes.to_string(), group.allowed.to_string(), spec.tile));
+        }
+        groups.push_back({group.name, group.command.front(), wanted.back(), allowed});
+    }
+    check_sum("start", spec.name, wanted, geometry.totals);
+    return groups;
+}
+
+void check_request(const JobState& job, const Geometry& geometry, const std::vector<SizeSet>& wanted,
+                   const std::vector<MemberId>& leavers) {
+    check_sum("resize", job.name, wanted, geometry.totals);
+    if (job.activation != Activation::single && job.activation != Activation::spreadsingle) return;
+    const auto leaves = [&leavers](const Seat& seat) { return std::ranges::binary_search(leavers, seat.identity()); };
+    for (const Seat& seat : job.seats) {
+        if (!seat.index || !leaves(seat)) continue;
+        const auto is_orphaned = [&](const Seat& other) { return other.node == seat.node && !leaves(other); };
+        if (job.activation == Activation::spreadsingle && std::ranges::none_of(job.seats, is_orphaned)) continue;
+        throw InputError(fmt::format("cannot resize {}: member {} is its one process on {}, which has the other slots",
+                                     job.name, seat.identity(), seat.node));
+    }
 }
 
 void SizeRequest::announce(Context& context, const Packet& news) const {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/state/context.hpp"
+#include "model/job_spec.hpp"
 
 namespace ductile::core {
 
@@ -16,6 +17,11 @@ std::vector<SizeSet> resolve_request(const JobState& job, const std::string& gro
 std::vector<MemberId> resolve_leavers(const JobState& job, const std::vector<MemberId>& leavers, int tile);
 /// The request that shrinks each group by those of `dismissed` that are not on their way out yet; empty for none.
 std::string shrink_request(const JobState& job, const std::vector<MemberId>& dismissed);
+
+/// These two refuse sizes that a job's shape rules out, whatever the pool has. They throw InputError, with the numbers.
+std::vector<GroupSummary> summarise_groups(const JobSpec& spec, const Geometry& geometry);
+void check_request(const JobState& job, const Geometry& geometry, const std::vector<SizeSet>& wanted,
+                   const std::vector<MemberId>& leavers);
 
 /// Whether that world has the job's wanted sizes, and none of the members that are to leave.
 bool is_as_wanted(const JobState& job, const Seats& seats);

@@ -7,7 +7,7 @@
 
 #include "base/error.hpp"
 #include "core/job/resizing.hpp"
-#include "core/job/shape_checks.hpp"
+#include "core/job/size_request.hpp"
 
 namespace ductile::core {
 namespace {

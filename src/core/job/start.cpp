@@ -2,11 +2,10 @@
 
 #include <utility>
 
-#include "core/job/files.hpp"
 #include "core/job/measuring.hpp"
 #include "core/job/plain_processes.hpp"
 #include "core/job/recovery.hpp"
-#include "core/job/shape_checks.hpp"
+#include "core/job/size_request.hpp"
 #include "core/job/streams.hpp"
 #include "protocol/process_messages.hpp"
 #include "protocol/spawn_messages.hpp"
@@ -26,8 +25,7 @@ int universe_of(const PoolState& pool, const Job& job) {
 void keep_size(Context& context, const Job& job) {
     const JobState& state = context.job(job.id);
     SizesWanted kept{.job = job.id, .by = "start"};
-    for (int group = 0; group < std::ssize(state.groups); ++group)
-        kept.sizes.push_back(SizeSet::exactly(state.group_size(group)));
+    for (const int size : state.group_sizes()) kept.sizes.push_back(SizeSet::exactly(size));
     if (kept.sizes != wanted_sizes(state)) context.record(kept);
 }
 
@@ -97,17 +95,16 @@ void open_on(Context& context, Job& job, Seats& seats) {
     }
     const JobState& state = context.job(job.id);
     const Duration clock = context.now() - job.started + (job.spec.resume ? job.spec.resume->mark.time : Duration());
-    context.send(fresh, OpenJob{job.id, job.spec, clock, job.launch.universe, state.epoch,
-                                state.snapshots.in_memory.has_value()});
-    tell_of_files(context, job, fresh);
+    context.send(fresh, OpenJob{job.id, job.spec, clock, job.launch.universe, state.epoch});
+    if (!job.files.empty()) context.send(fresh, FilesSeen{job.id, job.files});
     if (const auto* spawned = std::get_if<SpawnOrigin>(&job.origin)) {
         context.send(fresh, JobSpawned{job.id, spawned->uses_pmix, spawned->values});
     }
 }
 
-void founders_run(Context& context, Job& job, const MembersRunning& running) {
+void founders_run(Context& context, Job& job, const MemberReports& reports) {
     auto& starting = std::get<Starting>(job.phase);
-    for (const MemberRunning& one : running.members) starting.before_first_epoch.erase(one.member);
+    for (const MemberRunning& one : reports.running) starting.before_first_epoch.erase(one.member);
     if (!starting.before_first_epoch.empty()) return;
     const JobState& state = context.job(job.id);
     context.record(EpochStarted{.job = job.id, .name = job.spec.name, .epoch = state.epoch, .size = state.size()});

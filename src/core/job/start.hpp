@@ -13,6 +13,6 @@ void start_job(Context& context, Job& job, Seats seats);
 /// Gives the seats their member ids, and opens the job on those of their nodes that lack it.
 void open_on(Context& context, Job& job, Seats& seats);
 
-void founders_run(Context& context, Job& job, const MembersRunning& running);
+void founders_run(Context& context, Job& job, const MemberReports& reports);
 
 }  // namespace ductile::core

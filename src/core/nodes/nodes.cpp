@@ -40,10 +40,10 @@ std::optional<std::string> Nodes::take_outcome(int claim) {
 }
 
 void Nodes::launch(const std::vector<Host>& hosts, Request& request) {
+    std::set<std::string> on_their_way;
+    for (const auto& [ticket, launch] : state_.launches) on_their_way.insert(launch.host);
     for (const Host& host : hosts) {
-        const bool on_its_way = std::any_of(state_.launches.begin(), state_.launches.end(),
-                                            [&](const auto& launch) { return launch.second.host == host.name; });
-        if (on_its_way || is_taken(host.name)) {
+        if (state_.links.contains(host.name) || !on_their_way.insert(host.name).second) {
             request.failures.push_back(fmt::format("cannot add {}: it is in the pool already", host.name));
             continue;
         }
@@ -55,11 +55,6 @@ void Nodes::launch(const std::vector<Host>& hosts, Request& request) {
 }
 
 std::string Nodes::first_hosts_failure() const { return join(state_.first_hosts.failures, "\n"); }
-
-bool Nodes::is_taken(const std::string& name) const {
-    return context_.pool().nodes.contains(name) || std::any_of(state_.preparing.begin(), state_.preparing.end(),
-                                                               [&](const auto& p) { return p.second.node == name; });
-}
 
 std::optional<std::string> Nodes::objection_to(const AgentHello& hello) const {
     if (state_.closed) return "the pool is stopping";
@@ -89,7 +84,7 @@ void Nodes::receive(LinkId link, const AgentHello& hello) {
     const auto launch = state_.launches.extract(hello.ticket);
     state_.machine = hello.machine;
     std::string node = hello.name;
-    for (int copy = 2; is_taken(node); ++copy) node = fmt::format("{}#{}", hello.name, copy);
+    for (int copy = 2; !state_.links.emplace(node, link).second; ++copy) node = fmt::format("{}#{}", hello.name, copy);
     const PoolSettings& settings = context_.settings();
     state_.preparing[link] = {node, hello, context_.after(settings.setup_timeout + answer_time),
                               launch ? launch.mapped().order : state_.next_order++};
@@ -129,6 +124,7 @@ void Nodes::refuse(const std::string& node, const std::string& ticket, const std
 
 void Nodes::refuse_newcomer(LinkId link, const std::string& cause) {
     const Newcomer newcomer = std::move(state_.preparing.extract(link).mapped());
+    state_.links.erase(newcomer.node);
     send_away(link, cause);
     refuse(newcomer.node, newcomer.hello.ticket, cause);
 }
@@ -161,11 +157,9 @@ void Nodes::link_closed(LinkId link, const std::string& cause) {
 }
 
 void Nodes::dismiss(const std::string& node, const std::string& cause) {
-    const auto found =
-        std::find_if(state_.joined.begin(), state_.joined.end(), [&](const auto& j) { return j.second == node; });
-    if (found == state_.joined.end()) return;
-    send_away(found->first, "");
-    remove(found->first, cause);
+    if (!context_.pool().nodes.contains(node)) return;
+    send_away(state_.links.at(node), "");
+    remove(state_.links.at(node), cause);
 }
 
 void Nodes::expel(const std::string& node, const std::string& cause) {
@@ -176,6 +170,7 @@ void Nodes::expel(const std::string& node, const std::string& cause) {
 
 void Nodes::remove(LinkId link, const std::string& last_cause) {
     const std::string node = std::move(state_.joined.extract(link).mapped());
+    state_.links.erase(node);
     const auto expulsion = state_.expelled.extract(node);
     const std::string& cause = expulsion ? expulsion.mapped() : last_cause;
     context_.disconnect(node);

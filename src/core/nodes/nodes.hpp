@@ -42,6 +42,7 @@ public:
         std::map<std::string, Launch> launches;  ///< By ticket.
         std::map<LinkId, Newcomer> preparing;
         std::map<LinkId, std::string> joined;
+        std::map<std::string, LinkId> links;          ///< Of those two, by node.
         std::map<std::string, std::string> expelled;  ///< The causes, by node.
         Request first_hosts;
         std::list<Request> requests;
@@ -83,7 +84,6 @@ public:
 
 private:
     void launch(const std::vector<Host>& hosts, Request& request);
-    bool is_taken(const std::string& name) const;
     std::optional<std::string> objection_to(const AgentHello& hello) const;
     void send_away(LinkId link, const std::string& cause);
     void refuse(const std::string& node, const std::string& ticket, const std::string& cause);

@@ -1,12 +1,9 @@
-// Helper jobs that go while ranks run in them: at their time limit, and when other people's jobs wait.
+#include "core/queue/departures.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <utility>
-
-#include "core/job/suspension.hpp"
-#include "core/queue/queue.hpp"
 
 namespace ductile::core {
 namespace {
@@ -20,77 +17,61 @@ constexpr Duration uncertainty = std::chrono::minutes(1);
 
 }  // namespace
 
-void Queue::replace_expiring() {
-    state_.expiring.clear();
-    const auto needed = time_needed();
+void Departures::replace_expiring(NodeNames& expiring, std::optional<Time> parent_ends, QueueOffers& offers) const {
+    expiring.clear();
+    const auto needed = stock.time_needed();
     std::vector<const Helper*> due;
-    for (const Helper& helper : helpers_.all()) {
-        if (!helper.has_joined() || !helper.expires || !stays(helper.node)) continue;
+    for (const Helper& helper : helpers.all()) {
+        if (!helper.has_joined() || !helper.expires || !stock.stays(helper.node)) continue;
         // Another would last no longer.
-        if (state_.parent_ends && *state_.parent_ends - *helper.expires <= uncertainty) continue;
-        if (needed && context_.now() + *needed <= *helper.expires) continue;
-        if (!context_.due(*helper.expires - std::min(longest_lead, (*helper.expires - *helper.started) / 2))) continue;
-        state_.expiring.insert(helper.node);
+        if (parent_ends && *parent_ends - *helper.expires <= uncertainty) continue;
+        if (needed && context.now() + *needed <= *helper.expires) continue;
+        if (!context.due(*helper.expires - std::min(longest_lead, (*helper.expires - *helper.started) / 2))) continue;
+        expiring.insert(helper.node);
         due.push_back(&helper);
     }
     if (due.empty()) return;
 
-    const Balance balance = take_stock();
+    const Balance balance = stock.take();
     int room = balance.free + balance.claimed_free - balance.displaced;
     for (const Helper* helper : due) {
-        const int used = context_.pool().nodes.at(helper->node).used;
+        const int used = context.pool().nodes.at(helper->node).used;
         const Duration last_call = std::min(longest_last_call, (*helper->expires - *helper->started) / 8);
-        if (used > std::max(room, 0) && !context_.due(*helper->expires - last_call)) continue;
+        if (used > std::max(room, 0) && !context.due(*helper->expires - last_call)) continue;
         room -= used;
-        for (const auto& [id, job] : jobs_) {
-            if (nodes_of(context_.job(job.id).seats).contains(helper->node)) offers_.keep_sizes(job);
+        for (const auto& [id, job] : jobs) {
+            if (nodes_of(context.job(job.id).seats).contains(helper->node)) offers.keep_sizes(job);
         }
-        drains_.evict(helper->node, fmt::format("helper job {} is near its time limit", helper->id),
-                      *helper->expires - context_.now() + uncertainty);
+        drains.evict(helper->node, fmt::format("helper job {} is near its time limit", helper->id),
+                     *helper->expires - context.now() + uncertainty);
     }
 }
 
-void Queue::suspend_before_the_end() {
-    if (settings().allocation.empty()) return;
-    for (auto& [id, job] : jobs_) {
-        if (job.spec.snapshot_dir.empty()) continue;
-        if (!std::exchange(state_.has_asked_for_the_end, true) && state_.parent == Parent::unknown) {
-            state_.parent = Parent::asked;
-            context_.send(shell_link, DescribeAllocation{});
-        }
-        if (state_.parent_ends)
-            suspend_before(context_, job, *state_.parent_ends,
-                           "batch job " + settings().allocation + " is near its time limit");
-    }
-}
-
-void Queue::yield_to_others() {
-    int claim = survey_.take_claim();
-    if (!settings().idle_only || claim == 0) return;
-    const PoolState& pool = context_.pool();
+void Departures::yield_to_others(int claim) const {
+    const PoolState& pool = context.pool();
     // How many members each group can do without, and where they are.
     std::map<std::pair<JobId, int>, int> spare;
     std::map<std::string, std::map<std::pair<JobId, int>, int>> members;
-    for (const auto& [id, job] : jobs_) {
-        const JobState& state = context_.job(job.id);
+    for (const auto& [id, job] : jobs) {
+        const JobState& state = context.job(job.id);
         for (int group = 0; group < std::ssize(state.groups); ++group) {
             spare[{id, group}] = -state.groups[static_cast<size_t>(group)].wanted.min();
         }
-        for (const Seat& seat : state.resize ? state.resize->after : state.seats) {
+        for (const Seat& seat : state.future_seats()) {
             ++members[seat.node][{id, seat.group}];
-            if (stays(seat.node)) ++spare[{id, seat.group}];
+            if (stock.stays(seat.node)) ++spare[{id, seat.group}];
         }
     }
-    for (const Helper& helper : helpers_.all()) {
+    for (const Helper& helper : helpers.all()) {
         if (helper.has_joined() && pool.nodes.at(helper.node).draining) claim -= helper.slots;
     }
-    for (auto helper = helpers_.all().rbegin(); helper != helpers_.all().rend() && claim > 0; ++helper) {
-        if (!helper->has_joined() || !stays(helper->node)) continue;
+    for (auto helper = helpers.all().rbegin(); helper != helpers.all().rend() && claim > 0; ++helper) {
+        if (!helper->has_joined() || !stock.stays(helper->node)) continue;
         const auto& there = members[helper->node];
         if (std::ranges::any_of(there, [&](const auto& group) { return group.second > spare[group.first]; })) continue;
         for (const auto& [group, count] : there) spare[group] -= count;
         claim -= helper->slots;
-        drains_.ask_to_leave(helper->node, "other jobs wait for its slots", context_.settings().reclaim_time);
+        drains.ask_to_leave(helper->node, "other jobs wait for its slots", context.settings().reclaim_time);
     }
 }
 

@@ -87,7 +87,7 @@ void QueueOffers::grow(Job& job, int group, Offer& offer) {
     const bool others_wait = std::ranges::any_of(jobs_, [](const auto& other) { return is_in<Waiting>(other.second); });
     if (others_wait || !can_grow_now(context_, job)) return;
     const int size = context_.job(job.id).group_size(group);
-    const std::vector<int> now = group_sizes(context_.job(job.id));
+    const std::vector<int> now = context_.job(job.id).group_sizes();
     std::vector<int> sizes = now;
     sizes[static_cast<size_t>(group)] =
         offer.wanted.at_most(std::min(offer.goal, size + usable_places({context_, job}, true))).value_or(size);

@@ -4,10 +4,13 @@
 
 #include <algorithm>
 
+#include "core/job/ending.hpp"
 #include "core/job/measuring.hpp"
 #include "core/job/recovery.hpp"
 #include "core/job/resizing.hpp"
 #include "core/job/size_requests.hpp"
+#include "core/job/suspension.hpp"
+#include "core/queue/departures.hpp"
 #include "core/scheduling/drains.hpp"
 #include "core/scheduling/node_capacity.hpp"
 
@@ -20,15 +23,8 @@ constexpr Duration usual_time_limit = std::chrono::hours(1);
 constexpr Duration shortest_time_limit = std::chrono::minutes(1);
 /// Beyond a job's wall time, for it to start and to end.
 constexpr Duration wall_time_margin = std::chrono::minutes(2);
-/// Helper jobs that may wait at a time: for more than the jobs' minimum, and in all.
-constexpr int most_hopeful_requests = 16;
-constexpr int most_requests = 1000;
 /// Without a new wish, nothing is submitted for this long after the queue has been given up on.
 constexpr Duration pause_after_defeat = std::chrono::minutes(1);
-
-const Seats& future_seats(const JobState& job) { return job.resize ? job.resize->after : job.seats; }
-
-void add(int& total, int slots) { total = std::min(total + std::max(slots, 0), SizeSet::max_size); }
 
 }  // namespace
 
@@ -48,78 +44,9 @@ bool Queue::receive(const Packet& packet) {
     return true;
 }
 
-bool Queue::stays(const std::string& node) const {
-    const auto found = context_.pool().nodes.find(node);
-    return found != context_.pool().nodes.end() && !found->second.draining && !state_.expiring.contains(node);
-}
-
-int Queue::ambition_of(const Job& job, int group) const {
-    const SizeSet& wanted = context_.job(job.id).groups[static_cast<size_t>(group)].wanted;
-    const int size = count_in_group(future_seats(context_.job(job.id)), group);
-    if (is_relaunching(job)) return former_sizes(context_, job)[static_cast<size_t>(group)];
-    // Until it runs, a job has not said whether it listens. One that rests would leave new slots idle.
-    if (is_in<Waiting>(job) || is_resting(context_, job)) return size;
-    if (listens(job, group)) return std::max(size, offers_.goal_of(job, group));
-    if (const GrowthTrial* trial = growth_trial(job, group)) return std::max(size, trial->reach(wanted));
-    return wanted.max();
-}
-
-void Queue::add_demand(const Job& job, Balance& balance) const {
-    const JobState& state = context_.job(job.id);
-    std::vector<int> held(state.groups.size());
-    for (const Seat& seat : future_seats(state)) held[static_cast<size_t>(seat.group)] += stays(seat.node) ? 1 : 0;
-    for (size_t group = 0; group < held.size(); ++group) {
-        const SizeSet& wanted = state.groups[group].wanted;
-        int ambition = ambition_of(job, static_cast<int>(group));
-        if (settings().idle_only) {
-            const int coming = survey_.others_wait() ? 0 : balance.coming;
-            ambition = std::min(ambition, held[group] + balance.free + coming + survey_.idle_slots(balance.tile));
-            // Slots that have been given up for others are not taken again.
-            if (survey_.others_wait()) ambition = std::min(ambition, held[group]);
-        }
-        add(balance.needed, wanted.min() - held[group]);
-        add(balance.wanted, wanted.at_most(ambition).value_or(wanted.min()) - held[group]);
-    }
-}
-
-Queue::Balance Queue::take_stock() const {
-    const PoolState& pool = context_.pool();
-    Balance balance;
-    std::map<std::string, int> taken;
-    for (const auto& [id, job] : jobs_) {
-        if (is_in<Closing>(job)) continue;
-        if (!is_particular({context_, job})) {
-            balance.tile = std::max(balance.tile, job.spec.tile);
-        } else if (is_in<Waiting>(job) || state_.elastic.contains(id)) {
-            add_claim(job, balance);
-        }
-        for (const Seat& seat : future_seats(context_.job(job.id))) {
-            taken[seat.node] += job.geometry.threads;
-            if (job.spec.shape.exclusive) balance.claimed.insert(seat.node);
-        }
-    }
-    for (const auto& [name, node] : pool.nodes) {
-        if (node.draining) add(balance.displaced, taken[name]);
-        if (!stays(name)) continue;
-        add(balance.claimed.contains(name) ? balance.claimed_free : balance.free,
-            (node.slots - taken[name]) / balance.tile * balance.tile);
-    }
-    for (const Helper& helper : helpers_.all()) {
-        if (helper.has_joined()) continue;
-        ++balance.requests;
-        if (balance.claimed.contains(pending_name(helper))) continue;
-        add(balance.coming, helper.slots / balance.tile * balance.tile);
-    }
-    for (const auto& [id, job] : jobs_) {
-        if (balance.claims.contains(id)) continue;
-        if (is_in<Waiting>(job) || (state_.elastic.contains(id) && !is_in<Closing>(job))) add_demand(job, balance);
-    }
-    return balance;
-}
-
 bool Queue::needs_survey() const {
     for (const auto& [id, job] : jobs_) {
-        if (!state_.elastic.contains(id) || is_in<Closing>(job)) continue;
+        if (!state_.stock.elastic.contains(id) || is_in<Closing>(job)) continue;
         for (int group = 0; group < std::ssize(context_.job(job.id).groups); ++group) {
             const SizeSet& wanted = context_.job(job.id).groups[static_cast<size_t>(group)].wanted;
             if (settings().idle_only && wanted.min() < wanted.max()) return true;
@@ -137,27 +64,22 @@ bool Queue::is_paused() const {
     });
 }
 
-std::optional<HelperOrder> Queue::order_for(const Balance& balance) const {
-    const auto may_ask = [&balance](bool is_needed) {
-        return balance.requests < (is_needed ? most_requests : most_hopeful_requests);
-    };
+void Queue::refuse_unobtainable(const Balance& balance) {
+    // In a shared pool, other jobs may yet make room.
+    if (!context_.pool().is_private || nodes_.awaits_any()) return;
     for (const auto& [id, claim] : balance.claims) {
-        if (claim.next && may_ask(claim.is_short)) return claim.next;
+        Job& job = jobs_.at(id);
+        if (!claim.is_short || claim.next || !job.size_request || is_in<Waiting>(job)) continue;
+        refuse_request(context_, job,
+                       fmt::format("no further helper job would make room: {}, and {}", describe_slots(context_.pool()),
+                                   describe_misfit({context_, job})));
     }
-    const int tile = balance.tile;
-    const int lacking = balance.wanted - balance.free - balance.coming;
-    const bool is_needed = balance.needed > balance.free + balance.coming;
-    if (lacking <= 0 || !may_ask(is_needed)) return std::nullopt;
-
-    int slots = std::min(std::max(usual_slots() / tile, 1), (lacking + tile - 1) / tile) * tile;
-    if (settings().idle_only && !is_needed) slots = std::min(slots, survey_.largest_idle(tile));
-    return slots > 0 ? std::optional(HelperOrder{slots}) : std::nullopt;
 }
 
 void Queue::submit(const Balance& balance) {
     if (nodes_.awaits_first_hosts() || allocation_.is_shrinking()) return;
     refuse_unobtainable(balance);
-    const auto order = order_for(balance);
+    const auto order = stock_.order_for(balance);
     if (!order || is_paused() || !helpers_.can_submit()) return;
 
     if (!settings().allocation.empty() && state_.parent != Parent::known) {
@@ -166,7 +88,7 @@ void Queue::submit(const Balance& balance) {
         return;
     }
     std::optional<Duration> limit = settings().helper_time;
-    if (const auto needed = time_needed())
+    if (const auto needed = stock_.time_needed())
         limit = std::min(limit.value_or(Duration::max()), *needed + wall_time_margin);
     if (state_.parent_ends) {
         const Duration left = *state_.parent_ends - context_.now();
@@ -188,13 +110,13 @@ void Queue::submit(const Balance& balance) {
 void Queue::give_up(const std::string& cause) {
     state_.gave_up = context_.after({});
     offers_.refuse_all(cause);
-    const Balance stock = take_stock();
+    const Balance stock = stock_.take();
     const bool is_news = std::exchange(state_.last_excuse, cause) != cause;
     for (auto& [id, job] : jobs_) {
         if (is_in<Closing>(job)) continue;
         if (is_relaunching(job)) stop_resting(context_, job);
         Balance own{.tile = stock.tile};
-        add_demand(job, own);
+        stock_.add_demand(job, own);
         const bool is_stuck =
             stock.claims.contains(id) ? stock.claims.at(id).is_short : own.needed > stock.free + stock.coming;
         if (is_stuck && job.size_request &&
@@ -229,19 +151,34 @@ int Queue::give_back(const Balance& balance) {
         helpers_.close(helper.ticket, "it is no longer wanted");
     }
     for (const Helper& helper : helpers) {
-        if (!helper.has_joined() || !stays(helper.node) || useful(helper) > surplus || !is_empty(helper)) continue;
+        if (!helper.has_joined() || !stock_.stays(helper.node) || useful(helper) > surplus || !is_empty(helper))
+            continue;
         surplus -= useful(helper);
         nodes_.dismiss(helper.node, "its helper job is no longer wanted");
     }
     return surplus;
 }
 
+void Queue::suspend_before_the_end() {
+    if (settings().allocation.empty()) return;
+    for (auto& [id, job] : jobs_) {
+        if (job.spec.snapshot_dir.empty()) continue;
+        if (!std::exchange(state_.has_asked_for_the_end, true) && state_.parent == Parent::unknown) {
+            state_.parent = Parent::asked;
+            context_.send(shell_link, DescribeAllocation{});
+        }
+        if (state_.parent_ends)
+            suspend_before(context_, job, *state_.parent_ends,
+                           "batch job " + settings().allocation + " is near its time limit");
+    }
+}
+
 void Queue::review() {
     if (context_.pool().stopped || (settings().scheduler.empty() && settings().allocation.empty())) return;
     suspend_before_the_end();
-    std::erase_if(state_.elastic, [this](JobId id) { return !jobs_.contains(id); });
+    std::erase_if(state_.stock.elastic, [this](JobId id) { return !jobs_.contains(id); });
     for (const auto& [id, job] : jobs_) {
-        if (is_steady(job)) state_.elastic.insert(id);
+        if (is_steady(job)) state_.stock.elastic.insert(id);
     }
     if (!settings().scheduler.empty()) {
         helpers_.follow_nodes();
@@ -251,12 +188,14 @@ void Queue::review() {
             for (auto& [id, job] : jobs_) notify(context_, job, *warning + "; Ductile goes on trying");
         }
         survey_.review(settings().can_survey && needs_survey());
-        replace_expiring();
-        yield_to_others();
+        const Departures departures{context_, jobs_, drains_, helpers_, stock_};
+        departures.replace_expiring(state_.stock.expiring, state_.parent_ends, offers_);
+        if (const int claim = survey_.take_claim(); claim > 0 && settings().idle_only)
+            departures.yield_to_others(claim);
         offers_.review();
-        submit(take_stock());
+        submit(stock_.take());
     }
-    allocation_.review(give_back(take_stock()));
+    allocation_.review(give_back(stock_.take()));
     helpers_.review();
 }
 

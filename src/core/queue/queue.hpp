@@ -5,10 +5,8 @@
 #include <set>
 #include <string>
 
-#include "core/queue/helpers.hpp"
-#include "core/queue/offers.hpp"
 #include "core/queue/own_allocation.hpp"
-#include "core/queue/survey.hpp"
+#include "core/queue/stock.hpp"
 #include "core/scheduling/drains.hpp"
 
 namespace ductile::core {
@@ -24,8 +22,7 @@ public:
         Survey::State survey;
         QueueOffers::State offers;
         OwnAllocation::State allocation;
-        std::set<JobId> elastic;  ///< Those that have shown that they can be resized.
-        NodeNames expiring;
+        Stock::State stock;
         Parent parent = Parent::unknown;
         std::optional<Time> parent_ends;
         bool has_asked_for_the_end = false;
@@ -51,51 +48,16 @@ public:
     std::optional<std::string> wind_up();
 
 private:
-    /// Of a job with a shape that not any slots will do for.
-    struct Claim {
-        bool is_short = false;  ///< What it has, and what is on its way, does not hold its minimum.
-        std::optional<HelperOrder> next;
-    };
-    /// In slots. What is claimed is neither free nor coming, and a job with a claim adds no demand. Ranks on a node
-    /// that is leaving or due to be replaced count as having none.
-    struct Balance {
-        int tile = 1;
-        int needed = 0;  ///< What the jobs lack for their minimum.
-        int wanted = 0;  ///< That, and what they would take beyond it.
-        int free = 0;
-        int coming = 0;  ///< Of helper jobs that have not joined.
-        int requests = 0;
-        int displaced = 0;  ///< Ranks on nodes that are draining.
-        std::map<JobId, Claim> claims;
-        NodeNames claimed;  ///< Nodes, and pending helper jobs by their `pending_name`.
-        int claimed_free = 0;
-    };
-
     const QueueSettings& settings() const { return context_.settings().queue; }
-    Balance take_stock() const;
-    void add_demand(const Job& job, Balance& balance) const;
-    int ambition_of(const Job& job, int group) const;
-    bool stays(const std::string& node) const;
     bool needs_survey() const;
-
-    int usual_slots() const { return settings().helper_slots > 0 ? settings().helper_slots : settings().usual_slots; }
-    std::optional<HelperOrder> order_for(const Balance& balance) const;
+    void refuse_unobtainable(const Balance& balance);
     void submit(const Balance& balance);
     bool is_paused() const;
     void give_up(const std::string& cause);
     /// Gives the surplus that is left.
     int give_back(const Balance& balance);
 
-    // queue_claims.cpp
-    void add_claim(const Job& job, Balance& balance) const;
-    void refuse_unobtainable(const Balance& balance);
-    /// Until the last job's wall time is over; nothing if some job has none.
-    std::optional<Duration> time_needed() const;
-
-    // queue_leaving.cpp
-    void replace_expiring();
     void suspend_before_the_end();
-    void yield_to_others();
 
     Context& context_;
     Jobs& jobs_;
@@ -105,6 +67,7 @@ private:
     Helpers helpers_{context_, state_.helpers};
     Survey survey_{context_, helpers_, state_.survey};
     QueueOffers offers_{context_, jobs_, survey_, state_.offers};
+    Stock stock_{context_, jobs_, helpers_, survey_, offers_, state_.stock};
     OwnAllocation allocation_{context_, jobs_, nodes_, state_.allocation};
 };
 

@@ -99,9 +99,7 @@ Headcount departures(const Context& context, const Jobs& jobs) {
         const bool is_closing = is_in<Closing>(job);
         if (!is_closing && !state.resize && state.processes.size() <= state.seats.size()) continue;
         std::vector<MemberId> staying;
-        if (!is_closing)
-            std::ranges::transform(state.resize ? state.resize->after : state.seats, std::back_inserter(staying),
-                                   &Seat::member);
+        if (!is_closing) std::ranges::transform(state.future_seats(), std::back_inserter(staying), &Seat::member);
         std::ranges::sort(staying);
         for (const auto& [member, process] : state.processes) {
             if (process.holds_slot && !std::ranges::binary_search(staying, member)) ++gone[id][process.node];

@@ -46,14 +46,15 @@ void refuse_bid(Context& context, const Job& job, const GroupBids& bid, const st
 }
 
 int Offers::growth_of(const Job& job, int group, int spare) const {
-    if (spare == 0 || !is_steady(job) || !is_as_wanted(context_.job(job.id), context_.job(job.id).seats)) return 0;
-    const int size = context_.job(job.id).group_size(group);
-    const SizeSet& wanted = wanted_by(context_.job(job.id), group);
-    if (size == wanted.max() || is_resting(context_, job) || is_draining(context_.pool(), context_.job(job.id)))
-        return 0;
+    const JobState& state = context_.job(job.id);
+    const int size = state.group_size(group);
+    const SizeSet& wanted = wanted_by(state, group);
+    // The other tests look at all its groups.
+    if (spare == 0 || size == wanted.max() || !is_steady(job)) return 0;
+    if (!is_as_wanted(state, state.seats) || is_resting(context_, job) || is_draining(context_.pool(), state)) return 0;
     spare /= job.geometry.threads;
     if (const GrowthTrial* trial = growth_trial(job, group)) spare = std::min(spare, trial->reach(wanted) - size);
-    const std::vector<int> now = group_sizes(context_.job(job.id));
+    const std::vector<int> now = context_.job(job.id).group_sizes();
     std::vector<int> most = now;
     most[static_cast<size_t>(group)] =
         wanted.at_most(size + std::min(spare, offerable_places({context_, job}, group))).value_or(size);
@@ -167,7 +168,7 @@ std::map<Offers::GroupKey, int> Offers::grant(const std::vector<GroupKey>& bidde
     for (auto& [id, job] : jobs_) {
         // The policy counts slots; whether they make whole tiles shows only as one job after another takes its own.
         std::optional<int> room;
-        std::vector<int> sizes = group_sizes(context_.job(job.id));
+        std::vector<int> sizes = context_.job(job.id).group_sizes();
         bool grows = false;
         for (int group = 0; group < std::ssize(context_.job(job.id).groups); ++group) {
             const int size = context_.job(job.id).group_size(group);

@@ -1,6 +1,7 @@
 #include "core/scheduling/placement.hpp"
 
 #include <algorithm>
+#include <queue>
 #include <tuple>
 
 #include "core/scheduling/node_capacity.hpp"
@@ -27,8 +28,8 @@ Seats choose_leavers(const PoolState& pool, const JobState& job, int group, int 
     std::vector<std::string> nodes;
     std::map<std::string, Seats> by_node;
     int surplus = -size;
-    for (auto seat = job.seats.rbegin(); seat != job.seats.rend(); ++seat) {
-        if (seat->group != group) continue;
+    const auto members = seats_of_group(job.seats, group);
+    for (auto seat = members.rbegin(); seat != members.rend(); ++seat) {
         if (!stays(pool, job, *seat)) {
             leavers.push_back(*seat);
             continue;
@@ -96,27 +97,34 @@ std::vector<Vacancy> vacancies_for(const JobView& job, const NodeCapacities& cap
 bool place(std::vector<Vacancy>& vacancies, int group, int count, const Geometry& geometry, Seats& newcomers) {
     const int tile = geometry.tile;
     const int width = tile * geometry.threads;
-    std::vector<int> taken(vacancies.size());
+    std::map<size_t, int> taken;
     const auto take = [&](size_t index) {
         vacancies[index].used += width;
         vacancies[index].allowance -= tile;
         taken[index] += tile;
         count -= tile;
     };
-    for (size_t i = 0; i < vacancies.size(); ++i) {
+    for (size_t i = 0; i < vacancies.size() && count > 0; ++i) {
         while (count > 0 && vacancies[i].used + width <= vacancies[i].slots && vacancies[i].allowance >= tile) take(i);
     }
-    const auto less_loaded = [tile](const Vacancy& a, const Vacancy& b) {
-        return std::pair(a.allowance < tile, int64_t{a.used} * b.slots) <
-               std::pair(b.allowance < tile, int64_t{b.used} * a.slots);
+    // The least loaded comes first, and among equals the earliest.
+    const auto comes_later = [&vacancies](size_t a, size_t b) {
+        return std::pair(int64_t{vacancies[a].used} * vacancies[b].slots, a) >
+               std::pair(int64_t{vacancies[b].used} * vacancies[a].slots, b);
     };
-    while (count > 0) {
-        const auto vacancy = std::ranges::min_element(vacancies, less_loaded);
-        if (vacancy == vacancies.end() || vacancy->allowance < tile) return false;
-        take(static_cast<size_t>(vacancy - vacancies.begin()));
+    std::priority_queue<size_t, std::vector<size_t>, decltype(comes_later)> next(comes_later);
+    for (size_t i = 0; i < vacancies.size() && count > 0; ++i) {
+        if (vacancies[i].allowance >= tile) next.push(i);
     }
-    for (size_t i = 0; i < vacancies.size(); ++i) {
-        newcomers.insert(newcomers.end(), static_cast<size_t>(taken[i]), {.group = group, .node = vacancies[i].node});
+    while (count > 0) {
+        if (next.empty()) return false;
+        const size_t i = next.top();
+        next.pop();
+        take(i);
+        if (vacancies[i].allowance >= tile) next.push(i);
+    }
+    for (const auto& [i, places] : taken) {
+        newcomers.insert(newcomers.end(), static_cast<size_t>(places), {.group = group, .node = vacancies[i].node});
     }
     return true;
 }
@@ -231,12 +239,6 @@ bool is_draining(const PoolState& pool, const JobState& job) {
         checked = &seat.node;
         return pool.nodes.at(seat.node).draining;
     });
-}
-
-std::vector<int> group_sizes(const JobState& job) {
-    std::vector<int> sizes(job.groups.size());
-    for (const Seat& seat : job.seats) ++sizes[static_cast<size_t>(seat.group)];
-    return sizes;
 }
 
 std::vector<int> staying_sizes(const PoolState& pool, const JobState& job) {

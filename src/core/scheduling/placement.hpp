@@ -32,7 +32,6 @@ std::vector<int> shaped_growth(const JobView& job, const std::vector<int>& least
 
 /// Whether the job has a member on a node that is being emptied.
 bool is_draining(const PoolState& pool, const JobState& job);
-std::vector<int> group_sizes(const JobState& job);
 /// How many members of each group are on nodes that stay.
 std::vector<int> staying_sizes(const PoolState& pool, const JobState& job);
 

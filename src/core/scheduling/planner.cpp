@@ -16,6 +16,22 @@
 #include "core/state/naming.hpp"
 
 namespace ductile::core {
+namespace {
+
+/// Gives the largest group that can do with less its next smaller size. False when there is none.
+bool step_down(std::vector<int>& sizes, const JobState& job) {
+    std::optional<size_t> largest;
+    for (size_t group = 0; group < sizes.size(); ++group) {
+        if (sizes[group] > job.groups[group].wanted.min() && (!largest || sizes[group] > sizes[*largest]))
+            largest = group;
+    }
+    if (!largest) return false;
+    const SizeSet& wanted = job.groups[*largest].wanted;
+    sizes[*largest] = wanted.at_most(sizes[*largest] - 1).value_or(wanted.min());
+    return true;
+}
+
+}  // namespace
 
 std::optional<Planner::Need> Planner::need_of(Job& job) const {
     const JobState& state = context_.job(job.id);
@@ -47,7 +63,7 @@ std::optional<Planner::Need> Planner::retreat_of(Job& job) const {
         need.sizes.push_back(
             context_.job(job.id).groups[static_cast<size_t>(group)].wanted.at_least(enough).value_or(size));
     }
-    if (need.sizes != group_sizes(context_.job(job.id))) need.sizes = shaped_sizes({context_, job}, need.sizes);
+    if (need.sizes != context_.job(job.id).group_sizes()) need.sizes = shaped_sizes({context_, job}, need.sizes);
     need.places = sum_of(need.sizes) - context_.job(job.id).size();
     return need.places < 0 ? std::optional(need) : std::nullopt;
 }
@@ -236,6 +252,23 @@ void Planner::review() {
     if (!names.empty()) candidates.reclaim(admission.sizes, "slots are needed for " + name_some(names));
     for (const Need& need : needs) keep_waiting(need);
     offers_.review(admission.spare);
+}
+
+void relaunch_if_it_fits(Context& context, Job& job) {
+    const JobView view(context, job);
+    const Restorable from = view.state.snapshots.restorable();
+    if (!from.mark && !from.loss.empty()) return refuse_start(context, job, from.loss);
+    if (capacity_for(view) == 0) return;
+    const auto is_avoided = [&view](const Seat& seat) { return view.avoided.contains(seat.node); };
+    for (const bool may_use_avoided : {false, true}) {
+        std::vector<int> sizes = former_sizes(context, job);
+        do {
+            if (!has_room(view, sizes)) continue;
+            Seats seats = plan_resize(view, sizes).newcomers;
+            if (may_use_avoided || std::ranges::none_of(seats, is_avoided))
+                return start_job(context, job, std::move(seats));
+        } while (!is_resting(context, job) && step_down(sizes, view.state));
+    }
 }
 
 }  // namespace ductile::core

@@ -13,7 +13,7 @@ namespace {
 /// What its groups can shrink to.
 std::vector<SizeSet> smaller_sizes(const JobState& job) {
     std::vector<SizeSet> options = wanted_sizes(job);
-    const std::vector<int> sizes = group_sizes(job);
+    const std::vector<int> sizes = job.group_sizes();
     for (size_t i = 0; i < sizes.size(); ++i) options[i] = options[i].intersect(SizeSet::between(1, sizes[i]));
     return options;
 }
@@ -58,7 +58,7 @@ std::map<JobId, std::vector<int>> ReclaimCandidates::by_job(const std::vector<in
         } else if (sizes[i] < candidates_[i].size) {
             const SizeSet totals = smaller_totals({context_, job}).intersect(SizeSet::between(1, size));
             const auto split =
-                sizes_near(smaller_sizes(context_.job(job.id)), group_sizes(context_.job(job.id)), totals);
+                sizes_near(smaller_sizes(context_.job(job.id)), context_.job(job.id).group_sizes(), totals);
             if (split) all[job.id] = *split;
         }
         if (sizes[i] < candidates_[i].size) shrinking.insert(job.id);

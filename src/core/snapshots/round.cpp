@@ -8,6 +8,7 @@
 #include "core/snapshots/copies.hpp"
 #include "core/state/naming.hpp"
 #include "protocol/resize_messages.hpp"
+#include "snapshot/arguments.hpp"
 #include "snapshot/piece.hpp"
 
 namespace ductile::core {
@@ -19,17 +20,17 @@ constexpr Duration discarding_time = std::chrono::seconds(5);
 }  // namespace
 
 void SnapshotRound::begin(Plan plan) {
-    state_.mark = {.number = job().snapshots.last_number + 1,
-                   .epoch = job().epoch,
-                   .input_prologue = plan.seal.mark.input_prologue};
+    state_.mark = {
+        .number = job().snapshots.last_number + 1, .epoch = job().epoch, .input_prologue = plan.input_prologue};
     state_.plan = std::move(plan);
     state_.nodes = nodes_of(job().seats);
     context_.record(SnapshotBegun{job_, state_.mark.number, state_.plan.reason});
     std::map<int, int> ranks;
-    for (const Seat& seat : job().seats)
-        state_.parcels[seat.node].ranks.push_back({seat.member, seat.group, ranks[seat.group]++});
-    for (const auto& [node, parcel] : state_.parcels) {
-        context_.send(NodeNames{node}, HoldForSnapshot{job_, state_.mark.number, parcel.ranks});
+    std::map<std::string, std::vector<SavedRank>> by_node;
+    for (const Seat& seat : job().seats) by_node[seat.node].push_back({seat.member, seat.group, ranks[seat.group]++});
+    for (const auto& [node, there] : by_node) {
+        state_.parcels.push_back({there, 0, {node}});
+        context_.send(NodeNames{node}, HoldForSnapshot{job_, state_.mark.number, there});
     }
     state_.agreement = Agreement::begin(context_, job_, link::Round::of_snapshot(state_.mark.number), state_.nodes);
     enter(Step::agree, {});
@@ -85,7 +86,8 @@ void SnapshotRound::follow_agreement(SnapshotCopies& copies) {
 }
 
 void SnapshotRound::saved(const std::string& node, const NodeSaved& saved, SnapshotCopies& copies) {
-    state_.parcels.at(node) = {saved.ranks, saved.bytes, {node}};
+    const auto maker = [](const Parcel& parcel) { return parcel.holders.front(); };
+    *std::ranges::lower_bound(state_.parcels, node, {}, maker) = {saved.ranks, saved.bytes, {node}};
     state_.mark.call = std::max(state_.mark.call, saved.call);
     state_.mark.time = std::max(state_.mark.time, saved.time);
     state_.mark.input_position = std::max(state_.mark.input_position, saved.input_position);
@@ -104,8 +106,7 @@ void SnapshotRound::saved(const std::string& node, const NodeSaved& saved, Snaps
 }
 
 void SnapshotRound::copy(SnapshotCopies& copies) {
-    std::vector<Parcel> parcels;
-    for (const auto& [node, parcel] : state_.parcels) parcels.push_back(parcel);
+    const std::vector<Parcel>& parcels = state_.parcels;
     const auto places = copies.places_for(parcels);
     int64_t largest = 0;
     for (size_t index = 0; index < parcels.size(); ++index) {
@@ -131,7 +132,7 @@ void SnapshotRound::copied(const std::string& node, const PiecesCopied& copied, 
         return copying_failed(fmt::format("cannot copy it to {} {}", node, copied.error));
     }
     state_.targets.erase(copied.parcel);
-    std::next(state_.parcels.begin(), copied.parcel)->second.holders.push_back(node);
+    state_.parcels.at(static_cast<size_t>(copied.parcel)).holders.push_back(node);
     if (state_.targets.empty()) complete(copies);
 }
 
@@ -144,18 +145,17 @@ void SnapshotRound::copying_failed(const std::string& cause) {
 }
 
 void SnapshotRound::complete(SnapshotCopies& copies) {
-    SnapshotTaken taken{job_, state_.mark, state_.pause};
-    for (const auto& [node, parcel] : state_.parcels) taken.parcels.push_back(parcel);
     copies.supersede();
-    context_.record(taken);
+    context_.record(SnapshotTaken{job_, state_.mark, state_.pause, state_.parcels});
     state_.is_taken = true;
     state_.plan.seal.folder.empty() ? enter(Step::over, {}) : write();
 }
 
 void SnapshotRound::write() {
     int64_t bytes = 0;
-    for (const auto& [node, parcel] : state_.parcels) {
-        context_.send(NodeNames{node}, WritePieces{job_, state_.mark.number, state_.plan.seal.folder, parcel.ranks});
+    for (const Parcel& parcel : state_.parcels) {
+        context_.send(NodeNames{parcel.holders.front()},
+                      WritePieces{job_, state_.mark.number, state_.plan.seal.folder, parcel.ranks});
         bytes += parcel.bytes;
     }
     enter(Step::write, state_.nodes, bytes);
@@ -163,13 +163,16 @@ void SnapshotRound::write() {
 
 void SnapshotRound::written(const std::string& node, const PiecesWritten& written) {
     if (state_.error.empty() && !written.error.empty()) state_.error = fmt::format("on {}, {}", node, written.error);
-    std::ranges::copy(written.files, std::back_inserter(state_.plan.seal.files));
+    snapshot::Manifest& manifest = state_.plan.seal.manifest;
+    std::ranges::copy(written.files, std::back_inserter(manifest.pieces));
     if (!state_.awaited.empty()) return;
     if (!state_.error.empty()) return fail(state_.error);
     if (!context_.pool().nodes.contains(state_.plan.scribe)) state_.plan.scribe = node;
-    state_.plan.seal.mark = state_.mark;
-    if (state_.mark.input_position > 0)
-        state_.plan.seal.notes["input"] = fmt::format("{} {}", state_.mark.input_prologue, state_.mark.input_position);
+    manifest.number = state_.mark.number;
+    manifest.epoch = state_.mark.epoch;
+    manifest.call = state_.mark.call;
+    manifest.time = state_.mark.time;
+    snapshot::note_input(manifest.notes, state_.mark.input_prologue, state_.mark.input_position);
     context_.send(NodeNames{state_.plan.scribe}, state_.plan.seal);
     enter(Step::seal, {state_.plan.scribe});
 }
@@ -212,7 +215,7 @@ void SnapshotRound::review(SnapshotCopies& copies) {
     }
     NodeNames vital = state_.step == Step::agree ? state_.nodes : state_.awaited;
     for (const auto& [index, target] : state_.targets) vital.insert(target);
-    for (const auto& [node, parcel] : state_.parcels) {
+    for (const Parcel& parcel : state_.parcels) {
         if (state_.step <= Step::copy) vital.insert(parcel.holders.begin(), parcel.holders.end());
     }
     if (state_.step < Step::discard) {

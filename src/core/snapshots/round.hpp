@@ -22,10 +22,11 @@ public:
         std::string reason;
         /// The ranks wait until it is on disk, and then leave. It is not copied between nodes.
         bool suspends = false;
-        /// All but its files and most of its mark. Without a folder, the snapshot stays in memory.
+        /// All but its pieces and its mark. Without a folder, the snapshot stays in memory.
         SealSnapshot seal;
         std::string scribe;  ///< The node that seals it.
         Duration step_timeout{};
+        uint64_t input_prologue = 0;
     };
     enum class Step { agree, save, copy, write, seal, discard, over };
     struct State {
@@ -38,10 +39,10 @@ public:
         NodeNames awaited;
         Agreement agreement;
         Duration pause{};
-        std::map<std::string, Parcel> parcels;  ///< By the node that made it.
-        std::map<int, TrackedByRank> tracked;   ///< By group.
-        std::map<int, std::string> targets;     ///< Of the copies under way, by parcel.
-        std::string error;                      ///< The first that a node has reported, while others are awaited.
+        std::vector<Parcel> parcels;           ///< In the order of the nodes that make them, each its first holder.
+        std::map<int, TrackedByRank> tracked;  ///< By group.
+        std::map<int, std::string> targets;    ///< Of the copies under way, by parcel.
+        std::string error;                     ///< The first that a node has reported, while others are awaited.
         bool is_taken = false;
         std::string failure;
     };

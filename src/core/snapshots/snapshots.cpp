@@ -16,16 +16,16 @@ namespace {
 constexpr Duration first_retry_time = std::chrono::seconds(2);
 constexpr Duration rest_after_refusal = std::chrono::seconds(10);
 
-SealSnapshot seal_for(JobId job, const JobSpec& spec, MemberId next_member) {
-    SealSnapshot seal{.job = job, .folder = spec.snapshot_dir, .name = spec.name, .next_member = next_member};
+snapshot::Manifest manifest_for(const JobState& job, const JobSpec& spec, MemberId next_member) {
+    snapshot::Manifest manifest{.job = spec.name, .next_member = next_member};
     std::vector<std::string> commands;
-    for (const GroupSpec& group : spec.groups) {
-        seal.notes[snapshot::arguments_key(seal.groups.size())] = snapshot::quote_arguments(group.command);
-        seal.groups.push_back(group.name);
+    for (int index = 0; const GroupSpec& group : spec.groups) {
+        manifest.notes[snapshot::arguments_key(manifest.groups.size())] = snapshot::quote_arguments(group.command);
+        manifest.groups.push_back({group.name, job.group_size(index++)});
         commands.push_back(join(group.command, " "));
     }
-    seal.notes["command"] = join(commands, " : ");
-    return seal;
+    manifest.notes["command"] = join(commands, " : ");
+    return manifest;
 }
 
 }  // namespace
@@ -62,10 +62,10 @@ void Snapshots::begin_if_due(const Situation& situation) {
     const NodeNames nodes = nodes_of(job().seats);
     if (!nodes.contains(state_.scribe)) state_.scribe = job().seats.front().node;
     SnapshotRound::Plan plan{.reason = state_.is_requested ? "the program asked" : "it was due",
-                             .seal = seal_for(job_, spec, situation.next_member),
+                             .seal = {job_, spec.snapshot_dir, manifest_for(job(), spec, situation.next_member)},
                              .scribe = state_.scribe,
-                             .step_timeout = spec.resize_timeout};
-    plan.seal.mark.input_prologue = situation.input_prologue;
+                             .step_timeout = spec.resize_timeout,
+                             .input_prologue = situation.input_prologue};
     if (state_.suspension) {
         plan.reason = state_.suspension->reason;
         plan.suspends = true;

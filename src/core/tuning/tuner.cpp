@@ -19,143 +19,162 @@ constexpr double least_gain = 1.05;
 constexpr uint64_t enough_steps = 50;
 constexpr Duration enough_time = std::chrono::milliseconds(12'500);
 
-}  // namespace
+/// One `ductile tune`. Each change of settings is a resize to the same size. A search changes one setting at a time,
+/// measures the job's steps per second, and goes on from the fastest so far.
+class TuneRequest {
+public:
+    TuneRequest(Context& context, Job& job, Tuner::Request& state) : context_(context), job_(job), state_(state) {}
 
-void TuneRequest::begin(const Tune& tune, std::optional<LinkId> waiter) {
-    state_.waiter = waiter;
-    state_.searches = tune.automatic;
-    state_.window = tune.window;
-    std::vector<TuningChoice> choices = parse_tuning(tune.settings, state_.searches);
-    if (choices.empty() && !state_.searches) throw InputError("no setting is given; write KEY=VALUE or --auto");
-    if (choices.empty()) choices = default_tuning_choices();
-    Tuning tuning = context_.job(job_.id).tuning;
-    for (const TuningChoice& choice : choices) {
-        for (const std::string& value : choice.values) state_.candidates.emplace_back(choice.key, value);
-        if (!state_.searches) set_tuning(tuning, choice.key, choice.values.front());
-    }
-    aim_at(std::move(tuning));
-}
-
-void TuneRequest::aim_at(Tuning tuning) {
-    state_.target = std::move(tuning);
-    state_.deadline = context_.after(std::max(state_.window, enough_time) + job_.spec.resize_timeout);
-    state_.first_count.reset();
-    state_.rate.reset();
-}
-
-void TuneRequest::receive(const StepsCounted& counted) {
-    if (attempt_of(job_) || context_.job(job_.id).tuning != state_.target ||
-        counted.epoch != context_.job(job_.id).epoch)
-        return;
-    // Counting from the first report leaves out the epoch's warm-up.
-    if (!state_.first_count || state_.first_count->epoch != counted.epoch) state_.first_count = counted;
-    const Duration elapsed = counted.elapsed - state_.first_count->elapsed;
-    const uint64_t steps = counted.calls - state_.first_count->calls;
-    if (elapsed < state_.window || elapsed == Duration::zero() || (steps < enough_steps && elapsed < enough_time))
-        return;
-    state_.rate = static_cast<double>(steps) / to_seconds(elapsed);
-    context_.touch();
-}
-
-bool TuneRequest::review() {
-    if (is_in<Closing>(job_)) {
-        finish(1, fmt::format("cannot tune {}: the job has ended", job_.spec.name));
-        return true;
-    }
-    if (job_.is_plain_program) {
-        finish(1, fmt::format("cannot tune {}: the program does not use libductile", job_.spec.name));
-        return true;
-    }
-    if (const auto refusal = std::exchange(job_.tuning_refusal, std::nullopt)) {
-        if (state_.searches && state_.target != state_.best) {
-            say(fmt::format("{}: refused: {}", describe_tuning(state_.target), *refusal));
-            return try_next();
+    /// Comes first. Throws InputError.
+    void begin(const Tune& tune, std::optional<LinkId> waiter) {
+        state_.waiter = waiter;
+        state_.searches = tune.automatic;
+        state_.window = tune.window;
+        std::vector<TuningChoice> choices = parse_tuning(tune.settings, state_.searches);
+        if (choices.empty() && !state_.searches) throw InputError("no setting is given; write KEY=VALUE or --auto");
+        if (choices.empty()) choices = default_tuning_choices();
+        Tuning tuning = context_.job(job_.id).tuning;
+        for (const TuningChoice& choice : choices) {
+            for (const std::string& value : choice.values) state_.candidates.emplace_back(choice.key, value);
+            if (!state_.searches) set_tuning(tuning, choice.key, choice.values.front());
         }
-        finish(1, fmt::format("cannot tune {} to {}: {}", job_.spec.name, describe_tuning(state_.target), *refusal));
+        aim_at(std::move(tuning));
+    }
+
+    void receive(const StepsCounted& counted) {
+        if (attempt_of(job_) || context_.job(job_.id).tuning != state_.target ||
+            counted.epoch != context_.job(job_.id).epoch)
+            return;
+        // Counting from the first report leaves out the epoch's warm-up.
+        if (!state_.first_count || state_.first_count->epoch != counted.epoch) state_.first_count = counted;
+        const Duration elapsed = counted.elapsed - state_.first_count->elapsed;
+        const uint64_t steps = counted.calls - state_.first_count->calls;
+        if (elapsed < state_.window || elapsed == Duration::zero() || (steps < enough_steps && elapsed < enough_time))
+            return;
+        state_.rate = static_cast<double>(steps) / to_seconds(elapsed);
+        context_.touch();
+    }
+
+    /// True when it is done.
+    bool review() {
+        if (is_in<Closing>(job_)) {
+            finish(1, fmt::format("cannot tune {}: the job has ended", job_.spec.name));
+            return true;
+        }
+        if (job_.is_plain_program) {
+            finish(1, fmt::format("cannot tune {}: the program does not use libductile", job_.spec.name));
+            return true;
+        }
+        if (const auto refusal = std::exchange(job_.tuning_refusal, std::nullopt)) {
+            if (state_.searches && state_.target != state_.best) {
+                say(fmt::format("{}: refused: {}", describe_tuning(state_.target), *refusal));
+                return try_next();
+            }
+            finish(1,
+                   fmt::format("cannot tune {} to {}: {}", job_.spec.name, describe_tuning(state_.target), *refusal));
+            return true;
+        }
+        // A resize has deadlines of its own.
+        if (attempt_of(job_)) return false;
+        if (context_.job(job_.id).tuning != state_.target) return apply();
+        if (state_.searches) return measure();
+
+        std::string message = fmt::format("{} runs with {}", job_.spec.name, describe_tuning(state_.target));
+        if (state_.first_rate > 0)
+            message += fmt::format(": {:.4g} steps/s, {:.2f}x as many as before", state_.best_rate,
+                                   state_.best_rate / state_.first_rate);
+        finish(0, message);
         return true;
     }
-    // A resize has deadlines of its own.
-    if (attempt_of(job_)) return false;
-    if (context_.job(job_.id).tuning != state_.target) return apply();
-    if (state_.searches) return measure();
 
-    std::string message = fmt::format("{} runs with {}", job_.spec.name, describe_tuning(state_.target));
-    if (state_.first_rate > 0)
-        message += fmt::format(": {:.4g} steps/s, {:.2f}x as many as before", state_.best_rate,
-                               state_.best_rate / state_.first_rate);
-    finish(0, message);
-    return true;
-}
-
-bool TuneRequest::apply() {
-    const JobState& state = context_.job(job_.id);
-    if (is_steady(job_) && is_as_wanted(state, state.seats) && !is_draining(context_.pool(), state)) {
-        state_.deadline = context_.after(std::max(state_.window, enough_time) + 2 * job_.spec.resize_timeout);
-        begin_resize(
-            context_, job_,
-            {.purpose = Purpose::tune, .reason = "tuning", .wanted_since = context_.now(), .tuning = state_.target});
-        return false;
+    void finish(int status, const std::string& message) {
+        if (state_.waiter) return context_.finish(*state_.waiter, status, message);
+        if (is_in<Closing>(job_)) return;
+        notify(context_, job_, message);
+        if (status != 0) tell_listeners(context_, job_, {.kind = NewsKind::refused, .text = message});
     }
-    if (!context_.due(state_.deadline)) return false;
-    const char* obstacle = is_steady(job_) ? "a resize that waits for slots has not ended"
-                                           : "it did not compute in an epoch of libductile";
-    finish(1, fmt::format("cannot tune {}: {} within {}; it keeps {}", state.name, obstacle,
-                          format_duration(job_.spec.resize_timeout), describe_tuning(state.tuning)));
-    return true;
-}
 
-bool TuneRequest::measure() {
-    const JobState& state = context_.job(job_.id);
-    if (!state_.rate) {
+private:
+    void aim_at(Tuning tuning) {
+        state_.target = std::move(tuning);
+        state_.deadline = context_.after(std::max(state_.window, enough_time) + job_.spec.resize_timeout);
+        state_.first_count.reset();
+        state_.rate.reset();
+    }
+
+    bool apply() {
+        const JobState& state = context_.job(job_.id);
+        if (is_steady(job_) && is_as_wanted(state, state.seats) && !is_draining(context_.pool(), state)) {
+            state_.deadline = context_.after(std::max(state_.window, enough_time) + 2 * job_.spec.resize_timeout);
+            begin_resize(context_, job_,
+                         {.purpose = Purpose::tune,
+                          .reason = "tuning",
+                          .wanted_since = context_.now(),
+                          .tuning = state_.target});
+            return false;
+        }
         if (!context_.due(state_.deadline)) return false;
-        if (state_.first_rate > 0 && state_.target != state_.best) {
-            say(fmt::format("{}: too slow to measure; the search ends here", describe_tuning(state_.target)));
+        const char* obstacle = is_steady(job_) ? "a resize that waits for slots has not ended"
+                                               : "it did not compute in an epoch of libductile";
+        finish(1, fmt::format("cannot tune {}: {} within {}; it keeps {}", state.name, obstacle,
+                              format_duration(job_.spec.resize_timeout), describe_tuning(state.tuning)));
+        return true;
+    }
+
+    bool measure() {
+        const JobState& state = context_.job(job_.id);
+        if (!state_.rate) {
+            if (!context_.due(state_.deadline)) return false;
+            if (state_.first_rate > 0 && state_.target != state_.best) {
+                say(fmt::format("{}: too slow to measure; the search ends here", describe_tuning(state_.target)));
+                state_.candidates.clear();
+                return try_next();
+            }
+            finish(1,
+                   fmt::format("cannot tune {}: its speed is unknown, as it did not call ductile_should_resize twice "
+                               "within {}; it keeps {}",
+                               state.name, format_duration(job_.spec.resize_timeout), describe_tuning(state.tuning)));
+            return true;
+        }
+        if (state_.first_rate == 0) {
+            state_.first_rate = *state_.rate;
+            state_.measured_seats = state.seats;
+        }
+        if (state.seats.size() != state_.measured_seats.size() ||
+            nodes_of(state.seats) != nodes_of(state_.measured_seats)) {
+            say("the job was resized, so its speeds no longer compare; the search ends here");
             state_.candidates.clear();
             return try_next();
         }
-        finish(1, fmt::format("cannot tune {}: its speed is unknown, as it did not call ductile_should_resize twice "
-                              "within {}; it keeps {}",
-                              state.name, format_duration(job_.spec.resize_timeout), describe_tuning(state.tuning)));
-        return true;
-    }
-    if (state_.first_rate == 0) {
-        state_.first_rate = *state_.rate;
-        state_.measured_seats = state.seats;
-    }
-    if (state.seats.size() != state_.measured_seats.size() ||
-        nodes_of(state.seats) != nodes_of(state_.measured_seats)) {
-        say("the job was resized, so its speeds no longer compare; the search ends here");
-        state_.candidates.clear();
+        say(fmt::format("{}: {:.4g} steps/s", describe_tuning(state_.target), *state_.rate));
+        if (*state_.rate > state_.best_rate * least_gain) {
+            state_.best = state_.target;
+            state_.best_rate = *state_.rate;
+        }
+
         return try_next();
     }
-    say(fmt::format("{}: {:.4g} steps/s", describe_tuning(state_.target), *state_.rate));
-    if (*state_.rate > state_.best_rate * least_gain) {
-        state_.best = state_.target;
-        state_.best_rate = *state_.rate;
+
+    bool try_next() {
+        Tuning next = state_.best;
+        for (; next == state_.best && !state_.candidates.empty(); state_.candidates.pop_front()) {
+            set_tuning(next, state_.candidates.front().first, state_.candidates.front().second);
+        }
+        state_.searches = next != state_.best;
+        aim_at(std::move(next));
+        return false;
     }
-    return try_next();
-}
 
-bool TuneRequest::try_next() {
-    Tuning next = state_.best;
-    for (; next == state_.best && !state_.candidates.empty(); state_.candidates.pop_front()) {
-        set_tuning(next, state_.candidates.front().first, state_.candidates.front().second);
+    void say(const std::string& text) {
+        if (state_.waiter) context_.send(*state_.waiter, Notice{text});
     }
-    state_.searches = next != state_.best;
-    aim_at(std::move(next));
-    return false;
-}
 
-void TuneRequest::say(const std::string& text) {
-    if (state_.waiter) context_.send(*state_.waiter, Notice{text});
-}
+    Context& context_;
+    Job& job_;
+    Tuner::Request& state_;
+};
 
-void TuneRequest::finish(int status, const std::string& message) {
-    if (state_.waiter) return context_.finish(*state_.waiter, status, message);
-    if (is_in<Closing>(job_)) return;
-    notify(context_, job_, message);
-    if (status != 0) tell_listeners(context_, job_, {.kind = NewsKind::refused, .text = message});
-}
+}  // namespace
 
 void Tuner::request(Job& job, const Tune& tune, std::optional<LinkId> waiter) {
     if (job.spec.mode == Mode::restart) {
@@ -166,7 +185,7 @@ void Tuner::request(Job& job, const Tune& tune, std::optional<LinkId> waiter) {
         throw InputError(fmt::format("cannot tune {}: its activation is {}, so it has no MPI world", job.spec.name,
                                      name_of(job.spec.activation)));
     }
-    TuneRequest::State request;
+    Request request;
     TuneRequest(context_, job, request).begin(tune, waiter);
     if (!state_.requests.try_emplace(job.id, std::move(request)).second) {
         throw Error(fmt::format("cannot tune {}: it is being tuned already", job.spec.name));

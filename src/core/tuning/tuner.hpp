@@ -10,11 +10,10 @@
 
 namespace ductile::core {
 
-/// One `ductile tune`. Each change of settings is a resize to the same size. A search changes one setting at a time,
-/// measures the job's steps per second, and goes on from the fastest so far.
-class TuneRequest {
+/// The tune requests of a pool; one at a time for each job.
+class Tuner {
 public:
-    struct State {
+    struct Request {
         std::optional<LinkId> waiter;
         bool searches = false;
         Duration window{};
@@ -29,32 +28,8 @@ public:
         double first_rate = 0;
     };
 
-    TuneRequest(Context& context, Job& job, State& state) : context_(context), job_(job), state_(state) {}
-
-    /// Comes first. Throws InputError.
-    void begin(const Tune& tune, std::optional<LinkId> waiter);
-    void receive(const StepsCounted& counted);
-    /// True when it is done.
-    bool review();
-    void finish(int status, const std::string& message);
-
-private:
-    void aim_at(Tuning tuning);
-    bool apply();
-    bool measure();
-    bool try_next();
-    void say(const std::string& text);
-
-    Context& context_;
-    Job& job_;
-    State& state_;
-};
-
-/// The tune requests of a pool; one at a time for each job.
-class Tuner {
-public:
     struct State {
-        std::map<JobId, TuneRequest::State> requests;
+        std::map<JobId, Request> requests;
     };
 
     Tuner(Context& context, Jobs& jobs, State& state) : context_(context), jobs_(jobs), state_(state) {}

@@ -116,10 +116,10 @@ TEST_F(Stores, ARankMayNotReuseAFileThatIsStillBeingRead) {
     PieceCache& cache = store("a").cache();
     cache.keep_only(job, {second});
     EXPECT_EQ(contents("a", first), "missing");
-    EXPECT_EQ(cache.snapshots_in_use(job, 0), (std::vector{1, 2}));
+    EXPECT_EQ(cache.snapshots_in_use(job)[0], (std::set{1, 2}));
     being_read.reset();
-    EXPECT_EQ(cache.snapshots_in_use(job, 0), std::vector{2});
-    EXPECT_EQ(cache.snapshots_in_use(job, 1), std::vector<int>());
+    EXPECT_EQ(cache.snapshots_in_use(job)[0], std::set{2});
+    EXPECT_EQ(cache.snapshots_in_use(job)[1], std::set<int>());
 }
 
 }  // namespace

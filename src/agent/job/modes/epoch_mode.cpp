@@ -1,11 +1,45 @@
 #include "agent/job/modes/epoch_mode.hpp"
 
+#include <map>
+#include <set>
+#include <string>
 #include <utility>
 
-#include "agent/job/room.hpp"
 #include "base/error.hpp"
+#include "base/memory.hpp"
 
 namespace ductile::agent {
+namespace {
+
+/// The new processes of `hold` have started and sleep.
+Room measure_room(const Hold& hold, const std::string& node, const std::map<MemberId, Member>& members) {
+    std::set<MemberId> identities;
+    std::set<MemberId> old_processes;
+    for (const Seat& seat : hold.before) {
+        if (seat.node != node) continue;
+        identities.insert(seat.identity());
+        old_processes.insert(seat.member);
+    }
+    Headroom least;
+    for (const Seat& seat : hold.after) {
+        if (seat.node != node) continue;
+        identities.insert(seat.identity());
+        const auto found = members.find(seat.member);
+        if (old_processes.contains(seat.member) || found == members.end() || !found->second.process) continue;
+        if (Headroom own = process_headroom(found->second.process->pid()); own.bytes < least.bytes) {
+            least = std::move(own);
+        }
+    }
+    const Headroom shared = node_headroom();
+    return {.node = node,
+            .members = {identities.begin(), identities.end()},
+            .node_bytes = shared.bytes,
+            .node_limit = shared.limit,
+            .process_bytes = least.bytes,
+            .process_limit = least.limit};
+}
+
+}  // namespace
 
 void EpochMode::hold(const Hold& hold) {
     Held held{.job = job_.id, .round = link::Round::of_resize(hold.round)};
@@ -18,12 +52,8 @@ void EpochMode::hold(const Hold& hold) {
     } catch (const Error& error) {
         held.error = error.what();
     }
-    std::map<MemberId, link::Page*> pages;
-    for (const Seat& seat : hold.before) {
-        if (const Member* member = job_.find(seat.member)) pages[seat.member] = &member->link->page();
-    }
-    held.calls = job_.gate.hold(link::Round::of_resize(hold.round), std::move(pages));
-    job_.node.send(held);
+    held.calls = job_.hold(held.round);
+    job_.send(held);
 }
 
 void EpochMode::limit(const Limit& limit) { job_.carry_out(job_.gate.limit(limit.round, limit.calls)); }
@@ -53,6 +83,15 @@ void EpochMode::commit(int round) {
 
     // The ranks are busy with the old world by now, and cannot enter the next without this agent.
     job_.publish_map();
+}
+
+void EpochMode::greet(pmi::Protocol protocol) {
+    if (job_.protocol.value_or(protocol) != protocol) {
+        throw Error(
+            "its MPI has another launch protocol than the job; build all programs of a job with one MPI, and "
+            "unset DUCTILE_PMI");
+    }
+    job_.protocol = protocol;
 }
 
 }  // namespace ductile::agent

@@ -11,13 +11,13 @@ class EpochMode : public ResizeMode {
 public:
     using ResizeMode::ResizeMode;
 
-    void start(const StartMembers& start) override { launcher_.start_ranks(start); }
+    void start(const StartMembers& start) override { start_ranks(job_, start); }
     void hold(const Hold& hold) override;
     void limit(const Limit& limit) override;
     void vet(const Vet& vet) override;
     void commit(int round) override;
     void release(int round) override;
-    void greet(pmi::Protocol protocol) override { job_.worlds.require_protocol(protocol); }
+    void greet(pmi::Protocol protocol) override;
     bool is_holding() const override { return round_.has_value(); }
     void close() override { round_.reset(); }
 

@@ -13,8 +13,8 @@ class PassiveMode : public ResizeMode {
 public:
     using ResizeMode::ResizeMode;
 
-    void limit(const Limit& limit) override { job_.node.send(Arrived{job_.id, limit.round, link::Arrival::node}); }
-    void vet(const Vet& vet) override { job_.node.send(Vetted{job_.id, vet.round}); }
+    void limit(const Limit& limit) override { job_.send(Arrived{job_.id, limit.round, link::Arrival::node}); }
+    void vet(const Vet& vet) override { job_.send(Vetted{job_.id, vet.round}); }
     void end_idle(MemberId member) override;
 
 protected:

@@ -10,7 +10,7 @@ namespace ductile::agent {
 /// How a job's processes on this node start, and follow the coordinator through a resize.
 class ResizeMode {
 public:
-    ResizeMode(JobState& job, Launcher& launcher) : job_(job), launcher_(launcher) {}
+    explicit ResizeMode(LocalJob& job) : job_(job) {}
     virtual ~ResizeMode() = default;
     ResizeMode(const ResizeMode&) = delete;
     ResizeMode& operator=(const ResizeMode&) = delete;
@@ -22,9 +22,11 @@ public:
     virtual void commit(int round) = 0;
     virtual void release(int round) = 0;
 
-    /// As in Launcher::Observer.
+    /// The last word on how the process is started.
     virtual void adapt(const Member& /*member*/, io::ChildSpec& /*child*/, Variables& /*variables*/) const {}
-    virtual void member_ending(const Member& /*member*/, MemberExited& /*exit*/) {}
+    virtual void member_started(const Member& /*member*/) {}
+    /// Before the coordinator is told.
+    virtual void member_ending(Member& /*member*/, MemberExited& /*exit*/) {}
     /// False for a message from libductile that is not the mode's. Throws Error.
     virtual bool hear(Member& /*member*/, const Packet& /*packet*/) { return false; }
     /// A rank has said which launch protocol its MPI speaks. Throws Error.
@@ -37,8 +39,12 @@ public:
     virtual void close() {}
 
 protected:
-    JobState& job_;
-    Launcher& launcher_;
+    LocalJob& job_;
 };
+
+std::unique_ptr<ResizeMode> make_in_place_mode(LocalJob& job);
+std::unique_ptr<ResizeMode> make_handover_mode(LocalJob& job);
+std::unique_ptr<ResizeMode> make_restart_mode(LocalJob& job);
+std::unique_ptr<ResizeMode> make_plain_mode(LocalJob& job);
 
 }  // namespace ductile::agent

@@ -1,14 +1,15 @@
-#include "agent/job/modes/restart_mode.hpp"
-
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <unistd.h>
+
 #include <algorithm>
 #include <csignal>
 #include <cstring>
 #include <filesystem>
 #include <utility>
 
+#include "agent/files/launching.hpp"
+#include "agent/job/modes/passive_mode.hpp"
 #include "agent/process/process_table.hpp"
 
 namespace ductile::agent {
@@ -46,85 +47,96 @@ std::string describe_deafness(const Member& member, int signal, Duration waited,
                        format_duration(waited));
 }
 
-/// A program without libductile cannot try paths, so the one of `ductile doctor` does that for it.
-std::string path_probe() {
-    const std::string program = io::current_executable();
-    return program.substr(0, program.rfind('/')) + "/../libexec/ductile/ductile-probe";
-}
+/// `--mode restart`: the agent asks the program to stop. It agrees to a resize only when that request can do no harm.
+class RestartMode final : public PassiveMode {
+public:
+    using PassiveMode::PassiveMode;
+
+    void start(const StartMembers& start) override {
+        if (start.role == Role::successor) return enrol(start, [](const Seat& /*seat*/) { return true; });
+        for (const Seat& seat : start.seats) idle_.erase(seat.member);
+        start_ranks(job_, start);
+    }
+
+    void hold(const Hold& hold) override {
+        hold_ = hold;
+        // A program sets its handler some time after it has started. Giving up before the coordinator names the cause.
+        const auto answer = [this, deadline = monotonic_now() + job_.spec.resize_timeout / 2] {
+            Held held{.job = job_.id, .round = link::Round::of_resize(hold_->round)};
+            if (!job_.spec.stop.file.empty() && job_.is_here(hold_->before.front())) {
+                held.error = obstacle_to_creating(job_.spec.stop.file);
+            }
+            if (job_.spec.stop.signal != 0 && held.error.empty()) {
+                const ProcessTable table;
+                const auto deaf = std::ranges::find_if(job_.members, [&](const auto& member) {
+                    return !would_heed(member.second.process->pid(), job_.spec.stop.signal, table);
+                });
+                if (deaf != job_.members.end() && monotonic_now() < deadline) return false;
+                if (deaf != job_.members.end()) {
+                    held.error =
+                        describe_deafness(deaf->second, job_.spec.stop.signal, job_.spec.resize_timeout / 2, table);
+                }
+            }
+            job_.send(held);
+            return true;
+        };
+        stop_polling_.cancel();
+        if (answer()) return;
+        stop_polling_ = job_.node.loop().every(handler_interval, [this, answer] {
+            if (answer()) stop_polling_.cancel();
+        });
+    }
+
+    void commit(int round) override {
+        if (!is_held(round)) return;
+        const Hold hold = *std::exchange(hold_, std::nullopt);
+        job_.epoch = hold.epoch;
+        const MemberId first = hold.before.front().member;
+        if (!job_.spec.stop.file.empty() && job_.find(first) != nullptr) {
+            const Descriptor file(::open(job_.spec.stop.file.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+            has_stop_file_ = static_cast<bool>(file);
+            if (!has_stop_file_) {
+                return job_.fail(first, 1,
+                                 fmt::format("cannot be asked to stop: cannot create {}: {}", job_.spec.stop.file,
+                                             std::generic_category().message(errno)));
+            }
+        }
+        if (job_.spec.stop.signal != 0) job_.signal_ranks(job_.spec.stop.signal);
+    }
+
+    void release(int /*round*/) override {}
+
+    void adapt(const Member& member, io::ChildSpec& child, Variables& /*variables*/) const override {
+        // A program without libductile cannot try paths, so the one of `ductile doctor` does that for it.
+        if (member.role == Role::trial) child.command = {libexec_path("ductile-probe")};
+    }
+
+    void member_started(const Member& member) override {
+        if (member.role == Role::founder) job_.reporter.pending().running.push_back({member.seat.member});
+    }
+
+    void member_ending(Member& member, MemberExited& exit) override {
+        // An installation may lack the probe, or the job's environment its MPI. That says nothing against the network.
+        if (member.role == Role::trial && exit.status == 127) job_.reporter.reached(member, Milestone::ready);
+        exit.took_stop_file = withdraw_stop_file(job_.members.size() == 1);
+    }
+
+private:
+    /// Whether the program has taken it. One that is still there after the last rank would stop the next start at once.
+    bool withdraw_stop_file(bool is_last) {
+        if (!has_stop_file_) return false;
+        const bool was_taken = !exists(job_.spec.stop.file);
+        has_stop_file_ = !was_taken && !is_last;
+        if (!was_taken && is_last) ::unlink(job_.spec.stop.file.c_str());
+        return was_taken;
+    }
+
+    bool has_stop_file_ = false;  ///< This agent has made it.
+    io::Watch stop_polling_;
+};
 
 }  // namespace
 
-void RestartMode::start(const StartMembers& start) {
-    if (start.role == Role::successor) return enrol(start, [](const Seat& /*seat*/) { return true; });
-    for (const Seat& seat : start.seats) idle_.erase(seat.member);
-    launcher_.start_ranks(start, [this, role = start.role](MemberId id) {
-        if (role == Role::founder) job_.node.send(MembersRunning{job_.id, job_.epoch, {{id}}});
-    });
-}
-
-void RestartMode::hold(const Hold& hold) {
-    hold_ = hold;
-    // A program sets its handler some time after it has started. Giving up before the coordinator names the cause.
-    const auto answer = [this, deadline = monotonic_now() + job_.spec.resize_timeout / 2] {
-        Held held{.job = job_.id, .round = link::Round::of_resize(hold_->round)};
-        if (!job_.spec.stop.file.empty() && job_.is_here(hold_->before.front())) {
-            held.error = obstacle_to_creating(job_.spec.stop.file);
-        }
-        if (job_.spec.stop.signal != 0 && held.error.empty()) {
-            const ProcessTable table;
-            const auto deaf = std::ranges::find_if(job_.members, [&](const auto& member) {
-                return !would_heed(member.second.process->pid(), job_.spec.stop.signal, table);
-            });
-            if (deaf != job_.members.end() && monotonic_now() < deadline) return false;
-            if (deaf != job_.members.end()) {
-                held.error =
-                    describe_deafness(deaf->second, job_.spec.stop.signal, job_.spec.resize_timeout / 2, table);
-            }
-        }
-        job_.node.send(held);
-        return true;
-    };
-    stop_polling_.cancel();
-    if (answer()) return;
-    stop_polling_ = job_.node.loop().every(handler_interval, [this, answer] {
-        if (answer()) stop_polling_.cancel();
-    });
-}
-
-void RestartMode::commit(int round) {
-    if (!is_held(round)) return;
-    const Hold hold = *std::exchange(hold_, std::nullopt);
-    job_.epoch = hold.epoch;
-    const MemberId first = hold.before.front().member;
-    if (!job_.spec.stop.file.empty() && job_.find(first) != nullptr) {
-        const Descriptor file(::open(job_.spec.stop.file.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-        has_stop_file_ = static_cast<bool>(file);
-        if (!has_stop_file_) {
-            return job_.fail(first, 1,
-                             fmt::format("cannot be asked to stop: cannot create {}: {}", job_.spec.stop.file,
-                                         std::generic_category().message(errno)));
-        }
-    }
-    if (job_.spec.stop.signal != 0) job_.signal_ranks(job_.spec.stop.signal);
-}
-
-void RestartMode::adapt(const Member& member, io::ChildSpec& child, Variables& /*variables*/) const {
-    if (member.role == Role::trial) child.command = {path_probe()};
-}
-
-void RestartMode::member_ending(const Member& member, MemberExited& exit) {
-    // An installation may lack the probe, or the job's environment its MPI. That says nothing against the network.
-    if (member.role == Role::trial && exit.status == 127) job_.report(member, Milestone::ready);
-    exit.took_stop_file = withdraw_stop_file(job_.members.size() == 1);
-}
-
-/// Whether the program has taken it. One that is still there after the last rank would stop the next start at once.
-bool RestartMode::withdraw_stop_file(bool is_last) {
-    if (!has_stop_file_) return false;
-    const bool was_taken = !exists(job_.spec.stop.file);
-    has_stop_file_ = !was_taken && !is_last;
-    if (!was_taken && is_last) ::unlink(job_.spec.stop.file.c_str());
-    return was_taken;
-}
+std::unique_ptr<ResizeMode> make_restart_mode(LocalJob& job) { return std::make_unique<RestartMode>(job); }
 
 }  // namespace ductile::agent

@@ -1,0 +1,108 @@
+#include "agent/job/orders.hpp"
+
+#include "agent/job/modes/resize_mode.hpp"
+#include "agent/job/shutdown.hpp"
+#include "agent/job/whereabouts.hpp"
+#include "agent/snapshots/restoring.hpp"
+#include "agent/snapshots/saving.hpp"
+#include "base/error.hpp"
+#include "protocol/program_messages.hpp"
+
+namespace ductile::agent {
+namespace {
+
+struct Orders {
+    LocalJob& job;
+
+    void operator()(const JobSpawned& birth) const { job.birth = birth; }
+    void operator()(const FilesSeen& seen) const { job.files.handle(seen); }
+    void operator()(const CloseJob& close) const { shut_down(job, close); }
+    void operator()(const Limit& limit) const { job.mode->limit(limit); }
+    void operator()(const Vet& vet) const { job.mode->vet(vet); }
+    void operator()(const Commit& commit) const { job.mode->commit(commit.round); }
+    void operator()(const Release& release) const { job.mode->release(release.round); }
+    void operator()(const OutputWritten& written) const { job.streams.confirm_output(written.bytes); }
+    void operator()(const InputRead& read) const { job.streams.move_input(read.position); }
+    /// Its sender is lost, and that decides what becomes of the job.
+    void operator()(const PayloadLost& /*lost*/) const {}
+    void operator()(const RestoreSnapshot& restore) const { job.restoring = std::make_unique<Restoring>(job, restore); }
+    void operator()(const HoldForSnapshot& hold) const { job.saving = std::make_unique<Saving>(job, hold); }
+
+    void operator()(const SaveSnapshot& save) const {
+        if (job.saving && job.saving->number() == save.number) job.saving->begin(save);
+    }
+
+    void operator()(const EndSnapshot& end) const {
+        if (job.saving && job.saving->number() == end.number) std::exchange(job.saving, nullptr)->end(end.suspends);
+    }
+
+    void operator()(const StartMembers& start) const {
+        job.starts.finish();
+        job.files.look_again();
+        job.mode->start(start);
+    }
+
+    void operator()(const KillMember& kill) const {
+        job.starts.finish();
+        job.mode->end_idle(kill.member);
+        if (const Member* member = job.find(kill.member)) member->process->signal(SIGKILL);
+    }
+
+    void operator()(const SignalJob& signal) const {
+        job.starts.finish();
+        job.signal_ranks(signal.signal);
+    }
+
+    void operator()(const Hold& hold) const {
+        job.starts.finish();
+        job.files.look_for_logs();
+        job.mode->hold(hold);
+    }
+
+    void operator()(const Inspect& /*inspect*/) const {
+        const ProcessTable table;
+        Inspection inspection{.job = job.id};
+        for (auto& [id, member] : job.members)
+            inspection.members.push_back(locate(member, table, job.gate.is_waiting(id)));
+        job.send(inspection);
+    }
+
+    void operator()(const FenceData& fence) const {
+        for (const auto& [id, member] : job.members) {
+            if (!member.entered_worlds.empty()) member.entered_worlds.back()->finish_fence(fence);
+        }
+    }
+
+    void operator()(const Input& input) const {
+        const Member* member = job.find(input.member);
+        if (member == nullptr || !member->input) return;
+        if (input.error.empty()) return member->input->receive(input);
+        job.fail(input.member, 1, "cannot be given standard input again: " + input.error);
+    }
+
+    void operator()(const News& news) const {
+        const Time deadline = news.time_left > Duration::zero() ? monotonic_now() + news.time_left : Time();
+        if (Member* member = job.find(news.member))
+            member->link->send_event({news.kind, news.id, news.slots, deadline, news.text});
+    }
+
+    void operator()(const ResourcesGranted& granted) const {
+        try {
+            job.map.stage(granted.map);
+            job.map.publish();
+        } catch (const Error& error) {
+            // The hold will fail in the same way, and drop the resize.
+            job.warn("resource map", error.what());
+        }
+    }
+};
+
+}  // namespace
+
+bool obey(LocalJob& job, const Packet& packet) {
+    return packet.dispatch<FenceData, PayloadLost, OutputWritten, Input, InputRead, Hold, Limit, Vet, Commit, Release,
+                           Inspect, News, StartMembers, KillMember, SignalJob, ResourcesGranted, JobSpawned, FilesSeen,
+                           CloseJob, HoldForSnapshot, SaveSnapshot, EndSnapshot, RestoreSnapshot>(Orders{job});
+}
+
+}  // namespace ductile::agent

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <functional>
+
+#include "agent/job/member.hpp"
+
+namespace ductile::agent {
+
+/// Gathers what a job's members do, so that the coordinator gets one report for the node and not one for each rank.
+/// That goes out when the last member that is about to do the same has done so, or else after a moment.
+class Reporter {
+public:
+    explicit Reporter(LocalJob& job) : job_(job) {}
+
+    /// For what happens to many members in one go. The caller then flushes.
+    MemberReports& pending();
+    void flush();
+
+    void reached(Member& member, Milestone milestone);
+    void running(const MemberRunning& running);
+    /// Comes before the member is forgotten.
+    void exited(const Member& member, const MemberExited& exit);
+
+private:
+    void flush_unless_any(const std::function<bool(const Member&)>& is_awaited);
+
+    LocalJob& job_;
+    MemberReports pending_;
+    io::Watch overdue_;
+};
+
+}  // namespace ductile::agent

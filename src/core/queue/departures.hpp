@@ -1,0 +1,22 @@
+#pragma once
+
+#include "core/queue/stock.hpp"
+#include "core/scheduling/drains.hpp"
+
+namespace ductile::core {
+
+/// Helper jobs that go while ranks run in them: at their time limit, and when other people's jobs wait.
+struct Departures {
+    Context& context;
+    Jobs& jobs;
+    Drains& drains;
+    const Helpers& helpers;
+    const Stock& stock;
+
+    /// `expiring` is the stock's.
+    void replace_expiring(NodeNames& expiring, std::optional<Time> parent_ends, QueueOffers& offers) const;
+    /// `claim` is in slots.
+    void yield_to_others(int claim) const;
+};
+
+}  // namespace ductile::core
