@@ -1,10 +1,12 @@
 """Each kind of work at ten times a usual size, with the usual size as the baseline."""
 
+import shutil
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+from cases.scale import HERE
 from harness import Ductile, Process, wait_until
 from measure import Bench, Figure, Sample, reported
 
@@ -17,6 +19,35 @@ def timed(ductile: Ductile, *words: object) -> Sample:
 
 def plain_job(ductile: Ductile, activation: str, size: int) -> Sample:
     return timed(ductile, "run", "-n", size, "--hosts", f"localhost:{size}", "--activation", activation, "/bin/true")
+
+
+def nodes(ductile: Ductile, count: int) -> Sample:
+    where = ["--hosts", f"node[1-{count}]:1", "--ssh", HERE, "--bind-to", "none"]
+    return timed(ductile, "run", "-n", count, *where, "--activation", "multi", "/bin/true")
+
+
+def groups(ductile: Ductile, count: int) -> Sample:
+    sections = [word for group in range(count) for word in (":", "--group", f"g{group}", "-n", "1..2", "/bin/true")]
+    return timed(ductile, "run", "--hosts", f"localhost:{count}", "--activation", "multi", *sections[1:])
+
+
+def pieces(ductile: Ductile, count: int) -> Sample:
+    """Suspends stand-in ranks, each with an empty piece, and resumes them on one rank."""
+    rank = ductile.command.parents[1] / "bench/stand_in_rank"
+    run = partial(ductile.start, "run", "--hosts", f"localhost:{count}", env={"DUCTILE_PMI": "pmi1"})
+    job = run("--name", "saving", "-n", count, rank)
+    wait_until(lambda: ductile.events("saving", "epoch_started"), "the first epoch", interval=0.2)
+    began = time.perf_counter()
+    ductile.run("suspend", "saving", "pieces")
+    job.wait(75)
+    job = run("--name", "restoring", "-n", 1, "--resume", "pieces", rank)
+    ductile.wait_for_event("restoring", "epoch_started")
+    sample = {"ms": (time.perf_counter() - began) * 1e3}
+    ductile.run("cancel", "restoring")
+    job.wait(status=None)
+    for folder in (ductile.cwd / "pieces", ductile.home / "pools/saving", ductile.home / "pools/restoring"):
+        shutil.rmtree(folder)
+    return sample
 
 
 def fill_pool(ductile: Ductile, slots: int, jobs: int) -> list[Process]:
@@ -65,6 +96,9 @@ def run(bench: Bench) -> Iterator[Figure]:
         ("waiting jobs, coordinator's processor time", 200, partial(waiting_jobs, ductile)),
         ("running jobs, one cancel", 50, partial(cancel, ductile)),
         ("tracked names", 2_000, partial(tracked_names, ductile, program)),
+        ("nodes of one job", 25, partial(nodes, ductile)),
+        ("groups of one job", 100, partial(groups, ductile)),
+        ("snapshot pieces, saved and restored", 100, partial(pieces, ductile)),
     ]
     for what, usual, measure in kinds:
         result = bench.interleave({"usual": partial(measure, usual), "many": partial(measure, 10 * usual)}, rounds=3)

@@ -1,5 +1,8 @@
 // A rank without MPI, so that hundreds fit on one machine. It says to its agent what libductile says, and enters each
-// world over PMI-1: it publishes an address, passes two barriers and reads its neighbours' addresses. It has no data.
+// world over PMI-1: it publishes an address, passes two barriers and reads its neighbours' addresses. Its snapshots are
+// empty.
+
+#include <sys/mman.h>
 
 #include <cstdio>
 #include <cstdlib>
@@ -12,6 +15,8 @@
 #include "link/channel.hpp"
 #include "link/messages.hpp"
 #include "link/shared_page.hpp"
+#include "link/snapshot_messages.hpp"
+#include "snapshot/piece.hpp"
 
 namespace ductile {
 namespace {
@@ -20,9 +25,9 @@ namespace {
 constexpr Duration step_time = std::chrono::milliseconds(50);
 constexpr size_t address_bytes = 200;
 
-int number_in(const char* variable) {
-    const char* value = std::getenv(variable);
-    if (value == nullptr) throw Error(std::string(variable) + " is not set; start this with ductile run");
+int variable(const char* name) {
+    const char* value = std::getenv(name);
+    if (value == nullptr) throw Error(std::string(name) + " is not set; start this with ductile run");
     return std::stoi(value);
 }
 
@@ -85,7 +90,7 @@ private:
 
 class Rank {
 public:
-    Rank() : channel_(Descriptor(number_in(link::descriptor_variable))) {
+    Rank() : channel_(Descriptor(variable(link::descriptor_variable))) {
         const link::Delivery delivery = ask(link::Hello{});
         welcome_ = expect<link::Welcome>(delivery);
         page_ = link::map_page(delivery.descriptors.at(0));
@@ -101,20 +106,23 @@ public:
             leave_world();
             crossing = expect<link::Cross>(ask(link::Ready{}));
         } else {
-            world_.emplace(Descriptor(number_in("PMI_FD")), number_in("PMI_RANK"), number_in("PMI_SIZE"));
+            world_.emplace(Descriptor(variable("PMI_FD")), variable("PMI_RANK"), variable("PMI_SIZE"));
         }
+        for (bool more = welcome_.restores; more;) more = expect<link::Pieces>(ask(link::FetchPieces{})).more;
         while (!crossing || cross(*crossing, times)) {
             page_->calls = 0;
             channel_.send(times);
             crossing = compute(times);
+            if (!crossing) break;
         }
+        leave_world();
         channel_.send(link::Left{});
     }
 
 private:
-    link::Delivery ask(const Packet& packet) {
+    link::Delivery ask(const Packet& packet, std::vector<Descriptor> files = {}) {
         const Time deadline = monotonic_now() + std::chrono::minutes(5);
-        channel_.send(packet);
+        channel_.send(packet, std::move(files));
         std::optional<link::Delivery> answer = channel_.receive_until(deadline);
         if (!answer) throw Error("the agent did not answer " + packet.kind());
         return std::move(*answer);
@@ -126,7 +134,8 @@ private:
         throw Error("the agent sent " + delivery.packet.kind() + " out of turn");
     }
 
-    link::Cross compute(link::Running& times) {
+    /// Nothing when the job is suspended.
+    std::optional<link::Cross> compute(link::Running& times) {
         for (uint64_t call = 1;; ++call) {
             std::this_thread::sleep_for(world_.value().start() + static_cast<int64_t>(call) * step_time -
                                         monotonic_now());
@@ -136,8 +145,22 @@ private:
             link::Delivery answer = ask(link::Arrive{.call = call});
             if (const auto vet = answer.packet.as<link::Vet>()) answer = ask(link::Vetted{vet->round});
             times.agree = monotonic_now() - arrival;
+            if (const auto order = answer.packet.as<link::TakeSnapshot>()) answer = save(order->number);
+            if (answer.packet.is<link::Suspend>()) return std::nullopt;
             if (!answer.packet.is<link::Pass>()) return expect<link::Cross>(answer);
         }
+    }
+
+    /// For a suspension in the first epoch.
+    link::Delivery save(int number) {
+        const std::string piece = snapshot::head_of({.snapshot = number,
+                                                     .group = welcome_.groups.front(),
+                                                     .rank = variable("PMI_RANK"),
+                                                     .size = variable("PMI_SIZE")});
+        std::vector<Descriptor> files;
+        files.emplace_back(memfd_create("piece", 0));
+        if (write(files[0].get(), piece.data(), piece.size()) != std::ssize(piece)) throw_errno("cannot save a piece");
+        return ask(link::Saved{.number = number}, std::move(files));
     }
 
     /// False for a leaver.

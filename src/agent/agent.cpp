@@ -15,7 +15,6 @@
 #include "io/command.hpp"
 #include "io/pool_folder.hpp"
 #include "io/uplink.hpp"
-#include "protocol/ending_messages.hpp"
 #include "protocol/node_messages.hpp"
 
 namespace ductile {
@@ -67,7 +66,7 @@ public:
     /// Kills their processes and removes their files.
     void drop_jobs() {
         jobs_.clear();
-        if (lease_) lease_->release();
+        if (release_lease_) release_lease_();
         kill_descendants();
     }
 
@@ -119,7 +118,7 @@ private:
     }
 
     bool receive_for(JobId id, const Packet& packet) {
-        if (node_.pieces().handle(packet)) return true;
+        if (node_.pieces.value().handle(packet)) return true;
         if (auto opening = packet.as<OpenJob>()) {
             jobs_.try_emplace(id, node_, std::move(*opening), [this, id] { close_job(id); });
         } else if (jobs_.contains(id)) {
@@ -144,14 +143,15 @@ private:
     }
 
     void handle(const AgentAccepted& accepted) {
-        node_.set_name(accepted.node);
-        node_.open_store([this] { return peer_listening_address(options_); });
-        lease_.emplace(Lease::Terms{
-            .contact = link_->contact(),
-            .token = link_->token(),
-            .silence_timeout = accepted.silence_timeout,
-            .on_begun = [this, accepted] { loop_.post([this, accepted] { set_up(accepted); }); },
-            .on_lapsed = [this](const std::string& cause) { loop_.post([this, cause] { give_up(cause); }); }});
+        node_.name = accepted.node;
+        node_.pieces.emplace(PieceStore::Surroundings{loop_, node_.name, node_.send,
+                                                      [this] { return peer_listening_address(options_); }});
+        release_lease_ = keep_lease(
+            {.contact = link_->contact(),
+             .token = link_->token(),
+             .silence_timeout = accepted.silence_timeout,
+             .on_begun = [this, accepted] { loop_.post([this, accepted] { set_up(accepted); }); },
+             .on_lapsed = [this](const std::string& cause) { loop_.post([this, cause] { give_up(cause); }); }});
     }
 
     /// A dismissal also ends the lease, and is read first.
@@ -184,7 +184,7 @@ private:
     const AgentOptions& options_;
     io::EventLoop loop_;
     std::optional<io::Uplink> link_;
-    std::optional<Lease> lease_;
+    std::function<void()> release_lease_;
     Node node_;
     std::map<JobId, LocalJob> jobs_;
     std::optional<io::Command> setup_;

@@ -39,7 +39,8 @@ int wait_for_worker(int worker, const sigset_t& signals) {
 void kill_descendants() {
     const Time deadline = monotonic_now() + std::chrono::seconds(5);
     while (reap_children() && monotonic_now() < deadline) {
-        for (const int pid : ProcessTable().descendants(::getpid())) ::kill(pid, SIGKILL);
+        const std::vector<int> family = ProcessTable().family(::getpid());
+        for (size_t next = 1; next < family.size(); ++next) ::kill(family[next], SIGKILL);
         ::usleep(1000);
     }
 }

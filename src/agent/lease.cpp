@@ -20,11 +20,9 @@ constexpr int beats_to_give_up = 7;
 /// A coordinator that returns is to be found well within its allowance.
 constexpr Duration longest_pause = std::chrono::milliseconds(500);
 
-}  // namespace
-
-class Lease::State {
+class Lease {
 public:
-    explicit State(Terms terms) : terms_(std::move(terms)) {}
+    explicit Lease(LeaseTerms terms) : terms_(std::move(terms)) {}
 
     void release() {
         const std::lock_guard lock(mutex_);
@@ -127,7 +125,7 @@ private:
         fence_ = std::make_unique<Fence>(connection_->fd(), expiry_);
     }
 
-    const Terms terms_;
+    const LeaseTerms terms_;
     const Duration interval_ = terms_.silence_timeout / beats_per_timeout;
     const io::HeartbeatTiming timing_{terms_.silence_timeout};
 
@@ -146,10 +144,12 @@ private:
     bool is_released_ = false;
 };
 
-Lease::Lease(Terms terms) : state_(std::make_shared<State>(std::move(terms))) {
-    run_detached([state = state_] { state->keep(); });
-}
+}  // namespace
 
-void Lease::release() { state_->release(); }
+std::function<void()> keep_lease(LeaseTerms terms) {
+    const auto lease = std::make_shared<Lease>(std::move(terms));
+    run_detached([lease] { lease->keep(); });
+    return [lease] { lease->release(); };
+}
 
 }  // namespace ductile::agent

@@ -31,26 +31,17 @@
 
 namespace ductile::agent {
 
-class Lease {
-public:
-    struct Terms {
-        io::Contact contact;
-        std::string token;  ///< Of the agent's session.
-        Duration silence_timeout{};
-        /// Both are called once at most, from the lease's thread.
-        std::function<void()> on_begun;
-        std::function<void(const std::string& cause)> on_lapsed;
-    };
-
-    /// It is renewed until the process ends. Throws Error.
-    explicit Lease(Terms terms);
-
-    /// Lifts the fence for good, once the node has no ranks.
-    void release();
-
-private:
-    class State;
-    std::shared_ptr<State> state_;
+struct LeaseTerms {
+    io::Contact contact;
+    std::string token;  ///< Of the agent's session.
+    Duration silence_timeout{};
+    /// Both are called once at most, from the lease's thread.
+    std::function<void()> on_begun;
+    std::function<void(const std::string& cause)> on_lapsed;
 };
+
+/// Renews a lease until the process ends. The result lifts the fence for good, once the node has no ranks. Throws
+/// Error.
+std::function<void()> keep_lease(LeaseTerms terms);
 
 }  // namespace ductile::agent

@@ -10,7 +10,7 @@ Binder& Node::binder() {
 pmi::PmixServer& Node::pmix() {
     if (!pmix_) {
         pmix_.emplace(
-            name_, Scratch::parent, [this] { loop_.post([this] { pmix().deliver(); }); },
+            name, Scratch::parent, [this] { loop.post([this] { pmix().deliver(); }); },
             [this](const auto& target, auto done) { fetch(target, std::move(done)); },
             [this](const std::string& world, const std::string& cause) { drop_job_(job_of_world(world), cause); });
     }
@@ -21,13 +21,13 @@ pmi::Layout Node::layout_of(const std::string& world, const Seats& seats, int un
     std::vector<pmi::Layout::Rank> ranks;
     ranks.reserve(seats.size());
     for (const Seat& seat : seats) ranks.push_back({.node = seat.node, .app = seat.group});
-    return {world, ranks, name_, universe};
+    return {world, ranks, name, universe};
 }
 
 CallId Node::expect_answer(std::function<void(const CallAnswered&)> on_answer) {
     // An exception belongs to the job that has asked.
     const auto kept = std::make_shared<CallAnswered>();
-    const io::Callback pass = loop_.keep_confined([kept, on_answer = std::move(on_answer)] { on_answer(*kept); });
+    const io::Callback pass = loop.keep_confined([kept, on_answer = std::move(on_answer)] { on_answer(*kept); });
     calls_[++last_call_] = [kept, pass](const CallAnswered& answer) {
         *kept = answer;
         pass();

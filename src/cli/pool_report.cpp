@@ -8,7 +8,7 @@
 #include "base/text.hpp"
 #include "cli/console.hpp"
 #include "model/pool_state.hpp"
-#include "model/shape_text.hpp"
+#include "model/shape.hpp"
 
 namespace ductile::cli {
 namespace {

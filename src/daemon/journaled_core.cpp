@@ -7,7 +7,6 @@
 #include "base/error.hpp"
 #include "core/state/checkpoint_codec.hpp"
 #include "daemon/queue_shell.hpp"
-#include "model/pool_state.hpp"
 #include "protocol/shell_messages.hpp"
 
 namespace ductile::daemon {

@@ -47,7 +47,8 @@ void fold(PoolState& pool, const NodeLeft& event) {
     pool.nodes.erase(event.node);
     for (auto& [id, job] : pool.jobs) {
         std::erase_if(job.processes, [&](const auto& process) { return process.second.node == event.node; });
-        job.snapshots.lose(event.node);
+        if (!job.snapshots.in_memory) continue;
+        for (Parcel& parcel : job.snapshots.in_memory->parcels) std::erase(parcel.holders, event.node);
     }
 }
 
@@ -164,6 +165,31 @@ void fold(PoolState& pool, const HelperWaiting& event) { pool.helpers[event.tick
 
 void fold(PoolState& pool, const HelperEnded& event) { pool.helpers.erase(event.ticket); }
 
+void fold(PoolState& pool, const SnapshotBegun& event) { pool.jobs[event.job].snapshots.last_number = event.number; }
+void fold(PoolState& pool, const JobSuspended& event) { pool.jobs[event.job].snapshots.is_suspended = true; }
+
+void fold(PoolState& pool, const SnapshotTaken& event) {
+    pool.jobs[event.job].snapshots.in_memory = {event.mark, event.parcels};
+}
+
+void fold(PoolState& pool, const SnapshotWritten& event) {
+    pool.jobs[event.job].snapshots.on_disk = {event.mark, event.folder};
+}
+
+void fold(PoolState& pool, const SnapshotMoved& event) {
+    auto& snapshot = pool.jobs[event.job].snapshots.in_memory;
+    if (!snapshot || snapshot->mark.number != event.number) return;
+    if (event.parcel < 0 || event.parcel >= std::ssize(snapshot->parcels)) return;
+    snapshot->parcels[static_cast<size_t>(event.parcel)].holders = event.holders;
+}
+
+void fold(PoolState& pool, const JobResumed& event) {
+    JobState& job = pool.jobs[event.job];
+    job.epoch = event.mark.epoch + 1;
+    job.snapshots.last_number = event.mark.number;
+    job.snapshots.on_disk = {event.mark, event.folder};
+}
+
 }  // namespace
 
 bool JobState::is_dismissed(MemberId member) const {
@@ -174,10 +200,8 @@ void PoolState::apply(const Packet& event) {
     event.dispatch<PoolStarted, PoolContinued, PoolStopped, NodeJoined, NodeDraining, NodeKept, NodeLeft, JobSubmitted,
                    JobStarted, SizesWanted, ResizeBegun, ResizeDropped, ResizeCommitted, EpochStarted, ProcessStarted,
                    ProcessEnded, SpeedMeasured, JobInterrupted, JobRequeued, JobRecovered, JobEnded, HelperSubmitted,
-                   HelperWaiting, HelperEnded>([this](const auto& record) { fold(*this, record); });
-    event.dispatch<SnapshotBegun, SnapshotTaken, SnapshotWritten, SnapshotMoved, JobSuspended, JobResumed>(
-        [this](const auto& record) { jobs[record.job].snapshots.fold(record); });
-    if (const auto resumed = event.as<JobResumed>()) jobs[resumed->job].epoch = resumed->mark.epoch + 1;
+                   HelperWaiting, HelperEnded, SnapshotBegun, SnapshotTaken, SnapshotWritten, SnapshotMoved,
+                   JobSuspended, JobResumed>([this](const auto& record) { fold(*this, record); });
 }
 
 }  // namespace ductile

@@ -68,7 +68,8 @@ struct JobState {
     int size() const { return static_cast<int>(seats.size()); }
     /// The slots that each member takes.
     int threads() const { return shape.threads > 0 ? shape.threads : 1; }
-    int group_size(int group) const { return count_in_group(seats, group); }
+    const GroupSummary& group(int index) const { return groups.at(static_cast<size_t>(index)); }
+    int group_size(int index) const { return count_in_group(seats, index); }
     std::vector<int> group_sizes() const { return sizes_of_groups(seats, groups.size()); }
     /// Those of the next epoch during a resize.
     const Seats& future_seats() const { return resize ? resize->after : seats; }
@@ -92,6 +93,8 @@ struct PoolState {
     std::map<std::string, HelperState> helpers;  ///< By ticket.
     DUCTILE_RECORD("pool_state", name, is_private, stopped, nodes, jobs, helpers)
 
+    /// Whether it is in the pool, and not on its way out.
+    bool stays(const std::string& node) const { return nodes.contains(node) && !nodes.at(node).draining; }
     /// Takes one event of the log. Kinds that it does not know change nothing.
     void apply(const Packet& event);
 };

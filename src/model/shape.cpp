@@ -18,7 +18,6 @@ namespace {
 
 SizeSet or_any(const SizeSet& sizes) { return sizes.empty() ? SizeSet::any() : sizes; }
 bool is_one_number(const SizeSet& sizes) { return !sizes.empty() && sizes.min() == sizes.max(); }
-int capped(int64_t size) { return static_cast<int>(std::min<int64_t>(size, SizeSet::max_size)); }
 
 /// "8 CPUs", "2..4 nodes".
 std::string amount(const SizeSet& sizes, std::string_view one, std::string_view many) {
@@ -40,7 +39,7 @@ SizeSet wanted_total(const JobSpec& spec) {
         least += or_any(group.sizes).min();
         most += or_any(group.sizes).max();
     }
-    return SizeSet::between(capped(least), capped(most));
+    return SizeSet::between(SizeSet::capped(least), SizeSet::capped(most));
 }
 
 /// Where nothing is said of threads, a whole number of CPUs for each process goes to that process.
@@ -98,17 +97,17 @@ void set_node_limits(Geometry& geometry, const SizeSet& counts) {
 }
 
 SizeSet totals_on_nodes(const Geometry& geometry) {
-    std::vector<std::pair<int, int>> ranges;
+    std::vector<SizeSet::Range> ranges;
     for (auto nodes = geometry.nodes.at_least(1); nodes; nodes = geometry.nodes.at_least(*nodes + 1)) {
         const int64_t least = int64_t{*nodes} * geometry.fewest;
         if (least > SizeSet::max_size) break;
-        const int most = capped(int64_t{*nodes} * geometry.most);
-        ranges.emplace_back(static_cast<int>(least), most);
+        const int most = SizeSet::capped(int64_t{*nodes} * geometry.most);
+        ranges.push_back({static_cast<int>(least), most});
         if (most == SizeSet::max_size) break;
         // From here on each further node fills the gap to the next.
         if (least + geometry.fewest <= most + geometry.step &&
             geometry.nodes == SizeSet::between(geometry.nodes.min(), geometry.nodes.max())) {
-            ranges.back().second = capped(int64_t{geometry.nodes.max()} * geometry.most);
+            ranges.back().last = SizeSet::capped(int64_t{geometry.nodes.max()} * geometry.most);
             break;
         }
     }
@@ -170,7 +169,7 @@ SizeSet node_counts(const Shape& shape) {
     const auto candidates = static_cast<int64_t>(shape.candidate_hosts.size());
     const bool counts_nodes = !shape.nodes.empty() || !shape.cpus_per_node.empty() || !shape.processes_per_node.empty();
     if (candidates == 0 || !counts_nodes) return or_any(shape.nodes);
-    SizeSet counts = or_any(shape.nodes).intersect(SizeSet::between(1, capped(candidates)));
+    SizeSet counts = or_any(shape.nodes).intersect(SizeSet::between(1, SizeSet::capped(candidates)));
     if (counts.empty()) {
         contradiction(fmt::format("{} cannot be found among {}", amount(shape.nodes, "node", "nodes"),
                                   counted(candidates, "candidate host")));
@@ -214,13 +213,16 @@ Geometry geometry_of(const JobSpec& spec) {
     return geometry;
 }
 
+SizeSet allowed_sizes(const JobSpec& spec, const GroupSpec& group, const Geometry& geometry) {
+    const SizeSet totals = spec.groups.size() == 1 ? geometry.totals : SizeSet::between(1, geometry.totals.max());
+    return group.allowed.multiples_of(geometry.tile).intersect(totals);
+}
+
 void resolve_shape(JobSpec& spec) {
     const Geometry geometry = geometry_of(spec);
     if (geometry.threads > 1) spec.shape.threads = geometry.threads;
     for (GroupSpec& group : spec.groups) {
-        SizeSet allowed = group.allowed.multiples_of(geometry.tile);
-        allowed =
-            allowed.intersect(spec.groups.size() == 1 ? geometry.totals : SizeSet::between(1, geometry.totals.max()));
+        const SizeSet allowed = allowed_sizes(spec, group, geometry);
         const SizeSet wanted = or_any(group.sizes).intersect(allowed);
         if (wanted.empty()) {
             throw InputError(fmt::format("-n {} has no size that obeys --allow {} and --tile {}{}",
@@ -248,6 +250,26 @@ int64_t parse_memory(std::string_view text) {
         if (bytes >= 1 && bytes <= most) return static_cast<int64_t>(bytes);
     }
     throw InputError(fmt::format("bad amount of memory '{}'; write 512M, 4G or 1.5T", text));
+}
+
+std::string describe_shape(const Shape& shape, int tile) {
+    constexpr size_t hosts_shown = 8;
+    std::vector<std::string> parts;
+    if (!shape.cpus.empty()) parts.push_back(cpus(shape.cpus));
+    if (!shape.nodes.empty()) parts.push_back(amount(shape.nodes, "node", "nodes"));
+    if (!shape.cpus_per_node.empty()) parts.push_back(cpus(shape.cpus_per_node) + " per node");
+    if (!shape.processes_per_node.empty()) parts.push_back(processes(shape.processes_per_node) + " per node");
+    if (shape.threads > 1) parts.push_back(fmt::format("{} threads per process", shape.threads));
+    if (tile > 1) parts.push_back(fmt::format("tiles of {}", tile));
+    if (shape.memory_per_node > 0) parts.push_back(format_bytes(shape.memory_per_node) + " per node");
+    if (shape.memory_per_process > 0) parts.push_back(format_bytes(shape.memory_per_process) + " per process");
+    if (shape.exclusive) parts.emplace_back("exclusive use");
+    if (shape.candidate_hosts.size() > hosts_shown) {
+        parts.push_back(fmt::format("only {} candidate hosts", shape.candidate_hosts.size()));
+    } else if (!shape.candidate_hosts.empty()) {
+        parts.push_back("only " + join(shape.candidate_hosts, " or "));
+    }
+    return join(parts, ", ");
 }
 
 }  // namespace ductile

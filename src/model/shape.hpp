@@ -50,11 +50,14 @@ struct Geometry {
     SizeSet totals = SizeSet::any();  ///< Of the processes of all groups.
 };
 
+struct GroupSpec;
 struct JobSpec;
 
 /// Throws InputError, with the numbers, for a shape that contradicts itself or the groups' sizes.
 /// Sizes that are empty count as any.
 Geometry geometry_of(const JobSpec& spec);
+
+SizeSet allowed_sizes(const JobSpec& spec, const GroupSpec& group, const Geometry& geometry);
 
 /// Checks as `geometry_of` does, and writes down what follows: `shape.threads` where the CPUs and processes imply
 /// several, and each group's `sizes`, cut down to those that the shape allows. Doing it again changes nothing.
@@ -62,5 +65,8 @@ void resolve_shape(JobSpec& spec);
 
 /// Reads `512M`, `4G`, `1.5GiB` or `100B`, in powers of 1024. Throws InputError.
 int64_t parse_memory(std::string_view text);
+
+/// What a job asks of its nodes, for people: "2 nodes, 4 CPUs per node, 8.0 GiB per node". Empty for nothing.
+std::string describe_shape(const Shape& shape, int tile);
 
 }  // namespace ductile

@@ -124,13 +124,6 @@ SizeSet SizeSet::multiples_of(int factor) const {
     return step > max_size ? SizeSet() : SizeSet(ranges_, static_cast<int>(step));
 }
 
-SizeSet SizeSet::of_ranges(const std::vector<std::pair<int, int>>& ranges) {
-    std::vector<Range> all;
-    all.reserve(ranges.size());
-    for (const auto& [first, last] : ranges) all.push_back({first, last});
-    return {std::move(all), 1};
-}
-
 SizeSet SizeSet::times(int factor) const {
     const int most = max_size / factor;
     if (step_ > most) return {};

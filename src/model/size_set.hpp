@@ -15,12 +15,19 @@ class SizeSet {
 public:
     static constexpr int max_size = 1'000'000;
 
+    struct Range {
+        int first = 0;
+        int last = 0;
+        DUCTILE_RECORD("range", first, last)
+    };
+
     SizeSet() = default;
     static SizeSet exactly(int size) { return between(size, size); }
     static SizeSet between(int first, int last);
+    static int capped(int64_t size) { return size < max_size ? static_cast<int>(size) : max_size; }
     static SizeSet any() { return between(1, max_size); }
-    /// All sizes from the first to the second of any pair.
-    static SizeSet of_ranges(const std::vector<std::pair<int, int>>& ranges);
+    /// They may overlap.
+    static SizeSet of_ranges(std::vector<Range> ranges) { return {std::move(ranges), 1}; }
     /// Throws InputError.
     static SizeSet parse(std::string_view text);
 
@@ -58,11 +65,6 @@ public:
     }
 
 private:
-    struct Range {
-        int first = 0;
-        int last = 0;
-        DUCTILE_RECORD("range", first, last)
-    };
     SizeSet(std::vector<Range> ranges, int step);
     static Range parse_range(std::string_view text);
     void check_order() const;

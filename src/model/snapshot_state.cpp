@@ -29,22 +29,6 @@ Restorable SnapshotsState::restorable() const {
     return {.mark = on_disk->mark, .folder = on_disk->folder, .loss = is_earlier ? loss : ""};
 }
 
-void SnapshotsState::lose(const std::string& node) {
-    if (!in_memory) return;
-    for (Parcel& parcel : in_memory->parcels) std::erase(parcel.holders, node);
-}
-
-void SnapshotsState::fold(const SnapshotMoved& event) {
-    if (!in_memory || in_memory->mark.number != event.number) return;
-    if (event.parcel < 0 || event.parcel >= std::ssize(in_memory->parcels)) return;
-    in_memory->parcels[static_cast<size_t>(event.parcel)].holders = event.holders;
-}
-
-void SnapshotsState::fold(const JobResumed& event) {
-    last_number = event.mark.number;
-    on_disk = {event.mark, event.folder};
-}
-
 std::vector<PieceId> pieces_of(const std::vector<SavedRank>& ranks, int snapshot) {
     std::vector<PieceId> pieces;
     for (const SavedRank& rank : ranks) {

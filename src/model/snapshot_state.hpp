@@ -43,14 +43,6 @@ struct SnapshotsState {
     DUCTILE_RECORD("snapshots_state", last_number, in_memory, on_disk, is_suspended)
 
     Restorable restorable() const;
-    void lose(const std::string& node);
-
-    void fold(const SnapshotBegun& event) { last_number = event.number; }
-    void fold(const SnapshotTaken& event) { in_memory = {event.mark, event.parcels}; }
-    void fold(const SnapshotWritten& event) { on_disk = {event.mark, event.folder}; }
-    void fold(const SnapshotMoved& event);
-    void fold(const JobSuspended& /*event*/) { is_suspended = true; }
-    void fold(const JobResumed& event);
 };
 
 /// Each rank's piece, and its constant piece if it has one.

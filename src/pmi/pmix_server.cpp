@@ -130,7 +130,7 @@ void PmixServer::forget_remote(const std::string& world) {
 }
 
 PmixServer::Namespace::Namespace(PmixServer& server, const Layout& layout, Host& host, const std::string& folder)
-    : server_(server), layout_(layout) {
+    : layout_(layout) {
     register_world(layout, folder);
     for (const int rank : layout.local_ranks()) {
         const pmix_proc_t process = process_of(layout.name(), rank);
@@ -141,7 +141,7 @@ PmixServer::Namespace::Namespace(PmixServer& server, const Layout& layout, Host&
 }
 
 PmixServer::Namespace::~Namespace() {
-    server_.state_.worlds.erase(layout_.name());
+    PmixState::instance().worlds.erase(layout_.name());
     // Its clients are not deregistered one by one. If libpmix 4.2 had yet to see a client's socket end, it would close
     // it while still watching it, and then be deaf to the next connection that gets the same descriptor.
     deregister_world(layout_.name());

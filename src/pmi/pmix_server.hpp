@@ -50,7 +50,6 @@ public:
         std::map<std::string, std::string> environment(int rank) const;
 
     private:
-        PmixServer& server_;
         const Layout& layout_;
     };
 

@@ -91,6 +91,12 @@ struct Notice {
     DUCTILE_RECORD("notice", text)
 };
 
+/// To `ductile run`, ahead of Done: a node has not confirmed the end, so ranks may still run there.
+struct EndUnconfirmed {
+    JobId job = 0;
+    DUCTILE_RECORD("end_unconfirmed", job)
+};
+
 struct Done {
     int status = 0;       ///< The command's exit status.
     std::string message;  ///< The cause, or on success what is worth saying; may be empty.

@@ -15,6 +15,13 @@ namespace ductile {
 
 // Coordinator to agent.
 
+/// Of a spawned job.
+struct Birth {
+    bool uses_pmix = false;
+    std::map<std::string, std::string> values;  ///< For its ranks to get through PMI-1.
+    DUCTILE_RECORD("birth", uses_pmix, values)
+};
+
 /// Comes before anything else about the job.
 struct OpenJob {
     JobId job = 0;
@@ -22,7 +29,8 @@ struct OpenJob {
     Duration clock{};  ///< What ductile_time() reads now.
     int universe = 0;  ///< MPI_UNIVERSE_SIZE, unless a world is larger.
     int epoch = 0;     ///< The one that founders begin.
-    DUCTILE_RECORD("open_job", job, spec, clock, universe, epoch)
+    std::optional<Birth> birth;
+    DUCTILE_RECORD("open_job", job, spec, clock, universe, epoch, birth)
 };
 
 using link::Role;
@@ -69,6 +77,14 @@ struct CloseJob {
 struct JobClosed {
     JobId job = 0;
     DUCTILE_RECORD("job_closed", job)
+};
+
+/// The agent has met an error of its own in the job's affairs. It has killed the job's processes and forgotten
+/// the job, so no MemberExited follows.
+struct JobDropped {
+    JobId job = 0;
+    std::string cause;
+    DUCTILE_RECORD("job_dropped", job, cause)
 };
 
 struct MemberStarted {

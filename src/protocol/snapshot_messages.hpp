@@ -6,7 +6,7 @@
 //   SaveSnapshot -> NodeSaved        in place of Commit; each rank goes on once it has saved
 //   CopyPieces -> PiecesCopied       the node that is to hold the copy fetches it from its peer
 //   WritePieces -> PiecesWritten     with a folder
-//   SealSnapshot -> SnapshotSealed   one node makes it the folder's snapshot
+//   SealSnapshot -> PiecesWritten    one node makes it the folder's snapshot
 //
 // EndSnapshot may take the place of any step, and ends a suspension, in which the ranks wait for it.
 //
@@ -143,6 +143,7 @@ struct PiecesCopied {
     DUCTILE_RECORD("pieces_copied", job, number, parcel, error)
 };
 
+/// Also answers SealSnapshot, which comes only when all of these are there.
 struct PiecesWritten {
     JobId job = 0;
     int number = 0;
@@ -155,13 +156,6 @@ struct FilesDiscarded {
     JobId job = 0;
     int number = 0;
     DUCTILE_RECORD("files_discarded", job, number)
-};
-
-struct SnapshotSealed {
-    JobId job = 0;
-    int number = 0;
-    std::string error;
-    DUCTILE_RECORD("snapshot_sealed", job, number, error)
 };
 
 // From one agent to another, by way of the coordinator. An agent listens for its peers only once one has asked.

@@ -143,14 +143,6 @@ struct CallAnswered {
     DUCTILE_RECORD("call_answered", call, succeeded, text, seats)
 };
 
-/// Follows the OpenJob of a spawned job.
-struct JobSpawned {
-    JobId job = 0;
-    bool uses_pmix = false;
-    std::map<std::string, std::string> values;  ///< For its ranks to get through PMI-1.
-    DUCTILE_RECORD("job_spawned", job, uses_pmix, values)
-};
-
 /// The job whose world an agent has asked about has ended.
 struct ForgetWorld {
     std::string world;

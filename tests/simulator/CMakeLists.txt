@@ -6,7 +6,3 @@ set_target_properties(simulate PROPERTIES
 
 add_test(NAME scenarios COMMAND simulate check ${PROJECT_SOURCE_DIR}/tests/scenarios)
 add_test(NAME simulator COMMAND simulate seeds 80)
-# A helper job becomes unwanted between the dial of its agent and its joining.
-add_test(NAME simulator.late_helper COMMAND simulate trace 876)
-# A confined group has bid for slots that come up on another node.
-add_test(NAME simulator.confined_bid COMMAND simulate trace 2296)

@@ -47,7 +47,8 @@ void ModelAgent::receive(const Packet& packet) {
     if (const auto accepted = packet.as<AgentAccepted>()) {
         node_ = accepted->node;
         store_.open(node_);
-        send(NodePrepared{});
+        node_ == "dawdler" ? network_.after(std::chrono::seconds(2), [this] { send(NodePrepared{}); })
+                           : send(NodePrepared{});
     } else if (packet.is<Dismiss>()) {
         network_.close(link_);
         die();

@@ -59,7 +59,7 @@ void ModelStore::handle(const WritePieces& order) {
     answer_later(PiecesWritten{order.job, order.number, {}, order.folder == "full" ? "the disk is full" : ""});
 }
 
-void ModelStore::handle(const SealSnapshot& order) { answer_later(SnapshotSealed{order.job, order.manifest.number}); }
+void ModelStore::handle(const SealSnapshot& order) { answer_later(PiecesWritten{order.job, order.manifest.number}); }
 
 void ModelStore::handle(const RestoreSnapshot& order) const {
     const auto& present = network_.state().jobs.at(order.job).snapshots.in_memory;

@@ -98,7 +98,7 @@ private:
         });
         if (const auto answer = packet.as<CallAnswered>())
             require(open_calls_.erase(answer->call) == 1, "a call is answered twice");
-        if (const auto birth = packet.as<JobSpawned>()) finish_soon(birth->job);
+        if (const auto opening = packet.as<OpenJob>(); opening && opening->birth) finish_soon(opening->job);
         const auto news = packet.as<News>();
         if (!news || news->kind != NewsKind::offer) return;
         // Listeners bid well, too much, late, twice or not at all. In the calm they only decline.

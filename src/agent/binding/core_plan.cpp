@@ -1,6 +1,5 @@
 #include "agent/binding/core_plan.hpp"
 
-#include <algorithm>
 #include <set>
 
 namespace ductile::agent {

@@ -2,8 +2,11 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
 
 #include <algorithm>
+#include <cstring>
 #include <filesystem>
 
 #include "agent/files/launching.hpp"
@@ -48,10 +51,10 @@ std::string tidy_path(const std::string& path) {
 JobFiles::JobFiles(LocalJob& job)
     : job_(job),
       spec_(job.spec),
-      known_(job.node.loop(), [this](const std::string& path, const FileFacts& facts, bool is_own) {
+      known_(job.node.loop, [this](const std::string& path, const FileFacts& facts, bool is_own) {
           publish(path, facts);
           if (!is_own) return;
-          if (news_.empty()) sending_ = job_.node.loop().after(Duration::zero(), [this] { send_news(); });
+          if (news_.empty()) sending_ = job_.node.loop.after(Duration::zero(), [this] { send_news(); });
           news_[path] = facts;
       }) {
     if (!spec_.resume) return;
@@ -59,10 +62,13 @@ JobFiles::JobFiles(LocalJob& job)
 }
 
 const std::string& JobFiles::folder() {
-    if (!folder_) folder_.emplace(job_.node.scratch());
+    if (!folder_) folder_.emplace(job_.node.scratch);
     if (notes_) return folder_->path();
-    notes_.emplace(job_.node.loop(), folder_->path() + "/notes",
-                   [this](const FileNote& note, const std::string& path) { hear(note, path); });
+    const std::string fifo = folder_->path() + "/notes";
+    // As its own writer, it never reads the end of the file.
+    if (::mkfifo(fifo.c_str(), 0600) == 0) notes_.reset(::open(fifo.c_str(), O_RDWR | O_NONBLOCK | O_CLOEXEC));
+    if (!notes_) throw_errno("cannot make the FIFO " + fifo);
+    reading_notes_ = job_.node.loop.when_readable(notes_.get(), [this] { read_notes(); });
     set_marker(folder_->path() + "/resumed", spec_.resume.has_value());
     for (const auto& [path, facts] : known_.all()) publish(path, facts);
     return folder_->path();
@@ -89,7 +95,7 @@ void JobFiles::admit(const Member& member, Variables& variables) {
     const MemberId id = member.seat.member;
     preload_file_watcher(folder(), variables);
     variables[FILES_VARIABLE] = fmt::format("{} {} {}", static_cast<int>(start), id, folder());
-    users_.try_emplace(id, group, start, job_.node.loop(), fmt::format("{}/{}", folder(), id));
+    users_.try_emplace(id, group, start, job_.node.loop, fmt::format("{}/{}", folder(), id));
     if (start == start_joining) {
         users_.at(id).relay.limit([this, id](const std::string& cause) { job_.fail(id, 1, "cannot join: " + cause); });
     }
@@ -112,7 +118,7 @@ void JobFiles::member_ended(const Member& member, bool was_killed) {
 }
 
 void JobFiles::catch_up() {
-    if (notes_) notes_->drain();
+    if (notes_) read_notes();
     send_news();
 }
 
@@ -128,6 +134,19 @@ void JobFiles::look_for_logs() {
     }
     outputs_.note_resize(open_files);
     send_news();
+}
+
+void JobFiles::read_notes() {
+    // Notes are written whole, so this many bytes are whole notes.
+    int waiting = 0;
+    if (::ioctl(notes_.get(), FIONREAD, &waiting) != 0 || waiting == 0) return;
+    std::string bytes(static_cast<size_t>(waiting), '\0');
+    if (::read(notes_.get(), bytes.data(), bytes.size()) != waiting) return;
+    FileNote note{};
+    for (size_t at = 0; at + sizeof note <= bytes.size(); at += sizeof note + note.path_length) {
+        std::memcpy(&note, &bytes[at], sizeof note);
+        hear(note, bytes.substr(at + sizeof note, note.path_length));
+    }
 }
 
 void JobFiles::hear(const FileNote& note, const std::string& path) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -8,9 +7,9 @@
 
 #include "agent/files/decoy_relay.hpp"
 #include "agent/files/known_files.hpp"
-#include "agent/files/note_pipe.hpp"
 #include "agent/files/outputs.hpp"
 #include "agent/job/member.hpp"
+#include "files/protocol.h"
 
 namespace ductile::agent {
 
@@ -48,6 +47,7 @@ private:
 
     bool has_epochs() const { return spec_.activation == Activation::mpi && spec_.mode != Mode::restart; }
     const std::string& folder();
+    void read_notes();
     void hear(const FileNote& note, const std::string& path);
     void hear_of_reading(const FileNote& note, const std::string& path, const User& user);
     void add_reading(NoteKind kind, const std::string& path, const FileStamp& stamp, const User& user);
@@ -57,7 +57,10 @@ private:
     LocalJob& job_;
     const JobSpec& spec_;
     std::optional<Scratch::Folder> folder_;
-    std::optional<NotePipe> notes_;
+    /// The FIFO on which the job's processes say which files they use. Their children can find it by its name, whatever
+    /// descriptors they have closed.
+    Descriptor notes_;
+    io::Watch reading_notes_;
     std::map<MemberId, User> users_;
     KnownFiles known_;
     Outputs outputs_{known_};

@@ -16,7 +16,7 @@ void JobStreams::send_output(const Member& member, bool is_error, std::string te
     last_output_ = monotonic_now();
     set_unconfirmed(unconfirmed_ + text.size());
     job_.node.send(Output{
-        .job = job_.id, .node = job_.node.name(), .rank = member.rank, .is_error = is_error, .text = std::move(text)});
+        .job = job_.id, .node = job_.node.name, .rank = member.rank, .is_error = is_error, .text = std::move(text)});
 }
 
 bool JobStreams::is_paused() const { return unconfirmed_ > max_unconfirmed_output; }
@@ -31,10 +31,9 @@ void JobStreams::set_unconfirmed(uint64_t bytes) {
 }
 
 Descriptor JobStreams::open_input(Member& member, uint64_t from, uint64_t to) {
-    member.input =
-        std::make_unique<InputPipe>(job_.node.loop(), from, to, [this, id = member.seat.member](uint64_t at) {
-            job_.send(InputWanted{job_.id, job_.node.name(), id, at});
-        });
+    member.input = std::make_unique<InputPipe>(job_.node.loop, from, to, [this, id = member.seat.member](uint64_t at) {
+        job_.send(InputWanted{job_.id, job_.node.name, id, at});
+    });
     return member.input->read_end();
 }
 

@@ -89,88 +89,7 @@ void end_member(LocalJob& job, Member& member, MemberExited exit) {
     finish_if_empty(job);
 }
 
-/// Those of one StartMembers.
-struct Ranks {
-    StartMembers start;
-    std::vector<int> here;
-    std::vector<Binder::Process> unbound;
-    std::shared_ptr<World> world;
-};
-
-void start_rank(LocalJob& job, Ranks& ranks, int rank) {
-    const StartMembers& start = ranks.start;
-    const Seat& seat = start.seats[static_cast<size_t>(rank)];
-    const bool is_first = rank == ranks.here.front();
-    Member& member = job.members[seat.member];
-    member.seat = seat;
-    member.role = start.role;
-    member.tuning = start.tuning;
-    member.rank = rank;
-    member.is_newcomer = start.role != Role::founder;
-    if (is_first && start.role != Role::newcomer) member.paths = paths_from(job.node.name(), start);
-
-    try_to_start(job, member, [&] {
-        if (is_first) job.node.binder().add(ranks.unbound, job.spec.binding == Binding::core, job.threads());
-        if (start.role == Role::founder && !ranks.world) {
-            job.stage_map(job.epoch, start.seats);
-            job.map.publish();
-            job.protocol = named_protocol(job.environment);
-            if (job.birth) job.protocol = job.birth->uses_pmix ? pmi::Protocol::pmix : pmi::Protocol::pmi1;
-        }
-        if (start.role != Role::newcomer && !ranks.world) {
-            const int leaving = start.role == Role::successor ? count_absent_from(job, start.seats) : 0;
-            ranks.world =
-                std::make_shared<World>(job, fmt::format("from-{}", start.seats.front().member), start.seats, leaving);
-        }
-        launch(job, member, ranks.world, start.input_prologue);
-        job.mode->member_started(member);
-    });
-}
-
-}  // namespace
-
-void start_ranks(LocalJob& job, const StartMembers& start) {
-    // A process that stands for a member shares that member's core.
-    std::set<MemberId> present;
-    for (const auto& [id, member] : job.members) {
-        if (!member.has_left) present.insert(member.seat.identity());
-    }
-    const auto ranks = std::make_shared<Ranks>(Ranks{start});
-    for (int rank = 0; rank < std::ssize(start.seats); ++rank) {
-        const Seat& seat = start.seats[static_cast<size_t>(rank)];
-        if (!job.is_here(seat) || job.members.contains(seat.member)) continue;
-        ranks->here.push_back(rank);
-        if (!present.contains(seat.identity())) ranks->unbound.emplace_back(job.id, seat.identity());
-    }
-    for (size_t first = 0; first < ranks->here.size(); first += StartQueue::batch_size) {
-        job.starts.add([&job, ranks, first] {
-            const size_t end = std::min(first + StartQueue::batch_size, ranks->here.size());
-            for (size_t next = first; next < end; ++next) start_rank(job, *ranks, ranks->here[next]);
-            job.reporter.flush();
-        });
-    }
-}
-
-void try_to_start(LocalJob& job, Member& member, const io::Callback& start) {
-    try {
-        start();
-    } catch (const io::StartError& error) {
-        end_member(job, member, {.status = error.status, .start_error = error.what()});
-    } catch (const Error& error) {
-        end_member(job, member, {.status = 126, .start_error = error.what()});
-    }
-}
-
-void release_core(LocalJob& job, const Seat& seat) {
-    const Binder::Process process(job.id, seat.identity());
-    for (const auto& [id, other] : job.members) {
-        if (id == seat.member || other.has_left || !other.process || other.seat.identity() != seat.identity()) continue;
-        return job.node.binder().started(process, other.process->pid());
-    }
-    job.node.binder().remove(process);
-}
-
-void launch(LocalJob& job, Member& member, const std::shared_ptr<World>& world, uint64_t input_prologue) {
+void start_process(LocalJob& job, Member& member, const std::shared_ptr<World>& world, uint64_t input_prologue) {
     const MemberId id = member.seat.member;
     const GroupSpec& group = job.spec.groups.at(member.seat.group);
     io::ChildSpec child{.command = group.command, .directory = group.directory};
@@ -178,7 +97,7 @@ void launch(LocalJob& job, Member& member, const std::shared_ptr<World>& world, 
         child.command.insert(child.command.end(), group.restart_arguments.begin(), group.restart_arguments.end());
     }
     child.cpus = job.node.binder().cpus_of({job.id, member.seat.identity()});
-    child.ignored_signals = job.node.warning_signals();
+    child.ignored_signals = job.node.warning_signals;
 
     World::Admission admission = world ? member.enter(world) : World::Admission();
     const Descriptor pmi_socket = std::move(admission.pmi_socket);
@@ -201,10 +120,10 @@ void launch(LocalJob& job, Member& member, const std::shared_ptr<World>& world, 
     child.environment = to_entries(variables);
 
     member.link = std::make_unique<RankLink>(
-        job.node.loop(), std::move(ours), [&job, &member](const Packet& packet) { hear_rank(job, member, packet); },
+        job.node.loop, std::move(ours), [&job, &member](const Packet& packet) { hear_rank(job, member, packet); },
         [&job, id](const std::string& cause) { job.fail(id, 1, "cannot be served by its agent: " + cause); });
     member.process = std::make_unique<Process>(
-        job.node.loop(), std::move(child),
+        job.node.loop, std::move(child),
         [&job, &member](bool is_error, std::string text) {
             job.streams.send_output(member, is_error, std::move(text));
         },
@@ -214,6 +133,77 @@ void launch(LocalJob& job, Member& member, const std::shared_ptr<World>& world, 
     member.process->pause_output(job.streams.is_paused());
     job.node.binder().started({job.id, member.seat.identity()}, member.process->pid());
     job.reporter.pending().started.push_back({id, member.process->pid()});
+}
+
+/// A newcomer has no world until it asks for one. Throws Error.
+std::shared_ptr<World> prepare_world(LocalJob& job, const StartMembers& start) {
+    if (start.role == Role::newcomer) return nullptr;
+    if (start.role == Role::founder) {
+        job.stage_map(job.epoch, start.seats);
+        job.map.publish();
+        job.protocol = named_protocol(job.environment);
+        if (job.birth) job.protocol = job.birth->uses_pmix ? pmi::Protocol::pmix : pmi::Protocol::pmi1;
+    }
+    const int leaving = start.role == Role::successor ? count_absent_from(job, start.seats) : 0;
+    return std::make_shared<World>(job, fmt::format("from-{}", start.seats.front().member), start.seats, leaving);
+}
+
+}  // namespace
+
+void start_ranks(LocalJob& job, const StartMembers& start) {
+    // A process that stands for a member shares that member's core.
+    std::set<MemberId> present;
+    for (const auto& [id, member] : job.members) {
+        if (!member.has_left) present.insert(member.seat.identity());
+    }
+    std::map<int, Seat> here;  // By rank.
+    std::vector<Binder::Process> unbound;
+    for (int rank = 0; rank < std::ssize(start.seats); ++rank) {
+        const Seat& seat = start.seats[static_cast<size_t>(rank)];
+        if (!job.is_here(seat) || job.members.contains(seat.member)) continue;
+        here[rank] = seat;
+        if (!present.contains(seat.identity())) unbound.emplace_back(job.id, seat.identity());
+    }
+    if (here.empty()) return;
+    job.node.binder().add(unbound, job.spec.binding == Binding::core, job.threads());
+    try {
+        const std::shared_ptr<World> world = prepare_world(job, start);
+        std::map<int, std::string> paths = world ? paths_from(job.node.name, start) : std::map<int, std::string>();
+        for (const auto& entry : here) {
+            job.starts.add([&job, entry, world, role = start.role, tuning = start.tuning,
+                            paths = std::exchange(paths, {}), prologue = start.input_prologue] {
+                launch(job, {entry.second, role, tuning, paths, entry.first, role != Role::founder}, world, prologue);
+            });
+        }
+    } catch (const Error& error) {
+        for (const auto& [rank, seat] : here) {
+            job.reporter.unstarted(seat, 126, error.what());
+            release_core(job, seat);
+        }
+    }
+    job.starts.go_on();
+}
+
+void launch(LocalJob& job, Member newborn, const std::shared_ptr<World>& world, uint64_t input_prologue) {
+    Member& member = job.members[newborn.seat.member];
+    member = std::move(newborn);
+    try {
+        start_process(job, member, world, input_prologue);
+        job.mode->member_started(member);
+    } catch (const io::StartError& error) {
+        end_member(job, member, {.status = error.status, .start_error = error.what()});
+    } catch (const Error& error) {
+        end_member(job, member, {.status = 126, .start_error = error.what()});
+    }
+}
+
+void release_core(LocalJob& job, const Seat& seat) {
+    const Binder::Process process(job.id, seat.identity());
+    for (const auto& [id, other] : job.members) {
+        if (id == seat.member || other.has_left || !other.process || other.seat.identity() != seat.identity()) continue;
+        return job.node.binder().started(process, other.process->pid());
+    }
+    job.node.binder().remove(process);
 }
 
 }  // namespace ductile::agent

@@ -8,10 +8,8 @@ namespace ductile::agent {
 
 /// Starts this node's part of them as MPI ranks.
 void start_ranks(LocalJob& job, const StartMembers& start);
-/// A newcomer has no world until it asks for one. Throws Error.
-void launch(LocalJob& job, Member& member, const std::shared_ptr<World>& world, uint64_t input_prologue = 0);
-/// Ends the member if `start` throws.
-void try_to_start(LocalJob& job, Member& member, const io::Callback& start);
+/// Adds the member to the job, and ends it if its process cannot be started.
+void launch(LocalJob& job, Member newborn, const std::shared_ptr<World>& world = {}, uint64_t input_prologue = 0);
 /// The core stays taken while another process stands for the same member.
 void release_core(LocalJob& job, const Seat& seat);
 

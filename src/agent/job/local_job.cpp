@@ -26,6 +26,7 @@ LocalJob::LocalJob(Node& its_node, OpenJob opening, io::Callback its_on_closed)
       clock_origin(monotonic_now() - opening.clock),
       universe(opening.universe),
       epoch(opening.epoch),
+      birth(std::move(opening.birth)),
       mode(make_mode(*this)),
       stopped_ranks(watch_for_stopped_ranks(*this)),
       on_closed(std::move(its_on_closed)) {}

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <set>
 
 #include "agent/files/job_files.hpp"
@@ -24,7 +23,7 @@ struct LocalJob {
     ~LocalJob();
 
     Member* find(MemberId member);
-    bool is_here(const Seat& seat) const { return seat.node == node.name(); }
+    bool is_here(const Seat& seat) const { return seat.node == node.name; }
     int threads() const { return spec.shape.threads > 0 ? spec.shape.threads : 1; }
     bool restores(const Member& member) const { return restoring && member.role == Role::founder; }
 
@@ -54,13 +53,13 @@ struct LocalJob {
     Time clock_origin;
     int universe;
     int epoch;  ///< The latest that was committed.
+    std::optional<Birth> birth;
     std::string world_prefix = ductile::world_prefix(id, spec);
     std::optional<pmi::Protocol> protocol;  ///< Both are offered while it is not known.
-    std::optional<JobSpawned> birth;
     std::set<std::string> warned_topics;
 
-    PoolRequests pool_requests{*this};
-    MapFiles map{node.scratch()};
+    std::shared_ptr<pmi::Outside> pool_requests = make_pool_requests(*this);
+    MapFiles map{node.scratch};
     JobFiles files{*this};
     std::map<MemberId, Member> members;
     link::Gate gate;
@@ -68,7 +67,7 @@ struct LocalJob {
     std::unique_ptr<Restoring> restoring;
     JobStreams streams{*this};
     Reporter reporter{*this};
-    StartQueue starts{node.loop()};
+    StartQueue starts{node.loop, [this] { reporter.flush(); }};
     std::unique_ptr<ResizeMode> mode;
     io::Watch step_counting;
     io::Watch stopped_ranks;

@@ -18,7 +18,6 @@ struct Member {
     std::map<int, std::string> paths;  ///< As in link::Welcome.
     int rank = 0;                      ///< The one that it has, last had, or will have.
     bool is_newcomer = false;          ///< Until its resize is committed.
-    bool is_ready = false;             ///< A newcomer that sleeps.
     bool has_left = false;
     bool has_failed = false;
     bool was_closed = false;  ///< It was still alive when CloseJob came.

@@ -14,7 +14,6 @@ namespace {
 struct Orders {
     LocalJob& job;
 
-    void operator()(const JobSpawned& birth) const { job.birth = birth; }
     void operator()(const FilesSeen& seen) const { job.files.handle(seen); }
     void operator()(const CloseJob& close) const { shut_down(job, close); }
     void operator()(const Limit& limit) const { job.mode->limit(limit); }
@@ -101,8 +100,8 @@ struct Orders {
 
 bool obey(LocalJob& job, const Packet& packet) {
     return packet.dispatch<FenceData, PayloadLost, OutputWritten, Input, InputRead, Hold, Limit, Vet, Commit, Release,
-                           Inspect, News, StartMembers, KillMember, SignalJob, ResourcesGranted, JobSpawned, FilesSeen,
-                           CloseJob, HoldForSnapshot, SaveSnapshot, EndSnapshot, RestoreSnapshot>(Orders{job});
+                           Inspect, News, StartMembers, KillMember, SignalJob, ResourcesGranted, FilesSeen, CloseJob,
+                           HoldForSnapshot, SaveSnapshot, EndSnapshot, RestoreSnapshot>(Orders{job});
 }
 
 }  // namespace ductile::agent

@@ -31,9 +31,8 @@ void check_group(const std::string& name, const JobSpec& spec) {
 }
 
 void count_steps(LocalJob& job, const Member& member) {
-    job.step_counting = job.node.loop().every(step_interval, [&job, id = member.seat.member, epoch = job.epoch,
-                                                              since = monotonic_now(),
-                                                              reported = uint64_t{0}]() mutable {
+    job.step_counting = job.node.loop.every(step_interval, [&job, id = member.seat.member, epoch = job.epoch,
+                                                            since = monotonic_now(), reported = uint64_t{0}]() mutable {
         const Member* first = job.find(id);
         if (first == nullptr || job.mode->is_holding() || job.is_closing || job.epoch != epoch) return;
         const uint64_t calls = first->link->page().calls.load();
@@ -71,7 +70,6 @@ void hear(LocalJob& job, Member& member, const link::Hello& hello) {
 }
 
 void hear(LocalJob& job, Member& member, const link::Ready& /*ready*/) {
-    member.is_ready = true;
     if (member.role == Role::newcomer) member.retire_worlds(0);
     job.reporter.reached(member, Milestone::ready);
 }

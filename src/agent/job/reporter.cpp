@@ -13,7 +13,7 @@ constexpr Duration gathering_time = std::chrono::milliseconds(50);
 }  // namespace
 
 MemberReports& Reporter::pending() {
-    if (!overdue_) overdue_ = job_.node.loop().after(gathering_time, [this] { flush(); });
+    if (!overdue_) overdue_ = job_.node.loop.after(gathering_time, [this] { flush(); });
     return pending_;
 }
 

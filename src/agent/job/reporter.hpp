@@ -16,6 +16,9 @@ public:
     MemberReports& pending();
     void flush();
 
+    void unstarted(const Seat& seat, int status, const std::string& cause) {
+        pending().exited.push_back({.member = seat.member, .status = status, .start_error = cause});
+    }
     void reached(Member& member, Milestone milestone);
     void running(const MemberRunning& running);
     /// Comes before the member is forgotten.

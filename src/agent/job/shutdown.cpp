@@ -25,7 +25,7 @@ void end_members(LocalJob& job, int signal) {
         member.process->signal(SIGCONT);  // One that is stopped would not get to see it.
     }
     if (!job.closing) {
-        job.closing = job.node.loop().after(closing_grace, [&job] {
+        job.closing = job.node.loop.after(closing_grace, [&job] {
             for (const auto& [id, member] : job.members) member.process->signal(SIGKILL);
         });
     }
@@ -33,7 +33,7 @@ void end_members(LocalJob& job, int signal) {
 }
 
 void await_last_words(LocalJob& job, int signal) {
-    job.last_words = job.node.loop().every(last_silence / 10, [&job, signal, began = monotonic_now()] {
+    job.last_words = job.node.loop.every(last_silence / 10, [&job, signal, began = monotonic_now()] {
         const bool all_have_failed =
             std::ranges::all_of(job.members, [](const auto& entry) { return entry.second.has_failed; });
         const Time silent = std::max(began, job.streams.last_output()) + last_silence;
@@ -59,11 +59,11 @@ void finish_if_empty(LocalJob& job) {
     if (!job.is_closing || !job.members.empty()) return;
     job.reporter.flush();
     job.mode->close();
-    job.closing = job.node.loop().after(Duration::zero(), job.on_closed);
+    job.closing = job.node.loop.after(Duration::zero(), job.on_closed);
 }
 
 io::Watch watch_for_stopped_ranks(LocalJob& job) {
-    return job.node.loop().every(job.spec.stopped_timeout / polls_per_timeout, [&job] {
+    return job.node.loop.every(job.spec.stopped_timeout / polls_per_timeout, [&job] {
         if (job.is_closing) return;
         const ProcessTable table;
         const auto is_suspended = [&table](int pid) { return table.is_suspended(pid); };

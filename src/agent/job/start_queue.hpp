@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstddef>
 #include <deque>
 
 #include "io/event_loop.hpp"
@@ -10,21 +9,28 @@ namespace ductile::agent {
 /// Starts processes a batch at a time, so that the agent serves its other jobs in between.
 class StartQueue {
 public:
-    static constexpr size_t batch_size = 32;
+    StartQueue(io::EventLoop& loop, io::Callback after_batch) : loop_(loop), after_batch_(std::move(after_batch)) {}
 
-    explicit StartQueue(io::EventLoop& loop) : loop_(loop) {}
+    void add(io::Callback start) { starts_.push_back(std::move(start)); }
+    void clear() { starts_.clear(); }
 
-    /// The first batch of an idle queue is started at once.
-    void add(io::Callback start_batch);
+    /// Starts one batch now, and the others soon.
+    void go_on() {
+        constexpr int batch_size = 32;
+        for (int count = 0; count < batch_size && !starts_.empty(); ++count, starts_.pop_front()) starts_.front()();
+        after_batch_();
+        if (!starts_.empty()) pause_ = loop_.after(std::chrono::milliseconds(1), [this] { go_on(); });
+    }
+
     /// For an order that concerns all processes, and so must find them started.
-    void finish();
-    void clear() { batches_.clear(); }
+    void finish() {
+        while (!starts_.empty()) go_on();
+    }
 
 private:
-    void start_next();
-
     io::EventLoop& loop_;
-    std::deque<io::Callback> batches_;
+    io::Callback after_batch_;
+    std::deque<io::Callback> starts_;
     io::Watch pause_;
 };
 

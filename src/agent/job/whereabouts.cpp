@@ -13,7 +13,7 @@ Whereabouts locate(Member& member, const ProcessTable& table, bool waits_at_gate
     // The page is the rank's to write, and a wild pointer may have written there too.
     const link::Page& page = member.link->page();
     const link::Stage stage = std::min(page.stage.load(), link::Stage::done);
-    const bool waits = waits_at_gate || (member.is_ready && member.is_newcomer);
+    const bool waits = waits_at_gate || (member.milestone == Milestone::ready && member.is_newcomer);
     constexpr int stages = static_cast<int>(link::Stage::done) + 1;
     constexpr uint32_t most_worlds = 2;
 

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cstdlib>
 
 #include "agent/process/environment.hpp"
 #include "base/error.hpp"

@@ -35,7 +35,7 @@ World::World(LocalJob& job, const std::string& label, Seats seats, int leaving)
             job_.birth ? job_.birth->values : Variables());
     }
     if (job_.protocol != pmi::Protocol::pmi1) {
-        folder_.emplace(job.node.scratch());
+        folder_.emplace(job.node.scratch);
         pmix_.emplace(job.node.pmix(), layout_, host, folder_->path());
     }
 }
@@ -57,7 +57,7 @@ void World::admit_to_pmi1(int rank, Admission& admission) {
     auto [ours, theirs] = link::socket_pair(SOCK_STREAM);
     io::set_nonblocking(ours.get());
     PmiSocket& entry = pmi_sockets_[rank];
-    entry.readable = job_.node.loop().when_readable(ours.get(), [this, rank] { read_pmi(rank); });
+    entry.readable = job_.node.loop.when_readable(ours.get(), [this, rank] { read_pmi(rank); });
     entry.socket = std::move(ours);
     admission.pmi_socket = std::move(theirs);
     admission.variables.insert({
@@ -154,7 +154,7 @@ void World::rank_finalized(int rank) {
     if (Member* member = job_.find(member_at(rank))) member->mpi = MpiState::finalized;
 }
 
-pmi::Outside& World::outside() { return job_.pool_requests; }
+pmi::Outside& World::outside() { return *job_.pool_requests; }
 
 void World::rank_aborted(int rank, int code) {
     // A status has eight bits, and a failure must not turn into a success by losing the others.

@@ -4,10 +4,8 @@
 #include <fcntl.h>
 #include <sys/syscall.h>
 
-#include <algorithm>
 #include <array>
 #include <charconv>
-#include <cstdint>
 #include <ctime>
 #include <fstream>
 #include <optional>
@@ -61,12 +59,6 @@ std::vector<int> ProcessTable::family(int pid) const {
         for (auto [child, end] = children_.equal_range(found[next]); child != end; ++child)
             found.push_back(child->second);
     }
-    return found;
-}
-
-std::vector<int> ProcessTable::descendants(int pid) const {
-    std::vector<int> found = family(pid);
-    found.erase(found.begin());
     return found;
 }
 

@@ -11,9 +11,7 @@ class ProcessTable {
 public:
     ProcessTable();
 
-    /// Those that have not exited, parents first.
-    std::vector<int> descendants(int pid) const;
-    /// The process and its descendants.
+    /// The process and those of its descendants that have not exited, parents first.
     std::vector<int> family(int pid) const;
     /// By a signal or a debugger.
     bool is_stopped(int pid) const { return is_suspended(pid) || (states_.contains(pid) && states_.at(pid) == 't'); }

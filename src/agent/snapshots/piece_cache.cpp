@@ -12,18 +12,13 @@
 namespace ductile::agent {
 namespace {
 
-struct Sum {
-    int64_t bytes = 0;
-    uint32_t checksum = 0;
-};
-
 /// It is read and not mapped: a rank that shortened the file would otherwise kill the agent with SIGBUS.
-Sum sum_of(const HeldPiece& piece) {
+std::pair<int64_t, uint32_t> size_and_checksum(const HeldPiece& piece) {
     constexpr int64_t fits_the_cache = 1 << 18;
-    for (Sum sum;;) {
-        const std::string part = piece.read(sum.bytes, fits_the_cache);
+    for (std::pair<int64_t, uint32_t> sum;;) {
+        const std::string part = piece.read(sum.first, fits_the_cache);
         if (part.empty()) return sum;
-        sum = {sum.bytes + std::ssize(part), snapshot::checksum(part, sum.checksum)};
+        sum = {sum.first + std::ssize(part), snapshot::checksum(part, sum.second)};
     }
 }
 
@@ -36,15 +31,12 @@ std::string name_piece(const PieceId& id) {
 
 HeldPiece HeldPiece::measure(PieceId id, Descriptor file) {
     HeldPiece piece{id, std::move(file)};
-    const Sum sum = sum_of(piece);
-    piece.bytes = sum.bytes;
-    piece.checksum = sum.checksum;
+    std::tie(piece.bytes, piece.checksum) = size_and_checksum(piece);
     return piece;
 }
 
 void HeldPiece::verify() const {
-    const Sum sum = sum_of(*this);
-    if (sum.bytes != bytes || sum.checksum != checksum) throw Error(name_piece(id) + " is corrupt");
+    if (size_and_checksum(*this) != std::pair(bytes, checksum)) throw Error(name_piece(id) + " is corrupt");
 }
 
 std::string HeldPiece::read(int64_t offset, int64_t count) const {

@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include <algorithm>
 #include <filesystem>
 #include <utility>
 
@@ -103,7 +102,7 @@ void PieceDisk::handle(const DiscardFiles& discard) {
 
 void PieceDisk::handle(const SealSnapshot& seal) {
     enqueue(seal.folder, [seal](WrittenFiles& /*files*/) {
-        SnapshotSealed sealed{seal.job, seal.manifest.number};
+        PiecesWritten sealed{seal.job, seal.manifest.number};
         try {
             snapshot::seal(seal.folder, seal.manifest);
         } catch (const std::exception& error) {

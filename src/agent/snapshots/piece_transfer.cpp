@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <deque>
 #include <list>
-#include <map>
 
 #include "base/error.hpp"
 #include "base/memory.hpp"

@@ -5,7 +5,6 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include <algorithm>
 #include <utility>
 
 #include "base/error.hpp"
@@ -55,7 +54,7 @@ Restoring::Restoring(LocalJob& job, const RestoreSnapshot& restore)
     }
     folder_.empty() ? gather(restore.parcels) : read_manifest();
     progress_watch_ =
-        job_.node.loop().every(job_.spec.resize_timeout / looks_per_timeout, [this] { look_for_progress(); });
+        job_.node.loop.every(job_.spec.resize_timeout / looks_per_timeout, [this] { look_for_progress(); });
 }
 
 MemberId Restoring::heir_of(int group, int old_rank, int old_size) const {
@@ -86,7 +85,7 @@ void Restoring::gather(const std::vector<Parcel>& parcels) {
             // A holder may just have been lost, and the next try will know that.
             error.empty() ? answer(member) : fail(member, {.cause = error, .is_fault = true});
         };
-        share.gathering.emplace(job_.node.pieces(), job_.id, std::move(wants[id]), done);
+        share.gathering.emplace(*job_.node.pieces, job_.id, std::move(wants[id]), done);
     }
 }
 
@@ -96,7 +95,7 @@ void Restoring::read_manifest() {
                        has_advanced = has_advanced_](const std::atomic<bool>& /*is_cancelled*/) {
         return [this, manifest = manifest_of(folder, number, job, *has_advanced)] { read_pieces(manifest); };
     };
-    manifest_reading_.emplace(job_.node.loop(), work, [this](const std::string& cause) { fail_unread(2, cause); });
+    manifest_reading_.emplace(job_.node.loop, work, [this](const std::string& cause) { fail_unread(2, cause); });
 }
 
 void Restoring::read_pieces(const snapshot::Manifest& manifest) {
@@ -145,7 +144,7 @@ void Restoring::read_pieces(const snapshot::Manifest& manifest) {
                 answer(member);
             };
         };
-        share.reading.emplace(job_.node.loop(), work, [this, member = id](const std::string& cause) {
+        share.reading.emplace(job_.node.loop, work, [this, member = id](const std::string& cause) {
             fail(member, {.status = 2, .cause = cause});
         });
     }

@@ -7,7 +7,6 @@
 #include <tuple>
 
 #include "agent/job/whereabouts.hpp"
-#include "agent/snapshots/piece_store.hpp"
 #include "base/error.hpp"
 #include "protocol/resize_messages.hpp"
 #include "snapshot/piece.hpp"
@@ -27,10 +26,10 @@ void Saving::begin(const SaveSnapshot& save) {
               .savers = static_cast<int>(unsaved_.size()),
               .folder = save.folder};
     constexpr int polls_per_timeout = 4;
-    polling_ = job_.node.loop().every(job_.spec.resize_timeout / polls_per_timeout, [this] { report_progress(); });
+    polling_ = job_.node.loop.every(job_.spec.resize_timeout / polls_per_timeout, [this] { report_progress(); });
 
     report_.time = monotonic_now() - job_.clock_origin;
-    auto in_use = job_.node.pieces().cache().snapshots_in_use(job_.id);
+    auto in_use = job_.node.pieces->cache().snapshots_in_use(job_.id);
     told_ = job_.gate.commit(link::Round::of_snapshot(number())).cross;
     for (const MemberId id : told_) {
         RankLink& rank = *job_.members.at(id).link;
@@ -67,7 +66,7 @@ void Saving::hear(Member& member, const link::Saved& saved) {
         note_tracked(rank, saved);
         files_.emplace_back(PieceId{number(), rank.member, false}, std::move(files.front()));
         const PieceId constants{rank.constants, rank.member, true};
-        if (const auto held = job_.node.pieces().cache().find(job_.id, constants)) {
+        if (const auto held = job_.node.pieces->cache().find(job_.id, constants)) {
             report_.bytes += held->bytes;
         } else if (rank.constants != 0) {
             files_.emplace_back(constants, std::move(files.back()));
@@ -105,11 +104,11 @@ void Saving::shelve() {
             pieces.push_back(std::make_shared<HeldPiece>(HeldPiece::measure(id, std::move(file))));
         return [this, pieces] {
             for (const auto& piece : pieces) report_.bytes += piece->bytes;
-            job_.node.pieces().cache().add(job_.id, pieces);
+            job_.node.pieces->cache().add(job_.id, pieces);
             job_.send(report_);
         };
     };
-    summing_.emplace(job_.node.loop(), work, [this](const std::string& cause) {
+    summing_.emplace(job_.node.loop, work, [this](const std::string& cause) {
         fail(cause);
         job_.send(report_);
     });

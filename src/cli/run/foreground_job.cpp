@@ -10,7 +10,7 @@
 #include "cli/pool_client.hpp"
 #include "cli/run/job_streams.hpp"
 #include "model/events.hpp"
-#include "protocol/ending_messages.hpp"
+#include "protocol/command_messages.hpp"
 #include "protocol/process_messages.hpp"
 
 namespace ductile::cli {

@@ -6,14 +6,13 @@
 #include "core/job/ending.hpp"
 #include "core/job/measuring.hpp"
 #include "core/job/members.hpp"
-#include "core/job/plain_processes.hpp"
+#include "core/job/passive_modes.hpp"
 #include "core/job/recovery.hpp"
 #include "core/job/resizing.hpp"
 #include "core/job/size_requests.hpp"
 #include "core/job/start.hpp"
 #include "core/job/streams.hpp"
 #include "core/job/suspension.hpp"
-#include "protocol/ending_messages.hpp"
 
 namespace ductile::core {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "core/job/resizing.hpp"
 #include "core/state/naming.hpp"
-#include "protocol/ending_messages.hpp"
+#include "protocol/command_messages.hpp"
 #include "protocol/process_messages.hpp"
 
 namespace ductile::core {

@@ -1,7 +1,5 @@
 #include "core/job/job.hpp"
 
-#include <algorithm>
-
 #include "protocol/command_messages.hpp"
 
 namespace ductile::core {
@@ -44,6 +42,11 @@ void tell(Context& context, const Job& job, int group, News news) {
 
 void tell_listeners(Context& context, const Job& job, const News& news) {
     for (const int group : job.launch.listeners) tell(context, job, group, news);
+}
+
+void tell_of_refusal(Context& context, const Job& job, const std::string& message, bool tells_user) {
+    if (tells_user) notify(context, job, message);
+    tell_listeners(context, job, {.kind = NewsKind::refused, .text = message});
 }
 
 }  // namespace ductile::core

@@ -16,19 +16,89 @@
 #include <set>
 #include <string>
 #include <variant>
+#include <vector>
 
-#include "core/job/origin.hpp"
-#include "core/job/outage.hpp"
+#include "base/duration.hpp"
 #include "core/job/resize_attempt.hpp"
 #include "core/job/size_request.hpp"
 #include "core/job/speed.hpp"
 #include "core/job/watchdog.hpp"
 #include "core/snapshots/snapshots.hpp"
 #include "model/file_facts.hpp"
+#include "model/ids.hpp"
 #include "model/job_spec.hpp"
+#include "model/snapshot_state.hpp"
+#include "protocol/process_messages.hpp"
 #include "protocol/program_messages.hpp"
 
 namespace ductile::core {
+
+/// A job of its own `ductile run`.
+struct Submitted {};
+
+/// Where a job stands that a program has asked for. It is never resized, and of its client it uses only the output.
+struct Lineage {
+    JobId parent = 0;
+    JobId root = 0;            ///< The job of the `ductile run` that they all share.
+    int snapshots_before = 0;  ///< The number of the last that the root had begun when it spawned this line.
+};
+
+/// For each group, the most ranks on those of its nodes that have a limit.
+using NodeLimits = std::vector<std::map<std::string, int>>;
+
+/// The world of an MPI_Comm_spawn.
+struct SpawnOrigin {
+    Lineage lineage;
+    Birth birth;
+    NodeLimits limits;
+    std::vector<std::string> submit_arguments;
+    /// From the answer to its parents until its end. Before that, its failure is the spawn's.
+    bool is_answered = false;
+};
+
+/// Slots that a member of the parent holds for a later spawn.
+struct Reservation {
+    Lineage lineage;
+    MemberId member = 0;
+    int number = 0;
+    enum class Step { asked, granted, given_up } step = Step::asked;
+};
+
+using Origin = std::variant<Submitted, SpawnOrigin, Reservation>;
+
+struct Failure {
+    int status = 1;
+    std::string cause;
+};
+
+/// A job's sizes and nodes.
+struct Extent {
+    std::vector<int> sizes;
+    std::set<std::string> nodes;
+
+    bool operator==(const Extent&) const = default;
+};
+
+/// From a failure in a job that can recover until it computes again.
+struct Outage {
+    Failure failure;  ///< With which the job ends, if it does.
+    /// Otherwise the program has reported an error. That stands, unless the closing brings a fault to light.
+    bool is_fault = false;
+    bool is_own_doing = false;  ///< It has crashed, stalled or failed, and was not killed or lost.
+    bool was_starting = false;  ///< It had not got to work with its extent.
+    Time since{};
+    Extent extent;  ///< That it had, or was going to.
+    Restorable from;
+};
+
+/// What a job remembers through all its launches, to judge whether one more is worth trying, and where.
+struct RecoveryHistory {
+    Extent proven;  ///< The last with which the job is known to have worked, or else its first.
+    int proven_epoch = -1;
+    int barren_recoveries = 0;      ///< Since a snapshot last saved any progress.
+    int crashes = 0;                ///< Of the program by its own doing.
+    std::map<int, uint64_t> steps;  ///< By epoch, as far as they are known and not lost.
+};
 
 /// For slots.
 struct Waiting {
@@ -190,5 +260,6 @@ void notify(Context& context, const Job& job, const std::string& text);
 /// Sends an event to the group's rank 0, or to that of every group that listens.
 void tell(Context& context, const Job& job, int group, News news);
 void tell_listeners(Context& context, const Job& job, const News& news);
+void tell_of_refusal(Context& context, const Job& job, const std::string& message, bool tells_user = true);
 
 }  // namespace ductile::core

@@ -6,9 +6,9 @@
 #include <csignal>
 
 #include "core/job/ending.hpp"
+#include "core/job/passive_modes.hpp"
 #include "core/job/recovery.hpp"
 #include "core/job/resizing.hpp"
-#include "core/job/restart_mode.hpp"
 #include "core/state/naming.hpp"
 
 namespace ductile::core {

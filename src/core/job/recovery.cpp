@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "core/job/ending.hpp"
+#include "core/job/passive_modes.hpp"
 #include "core/job/resizing.hpp"
-#include "core/job/restart_mode.hpp"
 #include "core/job/size_requests.hpp"
 #include "core/state/naming.hpp"
 

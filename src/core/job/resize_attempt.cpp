@@ -3,11 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <utility>
 
 #include "core/state/naming.hpp"
 #include "model/tuning.hpp"
-#include "protocol/process_messages.hpp"
 
 namespace ductile::core {
 namespace {

@@ -1,9 +1,6 @@
 #include "core/job/resize_plan.hpp"
 
-#include <algorithm>
 #include <utility>
-
-#include "core/state/context.hpp"
 
 namespace ductile::core {
 namespace {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "core/job/measuring.hpp"
-#include "core/job/plain_processes.hpp"
+#include "core/job/passive_modes.hpp"
 #include "core/job/recovery.hpp"
 #include "core/job/size_requests.hpp"
 #include "core/job/start.hpp"
@@ -90,10 +90,8 @@ void resize_failed(Context& context, Job& job, const std::string& cause) {
     job.backoff.rest_until = context.after(rest);
 
     if (job.size_request && !is_as_wanted(state, state.seats)) return refuse_request(context, job, cause);
-    const std::string message =
-        fmt::format("{} stays at {} and does not go to {}: {}", job.spec.name, state.size(), size, cause);
-    notify(context, job, message);
-    tell_listeners(context, job, {.kind = NewsKind::refused, .text = message});
+    tell_of_refusal(context, job,
+                    fmt::format("{} stays at {} and does not go to {}: {}", job.spec.name, state.size(), size, cause));
 }
 
 void follow_agreement(Context& context, Job& job, const std::string& node, const Packet& packet) {

@@ -5,15 +5,12 @@
 #include <algorithm>
 #include <map>
 #include <set>
-#include <vector>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "core/job/spread.hpp"
 #include "model/events.hpp"
-#include "model/job_spec.hpp"
 #include "model/pool_state.hpp"
-#include "model/shape_text.hpp"
 
 namespace ductile::core {
 namespace {
@@ -129,7 +126,7 @@ std::string shrink_request(const JobState& job, const std::vector<MemberId>& dis
     std::vector<std::string> parts;
     parts.reserve(counts.size());
     for (const auto& [group, count] : counts) {
-        parts.push_back(fmt::format("{}=-{}", job.groups[static_cast<size_t>(group)].name, count));
+        parts.push_back(fmt::format("{}=-{}", job.group(group).name, count));
     }
     return join(parts, " ");
 }
@@ -156,9 +153,7 @@ std::vector<GroupSummary> summarise_groups(const JobSpec& spec, const Geometry& 
                             "the number of nodes or on what each has",
                             spec.name));
         }
-        const SizeSet allowed =
-            group.allowed.multiples_of(geometry.tile)
-                .intersect(spec.groups.size() == 1 ? geometry.totals : SizeSet::between(1, geometry.totals.max()));
+        const SizeSet allowed = allowed_sizes(spec, group, geometry);
         wanted.push_back(group.sizes.intersect(allowed));
         if (wanted.back().empty()) {
             throw InputError(fmt::format("cannot start {}: -n {} has no size that obeys --allow {} and --tile {}",

@@ -58,9 +58,8 @@ std::string refuse(Context& context, Job& job, const std::string& cause) {
     SizeRequest request = *std::exchange(job.size_request, std::nullopt);
     const bool has_waiters = !request.waiters.empty();
     std::string message = request.fail(context, cause);
-    if (job.launch.wind_down) return message;
-    if (!has_waiters && job.warned_topics.insert(message).second) notify(context, job, message);
-    tell_listeners(context, job, {.kind = NewsKind::refused, .text = message});
+    if (!job.launch.wind_down)
+        tell_of_refusal(context, job, message, !has_waiters && job.warned_topics.insert(message).second);
     return message;
 }
 
@@ -90,12 +89,11 @@ void request_sizes(Context& context, Job& job, const SizesRequested& requested) 
         // A program may repeat its request at every step, or from every rank.
         if (wanted.sizes == wanted_sizes(state) && std::ranges::includes(state.dismissed, wanted.leavers)) return;
         if (wanted.leavers.empty() && is_still_refused(context, job, wanted.sizes)) {
-            return tell_listeners(context, job, {.kind = NewsKind::refused, .text = job.refusal->message});
+            return tell_of_refusal(context, job, job.refusal->message, false);
         }
         take_up(context, job, wanted, std::nullopt);
     } catch (const InputError& error) {
-        if (job.warned_topics.insert(error.what()).second) notify(context, job, error.what());
-        tell_listeners(context, job, {.kind = NewsKind::refused, .text = error.what()});
+        tell_of_refusal(context, job, error.what(), job.warned_topics.insert(error.what()).second);
     }
 }
 

@@ -13,8 +13,6 @@
 namespace ductile::core {
 namespace {
 
-int capped(int64_t size) { return static_cast<int>(std::min<int64_t>(size, SizeSet::max_size)); }
-
 int capacity_of(const NodeCapacity& capacity, const Geometry& geometry) {
     const int most = std::min(capacity.most, geometry.most) / geometry.step * geometry.step;
     return most < geometry.fewest ? 0 : most;
@@ -82,17 +80,20 @@ public:
         }
     }
 
-    SizeSet span() const { return SizeSet::between(capped(rest_.front().least), capped(rest_.front().most)); }
+    SizeSet span() const {
+        return SizeSet::between(SizeSet::capped(rest_.front().least), SizeSet::capped(rest_.front().most));
+    }
     const std::vector<int>& sizes() const { return sizes_; }
 
     bool split(int total, size_t group = 0) {
         if (group == sizes_.size()) return total == 0;
         if (--budget_ < 0 || dead_ends_.contains({group, total})) return false;
         const Rest& after = rest_[group + 1];
-        const SizeSet open = options_[group].intersect(
-            SizeSet::between(capped(std::max<int64_t>(total - after.most, 1)), capped(total - after.least)));
+        const SizeSet open = options_[group].intersect(SizeSet::between(
+            SizeSet::capped(std::max<int64_t>(total - after.most, 1)), SizeSet::capped(total - after.least)));
         // The groups share evenly what the sum is off by.
-        const int aim = capped(near_[group] + (total - rest_[group].near) / static_cast<int>(sizes_.size() - group));
+        const int aim =
+            SizeSet::capped(near_[group] + (total - rest_[group].near) / static_cast<int>(sizes_.size() - group));
         const auto works = [&](int size) {
             sizes_[group] = size;
             return split(total - size, group + 1);
@@ -130,17 +131,19 @@ bool limits_nodes(const Geometry& geometry) {
            geometry.most + geometry.step <= SizeSet::max_size || geometry.nodes.count() < SizeSet::max_size;
 }
 
-int sum_of(const std::vector<int>& sizes) { return capped(std::accumulate(sizes.begin(), sizes.end(), int64_t{0})); }
+int sum_of(const std::vector<int>& sizes) {
+    return SizeSet::capped(std::accumulate(sizes.begin(), sizes.end(), int64_t{0}));
+}
 
 SizeSet totals_on(const NodeCapacities& capacities, const Geometry& geometry) {
-    std::vector<std::pair<int, int>> ranges;
+    std::vector<SizeSet::Range> ranges;
     int nodes = 0;
     int64_t most = 0;
     for (const size_t i : line_up(capacities, geometry, Lineup::largest_first)) {
         most += capacity_of(capacities[i], geometry);
         const int64_t least = int64_t{++nodes} * geometry.fewest;
         if (least > SizeSet::max_size) break;
-        if (geometry.nodes.contains(nodes)) ranges.emplace_back(static_cast<int>(least), capped(most));
+        if (geometry.nodes.contains(nodes)) ranges.push_back({static_cast<int>(least), SizeSet::capped(most)});
     }
     return SizeSet::of_ranges(ranges).multiples_of(geometry.step).intersect(geometry.totals);
 }

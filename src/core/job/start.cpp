@@ -3,12 +3,11 @@
 #include <utility>
 
 #include "core/job/measuring.hpp"
-#include "core/job/plain_processes.hpp"
+#include "core/job/passive_modes.hpp"
 #include "core/job/recovery.hpp"
 #include "core/job/size_request.hpp"
 #include "core/job/streams.hpp"
 #include "protocol/process_messages.hpp"
-#include "protocol/spawn_messages.hpp"
 
 namespace ductile::core {
 namespace {
@@ -93,13 +92,11 @@ void open_on(Context& context, Job& job, Seats& seats) {
         seat.member = job.next_member++;
         if (job.launch.open_nodes.insert(seat.node).second) fresh.insert(seat.node);
     }
-    const JobState& state = context.job(job.id);
     const Duration clock = context.now() - job.started + (job.spec.resume ? job.spec.resume->mark.time : Duration());
-    context.send(fresh, OpenJob{job.id, job.spec, clock, job.launch.universe, state.epoch});
+    OpenJob opening{job.id, job.spec, clock, job.launch.universe, context.job(job.id).epoch};
+    if (const auto* spawned = std::get_if<SpawnOrigin>(&job.origin)) opening.birth = spawned->birth;
+    context.send(fresh, opening);
     if (!job.files.empty()) context.send(fresh, FilesSeen{job.id, job.files});
-    if (const auto* spawned = std::get_if<SpawnOrigin>(&job.origin)) {
-        context.send(fresh, JobSpawned{job.id, spawned->uses_pmix, spawned->values});
-    }
 }
 
 void founders_run(Context& context, Job& job, const MemberReports& reports) {

@@ -1,10 +1,8 @@
 #include "core/job/streams.hpp"
 
 #include <algorithm>
-#include <utility>
 
 #include "core/job/recovery.hpp"
-#include "protocol/process_messages.hpp"
 #include "protocol/stream_messages.hpp"
 
 namespace ductile::core {

@@ -55,7 +55,7 @@ void Departures::yield_to_others(int claim) const {
     for (const auto& [id, job] : jobs) {
         const JobState& state = context.job(job.id);
         for (int group = 0; group < std::ssize(state.groups); ++group) {
-            spare[{id, group}] = -state.groups[static_cast<size_t>(group)].wanted.min();
+            spare[{id, group}] = -state.group(group).wanted.min();
         }
         for (const Seat& seat : state.future_seats()) {
             ++members[seat.node][{id, seat.group}];

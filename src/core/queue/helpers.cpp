@@ -7,7 +7,6 @@
 #include "base/memory.hpp"
 #include "base/text.hpp"
 #include "core/scheduling/node_capacity.hpp"
-#include "core/state/naming.hpp"
 #include "model/resource_map.hpp"
 
 namespace ductile::core {

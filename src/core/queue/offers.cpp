@@ -11,10 +11,6 @@
 namespace ductile::core {
 namespace {
 
-const GroupSummary& summary_of(const Context& context, const Job& job, int group) {
-    return context.job(job.id).groups[static_cast<size_t>(group)];
-}
-
 bool can_grow_now(Context& context, const Job& job) {
     const JobState& state = context.job(job.id);
     return is_steady(job) && !is_resting(context, job) && !is_draining(context.pool(), state) &&
@@ -55,7 +51,7 @@ void QueueOffers::keep_sizes(const Job& job) {
         if (!listens(job, group) || goal_of(job, group) > 0) continue;
         if (state_.offers.contains({job.id, group})) close({job.id, group}, "it was withdrawn, as a node is leaving");
         state_.offers[{job.id, group}] = {.deadline = context_.after(job.spec.queue_timeout),
-                                          .wanted = summary_of(context_, job, group).wanted,
+                                          .wanted = context_.job(job.id).group(group).wanted,
                                           .goal = context_.job(job.id).group_size(group)};
     }
 }
@@ -68,19 +64,15 @@ void QueueOffers::open(Job& job, int group) {
     // What the pool has to spare is offered first, by the pool.
     if (!can_grow_now(context_, job) || usable_places({context_, job}, true) > 0) return;
     if (std::exchange(state_.last_survey[{job.id, group}], survey_.number()) == survey_.number()) return;
-    const GroupSummary& summary = summary_of(context_, job, group);
+    const GroupSummary& summary = context_.job(job.id).group(group);
     const int size = context_.job(job.id).group_size(group);
     const Geometry& geometry = job.geometry;
     const int idle = survey_.idle_slots(geometry.step * geometry.threads) / geometry.threads;
     const int room = std::min(idle, geometry.totals.max() - context_.job(job.id).size());
     const int slots = summary.wanted.at_most(size + room).value_or(size) - size;
     if (slots == 0) return;
-    const Duration time = context_.settings().offer_time;
-    const OfferId id = context_.new_offer();
-    state_.offers[{job.id, group}] = {id, slots, context_.after(time), summary.wanted};
-    context_.record(OfferMade{job.id, id, summary.name, slots});
-    tell(context_, job, group,
-         {.id = id, .slots = slots, .time_left = time, .text = context_.settings().queue.scheduler});
+    const OfferId id = make_offer(context_, job, group, slots, context_.settings().queue.scheduler);
+    state_.offers[{job.id, group}] = {id, slots, context_.after(context_.settings().offer_time), summary.wanted};
 }
 
 void QueueOffers::grow(Job& job, int group, Offer& offer) {
@@ -111,7 +103,7 @@ std::optional<std::string> QueueOffers::end_of(const GroupKey& key, const Offer&
     const auto found = jobs_.find(key.first);
     if (found == jobs_.end() || is_in<Closing>(found->second)) return "the job has ended";
     const Job& job = found->second;
-    if (!(summary_of(context_, job, key.second).wanted == offer.wanted)) return "other sizes were asked for";
+    if (!(context_.job(job.id).group(key.second).wanted == offer.wanted)) return "other sizes were asked for";
     if (is_resting(context_, job)) return "a resize has failed";
     if (offer.goal == 0) {
         if (!context_.due(offer.deadline)) return std::nullopt;

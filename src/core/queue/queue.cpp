@@ -5,13 +5,11 @@
 #include <algorithm>
 
 #include "core/job/ending.hpp"
-#include "core/job/measuring.hpp"
 #include "core/job/recovery.hpp"
 #include "core/job/resizing.hpp"
 #include "core/job/size_requests.hpp"
 #include "core/job/suspension.hpp"
 #include "core/queue/departures.hpp"
-#include "core/scheduling/drains.hpp"
 #include "core/scheduling/node_capacity.hpp"
 
 namespace ductile::core {
@@ -48,7 +46,7 @@ bool Queue::needs_survey() const {
     for (const auto& [id, job] : jobs_) {
         if (!state_.stock.elastic.contains(id) || is_in<Closing>(job)) continue;
         for (int group = 0; group < std::ssize(context_.job(job.id).groups); ++group) {
-            const SizeSet& wanted = context_.job(job.id).groups[static_cast<size_t>(group)].wanted;
+            const SizeSet& wanted = context_.job(job.id).group(group).wanted;
             if (settings().idle_only && wanted.min() < wanted.max()) return true;
             if (listens(job, group) && context_.job(job.id).group_size(group) < wanted.max()) return true;
         }

@@ -1,7 +1,5 @@
 #include "core/queue/stock.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "core/job/ending.hpp"
@@ -10,7 +8,6 @@
 #include "core/job/size_requests.hpp"
 #include "core/queue/shapes.hpp"
 #include "core/scheduling/node_capacity.hpp"
-#include "core/state/naming.hpp"
 #include "model/resource_map.hpp"
 
 namespace ductile::core {
@@ -24,13 +21,8 @@ void add(int& total, int slots) { total = std::min(total + std::max(slots, 0), S
 
 }  // namespace
 
-bool Stock::stays(const std::string& node) const {
-    const auto found = context_.pool().nodes.find(node);
-    return found != context_.pool().nodes.end() && !found->second.draining && !state_.expiring.contains(node);
-}
-
 int Stock::ambition_of(const Job& job, int group) const {
-    const SizeSet& wanted = context_.job(job.id).groups[static_cast<size_t>(group)].wanted;
+    const SizeSet& wanted = context_.job(job.id).group(group).wanted;
     const int size = count_in_group(context_.job(job.id).future_seats(), group);
     if (is_relaunching(job)) return former_sizes(context_, job)[static_cast<size_t>(group)];
     // Until it runs, a job has not said whether it listens. One that rests would leave new slots idle.

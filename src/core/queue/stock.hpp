@@ -42,7 +42,7 @@ public:
     Balance take() const;
     void add_demand(const Job& job, Balance& balance) const;
     std::optional<HelperOrder> order_for(const Balance& balance) const;
-    bool stays(const std::string& node) const;
+    bool stays(const std::string& node) const { return context_.pool().stays(node) && !state_.expiring.contains(node); }
     /// Until the last job's wall time is over; nothing if some job has none.
     std::optional<Duration> time_needed() const;
 

@@ -15,6 +15,10 @@ namespace {
 /// For a move to begin, before a job whose last nodes are taken away suspends itself.
 constexpr Duration time_to_find_room = std::chrono::seconds(2);
 
+bool has_seat_on(const Seats& seats, const std::string& node) {
+    return std::ranges::count(seats, node, &Seat::node) > 0;
+}
+
 }  // namespace
 
 bool needs_node(Context& context, Jobs& jobs, const std::string& node) {
@@ -36,7 +40,7 @@ void Drains::evict(const std::string& node, const std::string& cause, Duration w
 
 Drains::Drain& Drains::begin(const std::string& node, const std::string& cause, Duration within, bool forced) {
     const Time deadline = context_.after(within);
-    const auto [entry, is_new] = state_.drains.try_emplace(node, Drain{cause, context_.now(), deadline});
+    const auto [entry, is_new] = drains_.try_emplace(node, Drain{cause, context_.now(), deadline});
     Drain& drain = entry->second;
     drain.deadline = std::min(drain.deadline, deadline);
     drain.forced = drain.forced || forced;
@@ -44,12 +48,10 @@ Drains::Drain& Drains::begin(const std::string& node, const std::string& cause, 
 
     context_.record(NodeDraining{node, cause});
     for (auto& [id, job] : jobs_) {
-        if (nodes_of(context_.job(job.id).seats).contains(node)) stop_resting(context_, job);
+        if (has_seat_on(context_.job(job.id).seats, node)) stop_resting(context_, job);
         // A resize that would end with ranks on the node only costs time.
-        if (attempt_of(job) && !attempt_of(job)->is_committed() &&
-            nodes_of(context_.job(job.id).resize->after).contains(node)) {
+        if (has_seat_on(context_.job(id).future_seats(), node))
             abandon_resize(context_, job, fmt::format("node {} is leaving", node));
-        }
     }
     return drain;
 }
@@ -57,20 +59,20 @@ Drains::Drain& Drains::begin(const std::string& node, const std::string& cause, 
 Time Drains::deadline_for(const Job& job) const {
     Time deadline = Time::max();
     for (const std::string& node : nodes_of(context_.job(job.id).seats)) {
-        if (state_.drains.contains(node)) deadline = std::min(deadline, state_.drains.at(node).deadline);
+        if (drains_.contains(node)) deadline = std::min(deadline, drains_.at(node).deadline);
     }
     return deadline;
 }
 
 bool Drains::loses_all_nodes(const Job& job) const {
     return std::ranges::all_of(context_.job(job.id).seats,
-                               [this](const Seat& seat) { return state_.drains.contains(seat.node); });
+                               [this](const Seat& seat) { return drains_.contains(seat.node); });
 }
 
 /// How long an evicted node has left is only a guess, so a job does not wait long for other nodes.
 void Drains::suspend_stragglers(const std::string& node, const Drain& drain) {
     for (auto& [id, job] : jobs_) {
-        if (job.spec.snapshot_dir.empty() || !nodes_of(context_.job(job.id).seats).contains(node)) continue;
+        if (job.spec.snapshot_dir.empty() || !has_seat_on(context_.job(job.id).seats, node)) continue;
         if (attempt_of(job) && attempt_of(job)->is_committed()) continue;
         if ((!attempt_of(job) && loses_all_nodes(job) && context_.due(drain.since + time_to_find_room)) ||
             context_.due(drain.since + (drain.deadline - drain.since) / 2)) {
@@ -81,13 +83,12 @@ void Drains::suspend_stragglers(const std::string& node, const Drain& drain) {
 
 void Drains::give_up_on(const Job& job, const std::string& cause) {
     for (const std::string& node : nodes_of(context_.job(job.id).seats)) {
-        if (!state_.drains.contains(node) || !(state_.drains.at(node).forced || loses_all_nodes(job))) continue;
-        if (suspend_itself(context_, jobs_.at(job.id),
-                           fmt::format("it loses {}, as {}", node, state_.drains.at(node).cause)))
+        if (!drains_.contains(node) || !(drains_.at(node).forced || loses_all_nodes(job))) continue;
+        if (suspend_itself(context_, jobs_.at(job.id), fmt::format("it loses {}, as {}", node, drains_.at(node).cause)))
             return;
     }
     for (const std::string& node : nodes_of(context_.job(job.id).seats)) {
-        if (state_.drains.contains(node) && !state_.drains.at(node).forced) keep(node, cause);
+        if (drains_.contains(node) && !drains_.at(node).forced) keep(node, cause);
     }
 }
 
@@ -95,8 +96,7 @@ void Drains::keep(const std::string& node, const std::string& cause) {
     context_.record(NodeKept{node, cause});
     for (auto& [id, job] : jobs_) {
         const ResizeAttempt* attempt = attempt_of(job);
-        if (attempt && !attempt->is_committed() && attempt->plan.purpose == Purpose::drain &&
-            attempt->nodes.contains(node)) {
+        if (attempt && attempt->plan.purpose == Purpose::drain && attempt->nodes.contains(node)) {
             abandon_resize(context_, job, fmt::format("node {} stays", node));
         }
     }
@@ -104,7 +104,7 @@ void Drains::keep(const std::string& node, const std::string& cause) {
 }
 
 void Drains::end(const std::string& node, int status, const std::string& message) {
-    const Drain drain = std::move(state_.drains.extract(node).mapped());
+    const Drain drain = std::move(drains_.extract(node).mapped());
     for (const LinkId link : drain.waiters) context_.finish(link, status, message);
 }
 
@@ -118,13 +118,13 @@ std::string Drains::describe_stragglers(const std::string& node) const {
             names.push_back("the snapshot of " + job.spec.name);
         }
     }
-    const Drain& drain = state_.drains.at(node);
+    const Drain& drain = drains_.at(node);
     return fmt::format("{} did not move off it within {}", name_some(names),
                        format_duration(drain.deadline - drain.since));
 }
 
 void Drains::review() {
-    for (const auto& [node, drain] : std::map(state_.drains)) {
+    for (const auto& [node, drain] : std::map(drains_)) {
         const auto found = context_.pool().nodes.find(node);
         if (!drain.expulsion.empty()) {
             if (found == context_.pool().nodes.end()) end(node, 0, drain.expulsion);
@@ -140,7 +140,7 @@ void Drains::review() {
                 continue;
             }
             nodes_.expel(node, fmt::format("{}, and {}", drain.cause, stragglers));
-            state_.drains.at(node).expulsion = fmt::format("{} was removed by force: {}", node, stragglers);
+            drains_.at(node).expulsion = fmt::format("{} was removed by force: {}", node, stragglers);
         } else if (drain.forced) {
             suspend_stragglers(node, drain);
         }

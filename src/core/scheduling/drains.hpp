@@ -23,12 +23,10 @@ public:
         std::vector<LinkId> waiters;
         std::string expulsion;  ///< What they are told, once the node has been expelled.
     };
-    struct State {
-        std::map<std::string, Drain> drains;
-    };
+    using State = std::map<std::string, Drain>;
 
     Drains(Context& context, Jobs& jobs, Nodes& nodes, State& state)
-        : context_(context), jobs_(jobs), nodes_(nodes), state_(state) {}
+        : context_(context), jobs_(jobs), nodes_(nodes), drains_(state) {}
 
     /// Throws InputError for an unknown node.
     void remove(const RemoveNode& request, LinkId link);
@@ -56,7 +54,7 @@ private:
     Context& context_;
     Jobs& jobs_;
     Nodes& nodes_;
-    State& state_;
+    State& drains_;
 };
 
 }  // namespace ductile::core

@@ -1,12 +1,23 @@
 #pragma once
 
+#include <span>
+
 #include "core/job/job.hpp"
 
 namespace ductile::core {
 
 /// All that placement may know of a job and its pool, and none of it to change. It lives for one decision.
 struct JobView {
-    JobView(const Context& context, const Job& job);
+    JobView(const Context& context, const Job& job)
+        : pool(context.pool()),
+          rivals(job.spec.shape.exclusive ? context.started_jobs() : context.demanding_jobs()),
+          id(job.id),
+          spec(job.spec),
+          geometry(job.geometry),
+          state(context.job(job.id)),
+          avoided(job.backoff.avoided) {
+        if (const auto* spawned = std::get_if<SpawnOrigin>(&job.origin)) limits = spawned->limits;
+    }
 
     const PoolState& pool;
     const std::set<JobId>& rivals;  ///< The jobs that may keep it off a node, or take the memory there.
@@ -15,7 +26,7 @@ struct JobView {
     const Geometry& geometry;
     const JobState& state;
     const NodeNames& avoided;
-    const NodeLimits& limits;  ///< Empty unless it is spawned.
+    std::span<const NodeLimits::value_type> limits;  ///< Empty unless it is spawned.
 };
 
 }  // namespace ductile::core

@@ -8,7 +8,6 @@
 #include "base/memory.hpp"
 #include "core/state/naming.hpp"
 #include "model/resource_map.hpp"
-#include "model/shape_text.hpp"
 
 namespace ductile::core {
 namespace {

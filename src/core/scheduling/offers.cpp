@@ -19,8 +19,6 @@ constexpr Duration reoffer_time = std::chrono::seconds(30);
 constexpr Duration gathering_time = std::chrono::milliseconds(250);
 constexpr size_t closed_offers_kept = 4096;
 
-const SizeSet& wanted_by(const JobState& job, int group) { return job.groups[static_cast<size_t>(group)].wanted; }
-
 }  // namespace
 
 std::optional<std::string> objection_to_terms(const JobState& job, const GroupBids& bid, int offered) {
@@ -31,7 +29,7 @@ std::optional<std::string> objection_to_terms(const JobState& job, const GroupBi
     if (bid.slots == 0) return std::nullopt;
     if (!std::isfinite(bid.gain) || bid.gain <= 0) return fmt::format("a gain of {} is no speed-up factor", bid.gain);
     const int size = job.group_size(bid.group);
-    const SizeSet& wanted = wanted_by(job, bid.group);
+    const SizeSet& wanted = job.group(bid.group).wanted;
     if (wanted.at_most(size + bid.slots) > size) return std::nullopt;
     return fmt::format("{} more than {} reach none of the sizes {}", counted(bid.slots, "slot"), size,
                        wanted.to_string());
@@ -45,10 +43,17 @@ void refuse_bid(Context& context, const Job& job, const GroupBids& bid, const st
           .text = fmt::format("cannot bid on offer {}: {}", bid.offer, cause)});
 }
 
+OfferId make_offer(Context& context, const Job& job, int group, int slots, const std::string& source) {
+    const OfferId id = context.new_offer();
+    context.record(OfferMade{job.id, id, context.job(job.id).group(group).name, slots});
+    tell(context, job, group, {.id = id, .slots = slots, .time_left = context.settings().offer_time, .text = source});
+    return id;
+}
+
 int Offers::growth_of(const Job& job, int group, int spare) const {
     const JobState& state = context_.job(job.id);
     const int size = state.group_size(group);
-    const SizeSet& wanted = wanted_by(state, group);
+    const SizeSet& wanted = state.group(group).wanted;
     // The other tests look at all its groups.
     if (spare == 0 || size == wanted.max() || !is_steady(job)) return 0;
     if (!is_as_wanted(state, state.seats) || is_resting(context_, job) || is_draining(context_.pool(), state)) return 0;
@@ -114,10 +119,7 @@ void Offers::open_round(int spare) {
             const int slots = listens(job, group) ? growth_of(job, group, spare) : 0;
             const auto passed = state_.passed.find({job_id, group});
             if (slots <= (passed == state_.passed.end() ? 0 : passed->second.slots)) continue;
-            const OfferId id = context_.new_offer();
-            state_.open[id] = {{job_id, group}, slots};
-            context_.record(OfferMade{job_id, id, context_.job(job.id).groups[static_cast<size_t>(group)].name, slots});
-            tell(context_, job, group, {.id = id, .slots = slots, .time_left = context_.settings().offer_time});
+            state_.open[make_offer(context_, job, group, slots)] = {{job_id, group}, slots};
         }
     }
 }
@@ -131,7 +133,7 @@ void Offers::settle_round(int spare) {
         bidders.emplace_back(job.id, group);
         // A program counts places for its processes, and the policy counts slots.
         const int threads = job.geometry.threads;
-        bids.push_back({job.spec.priority, size * threads, wanted_by(context_.job(job.id), group).times(threads),
+        bids.push_back({job.spec.priority, size * threads, context_.job(job.id).group(group).wanted.times(threads),
                         slots * threads, gain});
     };
     for (const auto& [id, offer] : state_.open) {
@@ -177,7 +179,7 @@ std::map<Offers::GroupKey, int> Offers::grant(const std::vector<GroupKey>& bidde
             if (!room) room = usable_places({context_, job}, true);
             std::vector<int> most = sizes;
             most[static_cast<size_t>(group)] =
-                wanted_by(context_.job(job.id), group).at_most(size + std::min(slots, *room)).value_or(size);
+                context_.job(job.id).group(group).wanted.at_most(size + std::min(slots, *room)).value_or(size);
             most = shaped_growth({context_, job}, sizes, most);
             // Another may just have taken the nodes to which this group is confined.
             if (fits({context_, job}, plan_resize({context_, job}, most))) sizes = most;

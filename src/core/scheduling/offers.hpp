@@ -12,6 +12,8 @@ namespace ductile::core {
 
 /// What is wrong with a first bid on an offer of so many slots.
 std::optional<std::string> objection_to_terms(const JobState& job, const GroupBids& bid, int offered);
+/// `source` names the scheduler whose slots they are, if any.
+OfferId make_offer(Context& context, const Job& job, int group, int slots, const std::string& source = "");
 void refuse_bid(Context& context, const Job& job, const GroupBids& bid, const std::string& cause);
 
 /// Shares out spare slots in rounds. A round offers the same slots to every listening group that could use them, and

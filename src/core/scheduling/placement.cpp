@@ -194,7 +194,7 @@ int usable_places(const JobView& job, bool willingly) {
 NodeNames confinement_of(const JobView& job, int group) {
     NodeNames nodes;
     for (const std::string& name : job.spec.groups[static_cast<size_t>(group)].nodes) {
-        if (job.pool.nodes.contains(name) && !job.pool.nodes.at(name).draining) nodes.insert(name);
+        if (job.pool.stays(name)) nodes.insert(name);
     }
     return nodes;
 }
@@ -281,7 +281,7 @@ bool fits(const JobView& job, const ResizePlan& plan) {
     if (plan.breaks_shape) return false;
     std::map<std::string, int> change;
     for (const MemberId leaver : plan.leavers) --change[job.state.processes.at(leaver).node];
-    NodeLimits limits = job.limits;
+    NodeLimits limits(job.limits.begin(), job.limits.end());
     return std::ranges::all_of(plan.newcomers, [&](const Seat& seat) {
         const auto group = static_cast<size_t>(seat.group);
         if (group < limits.size() && limits[group].contains(seat.node) && --limits[group][seat.node] < 0) return false;

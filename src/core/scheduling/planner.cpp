@@ -60,8 +60,7 @@ std::optional<Planner::Need> Planner::retreat_of(Job& job) const {
         const int size = context_.job(job.id).group_size(group);
         const GrowthTrial* trial = growth_trial(job, group);
         const int enough = trial != nullptr ? trial->retreat.value_or(size) : size;
-        need.sizes.push_back(
-            context_.job(job.id).groups[static_cast<size_t>(group)].wanted.at_least(enough).value_or(size));
+        need.sizes.push_back(context_.job(job.id).group(group).wanted.at_least(enough).value_or(size));
     }
     if (need.sizes != context_.job(job.id).group_sizes()) need.sizes = shaped_sizes({context_, job}, need.sizes);
     need.places = sum_of(need.sizes) - context_.job(job.id).size();

@@ -28,11 +28,6 @@ Duration time_to_move(int64_t bytes) {
     return std::chrono::seconds(bytes / slowest_bytes_per_second);
 }
 
-bool SnapshotCopies::stays(const std::string& node) const {
-    const auto found = context_.pool().nodes.find(node);
-    return found != context_.pool().nodes.end() && !found->second.draining;
-}
-
 std::vector<std::vector<std::string>> SnapshotCopies::places_for(const std::vector<Parcel>& parcels) const {
     const NodeNames own = nodes_of(context_.job(job_).seats);
     const auto is_shunned = [this](const std::string& node) {
@@ -55,11 +50,11 @@ std::vector<std::vector<std::string>> SnapshotCopies::places_for(const std::vect
         };
         // To shun a node says nothing against the copies that it has.
         for (const std::string& holder : parcel.holders) {
-            if (own.contains(holder) && stays(holder)) offer(holder);
+            if (own.contains(holder) && context_.pool().stays(holder)) offer(holder);
         }
         for (const auto& tier : tiers) {
             for (const std::string& holder : parcel.holders) {
-                if (&tier != &tiers.front() && stays(holder)) offer(holder);
+                if (&tier != &tiers.front() && context_.pool().stays(holder)) offer(holder);
             }
             // Parcels come in the order of their nodes, so each node gets its neighbour's.
             for (size_t step = 1; step <= tier.size() && places.size() < wanted_copies; ++step) {
@@ -157,7 +152,7 @@ bool SnapshotCopies::needs(const std::string& node, bool is_restoring) const {
         if (!lists(parcel.holders, node)) return false;
         return moves || is_restoring ||
                (!is_on_disk && std::ranges::none_of(parcel.holders, [&](const std::string& other) {
-                   return other != node && stays(other);
+                   return other != node && context_.pool().stays(other);
                }));
     });
 }

@@ -49,7 +49,6 @@ public:
 
 private:
     const std::optional<MemorySnapshot>& snapshot() const { return context_.job(job_).snapshots.in_memory; }
-    bool stays(const std::string& node) const;
     void mend(int index, const std::vector<std::string>& places, Duration step_timeout, bool may_free);
     void give_up(int index);
     void tidy();

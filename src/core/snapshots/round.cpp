@@ -7,7 +7,6 @@
 
 #include "core/snapshots/copies.hpp"
 #include "core/state/naming.hpp"
-#include "protocol/resize_messages.hpp"
 #include "snapshot/arguments.hpp"
 #include "snapshot/piece.hpp"
 
@@ -61,9 +60,8 @@ bool SnapshotRound::receive(const std::string& node, const Packet& packet, Snaps
                pieces && state_.step == Step::copy && pieces->number == state_.mark.number) {
         copied(node, *pieces, copies);
     } else if (const auto files = packet.as<PiecesWritten>()) {
+        if (is_awaited(Step::seal, files->number, node)) sealed(node, *files);
         if (is_awaited(Step::write, files->number, node)) written(node, *files);
-    } else if (const auto seal = packet.as<SnapshotSealed>()) {
-        if (is_awaited(Step::seal, seal->number, node)) sealed(node, *seal);
     } else if (const auto discarded = packet.as<FilesDiscarded>()) {
         if (is_awaited(Step::discard, discarded->number, node) && state_.awaited.empty()) enter(Step::over, {});
     } else {
@@ -177,7 +175,7 @@ void SnapshotRound::written(const std::string& node, const PiecesWritten& writte
     enter(Step::seal, {state_.plan.scribe});
 }
 
-void SnapshotRound::sealed(const std::string& node, const SnapshotSealed& sealed) {
+void SnapshotRound::sealed(const std::string& node, const PiecesWritten& sealed) {
     if (!sealed.error.empty()) return fail(fmt::format("on {}, {}", node, sealed.error));
     context_.record(SnapshotWritten{job_, state_.mark, state_.plan.seal.folder});
     if (state_.plan.suspends) {

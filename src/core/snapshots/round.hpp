@@ -1,8 +1,6 @@
 #pragma once
 
 #include <map>
-#include <optional>
-#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -87,7 +85,7 @@ private:
     void complete(SnapshotCopies& copies);
     void write();
     void written(const std::string& node, const PiecesWritten& written);
-    void sealed(const std::string& node, const SnapshotSealed& sealed);
+    void sealed(const std::string& node, const PiecesWritten& sealed);
     std::string describe_delay() const;
 
     Context& context_;

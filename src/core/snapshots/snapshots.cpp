@@ -124,7 +124,7 @@ bool Snapshots::receive(const std::string& node, const Packet& packet) {
     } else {
         // These come too late for their round.
         return packet.is<NodeSaving>() || packet.is<NodeSaved>() || packet.is<PiecesWritten>() ||
-               packet.is<SnapshotSealed>() || packet.is<FilesDiscarded>();
+               packet.is<FilesDiscarded>();
     }
     return true;
 }

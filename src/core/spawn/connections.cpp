@@ -3,8 +3,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 namespace ductile::core {
 
 Failure connected_failure(const Job& peer, const Failure& failure) {
@@ -12,49 +10,41 @@ Failure connected_failure(const Job& peer, const Failure& failure) {
 }
 
 void Connections::connect(JobId one, JobId other, int communicators) {
-    if (one != other) state_.communicators[std::minmax(one, other)] += communicators;
+    if (one != other) communicators_[std::minmax(one, other)] += communicators;
 }
 
 void Connections::disconnect(JobId one, JobId other) {
-    const auto found = state_.communicators.find(std::minmax(one, other));
-    if (found != state_.communicators.end() && --found->second <= 0) state_.communicators.erase(found);
+    const auto found = communicators_.find(std::minmax(one, other));
+    if (found != communicators_.end() && --found->second <= 0) communicators_.erase(found);
 }
 
-bool Connections::has_any(JobId job) const {
-    return std::ranges::any_of(state_.communicators, [job](const auto& entry) {
-        return entry.first.first == job || entry.first.second == job;
-    });
+std::vector<JobId> Connections::peers_of(JobId job) const {
+    std::vector<JobId> peers;
+    for (const auto& [ends, count] : communicators_) {
+        if (ends.first == job || ends.second == job) peers.push_back(ends.first == job ? ends.second : ends.first);
+    }
+    return peers;
 }
 
 void Connections::forget(JobId job) {
-    std::erase_if(state_.communicators,
-                  [job](const auto& entry) { return entry.first.first == job || entry.first.second == job; });
+    for (const JobId peer : peers_of(job)) communicators_.erase(std::minmax(job, peer));
 }
 
 bool Connections::has_foreign_peer(JobId job) const {
-    return std::ranges::any_of(state_.communicators, [&](const auto& entry) {
-        const auto [one, other] = entry.first;
-        const Job* peer = one == job || other == job ? live_job(jobs_, one == job ? other : one) : nullptr;
+    return std::ranges::any_of(peers_of(job), [&](JobId id) {
+        const Job* peer = live_job(jobs_, id);
         return peer != nullptr && (!lineage_of(*peer) || lineage_of(*peer)->root != job);
     });
 }
 
-const Job* Connections::peer_of(JobId job) const {
-    for (const auto& [ends, count] : state_.communicators) {
-        if (ends.first != job && ends.second != job) continue;
-        if (const Job* peer = live_job(jobs_, ends.first == job ? ends.second : ends.first)) return peer;
-    }
-    return nullptr;
-}
-
 void Connections::review() {
-    std::erase_if(state_.communicators, [this](const auto& entry) {
+    std::erase_if(communicators_, [this](const auto& entry) {
         return !jobs_.contains(entry.first.first) || !jobs_.contains(entry.first.second);
     });
     // A job that has ended is gone by the next review, so its failure must get all the way now.
     for (bool spreads = true; spreads;) {
         spreads = false;
-        for (const auto& [ends, count] : state_.communicators) {
+        for (const auto& [ends, count] : communicators_) {
             Job* failed = &jobs_.at(ends.first);
             Job* other = &jobs_.at(ends.second);
             if (failure_of(*other)) std::swap(failed, other);

@@ -14,21 +14,17 @@ Failure connected_failure(const Job& peer, const Failure& failure);
 /// Which jobs share a communicator. When one of them fails the others are ended, as they would wait for it for ever.
 class Connections {
 public:
-    struct State {
-        std::map<std::pair<JobId, JobId>, int> communicators;  ///< The lower id comes first.
-    };
+    using State = std::map<std::pair<JobId, JobId>, int>;  ///< Communicators. The lower id comes first.
 
-    Connections(Context& context, Jobs& jobs, State& state) : context_(context), jobs_(jobs), state_(state) {}
+    Connections(Context& context, Jobs& jobs, State& state) : context_(context), jobs_(jobs), communicators_(state) {}
 
     /// They are connected until as many calls of `disconnect` as they have communicators, and at least one.
     void connect(JobId one, JobId other, int communicators);
     void disconnect(JobId one, JobId other);
 
     void forget(JobId job);
-    bool are_connected(JobId one, JobId other) const { return state_.communicators.contains(std::minmax(one, other)); }
-    bool has_any(JobId job) const;
-    /// One that still runs.
-    const Job* peer_of(JobId job) const;
+    bool are_connected(JobId one, JobId other) const { return communicators_.contains(std::minmax(one, other)); }
+    std::vector<JobId> peers_of(JobId job) const;
 
     /// Whether it is connected to a job that is not its own offspring.
     bool has_foreign_peer(JobId job) const;
@@ -37,7 +33,7 @@ public:
 private:
     Context& context_;
     Jobs& jobs_;
-    State& state_;
+    State& communicators_;
 };
 
 }  // namespace ductile::core

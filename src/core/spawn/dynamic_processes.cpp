@@ -35,7 +35,9 @@ bool DynamicProcesses::receive(const std::string& node, const Packet& packet) {
 /// What the end of its epoch would cut, as a clause.
 std::optional<std::string> DynamicProcesses::tie_of(JobId job) const {
     if (spawns_.is_spawning(job)) return "it is in MPI_Comm_spawn";
-    if (const Job* peer = connections_.peer_of(job)) return "it has an MPI connection to " + peer->spec.name;
+    for (const JobId id : connections_.peers_of(job)) {
+        if (const Job* peer = live_job(jobs_, id)) return "it has an MPI connection to " + peer->spec.name;
+    }
     if (const std::string* name = names_.name_of(job)) return fmt::format("it has published a port as '{}'", *name);
     return std::nullopt;
 }

@@ -120,7 +120,7 @@ void Families::review() {
         if (spawned == nullptr || !is_in<Closing>(child) || !std::exchange(spawned->is_answered, false)) continue;
         // A failure that has reached the root is told by `ductile run` when it exits.
         const auto failure = failure_of(child);
-        if (failure && !root.cancel_signal && !(failure_of(root) && connections_.has_any(id))) {
+        if (failure && !root.cancel_signal && !(failure_of(root) && !connections_.peers_of(id).empty())) {
             notify(context_, root,
                    fmt::format("{} ended with status {}: {}", child.spec.name, failure->status, failure->cause));
         }

@@ -28,13 +28,13 @@ void Spawns::serve(const Caller& caller, const SpawnRequested& request) {
         return context_.pool().nodes.contains(host.name) ||
                std::ranges::find(request.own_names, host.name) != request.own_names.end();
     });
-    state_.spawns.push_back({caller, request, absent.empty() ? std::nullopt : std::optional(nodes_.add(absent))});
+    spawns_.push_back({caller, request, absent.empty() ? std::nullopt : std::optional(nodes_.add(absent))});
 }
 
 JobId Spawns::begin(const Spawn& spawn, Job& parent) {
     const SpawnRequested& request = spawn.request;
     SpawnOrigin origin{
-        families_.lineage_below(parent), request.uses_pmix, request.values, {}, request.submit_arguments};
+        families_.lineage_below(parent), {request.uses_pmix, request.values}, {}, request.submit_arguments};
     std::vector<GroupSpec> groups;
     int total = 0;
     for (const auto& [asked, hosts] : request.programs) {
@@ -117,11 +117,11 @@ bool Spawns::settle(Spawn& spawn) {
 
 bool Spawns::is_spawning(JobId parent) const {
     return std::ranges::any_of(
-        state_.spawns, [parent](const Spawn& spawn) { return spawn.caller.job == parent && !spawn.is_orphaned; });
+        spawns_, [parent](const Spawn& spawn) { return spawn.caller.job == parent && !spawn.is_orphaned; });
 }
 
 void Spawns::review() {
-    if (state_.spawns.remove_if([this](Spawn& spawn) { return settle(spawn); }) > 0) context_.touch();
+    if (spawns_.remove_if([this](Spawn& spawn) { return settle(spawn); }) > 0) context_.touch();
 }
 
 }  // namespace ductile::core

@@ -24,9 +24,7 @@ public:
         std::optional<Time> deadline;  ///< For MPI_Init.
         bool is_orphaned = false;      ///< Its callers are gone, even if their job has been launched again.
     };
-    struct State {
-        std::list<Spawn> spawns;
-    };
+    using State = std::list<Spawn>;
 
     Spawns(Context& context, Jobs& jobs, Nodes& nodes, Connections& connections, Families& families,
            Reservations& reservations, State& state)
@@ -36,7 +34,7 @@ public:
           connections_(connections),
           families_(families),
           reservations_(reservations),
-          state_(state) {}
+          spawns_(state) {}
 
     /// The caller's job is live.
     void serve(const Caller& caller, const SpawnRequested& request);
@@ -55,7 +53,7 @@ private:
     Connections& connections_;
     Families& families_;
     Reservations& reservations_;
-    State& state_;
+    State& spawns_;
 };
 
 }  // namespace ductile::core

@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "base/text.hpp"
-
 namespace ductile::core {
 namespace {
 

@@ -58,21 +58,18 @@ public:
     /// True when it is done.
     bool review() {
         if (is_in<Closing>(job_)) {
-            finish(1, fmt::format("cannot tune {}: the job has ended", job_.spec.name));
-            return true;
+            return finish(1, fmt::format("cannot tune {}: the job has ended", job_.spec.name));
         }
         if (job_.is_plain_program) {
-            finish(1, fmt::format("cannot tune {}: the program does not use libductile", job_.spec.name));
-            return true;
+            return finish(1, fmt::format("cannot tune {}: the program does not use libductile", job_.spec.name));
         }
         if (const auto refusal = std::exchange(job_.tuning_refusal, std::nullopt)) {
             if (state_.searches && state_.target != state_.best) {
                 say(fmt::format("{}: refused: {}", describe_tuning(state_.target), *refusal));
                 return try_next();
             }
-            finish(1,
-                   fmt::format("cannot tune {} to {}: {}", job_.spec.name, describe_tuning(state_.target), *refusal));
-            return true;
+            return finish(
+                1, fmt::format("cannot tune {} to {}: {}", job_.spec.name, describe_tuning(state_.target), *refusal));
         }
         // A resize has deadlines of its own.
         if (attempt_of(job_)) return false;
@@ -83,15 +80,16 @@ public:
         if (state_.first_rate > 0)
             message += fmt::format(": {:.4g} steps/s, {:.2f}x as many as before", state_.best_rate,
                                    state_.best_rate / state_.first_rate);
-        finish(0, message);
-        return true;
+        return finish(0, message);
     }
 
-    void finish(int status, const std::string& message) {
-        if (state_.waiter) return context_.finish(*state_.waiter, status, message);
-        if (is_in<Closing>(job_)) return;
-        notify(context_, job_, message);
-        if (status != 0) tell_listeners(context_, job_, {.kind = NewsKind::refused, .text = message});
+    bool finish(int status, const std::string& message) {
+        if (state_.waiter) {
+            context_.finish(*state_.waiter, status, message);
+        } else if (!is_in<Closing>(job_)) {
+            status != 0 ? tell_of_refusal(context_, job_, message) : notify(context_, job_, message);
+        }
+        return true;
     }
 
 private:
@@ -116,9 +114,8 @@ private:
         if (!context_.due(state_.deadline)) return false;
         const char* obstacle = is_steady(job_) ? "a resize that waits for slots has not ended"
                                                : "it did not compute in an epoch of libductile";
-        finish(1, fmt::format("cannot tune {}: {} within {}; it keeps {}", state.name, obstacle,
-                              format_duration(job_.spec.resize_timeout), describe_tuning(state.tuning)));
-        return true;
+        return finish(1, fmt::format("cannot tune {}: {} within {}; it keeps {}", state.name, obstacle,
+                                     format_duration(job_.spec.resize_timeout), describe_tuning(state.tuning)));
     }
 
     bool measure() {
@@ -126,15 +123,12 @@ private:
         if (!state_.rate) {
             if (!context_.due(state_.deadline)) return false;
             if (state_.first_rate > 0 && state_.target != state_.best) {
-                say(fmt::format("{}: too slow to measure; the search ends here", describe_tuning(state_.target)));
-                state_.candidates.clear();
-                return try_next();
+                return end_search(fmt::format("{}: too slow to measure", describe_tuning(state_.target)));
             }
-            finish(1,
-                   fmt::format("cannot tune {}: its speed is unknown, as it did not call ductile_should_resize twice "
+            return finish(
+                1, fmt::format("cannot tune {}: its speed is unknown, as it did not call ductile_should_resize twice "
                                "within {}; it keeps {}",
                                state.name, format_duration(job_.spec.resize_timeout), describe_tuning(state.tuning)));
-            return true;
         }
         if (state_.first_rate == 0) {
             state_.first_rate = *state_.rate;
@@ -142,9 +136,7 @@ private:
         }
         if (state.seats.size() != state_.measured_seats.size() ||
             nodes_of(state.seats) != nodes_of(state_.measured_seats)) {
-            say("the job was resized, so its speeds no longer compare; the search ends here");
-            state_.candidates.clear();
-            return try_next();
+            return end_search("the job was resized, so its speeds no longer compare");
         }
         say(fmt::format("{}: {:.4g} steps/s", describe_tuning(state_.target), *state_.rate));
         if (*state_.rate > state_.best_rate * least_gain) {
@@ -163,6 +155,12 @@ private:
         state_.searches = next != state_.best;
         aim_at(std::move(next));
         return false;
+    }
+
+    bool end_search(const std::string& cause) {
+        say(cause + "; the search ends here");
+        state_.candidates.clear();
+        return try_next();
     }
 
     void say(const std::string& text) {
@@ -187,7 +185,7 @@ void Tuner::request(Job& job, const Tune& tune, std::optional<LinkId> waiter) {
     }
     Request request;
     TuneRequest(context_, job, request).begin(tune, waiter);
-    if (!state_.requests.try_emplace(job.id, std::move(request)).second) {
+    if (!requests_.try_emplace(job.id, std::move(request)).second) {
         throw Error(fmt::format("cannot tune {}: it is being tuned already", job.spec.name));
     }
 }
@@ -197,22 +195,20 @@ bool Tuner::overhear(Job& job, const Packet& packet) {
         try {
             request(job, {.settings = requested->settings, .automatic = requested->automatic}, std::nullopt);
         } catch (const Error& error) {
-            notify(context_, job, error.what());
-            tell_listeners(context_, job, {.kind = NewsKind::refused, .text = error.what()});
+            tell_of_refusal(context_, job, error.what());
         }
         return true;
     }
-    if (const auto counted = packet.as<StepsCounted>(); counted && state_.requests.contains(job.id)) {
-        TuneRequest(context_, job, state_.requests.at(job.id)).receive(*counted);
+    if (const auto counted = packet.as<StepsCounted>(); counted && requests_.contains(job.id)) {
+        TuneRequest(context_, job, requests_.at(job.id)).receive(*counted);
     }
     return false;
 }
 
 void Tuner::review() {
-    for (auto request = state_.requests.begin(); request != state_.requests.end();) {
-        request = TuneRequest(context_, jobs_.at(request->first), request->second).review()
-                      ? state_.requests.erase(request)
-                      : std::next(request);
+    for (auto request = requests_.begin(); request != requests_.end();) {
+        request = TuneRequest(context_, jobs_.at(request->first), request->second).review() ? requests_.erase(request)
+                                                                                            : std::next(request);
     }
 }
 

@@ -28,11 +28,9 @@ public:
         double first_rate = 0;
     };
 
-    struct State {
-        std::map<JobId, Request> requests;
-    };
+    using State = std::map<JobId, Request>;
 
-    Tuner(Context& context, Jobs& jobs, State& state) : context_(context), jobs_(jobs), state_(state) {}
+    Tuner(Context& context, Jobs& jobs, State& state) : context_(context), jobs_(jobs), requests_(state) {}
 
     /// Throws InputError for bad settings, and Error while the job is being tuned.
     void request(Job& job, const Tune& tune, std::optional<LinkId> waiter);
@@ -44,7 +42,7 @@ public:
 private:
     Context& context_;
     Jobs& jobs_;
-    State& state_;
+    State& requests_;
 };
 
 }  // namespace ductile::core

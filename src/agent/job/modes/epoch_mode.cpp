@@ -47,7 +47,7 @@ void EpochMode::hold(const Hold& hold) {
         const link::Cross plan{hold.epoch, roster_of(hold.before), roster_of(hold.between), roster_of(hold.after)};
         round_ = Round{hold, plan};
         round_->worlds = prepare(hold);
-        held.room = measure_room(hold, job_.node.name(), job_.members);
+        held.room = measure_room(hold, job_.node.name, job_.members);
         job_.stage_map(hold.epoch, hold.after);
     } catch (const Error& error) {
         held.error = error.what();

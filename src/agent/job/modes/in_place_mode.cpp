@@ -52,7 +52,7 @@ private:
 
     void join_next_world(Member& member) {
         const MemberId id = member.seat.member;
-        if (member.is_newcomer && !member.is_ready && member.entered_worlds.empty()) {
+        if (member.is_newcomer && !member.milestone && member.entered_worlds.empty()) {
             member.next_worlds.push_back(
                 std::make_shared<World>(job_, fmt::format("rehearsal-{}", id), Seats{member.seat}, 0));
         }

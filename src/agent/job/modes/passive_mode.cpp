@@ -33,7 +33,7 @@ void PassiveMode::enrol(const StartMembers& start, bool has_process(const Seat&)
             idle_.insert(seat.member);
             job_.reporter.pending().reached.push_back({seat.member, Milestone::ready});
         } else {
-            job_.reporter.pending().exited.push_back({.member = seat.member, .status = 127, .start_error = error});
+            job_.reporter.unstarted(seat, 127, error);
         }
     }
     job_.reporter.flush();

@@ -15,6 +15,9 @@ public:
 
     void limit(const Limit& limit) override { job_.send(Arrived{job_.id, limit.round, link::Arrival::node}); }
     void vet(const Vet& vet) override { job_.send(Vetted{job_.id, vet.round}); }
+    void member_started(const Member& member) override {
+        if (member.role != Role::trial) job_.reporter.pending().running.push_back({member.seat.member});
+    }
     void end_idle(MemberId member) override;
 
 protected:

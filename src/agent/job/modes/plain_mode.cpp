@@ -18,20 +18,17 @@ public:
 
     void start(const StartMembers& start) override {
         if (start.role != Role::founder) return enrol(start, has_own_process);
-        std::string error;
+        Seats here = start.seats;
+        std::erase_if(here, [this](const Seat& seat) { return !job_.is_here(seat); });
         try {
             job_.stage_map(job_.epoch, start.seats);
             job_.map.publish();
-        } catch (const Error& failure) {
-            error = failure.what();
+        } catch (const Error& error) {
+            for (const Seat& seat : here) job_.reporter.unstarted(seat, 127, error.what());
+            return job_.reporter.flush();
         }
-        for (const Seat& seat : start.seats) {
-            if (!job_.is_here(seat)) continue;
-            if (error.empty()) idle_.insert(seat.member);
-            if (!error.empty())
-                job_.reporter.pending().exited.push_back({.member = seat.member, .status = 127, .start_error = error});
-        }
-        error.empty() ? run(start.seats, Role::founder) : job_.reporter.flush();
+        for (const Seat& seat : here) idle_.insert(seat.member);
+        run(start.seats, Role::founder);
     }
 
     void hold(const Hold& hold) override {
@@ -89,50 +86,24 @@ public:
     }
 
 private:
-    using Processes = std::vector<Binder::Process>;
-
     /// Makes this node's processes those of `seats`, which are all of the job's.
     void run(const Seats& seats, Role role) {
-        const auto unbound = std::make_shared<Processes>();
-        std::vector<Seats> batches(1);
+        std::vector<Binder::Process> processes;
         int here = 0;
         for (const Seat& seat : seats) {
             if (!job_.is_here(seat)) continue;
             ++here;
-            if (seat.index && (idle_.contains(seat.member) || job_.members.contains(seat.member))) {
-                if (unbound->size() == batches.size() * StartQueue::batch_size) batches.emplace_back();
-                unbound->emplace_back(job_.id, seat.member);
-            }
-            batches.back().push_back(seat);
+            const bool is_new = seat.index && idle_.erase(seat.member) == 1;
+            if (is_new || job_.members.contains(seat.member)) processes.emplace_back(job_.id, seat.member);
+            if (is_new)
+                job_.starts.add(
+                    [this, seat, role] { launch(job_, {.seat = seat, .role = role, .rank = *seat.index}); });
+            if (!is_new) job_.reporter.pending().running.push_back({seat.member});
         }
         count_ = static_cast<int>(std::ranges::count_if(seats, has_own_process));
         slots_each_ = job_.threads() * (job_.spec.activation == Activation::multi ? 1 : here);
-        for (Seats& batch : batches) {
-            job_.starts.add([this, role, unbound, part = std::move(batch)] { run_batch(part, role, *unbound); });
-        }
-    }
-
-    void run_batch(const Seats& seats, Role role, Processes& unbound) {
-        for (const Seat& seat : seats) {
-            if (seat.index && idle_.erase(seat.member) == 1) {
-                Member& member = job_.members[seat.member];
-                member.seat = seat;
-                member.role = role;
-                member.rank = *seat.index;
-            }
-            if (Member* member = job_.find(seat.member)) {
-                try_to_start(job_, *member, [&] {
-                    if (!unbound.empty())
-                        job_.node.binder().add(std::exchange(unbound, {}), job_.spec.binding == Binding::core,
-                                               slots_each_);
-                    if (!member->process) launch(job_, *member, nullptr);
-                    job_.reporter.pending().running.push_back({seat.member});
-                });
-            } else {
-                job_.reporter.pending().running.push_back({seat.member});
-            }
-        }
-        job_.reporter.flush();
+        if (!processes.empty()) job_.node.binder().add(processes, job_.spec.binding == Binding::core, slots_each_);
+        job_.starts.go_on();
     }
 
     void warn(Member& leaver) {
@@ -141,7 +112,7 @@ private:
         leaver.process->signal(job_.spec.warning_signal);
         leaver.process->signal(SIGCONT);
         const MemberId id = leaver.seat.member;
-        warned_[id] = job_.node.loop().after(job_.spec.warning_time, [this, id] {
+        warned_[id] = job_.node.loop.after(job_.spec.warning_time, [this, id] {
             if (const Member* member = job_.find(id)) member->process->signal(SIGKILL);
         });
     }

@@ -82,7 +82,7 @@ public:
         };
         stop_polling_.cancel();
         if (answer()) return;
-        stop_polling_ = job_.node.loop().every(handler_interval, [this, answer] {
+        stop_polling_ = job_.node.loop.every(handler_interval, [this, answer] {
             if (answer()) stop_polling_.cancel();
         });
     }
@@ -109,10 +109,6 @@ public:
     void adapt(const Member& member, io::ChildSpec& child, Variables& /*variables*/) const override {
         // A program without libductile cannot try paths, so the one of `ductile doctor` does that for it.
         if (member.role == Role::trial) child.command = {libexec_path("ductile-probe")};
-    }
-
-    void member_started(const Member& member) override {
-        if (member.role == Role::founder) job_.reporter.pending().running.push_back({member.seat.member});
     }
 
     void member_ending(Member& member, MemberExited& exit) override {
