@@ -25,7 +25,7 @@ namespace {
 constexpr Duration step_time = std::chrono::milliseconds(50);
 constexpr size_t address_bytes = 200;
 
-int variable(const char* name) {
+int number_from(const char* name) {
     const char* value = std::getenv(name);
     if (value == nullptr) throw Error(std::string(name) + " is not set; start this with ductile run");
     return std::stoi(value);
@@ -90,7 +90,7 @@ private:
 
 class Rank {
 public:
-    Rank() : channel_(Descriptor(variable(link::descriptor_variable))) {
+    Rank() : channel_(Descriptor(number_from(link::descriptor_variable))) {
         const link::Delivery delivery = ask(link::Hello{});
         welcome_ = expect<link::Welcome>(delivery);
         page_ = link::map_page(delivery.descriptors.at(0));
@@ -106,7 +106,7 @@ public:
             leave_world();
             crossing = expect<link::Cross>(ask(link::Ready{}));
         } else {
-            world_.emplace(Descriptor(variable("PMI_FD")), variable("PMI_RANK"), variable("PMI_SIZE"));
+            world_.emplace(Descriptor(number_from("PMI_FD")), number_from("PMI_RANK"), number_from("PMI_SIZE"));
         }
         for (bool more = welcome_.restores; more;) more = expect<link::Pieces>(ask(link::FetchPieces{})).more;
         while (!crossing || cross(*crossing, times)) {
@@ -155,8 +155,8 @@ private:
     link::Delivery save(int number) {
         const std::string piece = snapshot::head_of({.snapshot = number,
                                                      .group = welcome_.groups.front(),
-                                                     .rank = variable("PMI_RANK"),
-                                                     .size = variable("PMI_SIZE")});
+                                                     .rank = number_from("PMI_RANK"),
+                                                     .size = number_from("PMI_SIZE")});
         std::vector<Descriptor> files;
         files.emplace_back(memfd_create("piece", 0));
         if (write(files[0].get(), piece.data(), piece.size()) != std::ssize(piece)) throw_errno("cannot save a piece");

@@ -1,8 +1,8 @@
 #include "daemon/server.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 
+#include "base/posix.hpp"
 #include "daemon/log_files.hpp"
 #include "model/log_events.hpp"
 #include "protocol/command_messages.hpp"
@@ -17,15 +17,10 @@ constexpr Duration longest_thaw = std::chrono::minutes(1);
 constexpr int watches_per_timeout = 10;
 constexpr Duration longest_watch_interval = std::chrono::seconds(1);
 
-std::string or_variable(const std::string& value, const char* variable) {
-    const char* fallback = std::getenv(variable);
-    return value.empty() && fallback != nullptr ? fallback : value;
-}
-
 CoordinatorOptions complete(CoordinatorOptions options, const BatchSite& site) {
     options.settings = site.complete(options.settings);
     if (options.settings.version.empty()) options.settings.version = DUCTILE_VERSION;
-    options.ssh = or_variable(options.ssh, "DUCTILE_SSH");
+    if (options.ssh.empty()) options.ssh = variable("DUCTILE_SSH").value_or("");
     return options;
 }
 
@@ -37,7 +32,8 @@ Server::Server(io::EventLoop& loop, Descriptor lock, const CoordinatorOptions& o
       site_(options),
       options_(journal ? options : complete(options, site_)),
       entrance_(loop, io::PoolFolder::named(options.settings.name), std::move(lock),
-                or_variable(options.listen, "DUCTILE_LISTEN"), journal ? journal->charter.key : "",
+                options.listen.empty() ? variable("DUCTILE_LISTEN").value_or("") : options.listen,
+                journal ? journal->charter.key : "",
                 {.on_connection = [this](auto connection) { links_.admit(std::move(connection)); },
                  .on_refused = [this](const auto& peer, const auto& cause) { refuse(peer, cause); }}),
       launcher_(loop, entrance_, site_, options_,

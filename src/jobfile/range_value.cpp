@@ -84,9 +84,9 @@ int clamped(double number) { return static_cast<int>(std::clamp<double>(number, 
 }  // namespace
 
 SizeSet read_sizes(const Element& range, Description& job) {
-    std::vector<std::pair<int, int>> ranges;
+    std::vector<SizeSet::Range> ranges;
     for (const auto& [low, high] : read_intervals(range, job))
-        ranges.emplace_back(clamped(std::ceil(low)), clamped(std::floor(high)));
+        ranges.push_back({clamped(std::ceil(low)), clamped(std::floor(high))});
     SizeSet sizes = SizeSet::of_ranges(ranges);
     if (sizes.empty() && !ranges.empty()) {
         refuse(range.place, fmt::format("{} allows no whole number from 1 to {}", range.name, SizeSet::max_size));

@@ -7,7 +7,6 @@
 #include <array>
 #include <cctype>
 #include <cerrno>
-#include <charconv>
 #include <optional>
 #include <system_error>
 #include <unordered_map>
@@ -26,9 +25,8 @@ constexpr size_t max_mentions = 4'000'000;
 bool is_number(std::string_view text) { return !text.empty() && text.find_first_not_of("0123456789") == text.npos; }
 
 int parse_slots(std::string_view text) {
-    int slots = 0;
-    if (!is_number(text) || std::from_chars(text.begin(), text.end(), slots).ec != std::errc{} ||
-        slots > max_slots_per_host) {
+    const int slots = is_number(text) ? number_in<int>(text).value_or(-1) : -1;
+    if (slots < 0 || slots > max_slots_per_host) {
         throw InputError(fmt::format("'{}' is not a slot count of up to {}", shortened(text), max_slots_per_host));
     }
     return slots;
@@ -191,7 +189,7 @@ private:
             if (key == "slots" || key == "cpu" || key == "count") {
                 if (details.slots) throw InputError("the slots are given twice");
                 details.slots = parse_slots(value);
-            } else if (is_maximum(key)) {
+            } else if (is_one_of(key, {"max-slots", "slots-max", "max-cpu", "cpu-max", "max-count", "count-max"})) {
                 most = parse_slots(value);
             } else if (key == "user" || key == "username" || key == "user-name") {
                 check_name(value, "user");
@@ -207,11 +205,6 @@ private:
         if (!details.slots) details.slots = most;
         details.once_only = details.slots.has_value();
         add(words.front(), details);
-    }
-
-    static bool is_maximum(std::string_view key) {
-        constexpr std::array keys{"max-slots", "slots-max", "max-cpu", "cpu-max", "max-count", "count-max"};
-        return std::find(keys.begin(), keys.end(), key) != keys.end();
     }
 
     void add(std::string_view hosts, const Mention& details) {

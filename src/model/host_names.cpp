@@ -5,7 +5,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -26,12 +25,11 @@ void check_length(size_t length) {
 
 uint64_t parse_index(std::string_view text) {
     constexpr size_t max_digits = 18;
-    uint64_t index = 0;
-    const auto [end, failure] = std::from_chars(text.begin(), text.end(), index);
-    if (failure != std::errc{} || end != text.end() || text.size() > max_digits) {
+    const auto index = number_in<uint64_t>(text);
+    if (!index || text.size() > max_digits) {
         throw InputError(fmt::format("'{}' in brackets is not a number; write node[01-04,07]", shortened(text)));
     }
-    return index;
+    return *index;
 }
 
 /// `09-11,7` gives 09, 10, 11 and 7: a range keeps the width of its first number.

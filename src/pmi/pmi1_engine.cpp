@@ -50,11 +50,8 @@ public:
     }
 
     int number(std::string_view name) const {
-        const std::string_view text = field(name);
-        int value = 0;
-        const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-        if (error != std::errc() || end != text.data() + text.size()) reject("a bad number", line_);
-        return value;
+        if (const auto value = number_in<int>(field(name))) return *value;
+        reject("a bad number", line_);
     }
 
 private:

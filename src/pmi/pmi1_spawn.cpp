@@ -1,9 +1,9 @@
 #include "pmi/pmi1_spawn.hpp"
 
-#include <charconv>
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace ductile::pmi {
 
@@ -40,9 +40,7 @@ const std::string& SpawnReader::field(const std::string& name) {
 }
 
 int SpawnReader::count(const std::string& name) {
-    const std::string& text = field(name);
-    int number = -1;
-    std::from_chars(text.data(), text.data() + text.size(), number);
+    const int number = number_in<int>(field(name)).value_or(-1);
     if (number < 0) reject("a bad \"" + name + "\"");
     return number;
 }

@@ -60,15 +60,8 @@ struct NamePublished {
     JobId job = 0;
     CallId call = 0;
     std::string name;
-    std::string port;
+    std::optional<std::string> port;  ///< Without one, the name is withdrawn.
     DUCTILE_RECORD("name_published", job, call, name, port)
-};
-
-struct NameWithdrawn {
-    JobId job = 0;
-    CallId call = 0;
-    std::string name;
-    DUCTILE_RECORD("name_withdrawn", job, call, name)
 };
 
 struct NameSought {

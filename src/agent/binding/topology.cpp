@@ -7,11 +7,11 @@
 #include <sys/un.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <string_view>
 
 #include "base/descriptor.hpp"
 #include "base/error.hpp"
+#include "base/posix.hpp"
 
 namespace ductile::agent {
 
@@ -57,9 +57,8 @@ void bind_family(const ProcessTable& table, int pid, const Cpus& cpus) {
 
 // A name in the abstract socket space is a lock that leaves no file and ends with its process. Nothing listens on it.
 std::shared_ptr<void> reserve_core(const Cpus& core) {
-    const char* home = std::getenv("DUCTILE_HOME");
-    const std::string name = fmt::format("ductile-{}-{:x}-cpu{}", ::geteuid(),
-                                         std::hash<std::string_view>()(home != nullptr ? home : ""), core.front());
+    const size_t home = std::hash<std::string>()(variable("DUCTILE_HOME").value_or(""));
+    const std::string name = fmt::format("ductile-{}-{:x}-cpu{}", ::geteuid(), home, core.front());
     sockaddr_un address{.sun_family = AF_UNIX};
     name.copy(address.sun_path + 1, sizeof address.sun_path - 1);
     auto lock = std::make_shared<Descriptor>(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));

@@ -25,7 +25,7 @@ public:
         ask(NamePublished{.name = name, .port = port}, std::move(done));
     }
 
-    void unpublish(const std::string& name, Done done) override { ask(NameWithdrawn{.name = name}, std::move(done)); }
+    void unpublish(const std::string& name, Done done) override { ask(NamePublished{.name = name}, std::move(done)); }
 
     void look_up(const std::string& name, Done done) override {
         const std::string variable = "DUCTILE_LOOKUP_TIMEOUT";

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "agent/process/environment.hpp"
 #include "base/error.hpp"
@@ -79,12 +78,9 @@ SizeSet soft_sizes(std::string_view text, int most) {
     for (const std::string_view triplet : split(text, ',')) {
         std::vector<int64_t> numbers;
         for (const std::string_view part : split(triplet, ':')) {
-            const std::string_view digits = trim(part);
-            int number = 0;
-            const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), number);
-            if (error != std::errc() || end != digits.data() + digits.size())
-                refuse("is not a list of A, A:B or A:B:C");
-            numbers.push_back(number);
+            const auto number = number_in<int>(trim(part));
+            if (!number) refuse("is not a list of A, A:B or A:B:C");
+            numbers.push_back(number.value_or(0));
         }
         const int64_t first = numbers.front();
         const int64_t last = numbers.size() > 1 ? numbers[1] : first;

@@ -5,7 +5,6 @@
 #include <sys/syscall.h>
 
 #include <array>
-#include <charconv>
 #include <ctime>
 #include <fstream>
 #include <optional>
@@ -14,24 +13,16 @@
 #include <string_view>
 
 #include "base/descriptor.hpp"
+#include "base/text.hpp"
 
 namespace ductile::agent {
-namespace {
-
-std::optional<int> leading_number(std::string_view text) {
-    int number = 0;
-    if (std::from_chars(text.data(), text.data() + text.size(), number).ec != std::errc()) return std::nullopt;
-    return number;
-}
-
-}  // namespace
 
 std::vector<int> numbered_entries(const char* folder) {
     std::vector<int> numbers;
     DIR* listing = ::opendir(folder);
     if (listing == nullptr) return numbers;
     while (const dirent* entry = ::readdir(listing)) {
-        if (const auto number = leading_number(entry->d_name)) numbers.push_back(*number);
+        if (const auto number = number_in<int>(entry->d_name)) numbers.push_back(*number);
     }
     ::closedir(listing);
     return numbers;
@@ -48,7 +39,8 @@ ProcessTable::ProcessTable() {
         const size_t name_end = line.rfind(')');
         if (name_end == std::string_view::npos || name_end + 4 >= line.size()) continue;
         states_[pid] = line[name_end + 2];
-        if (states_[pid] != 'Z') children_.emplace(leading_number(line.substr(name_end + 4)).value_or(0), pid);
+        if (states_[pid] != 'Z')
+            children_.emplace(number_in<int>(split(line.substr(name_end + 4), ' ').front()).value_or(0), pid);
     }
 }
 

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <deque>
@@ -10,6 +9,7 @@
 
 #include "base/error.hpp"
 #include "base/memory.hpp"
+#include "base/posix.hpp"
 #include "io/dial.hpp"
 #include "io/listener.hpp"
 #include "io/sockets.hpp"
@@ -90,9 +90,7 @@ public:
             const Chunk chunk = next_chunk();
             if (piece.bytes % stride == 0) require_room(chunk.piece_bytes, piece.bytes);
             if (std::ssize(chunk.data) != std::min(chunk_bytes, chunk.piece_bytes - piece.bytes)) break;
-            if (::write(piece.file.get(), chunk.data.data(), chunk.data.size()) != std::ssize(chunk.data)) {
-                throw Error("there is no memory for " + name_piece(id));
-            }
+            if (!write_fully(piece.file.get(), chunk.data)) throw Error("there is no memory for " + name_piece(id));
             piece.bytes += std::ssize(chunk.data);
             piece.checksum = snapshot::checksum(chunk.data, piece.checksum);
             if (piece.bytes == chunk.piece_bytes) {

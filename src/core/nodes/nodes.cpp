@@ -201,11 +201,9 @@ void Nodes::review() {
     }
     for (const LaunchEnded& ended : silent) receive(ended);
 
-    std::vector<LinkId> late;
-    for (const auto& [link, newcomer] : state_.preparing) {
-        if (context_.due(newcomer.deadline)) late.push_back(link);
-    }
-    for (const LinkId link : late) {
+    for (auto next = state_.preparing.begin(); next != state_.preparing.end();) {
+        const auto& [link, newcomer] = *next++;
+        if (!context_.due(newcomer.deadline)) continue;
         refuse_newcomer(link, "its set-up did not end within " + format_duration(context_.settings().setup_timeout));
     }
 

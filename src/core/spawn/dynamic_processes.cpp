@@ -21,7 +21,7 @@ bool DynamicProcesses::receive(const std::string& node, const Packet& packet) {
         if (live_job(jobs_, request.job) != nullptr) reservations_.receive(request);
     };
     const bool is_ours = packet.dispatch<SpawnRequested>(served_by(spawns_)) ||
-                         packet.dispatch<NamePublished, NameWithdrawn, NameSought, Trade>(served_by(names_)) ||
+                         packet.dispatch<NamePublished, NameSought, Trade>(served_by(names_)) ||
                          packet.dispatch<Meeting, RankSought>(served_by(meetings_)) ||
                          packet.dispatch<RankExported>([this](const auto& exported) { meetings_.receive(exported); }) ||
                          packet.dispatch<ParentLeft>(leave_parent) || packet.dispatch<SlotsReserved>(reserve);

@@ -22,23 +22,22 @@ void NameService::refuse(const Caller& caller, const std::string& cause) {
 }
 
 void NameService::serve(const Caller& caller, const NamePublished& published) {
-    const auto [entry, is_new] = state_.names.try_emplace(published.name, Entry{caller.job, published.port});
+    if (!published.port) {
+        const auto entry = state_.names.find(published.name);
+        if (entry == state_.names.end() || entry->second.job != caller.job) return caller.refuse(context_);
+        state_.names.erase(entry);
+        state_.withdrawn.emplace(caller.job, published.name);
+        return caller.grant(context_);
+    }
+    const auto [entry, is_new] = state_.names.try_emplace(published.name, Entry{caller.job, *published.port});
     if (!is_new) {
         return refuse(caller, fmt::format("cannot publish '{}': job {} has published it", published.name,
                                           jobs_.at(entry->second.job).spec.name));
     }
     state_.withdrawn.erase({caller.job, published.name});
     state_.ports.remove_if([&published](const Port& port) { return port.address == published.port; });
-    state_.ports.push_back({published.port, published.name, caller.job});
+    state_.ports.push_back({*published.port, published.name, caller.job});
     if (state_.ports.size() > remembered_ports) state_.ports.pop_front();
-    caller.grant(context_);
-}
-
-void NameService::serve(const Caller& caller, const NameWithdrawn& withdrawn) {
-    const auto entry = state_.names.find(withdrawn.name);
-    if (entry == state_.names.end() || entry->second.job != caller.job) return caller.refuse(context_);
-    state_.names.erase(entry);
-    state_.withdrawn.emplace(caller.job, withdrawn.name);
     caller.grant(context_);
 }
 

@@ -45,7 +45,6 @@ public:
 
     /// The caller's job is live.
     void serve(const Caller& caller, const NamePublished& published);
-    void serve(const Caller& caller, const NameWithdrawn& withdrawn);
     void serve(const Caller& caller, const NameSought& sought);
     void serve(const Caller& caller, const Trade& trade);
 

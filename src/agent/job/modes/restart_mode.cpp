@@ -17,13 +17,13 @@ namespace {
 
 constexpr Duration handler_interval = std::chrono::milliseconds(100);
 
-bool exists(const std::string& path) {
+bool has_entry(const std::string& path) {
     std::error_code ignored;
     return std::filesystem::exists(std::filesystem::symlink_status(path, ignored));
 }
 
 std::string obstacle_to_creating(const std::string& file) {
-    if (exists(file)) return fmt::format("the stop file {} exists already", file);
+    if (has_entry(file)) return fmt::format("the stop file {} exists already", file);
     if (::access(std::filesystem::path(file).parent_path().c_str(), W_OK) == 0) return "";
     return fmt::format("the stop file {} cannot be created: {}", file, std::generic_category().message(errno));
 }
@@ -121,7 +121,7 @@ private:
     /// Whether the program has taken it. One that is still there after the last rank would stop the next start at once.
     bool withdraw_stop_file(bool is_last) {
         if (!has_stop_file_) return false;
-        const bool was_taken = !exists(job_.spec.stop.file);
+        const bool was_taken = !has_entry(job_.spec.stop.file);
         has_stop_file_ = !was_taken && !is_last;
         if (!was_taken && is_last) ::unlink(job_.spec.stop.file.c_str());
         return was_taken;
