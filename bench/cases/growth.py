@@ -22,8 +22,10 @@ def plain_job(ductile: Ductile, activation: str, size: int) -> Sample:
 
 
 def nodes(ductile: Ductile, count: int) -> Sample:
-    where = ["--hosts", f"node[1-{count}]:1", "--ssh", HERE, "--bind-to", "none"]
-    return timed(ductile, "run", "-n", count, *where, "--activation", "multi", "/bin/true")
+    """All agents share this machine, so only the coordinator's own time is that of a real pool."""
+    ductile.run("pool", "start", "many", "--hosts", f"node[1-{count}]:1", "--ssh", HERE)
+    ductile.run("run", "--pool", "many", "-n", count, "--bind-to", "none", "--activation", "multi", "/bin/true")
+    return processor_time(ductile, [])
 
 
 def groups(ductile: Ductile, count: int) -> Sample:
@@ -70,7 +72,11 @@ def empty_pool(ductile: Ductile, runs: list[Process]) -> None:
 
 
 def waiting_jobs(ductile: Ductile, jobs: int) -> Sample:
-    runs = fill_pool(ductile, 1, jobs)
+    return processor_time(ductile, fill_pool(ductile, 1, jobs))
+
+
+def processor_time(ductile: Ductile, runs: list[Process]) -> Sample:
+    """The coordinator's so far. Its pool is then stopped."""
     nanoseconds = Path(f"/proc/{ductile.coordinator_pid('many')}/schedstat").read_text().split()[0]
     empty_pool(ductile, runs)
     return {"ms": int(nanoseconds) / 1e6}
@@ -96,7 +102,7 @@ def run(bench: Bench) -> Iterator[Figure]:
         ("waiting jobs, coordinator's processor time", 200, partial(waiting_jobs, ductile)),
         ("running jobs, one cancel", 50, partial(cancel, ductile)),
         ("tracked names", 2_000, partial(tracked_names, ductile, program)),
-        ("nodes of one job", 25, partial(nodes, ductile)),
+        ("nodes join and run a job, coordinator's processor time", 25, partial(nodes, ductile)),
         ("groups of one job", 100, partial(groups, ductile)),
         ("snapshot pieces, saved and restored", 100, partial(pieces, ductile)),
     ]

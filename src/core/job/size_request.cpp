@@ -15,13 +15,9 @@
 namespace ductile::core {
 namespace {
 
-size_t find_group(const JobState& job, const std::string& name) {
-    if (name.empty() && job.groups.size() == 1) return 0;
+[[noreturn]] void refuse_group(const JobState& job, const std::string& name) {
     std::vector<std::string> names;
-    for (const GroupSummary& group : job.groups) {
-        if (group.name == name) return names.size();
-        names.push_back(group.name);
-    }
+    for (const GroupSummary& group : job.groups) names.push_back(group.name);
     throw InputError(name.empty() ? fmt::format("name one of its groups ({})", join(names, ", "))
                                   : fmt::format("it has no group '{}', only {}", name, join(names, ", ")));
 }
@@ -76,9 +72,14 @@ std::vector<SizeSet> wanted_sizes(const JobState& job) {
 
 std::vector<SizeSet> resolve_request(const JobState& job, const std::string& group, const std::string& text) {
     std::vector<SizeSet> sizes = wanted_sizes(job);
+    std::map<std::string, size_t> indices;
+    for (size_t index = 0; index < job.groups.size(); ++index) indices.emplace(job.groups[index].name, index);
+    if (job.groups.size() == 1) indices[""] = 0;
     try {
         for (const GroupWish& wish : parse_wishes(text)) {
-            const size_t index = find_group(job, wish.group.empty() ? group : wish.group);
+            const std::string& name = wish.group.empty() ? group : wish.group;
+            if (!indices.contains(name)) refuse_group(job, name);
+            const size_t index = indices.at(name);
             const SizeSet asked = wish.sizes.empty() ? changed_size(job, index, sizes[index], wish.change) : wish.sizes;
             const SizeSet& allowed = job.groups[index].allowed;
             sizes[index] = asked.intersect(allowed);

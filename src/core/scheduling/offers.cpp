@@ -19,6 +19,23 @@ constexpr Duration reoffer_time = std::chrono::seconds(30);
 constexpr Duration gathering_time = std::chrono::milliseconds(250);
 constexpr size_t closed_offers_kept = 4096;
 
+/// The policy counts slots; whether they make whole tiles shows only as one job after another takes its own.
+std::vector<int> sizes_with(const JobView& job, const std::map<int, int>& slots_by_group, bool each_must_fit) {
+    std::vector<int> sizes = job.state.group_sizes();
+    int room = usable_places(job, true);
+    for (const auto& [group, slots] : slots_by_group) {
+        const auto index = static_cast<size_t>(group);
+        const int size = sizes[index];
+        std::vector<int> most = sizes;
+        most[index] =
+            job.state.group(group).wanted.at_most(size + std::min(slots / job.geometry.threads, room)).value_or(size);
+        most = shaped_growth(job, sizes, most);
+        if (!each_must_fit || fits(job, plan_resize(job, most))) sizes = most;
+        room -= sizes[index] - size;
+    }
+    return sizes;
+}
+
 }  // namespace
 
 std::optional<std::string> objection_to_terms(const JobState& job, const GroupBids& bid, int offered) {
@@ -50,20 +67,28 @@ OfferId make_offer(Context& context, const Job& job, int group, int slots, const
     return id;
 }
 
-int Offers::growth_of(const Job& job, int group, int spare) const {
+std::vector<int> Offers::growths_of(const Job& job, int spare) const {
     const JobState& state = context_.job(job.id);
-    const int size = state.group_size(group);
-    const SizeSet& wanted = state.group(group).wanted;
-    // The other tests look at all its groups.
-    if (spare == 0 || size == wanted.max() || !is_steady(job)) return 0;
-    if (!is_as_wanted(state, state.seats) || is_resting(context_, job) || is_draining(context_.pool(), state)) return 0;
-    spare /= job.geometry.threads;
-    if (const GrowthTrial* trial = growth_trial(job, group)) spare = std::min(spare, trial->reach(wanted) - size);
-    const std::vector<int> now = context_.job(job.id).group_sizes();
-    std::vector<int> most = now;
-    most[static_cast<size_t>(group)] =
-        wanted.at_most(size + std::min(spare, offerable_places({context_, job}, group))).value_or(size);
-    return sum_of(shaped_growth({context_, job}, now, most)) - sum_of(now);
+    std::vector<int> growths(state.groups.size());
+    if (spare == 0 || !is_steady(job) || !is_as_wanted(state, state.seats)) return growths;
+    const JobView view(context_, job);
+    const std::vector<int> now = state.group_sizes();
+    std::map<NodeNames, int> places;  // By confinement, as it takes a look at all nodes to find them.
+    for (int group = 0; group < std::ssize(now); ++group) {
+        const int size = state.group_size(group);
+        const SizeSet& wanted = state.group(group).wanted;
+        if (size == wanted.max()) continue;
+        if (places.empty() && (is_resting(context_, job) || is_draining(context_.pool(), state))) break;
+        const auto [known, is_new] = places.try_emplace(confinement_of(view, group));
+        if (is_new) known->second = offerable_places(view, group);
+        int room = std::min(spare / job.geometry.threads, known->second);
+        if (const GrowthTrial* trial = growth_trial(job, group)) room = std::min(room, trial->reach(wanted) - size);
+        const auto index = static_cast<size_t>(group);
+        std::vector<int> most = now;
+        most[index] = wanted.at_most(size + room).value_or(size);
+        growths[index] = shaped_growth(view, now, most)[index] - size;
+    }
+    return growths;
 }
 
 std::optional<std::string> Offers::objection_to(const Job& job, const GroupBids& bid) const {
@@ -102,11 +127,15 @@ void Offers::review(int spare) {
 }
 
 void Offers::withdraw_stale(int spare) {
+    std::map<JobId, std::vector<int>> growths;
     for (const auto& [id, offer] : std::map(state_.open)) {
         const auto job = jobs_.find(offer.group.first);
         if (job == jobs_.end() || !is_steady(job->second)) {
             close(id, 0, "it was withdrawn, as the job is resizing or ending");
-        } else if (growth_of(job->second, offer.group.second, spare) < offer.slots) {
+            continue;
+        }
+        if (!growths.contains(job->first)) growths[job->first] = growths_of(job->second, spare);
+        if (growths[job->first].at(static_cast<size_t>(offer.group.second)) < offer.slots) {
             close(id, 0, "it was withdrawn, as its slots have left the pool with their node or are needed elsewhere");
         }
     }
@@ -115,8 +144,10 @@ void Offers::withdraw_stale(int spare) {
 void Offers::open_round(int spare) {
     state_.opened = context_.now();
     for (auto& [job_id, job] : jobs_) {
-        for (int group = 0; group < std::ssize(context_.job(job.id).groups); ++group) {
-            const int slots = listens(job, group) ? growth_of(job, group, spare) : 0;
+        if (job.launch.listeners.empty()) continue;
+        const std::vector<int> growths = growths_of(job, spare);
+        for (const int group : job.launch.listeners) {
+            const int slots = growths.at(static_cast<size_t>(group));
             const auto passed = state_.passed.find({job_id, group});
             if (slots <= (passed == state_.passed.end() ? 0 : passed->second.slots)) continue;
             state_.open[make_offer(context_, job, group, slots)] = {{job_id, group}, slots};
@@ -140,8 +171,9 @@ void Offers::settle_round(int spare) {
         if (offer.bid) enter(jobs_.at(offer.group.first), offer.group.second, offer.bid->slots, offer.bid->gain);
     }
     for (const auto& [id, job] : jobs_) {
-        for (int group = 0; group < std::ssize(context_.job(job.id).groups); ++group) {
-            const int slots = listens(job, group) ? 0 : growth_of(job, group, spare);
+        const std::vector<int> growths = growths_of(job, spare);
+        for (int group = 0; group < std::ssize(growths); ++group) {
+            const int slots = listens(job, group) ? 0 : growths[static_cast<size_t>(group)];
             const GrowthTrial* trial = growth_trial(job, group);
             enter(job, group, slots, trial != nullptr ? trial->gain(slots) : std::nullopt);
             // A job has one speed, so only one of its groups can be on trial.
@@ -164,31 +196,21 @@ void Offers::settle_round(int spare) {
 }
 
 std::map<Offers::GroupKey, int> Offers::grant(const std::vector<GroupKey>& bidders, const std::vector<int>& won) {
+    std::map<JobId, std::map<int, int>> winnings;
+    for (size_t i = 0; i < bidders.size(); ++i) {
+        if (won[i] > 0) winnings[bidders[i].first][bidders[i].second] = won[i];
+    }
     std::map<GroupKey, int> granted;
-    for (size_t i = 0; i < bidders.size(); ++i)
-        granted[bidders[i]] = won[i] / jobs_.at(bidders[i].first).geometry.threads;
-    for (auto& [id, job] : jobs_) {
-        // The policy counts slots; whether they make whole tiles shows only as one job after another takes its own.
-        std::optional<int> room;
-        std::vector<int> sizes = context_.job(job.id).group_sizes();
-        bool grows = false;
-        for (int group = 0; group < std::ssize(context_.job(job.id).groups); ++group) {
-            const int size = context_.job(job.id).group_size(group);
-            int& slots = granted[{id, group}];
-            if (slots == 0) continue;
-            if (!room) room = usable_places({context_, job}, true);
-            std::vector<int> most = sizes;
-            most[static_cast<size_t>(group)] =
-                context_.job(job.id).group(group).wanted.at_most(size + std::min(slots, *room)).value_or(size);
-            most = shaped_growth({context_, job}, sizes, most);
-            // Another may just have taken the nodes to which this group is confined.
-            if (fits({context_, job}, plan_resize({context_, job}, most))) sizes = most;
-            slots = sizes[static_cast<size_t>(group)] - size;
-            *room -= slots;
-            grows = grows || slots > 0;
-        }
-        if (!grows) continue;
-        ResizePlan plan = plan_resize({context_, job}, sizes);
+    for (const auto& [id, slots] : winnings) {
+        Job& job = jobs_.at(id);
+        const JobView view(context_, job);
+        std::vector<int> sizes = sizes_with(view, slots, false);
+        // Another may just have taken the nodes to which one of its groups is confined.
+        if (!fits(view, plan_resize(view, sizes))) sizes = sizes_with(view, slots, true);
+        for (const auto& [group, count] : slots)
+            granted[{id, group}] = sizes[static_cast<size_t>(group)] - view.state.group_size(group);
+        if (sizes == view.state.group_sizes()) continue;
+        ResizePlan plan = plan_resize(view, sizes);
         plan.purpose = Purpose::offer;
         plan.reason = "took free slots";
         plan.wanted_since = state_.opened;

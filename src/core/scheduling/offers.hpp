@@ -47,7 +47,8 @@ public:
     void review(int spare);
 
 private:
-    int growth_of(const Job& job, int group, int spare) const;
+    /// For each group, what it could take if no other took any.
+    std::vector<int> growths_of(const Job& job, int spare) const;
     std::optional<std::string> objection_to(const Job& job, const GroupBids& bid) const;
     void open_round(int spare);
     void withdraw_stale(int spare);

@@ -5,7 +5,6 @@
 #include <tuple>
 
 #include "core/scheduling/node_capacity.hpp"
-#include "core/scheduling/seating.hpp"
 
 namespace ductile::core {
 namespace {
@@ -16,43 +15,6 @@ struct Vacancy {
     int used;
     int allowance;  ///< The processes that it may still get, even if it is oversubscribed.
 };
-
-bool stays(const PoolState& pool, const JobState& job, const Seat& seat) {
-    return !pool.nodes.at(seat.node).draining && !job.is_dismissed(seat.identity());
-}
-
-/// The highest ranks leave, except that a node which can be emptied goes before one that cannot: only an empty node
-/// can be handed back. Rank 0's node comes last.
-Seats choose_leavers(const PoolState& pool, const JobState& job, int group, int size) {
-    Seats leavers;
-    std::vector<std::string> nodes;
-    std::map<std::string, Seats> by_node;
-    int surplus = -size;
-    const auto members = seats_of_group(job.seats, group);
-    for (auto seat = members.rbegin(); seat != members.rend(); ++seat) {
-        if (!stays(pool, job, *seat)) {
-            leavers.push_back(*seat);
-            continue;
-        }
-        if (!by_node.contains(seat->node)) nodes.push_back(seat->node);
-        by_node[seat->node].push_back(*seat);
-        ++surplus;
-    }
-    for (const std::string& node : nodes) {
-        Seats& seats = by_node[node];
-        if (std::ssize(seats) > surplus || node == job.seats.front().node) continue;
-        surplus -= static_cast<int>(seats.size());
-        leavers.insert(leavers.end(), seats.begin(), seats.end());
-        seats.clear();
-    }
-    std::stable_partition(nodes.begin(), nodes.end(), [&](const auto& node) { return node != job.seats.front().node; });
-    for (const std::string& node : nodes) {
-        for (const Seat& seat : by_node[node]) {
-            if (surplus-- > 0) leavers.push_back(seat);
-        }
-    }
-    return leavers;
-}
 
 /// The nodes that stay, best first: those that the job is on, then by age, and last the ones it avoids.
 NodeCapacities preferred_capacities(const JobView& job) {
@@ -93,8 +55,9 @@ std::vector<Vacancy> vacancies_for(const JobView& job, const NodeCapacities& cap
     return vacancies;
 }
 
-/// False if the vacancies may not take them all.
-bool place(std::vector<Vacancy>& vacancies, int group, int count, const Geometry& geometry, Seats& newcomers) {
+/// False if the vacancies may not take them all. Those before `first_open` are known to be full.
+bool place(std::vector<Vacancy>& vacancies, size_t& first_open, int group, int count, const Geometry& geometry,
+           Seats& newcomers) {
     const int tile = geometry.tile;
     const int width = tile * geometry.threads;
     std::map<size_t, int> taken;
@@ -104,8 +67,13 @@ bool place(std::vector<Vacancy>& vacancies, int group, int count, const Geometry
         taken[index] += tile;
         count -= tile;
     };
-    for (size_t i = 0; i < vacancies.size() && count > 0; ++i) {
-        while (count > 0 && vacancies[i].used + width <= vacancies[i].slots && vacancies[i].allowance >= tile) take(i);
+    while (count > 0 && first_open < vacancies.size()) {
+        const Vacancy& vacancy = vacancies[first_open];
+        if (vacancy.used + width <= vacancy.slots && vacancy.allowance >= tile) {
+            take(first_open);
+        } else {
+            ++first_open;
+        }
     }
     // The least loaded comes first, and among equals the earliest.
     const auto comes_later = [&vacancies](size_t a, size_t b) {
@@ -130,7 +98,8 @@ bool place(std::vector<Vacancy>& vacancies, int group, int count, const Geometry
 }
 
 /// Uses only the vacancies of the group's nodes, and in their order, unless there are none.
-bool place_among(std::vector<Vacancy>& vacancies, const JobView& job, size_t group, int count, Seats& newcomers) {
+bool place_among(std::vector<Vacancy>& vacancies, size_t& first_open, const JobView& job, size_t group, int count,
+                 Seats& newcomers) {
     const std::vector<std::string>& nodes = job.spec.groups[group].nodes;
     std::vector<Vacancy*> originals;
     std::vector<Vacancy> chosen;
@@ -144,8 +113,9 @@ bool place_among(std::vector<Vacancy>& vacancies, const JobView& job, size_t gro
             chosen.back().slots = static_cast<int>(std::min<int64_t>(vacancy->slots, vacancy->used + slots));
         }
     }
-    const bool are_placed =
-        place(chosen.empty() ? vacancies : chosen, static_cast<int>(group), count, job.geometry, newcomers);
+    if (chosen.empty()) return place(vacancies, first_open, static_cast<int>(group), count, job.geometry, newcomers);
+    size_t first_chosen = 0;
+    const bool are_placed = place(chosen, first_chosen, static_cast<int>(group), count, job.geometry, newcomers);
     for (size_t i = 0; i < chosen.size(); ++i) {
         originals[i]->used = chosen[i].used;
         originals[i]->allowance = chosen[i].allowance;
@@ -241,12 +211,6 @@ bool is_draining(const PoolState& pool, const JobState& job) {
     });
 }
 
-std::vector<int> staying_sizes(const PoolState& pool, const JobState& job) {
-    std::vector<int> sizes(job.groups.size());
-    for (const Seat& seat : job.seats) sizes[static_cast<size_t>(seat.group)] += stays(pool, job, seat) ? 1 : 0;
-    return sizes;
-}
-
 ResizePlan plan_resize(const JobView& job, const std::vector<int>& sizes) {
     const NodeCapacities capacities = preferred_capacities(job);
     const bool is_stranded =
@@ -265,11 +229,12 @@ ResizePlan plan_resize(const JobView& job, const std::vector<int>& sizes) {
 
     std::vector<Vacancy> vacancies = vacancies_for(job, capacities, leavers);
     const std::vector<int> staying = staying_sizes(job.pool, job.state);
+    size_t first_open = 0;
     // Confined groups go first, or the others might take their nodes.
     for (const bool is_confined : {true, false}) {
         for (size_t group = 0; group < sizes.size(); ++group) {
             if (job.spec.groups[group].nodes.empty() == is_confined) continue;
-            if (!place_among(vacancies, job, group, sizes[group] - staying[group], plan.newcomers))
+            if (!place_among(vacancies, first_open, job, group, sizes[group] - staying[group], plan.newcomers))
                 return {.breaks_shape = true};
         }
     }

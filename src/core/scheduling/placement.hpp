@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/scheduling/job_view.hpp"
+#include "core/scheduling/seating.hpp"
 
 namespace ductile::core {
 
@@ -32,8 +33,6 @@ std::vector<int> shaped_growth(const JobView& job, const std::vector<int>& least
 
 /// Whether the job has a member on a node that is being emptied.
 bool is_draining(const PoolState& pool, const JobState& job);
-/// How many members of each group are on nodes that stay.
-std::vector<int> staying_sizes(const PoolState& pool, const JobState& job);
 
 /// Who comes and who goes, for the job to have these sizes and no member on a draining node. A slot that one of its
 /// groups gives up can go to another. What does not fit is spread over the nodes, oversubscribing them.

@@ -6,6 +6,50 @@
 #include <utility>
 
 namespace ductile::core {
+namespace {
+
+bool stays(const PoolState& pool, const JobState& job, const Seat& seat) {
+    return !pool.nodes.at(seat.node).draining && !job.is_dismissed(seat.identity());
+}
+
+}  // namespace
+
+std::vector<int> staying_sizes(const PoolState& pool, const JobState& job) {
+    std::vector<int> sizes(job.groups.size());
+    for (const Seat& seat : job.seats) sizes[static_cast<size_t>(seat.group)] += stays(pool, job, seat) ? 1 : 0;
+    return sizes;
+}
+
+Seats choose_leavers(const PoolState& pool, const JobState& job, int group, int size) {
+    Seats leavers;
+    std::vector<std::string> nodes;
+    std::map<std::string, Seats> by_node;
+    int surplus = -size;
+    const auto members = seats_of_group(job.seats, group);
+    for (auto seat = members.rbegin(); seat != members.rend(); ++seat) {
+        if (!stays(pool, job, *seat)) {
+            leavers.push_back(*seat);
+            continue;
+        }
+        if (!by_node.contains(seat->node)) nodes.push_back(seat->node);
+        by_node[seat->node].push_back(*seat);
+        ++surplus;
+    }
+    for (const std::string& node : nodes) {
+        Seats& seats = by_node[node];
+        if (std::ssize(seats) > surplus || node == job.seats.front().node) continue;
+        surplus -= static_cast<int>(seats.size());
+        leavers.insert(leavers.end(), seats.begin(), seats.end());
+        seats.clear();
+    }
+    std::stable_partition(nodes.begin(), nodes.end(), [&](const auto& node) { return node != job.seats.front().node; });
+    for (const std::string& node : nodes) {
+        for (const Seat& seat : by_node[node]) {
+            if (surplus-- > 0) leavers.push_back(seat);
+        }
+    }
+    return leavers;
+}
 
 ResizePlan reseat(const JobState& job, const NodeCapacities& capacities, const std::vector<int>& counts,
                   const std::vector<int>& sizes, int tile) {
