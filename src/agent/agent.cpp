@@ -10,7 +10,7 @@
 #include <map>
 
 #include "agent/guardian.hpp"
-#include "agent/job/orders.hpp"
+#include "agent/job/local_job.hpp"
 #include "agent/lease.hpp"
 #include "io/command.hpp"
 #include "io/pool_folder.hpp"
@@ -81,7 +81,8 @@ private:
             watches_.push_back(
                 loop_.on_signal(signal, [signal] { throw Error("the agent was ended by " + signal_name(signal)); }));
         }
-        unblock_signals();
+        const sigset_t none{};
+        ::sigprocmask(SIG_SETMASK, &none, nullptr);  // The guardian has blocked them until now.
     }
 
     void say_hello() {

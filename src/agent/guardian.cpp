@@ -45,12 +45,6 @@ void kill_descendants() {
     }
 }
 
-void unblock_signals() {
-    sigset_t none;
-    ::sigemptyset(&none);
-    ::sigprocmask(SIG_SETMASK, &none, nullptr);
-}
-
 int run_guarded(const Scratch& scratch, const std::vector<int>& signals, const std::function<int(int lifeline)>& work) {
     sigset_t awaited;
     ::sigemptyset(&awaited);

@@ -18,7 +18,4 @@ int run_guarded(const Scratch& scratch, const std::vector<int>& signals, const s
 /// Kills all that descend from this process, and waits a few seconds at most for them to go.
 void kill_descendants();
 
-/// For `work` to call once it handles its signals.
-void unblock_signals();
-
 }  // namespace ductile::agent

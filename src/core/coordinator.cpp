@@ -88,7 +88,8 @@ struct Coordinator::Parts {
 
     void from_agent(const std::string& node, const Packet& packet) {
         if (const auto evicted = packet.as<NodeEvicted>()) {
-            return drains.evict(node, evicted->cause, context.settings().eviction_time);
+            drains.begin(node, evicted->cause, context.settings().eviction_time, true);
+            return;
         }
         if (dynamic_processes.receive(node, packet)) return;
         // All other messages of an agent begin with the id of a job, which may have ended meanwhile.
@@ -98,7 +99,7 @@ struct Coordinator::Parts {
         confine_to(context, job->second, [&] {
             if (tuner.overhear(job->second, packet)) return;
             if (const auto bid = packet.as<GroupBids>()) {
-                return queue.has_offer(*bid) ? queue.receive(job->second, *bid) : offers.receive(job->second, *bid);
+                return queue.receive(job->second, *bid) ? void() : offers.receive(job->second, *bid);
             }
             is_understood = receive_from_agent(context, job->second, node, packet);
         });

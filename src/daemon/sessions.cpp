@@ -1,6 +1,7 @@
 #include "daemon/sessions.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "core/state/context.hpp"
 #include "io/session_messages.hpp"

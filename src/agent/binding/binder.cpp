@@ -42,7 +42,7 @@ void Binder::rebind() {
         if (pid == pids_.end() || !topology_.is_real) continue;
         if (!table) table.emplace();
         const Cpus cpus = cpus_of(process);
-        bind_family(*table, pid->second, cpus.empty() ? topology_.all_cpus() : cpus);
+        bind_family(*table, pid->second, cpus.empty() ? topology_.all_cpus : cpus);
     }
 }
 

@@ -33,15 +33,10 @@ Topology Topology::load() {
         for (int cpu = -1; (cpu = hwloc_bitmap_next(core->cpuset, cpu)) >= 0;) {
             if (hwloc_bitmap_isset(allowed.get(), static_cast<unsigned>(cpu)) != 0) cpus.push_back(cpu);
         }
+        topology.all_cpus.insert(topology.all_cpus.end(), cpus.begin(), cpus.end());
         if (!cpus.empty()) topology.cores.push_back(std::move(cpus));
     }
     return topology;
-}
-
-Cpus Topology::all_cpus() const {
-    Cpus all;
-    for (const Cpus& core : cores) all.insert(all.end(), core.begin(), core.end());
-    return all;
 }
 
 void bind_family(const ProcessTable& table, int pid, const Cpus& cpus) {

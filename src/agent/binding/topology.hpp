@@ -16,9 +16,8 @@ struct Topology {
     static Topology load();
 
     std::vector<Cpus> cores;
+    Cpus all_cpus;
     bool is_real = true;  ///< Nothing can be bound to the cores of a made-up topology.
-
-    Cpus all_cpus() const;
 };
 
 /// Moves all threads of a process and of its descendants. Those that cannot be moved stay where they are.

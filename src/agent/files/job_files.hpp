@@ -32,7 +32,9 @@ public:
     /// At the beginning of a resize. A program without epochs shows which files are its logs by holding them open.
     void look_for_logs();
 
-    void handle(const FilesSeen& seen) { known_.learn_from_others(seen.files); }
+    void handle(const FilesSeen& seen) {
+        for (const auto& [path, facts] : seen.files) known_.learn(path, facts, false);
+    }
 
 private:
     struct User {

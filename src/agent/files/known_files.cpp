@@ -12,13 +12,7 @@ KnownFiles::KnownFiles(io::EventLoop& loop, OnLearnt on_learnt)
           learn(path, {.versions = {version}});
       }) {}
 
-void KnownFiles::learn_from_others(const FileTable& files) {
-    for (const auto& [path, facts] : files) add(path, facts, false);
-}
-
-void KnownFiles::learn(const std::string& path, const FileFacts& facts) { add(path, facts, true); }
-
-void KnownFiles::add(const std::string& path, const FileFacts& facts, bool is_own) {
+void KnownFiles::learn(const std::string& path, const FileFacts& facts, bool is_own) {
     const auto [entry, is_new] = files_.try_emplace(path);
     FileFacts& known = entry->second;
     const bool had_target = !known.target.empty();

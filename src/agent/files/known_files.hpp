@@ -19,8 +19,7 @@ public:
 
     KnownFiles(io::EventLoop& loop, OnLearnt on_learnt);
 
-    void learn_from_others(const FileTable& files);
-    void learn(const std::string& path, const FileFacts& facts);
+    void learn(const std::string& path, const FileFacts& facts, bool is_own = true);
 
     const FileTable& all() const { return files_; }
     bool was_written_here(std::string path) const;
@@ -40,7 +39,6 @@ public:
     std::vector<std::string> changed_files(int group);
 
 private:
-    void add(const std::string& path, const FileFacts& facts, bool is_own);
     void add_own_writes(const std::string& path);
 
     OnLearnt on_learnt_;

@@ -64,8 +64,7 @@ void Outputs::member_ended(MemberId member) {
 }
 
 void Outputs::note_preamble(const std::string& path, int64_t digest) {
-    const auto entry = known_.all().find(path);
-    if (entry != known_.all().end() || ++preamble_notes_ <= most_preamble_notes)
+    if (known_.all().contains(path) || ++preamble_notes_ <= most_preamble_notes)
         known_.learn(path, {.preambles = {digest}});
 }
 

@@ -79,6 +79,11 @@ struct LocalJob {
     io::Watch last_words;
 };
 
+/// Gives a message of the coordinator's to the part of the job that it concerns. False if it is not one of a job's.
+bool obey(LocalJob& job, const Packet& packet);
+/// Answers the libductile in a rank. Throws Error.
+void hear_rank(LocalJob& job, Member& member, const Packet& packet);
+
 link::Roster roster_of(const Seats& seats);
 
 }  // namespace ductile::agent

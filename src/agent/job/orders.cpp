@@ -1,5 +1,5 @@
-#include "agent/job/orders.hpp"
 
+#include "agent/job/local_job.hpp"
 #include "agent/job/modes/resize_mode.hpp"
 #include "agent/job/shutdown.hpp"
 #include "agent/job/whereabouts.hpp"

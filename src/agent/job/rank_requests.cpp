@@ -1,10 +1,10 @@
-#include "agent/job/rank_requests.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <utility>
 
+#include "agent/job/local_job.hpp"
 #include "agent/job/modes/resize_mode.hpp"
 #include "agent/snapshots/restoring.hpp"
 #include "agent/snapshots/saving.hpp"

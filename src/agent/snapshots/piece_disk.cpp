@@ -34,10 +34,6 @@ std::string path_of(const std::string& folder, const snapshot::StoredPiece& piec
     return std::filesystem::path(folder) / piece.file;
 }
 
-void remove_new_files(PieceDisk::WrittenFiles& files) {
-    for (const std::string& path : std::exchange(files.new_files, {})) ::unlink(path.c_str());
-}
-
 bool is_untouched(const std::string& folder, const PieceDisk::WrittenFiles::Constant& constant) {
     const std::string path = path_of(folder, constant.file);
     std::error_code error;
@@ -93,7 +89,9 @@ void PieceDisk::handle(const WritePieces& write) {
 
 void PieceDisk::handle(const DiscardFiles& discard) {
     enqueue(discard.folder, [discard](WrittenFiles& files) {
-        if (files.job == discard.job && files.number == discard.number) remove_new_files(files);
+        if (files.job == discard.job && files.number == discard.number) {
+            for (const std::string& path : std::exchange(files.new_files, {})) ::unlink(path.c_str());
+        }
         // A node that was lost cannot remove its own.
         snapshot::sweep(discard.folder, discard.number);
         return FilesDiscarded{discard.job, discard.number};

@@ -16,8 +16,6 @@ constexpr Duration answer_time = std::chrono::seconds(5);
 
 }  // namespace
 
-void Nodes::launch_first_hosts() { launch(context_.settings().hosts, state_.first_hosts); }
-
 void Nodes::add(const std::vector<Host>& hosts, LinkId link) {
     Request& request = hosts.empty() ? state_.first_hosts : state_.requests.emplace_back();
     request.links.push_back(link);

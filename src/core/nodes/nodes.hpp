@@ -51,7 +51,7 @@ public:
 
     Nodes(Context& context, Jobs& jobs, State& state) : context_(context), jobs_(jobs), state_(state) {}
 
-    void launch_first_hosts();
+    void launch_first_hosts() { launch(context_.settings().hosts, state_.first_hosts); }
     /// Answers `link` when all have joined or failed. Without hosts, it reports on the pool's first ones.
     void add(const std::vector<Host>& hosts, LinkId link);
     /// For hosts that were in the pool. Nobody waits for them.

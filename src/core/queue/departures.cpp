@@ -42,8 +42,8 @@ void Departures::replace_expiring(NodeNames& expiring, std::optional<Time> paren
         for (const auto& [id, job] : jobs) {
             if (nodes_of(context.job(job.id).seats).contains(helper->node)) offers.keep_sizes(job);
         }
-        drains.evict(helper->node, fmt::format("helper job {} is near its time limit", helper->id),
-                     *helper->expires - context.now() + uncertainty);
+        drains.begin(helper->node, fmt::format("helper job {} is near its time limit", helper->id),
+                     *helper->expires - context.now() + uncertainty, true);
     }
 }
 
@@ -71,7 +71,7 @@ void Departures::yield_to_others(int claim) const {
         if (std::ranges::any_of(there, [&](const auto& group) { return group.second > spare[group.first]; })) continue;
         for (const auto& [group, count] : there) spare[group] -= count;
         claim -= helper->slots;
-        drains.ask_to_leave(helper->node, "other jobs wait for its slots", context.settings().reclaim_time);
+        drains.begin(helper->node, "other jobs wait for its slots", context.settings().reclaim_time, false);
     }
 }
 

@@ -19,26 +19,23 @@ bool can_grow_now(Context& context, const Job& job) {
 
 }  // namespace
 
-bool QueueOffers::has_offer(const GroupBids& bid) const {
-    const auto found = state_.offers.find({bid.job, bid.group});
-    return found != state_.offers.end() && found->second.id == bid.offer;
-}
-
-void QueueOffers::receive(Job& job, const GroupBids& bid) {
+bool QueueOffers::receive(Job& job, const GroupBids& bid) {
     const auto found = state_.offers.find({job.id, bid.group});
+    if (found == state_.offers.end() || found->second.id != bid.offer) return false;
     Offer& offer = found->second;
-    if (offer.goal > 0) return refuse_bid(context_, job, bid, "it has been bid on already");
-    if (const auto objection = objection_to_terms(context_.job(job.id), bid, offer.slots))
-        return refuse_bid(context_, job, bid, *objection);
-
-    if (bid.slots == 0) {
+    const auto objection =
+        offer.goal > 0 ? "it has been bid on already" : objection_to_terms(context_.job(job.id), bid, offer.slots);
+    if (objection) {
+        refuse_bid(context_, job, bid, *objection);
+    } else if (bid.slots == 0) {
         context_.record(OfferClosed{job.id, *offer.id, 0, "it was declined"});
         state_.offers.erase(found);
-        return;
+    } else {
+        offer.slots = bid.slots;
+        offer.goal = offer.wanted.at_most(context_.job(job.id).group_size(bid.group) + bid.slots).value_or(1);
+        offer.deadline = context_.after(job.spec.queue_timeout);
     }
-    offer.slots = bid.slots;
-    offer.goal = offer.wanted.at_most(context_.job(job.id).group_size(bid.group) + bid.slots).value_or(1);
-    offer.deadline = context_.after(job.spec.queue_timeout);
+    return true;
 }
 
 int QueueOffers::goal_of(const Job& job, int group) const {

@@ -31,9 +31,8 @@ public:
     QueueOffers(Context& context, Jobs& jobs, const Survey& survey, State& state)
         : context_(context), jobs_(jobs), survey_(survey), state_(state) {}
 
-    bool has_offer(const GroupBids& bid) const;
-    /// For one that it has.
-    void receive(Job& job, const GroupBids& bid);
+    /// False for a bid on an offer that is not one of these.
+    bool receive(Job& job, const GroupBids& bid);
 
     /// The size that a listening group is to grow to; 0 if there is none.
     int goal_of(const Job& job, int group) const;

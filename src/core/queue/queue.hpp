@@ -33,8 +33,7 @@ public:
 
     /// Takes an answer of the shell's. False for other messages.
     bool receive(const Packet& packet);
-    bool has_offer(const GroupBids& bid) const { return offers_.has_offer(bid); }
-    void receive(Job& job, const GroupBids& bid) { offers_.receive(job, bid); }
+    bool receive(Job& job, const GroupBids& bid) { return offers_.receive(job, bid); }
     std::optional<std::string> screen(const AgentHello& hello) { return helpers_.screen(hello); }
 
     /// The coordinator has not run for that long; see the function of this name for a job.

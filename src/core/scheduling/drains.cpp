@@ -34,10 +34,6 @@ void Drains::remove(const RemoveNode& request, LinkId link) {
     begin(request.node, "it was removed", request.within, request.force).waiters.push_back(link);
 }
 
-void Drains::evict(const std::string& node, const std::string& cause, Duration within) {
-    begin(node, cause, within, true);
-}
-
 Drains::Drain& Drains::begin(const std::string& node, const std::string& cause, Duration within, bool forced) {
     const Time deadline = context_.after(within);
     const auto [entry, is_new] = drains_.try_emplace(node, Drain{cause, context_.now(), deadline});

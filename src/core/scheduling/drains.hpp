@@ -30,12 +30,8 @@ public:
 
     /// Throws InputError for an unknown node.
     void remove(const RemoveNode& request, LinkId link);
-    /// The node goes whether it is empty by then or not.
-    void evict(const std::string& node, const std::string& cause, Duration within);
-    /// The node stays if it is not empty by then.
-    void ask_to_leave(const std::string& node, const std::string& cause, Duration within) {
-        begin(node, cause, within, false);
-    }
+    /// If it is not empty in time, it goes all the same if that is `forced`, and otherwise stays.
+    Drain& begin(const std::string& node, const std::string& cause, Duration within, bool forced);
 
     /// When the first of the job's draining nodes has to be empty.
     Time deadline_for(const Job& job) const;
@@ -44,7 +40,6 @@ public:
     void review();
 
 private:
-    Drain& begin(const std::string& node, const std::string& cause, Duration within, bool forced);
     bool loses_all_nodes(const Job& job) const;
     void suspend_stragglers(const std::string& node, const Drain& drain);
     void keep(const std::string& node, const std::string& cause);

@@ -38,8 +38,14 @@ NodeCapacities oversubscribed(NodeCapacities capacities) {
     return capacities;
 }
 
-int free_places_on(const NodeCapacity& capacity, const JobView& job) {
-    return (capacity.most - capacity.seated) / job.geometry.tile * job.geometry.tile;
+/// Counts all nodes if `only` is empty.
+int free_places_on(const NodeCapacities& capacities, const JobView& job, const NodeNames& only = {}) {
+    int tiles = 0;
+    for (const NodeCapacity& capacity : capacities) {
+        if (only.empty() || only.contains(capacity.node))
+            tiles += (capacity.most - capacity.seated) / job.geometry.tile;
+    }
+    return tiles * job.geometry.tile;
 }
 
 std::vector<Vacancy> vacancies_for(const JobView& job, const NodeCapacities& capacities, const Seats& leavers) {
@@ -151,11 +157,8 @@ int coming_slots(const Context& context, const Jobs& jobs) {
 int usable_places(const JobView& job, bool willingly) {
     NodeCapacities capacities = capacities_for(job, job.state.seats);
     if (willingly) capacities = without_avoided(std::move(capacities), job);
+    if (!limits_nodes(job.geometry)) return free_places_on(capacities, job);
     int total = 0;
-    if (!limits_nodes(job.geometry)) {
-        for (const NodeCapacity& capacity : capacities) total += free_places_on(capacity, job);
-        return total;
-    }
     const SizeSet totals = totals_on(capacities, job.geometry);
     for (const NodeCapacity& capacity : capacities) total += capacity.held;
     return totals.empty() ? 0 : std::max(totals.max() - total, 0);
@@ -172,11 +175,7 @@ NodeNames confinement_of(const JobView& job, int group) {
 int offerable_places(const JobView& job, int group) {
     const NodeNames nodes = confinement_of(job, group);
     if (nodes.empty()) return usable_places(job, true);
-    int total = 0;
-    for (const NodeCapacity& capacity : without_avoided(capacities_for(job, job.state.seats), job)) {
-        if (nodes.contains(capacity.node)) total += free_places_on(capacity, job);
-    }
-    return total;
+    return free_places_on(without_avoided(capacities_for(job, job.state.seats), job), job, nodes);
 }
 
 int capacity_for(const JobView& job) {

@@ -119,9 +119,9 @@ bool Planner::is_hopeless(const Need& need) const {
     for (const auto& [id, other] : jobs_) {
         if (&other == need.job || is_in<Waiting>(other) || is_in<Closing>(other)) continue;
         const bool yields = need.purpose == Purpose::drain || other.spec.priority < need.job->spec.priority;
-        for (size_t group = 0; group < context_.job(other.id).groups.size(); ++group) {
-            const SizeSet& wanted = context_.job(other.id).groups[group].wanted;
-            const int size = context_.job(other.id).group_size(static_cast<int>(group));
+        for (int group = 0; const GroupSummary& summary : context_.job(id).groups) {
+            const SizeSet& wanted = summary.wanted;
+            const int size = context_.job(id).group_size(group++);
             slots -= std::min(size, yields ? wanted.min() : wanted.max()) * other.geometry.threads;
         }
     }

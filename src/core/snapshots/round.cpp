@@ -211,10 +211,10 @@ void SnapshotRound::review(SnapshotCopies& copies) {
         context_.send(NodeNames{state_.plan.scribe}, state_.plan.seal);
         enter(Step::seal, {state_.plan.scribe});
     }
-    NodeNames vital = state_.step == Step::agree ? state_.nodes : state_.awaited;
+    NodeNames vital = state_.step <= Step::copy ? state_.nodes : state_.awaited;
     for (const auto& [index, target] : state_.targets) vital.insert(target);
     for (const Parcel& parcel : state_.parcels) {
-        if (state_.step <= Step::copy) vital.insert(parcel.holders.begin(), parcel.holders.end());
+        if (state_.step == Step::copy) vital.insert(parcel.holders.back());
     }
     if (state_.step < Step::discard) {
         if (const auto lost = std::ranges::find_if(vital, is_lost); lost != vital.end()) {
