@@ -1,5 +1,7 @@
 #include "agent/job/shutdown.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <csignal>
 #include <utility>

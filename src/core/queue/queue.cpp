@@ -11,6 +11,7 @@
 #include "core/job/suspension.hpp"
 #include "core/queue/departures.hpp"
 #include "core/scheduling/node_capacity.hpp"
+#include "core/state/naming.hpp"
 
 namespace ductile::core {
 namespace {
