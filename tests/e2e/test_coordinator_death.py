@@ -212,6 +212,7 @@ def stopped(pid):
     finally:
         os.kill(pid, signal.SIGCONT)
 
+
 def test_resizes_go_on_wherever_the_coordinator_dies(ductile, openmpi):
     """A small log limit makes for many checkpoints. $DUCTILE_TEST_DEATHS asks for a longer run."""
     ductile.run("pool", "start", "lab", "--hosts", "localhost:2", "--log-limit", "8K")
