@@ -30,6 +30,8 @@ foreach(folder IN LISTS folders)
     # The command and the daemons mostly wait, and more optimisation makes their build take half as long again.
     if(folder IN_LIST command_folders)
         target_compile_options(ductile_${folder} PRIVATE $<$<CONFIG:Release>:-O1>)
+    elseif(folder STREQUAL client)
+        target_compile_options(ductile PRIVATE $<$<CONFIG:Release>:-O2>)
     endif()
 endforeach()
 

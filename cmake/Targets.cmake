@@ -22,10 +22,17 @@ endif()
 
 # Most of a source's compile time goes into headers that its neighbours include too.
 option(DUCTILE_UNITY_BUILD "Compile the sources of a folder in batches, which is three times as fast from scratch" ON)
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
+# Larger batches share more, and smaller ones rebuild sooner.
+if(BUILD_TESTING)
+    set(CMAKE_UNITY_BUILD_BATCH_SIZE 17)
+else()
+    set(CMAKE_UNITY_BUILD_BATCH_SIZE 36)
+endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
     # g++ takes the sources of a batch for headers, whose classes must not hold file-private types.
     add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-subobject-linkage>)
+    # It would otherwise stop to collect garbage several times in a batch.
+    add_compile_options($<$<AND:$<CONFIG:Release>,$<COMPILE_LANGUAGE:CXX>>:--param=ggc-min-heapsize=1000000>)
 endif()
 
 # ductile_folder(NAME [DEPENDENCY...]): every source below this folder becomes the static library ductile_NAME.

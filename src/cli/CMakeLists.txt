@@ -7,8 +7,6 @@ ductile_folder(cli ductile_agent ductile_daemon ductile_io ductile_jobfile ducti
 get_target_property(sources ductile_cli SOURCES)
 list(FILTER sources EXCLUDE REGEX "main\\.cpp$")
 set_target_properties(ductile_cli PROPERTIES SOURCES "${sources}")
-# Each batch reads the same heavy headers again.
-set_target_properties(ductile_cli PROPERTIES UNITY_BUILD_BATCH_SIZE 17)
 
 add_executable(ductile_command main.cpp)
 target_link_libraries(ductile_command PRIVATE ductile_cli)
