@@ -6,8 +6,8 @@
 #include <numeric>
 
 #include "base/duration.hpp"
+#include "layout/axis.hpp"
 #include "layout/plan.hpp"
-#include "layout/weights.hpp"
 
 namespace {
 

@@ -1,4 +1,4 @@
-// many_names COUNT: the time to track that many arrays and to untrack them.
+// many_names COUNT: the time to track that many filled arrays and to untrack them.
 
 #include <ductile/data.h>
 #include <ductile/ductile.h>
@@ -16,11 +16,13 @@ int main(int argc, char** argv) {
         const double began = now_ms();
         for (int index = 0; index < count; ++index) {
             (void)snprintf(name, sizeof name, "array%d", index);
+            blocks[index] = (ductile_block){calloc(8, 8), 0, 8};
             if (ductile_track_block(name, &blocks[index], 8, 8) != 0) ductile_abort("cannot track");
         }
         for (int index = 0; index < count; ++index) {
             (void)snprintf(name, sizeof name, "array%d", index);
             ductile_untrack(name);
+            free(blocks[index].data);
         }
         printf("ms=%f\n", now_ms() - began);
     }

@@ -14,7 +14,7 @@
 #include "base/text.hpp"
 #include "link/channel.hpp"
 #include "link/messages.hpp"
-#include "link/shared_page.hpp"
+#include "link/page.hpp"
 #include "link/snapshot_messages.hpp"
 #include "snapshot/piece.hpp"
 

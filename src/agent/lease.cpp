@@ -8,7 +8,6 @@
 #include "agent/fence.hpp"
 #include "base/error.hpp"
 #include "io/dial.hpp"
-#include "io/heartbeat_timing.hpp"
 #include "io/session_messages.hpp"
 
 namespace ductile::agent {

@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 #include <string>
+#include <utility>
 
 namespace ductile {
 
@@ -19,5 +20,12 @@ public:
 
 /// Throws "`operation`: <what errno says>".
 [[noreturn]] void throw_errno(const std::string& operation);
+
+/// Converts between integer types, and throws where the value would change.
+template <class To, class From>
+To narrow(From value) {
+    if (!std::in_range<To>(value)) throw Error("the number " + std::to_string(value) + " is out of range");
+    return static_cast<To>(value);
+}
 
 }  // namespace ductile

@@ -5,7 +5,7 @@
 #include "client/handles/call_redirection.hpp"
 #include "client/handles/handle_registry.hpp"
 #include "client/handles/traffic.hpp"
-#include "client/session/bridges.hpp"
+#include "client/renewal/fabrics.hpp"
 
 namespace ductile::client {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "io/heartbeat_timing.hpp"
+#include "io/session_messages.hpp"
 #include "protocol/node_messages.hpp"
 
 namespace ductile::daemon {

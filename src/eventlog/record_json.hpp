@@ -11,7 +11,6 @@
 
 #include "base/duration.hpp"
 #include "base/error.hpp"
-#include "base/narrow.hpp"
 #include "base/record.hpp"
 #include "model/size_set.hpp"
 #include "model/tuning.hpp"

@@ -7,8 +7,7 @@
 #include <unistd.h>
 
 #include "files/decoys.h"
-#include "files/hiding.h"
-#include "files/updating.h"
+#include "files/reading.h"
 
 /// True if the change is the program's. `path` is then the name without links.
 static bool announce_change(Path path, int folder, const char* name, bool follows) {

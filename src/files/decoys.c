@@ -7,9 +7,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "files/hiding.h"
-#include "files/preamble.h"
-
 bool uses_decoys(void) { return (start_kind() == start_joining || start_kind() == start_restoring) && !has_begun(); }
 
 bool has_decoy(const char* path) { return has_mark(path, ".path"); }

@@ -4,7 +4,6 @@
 
 #include "files/decoys.h"
 #include "files/descriptor_table.h"
-#include "files/preamble.h"
 #include "files/reading.h"
 
 /// By number. Only the pages that are used take memory.

@@ -8,9 +8,7 @@
 
 #include "files/decoys.h"
 #include "files/descriptor_table.h"
-#include "files/preamble.h"
 #include "files/reading.h"
-#include "files/updating.h"
 
 static bool is_past_first_epoch;
 

@@ -5,7 +5,6 @@
 #include <fcntl.h>
 
 #include "files/decoys.h"
-#include "files/hiding.h"
 
 /// Gives the name that is to be looked at, which may be `decoy`. Nothing has the name "".
 static const char* as_seen(ShortPath decoy, int folder, const char* name, int flags) {

@@ -1,9 +1,7 @@
-#include "files/hiding.h"
+#include "files/decoys.h"
 
 #include <fcntl.h>
 #include <stdio.h>
-
-#include "files/decoys.h"
 
 enum View { view_hidden = 'h', view_emptied = 'e', view_shown = 's' };
 

@@ -9,10 +9,7 @@
 
 #include "files/decoys.h"
 #include "files/descriptors.h"
-#include "files/hiding.h"
-#include "files/preamble.h"
 #include "files/reading.h"
-#include "files/updating.h"
 
 struct Opening {
     int folder;

@@ -1,10 +1,8 @@
-#include "files/preamble.h"
+#include "files/decoys.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/syscall.h>
-
-#include "files/decoys.h"
 
 void note_preamble_file(const char* path) {
     // A program without MPI may write millions, and never reports them.

@@ -1,11 +1,10 @@
-#include "files/updating.h"
+#include "files/reading.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio_ext.h>
 
 #include "files/member.h"
-#include "files/reading.h"
 
 struct Update {
     pid_t owner;   ///< 0 if there is none. After vfork, a child closes its descriptors in its parent's memory.

@@ -8,7 +8,7 @@
 
 #include "files/descriptors.h"
 #include "files/member.h"
-#include "files/updating.h"
+#include "files/reading.h"
 
 static __typeof__(&write) next_write(void) { return NEXT(write); }
 static __typeof__(&close) next_close(void) { return NEXT(close); }

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "jobfile/jsdl_elements.hpp"
 #include "jobfile/jsdl_reader.hpp"
-#include "jobfile/range_value.hpp"
 
 namespace ductile::jobfile::jsdl {
 namespace {

@@ -10,7 +10,6 @@
 #include "jobfile/jsdl.hpp"
 #include "jobfile/jsdl_elements.hpp"
 #include "jobfile/memory.hpp"
-#include "jobfile/range_value.hpp"
 #include "model/host_list.hpp"
 #include "model/shape.hpp"
 

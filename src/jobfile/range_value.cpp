@@ -1,4 +1,4 @@
-#include "jobfile/range_value.hpp"
+#include "jobfile/jsdl_elements.hpp"
 
 #include <fmt/core.h>
 
@@ -7,7 +7,6 @@
 #include <limits>
 
 #include "base/text.hpp"
-#include "jobfile/jsdl_elements.hpp"
 
 namespace ductile::jobfile::jsdl {
 namespace {

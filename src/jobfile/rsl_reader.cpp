@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "jobfile/rsl_request.hpp"
+#include "jobfile/rsl_values.hpp"
 #include "jobfile/values.hpp"
 
 namespace ductile::jobfile {

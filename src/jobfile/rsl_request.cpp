@@ -1,10 +1,8 @@
-#include "jobfile/rsl_request.hpp"
+#include "jobfile/rsl_values.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
-
-#include "jobfile/rsl_values.hpp"
 
 namespace ductile::jobfile::rsl {
 namespace {

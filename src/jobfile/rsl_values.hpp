@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "jobfile/rsl_reader.hpp"
 #include "jobfile/rsl_syntax.hpp"
 #include "jobfile/values.hpp"
 
@@ -21,5 +22,9 @@ std::vector<Pair> pairs_of(const Relation& relation);
 std::optional<Setting> to_sizes(const std::vector<const Relation*>& relations, const std::string& option);
 /// Minutes, or xRSL's "2 days, 12 hours".
 double to_seconds(const Word& word);
+
+/// What the attributes of one request mean: a job of one program. Throws InputError.
+Description read_request(const std::vector<const Relation*>& relations, Dialect dialect,
+                         const Surroundings& surroundings);
 
 }  // namespace ductile::jobfile::rsl

@@ -19,8 +19,8 @@
 #include <vector>
 
 #include "base/duration.hpp"
+#include "base/memory.hpp"
 #include "base/record.hpp"
-#include "base/room.hpp"
 #include "link/round.hpp"
 
 namespace ductile::link {

@@ -2,7 +2,9 @@
 
 #include <atomic>
 #include <cstdint>
+#include <memory>
 
+#include "base/descriptor.hpp"
 #include "base/record.hpp"
 
 namespace ductile::link {
@@ -52,5 +54,15 @@ struct Page {
 
     bool resize_pending() const { return limit.load(std::memory_order_relaxed) != open; }
 };
+
+struct UnmapPage {
+    void operator()(Page* page) const;
+};
+/// A mapping of a Page. It outlives the descriptor that it was made from.
+using SharedPage = std::unique_ptr<Page, UnmapPage>;
+
+/// A nameless file that holds a new Page, for both sides to map. It cannot be truncated under them.
+Descriptor create_page();
+SharedPage map_page(const Descriptor& file);
 
 }  // namespace ductile::link

@@ -7,7 +7,6 @@
 //   restore   a founder whose Welcome says `restores`, after MPI_Init: FetchPieces -> Pieces, until none has `more`;
 //             then Running
 
-#include <cstdint>
 #include <map>
 #include <string>
 #include <vector>

@@ -14,7 +14,6 @@
 #include "base/descriptor.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "model/host_names.hpp"
 
 namespace ductile {
 namespace {

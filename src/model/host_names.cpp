@@ -1,6 +1,6 @@
 // Slurm's notation for many host names.
 
-#include "model/host_names.hpp"
+#include "model/host_list.hpp"
 
 #include <fmt/core.h>
 
@@ -8,7 +8,6 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "model/host_list.hpp"
 
 namespace ductile {
 namespace {

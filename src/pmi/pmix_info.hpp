@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "base/narrow.hpp"
+#include "base/error.hpp"
 #include "pmi/world.hpp"
 
 namespace ductile::pmi {

@@ -15,7 +15,7 @@
 #include <vector>
 
 #include "base/duration.hpp"
-#include "base/room.hpp"
+#include "base/memory.hpp"
 #include "link/round.hpp"
 #include "model/seat.hpp"
 #include "model/tuning.hpp"

@@ -1,4 +1,4 @@
-#include "view/overview.hpp"
+#include "view/screen.hpp"
 
 #include <fmt/core.h>
 

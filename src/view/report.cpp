@@ -6,7 +6,6 @@
 #include <span>
 
 #include "view/charts.hpp"
-#include "view/report_job.hpp"
 #include "view/report_style.hpp"
 
 namespace ductile::view {

@@ -1,4 +1,4 @@
-#include "view/report_job.hpp"
+#include "view/report.hpp"
 
 #include <algorithm>
 #include <array>

@@ -3,8 +3,10 @@
 // Fits tables into a terminal's window. All text passes through here, and leaves without control characters.
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
+#include "view/history.hpp"
 
 namespace ductile::view {
 
@@ -28,5 +30,10 @@ struct Line {
 
 /// Panels share a low window evenly, and say how many rows they leave out.
 std::vector<Line> lay_out(const std::vector<Panel>& panels, Window window);
+
+// What `ductile top` shows of a pool.
+
+/// With `job`, that job also after its end, and no other.
+std::vector<Panel> overview(const History& history, std::optional<JobId> job, Presence presence);
 
 }  // namespace ductile::view

@@ -4,7 +4,6 @@
 
 #include "base/error.hpp"
 #include "model/host_list.hpp"
-#include "model/host_names.hpp"
 #include "target.hpp"
 
 namespace ductile::fuzz {

@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "agent/job/modes/resize_mode.hpp"
-#include "agent/job/shutdown.hpp"
 #include "base/error.hpp"
 
 namespace ductile::agent {

@@ -1,7 +1,7 @@
 #include "agent/job/local_job.hpp"
 
+#include "agent/job/launcher.hpp"
 #include "agent/job/modes/resize_mode.hpp"
-#include "agent/job/shutdown.hpp"
 #include "agent/snapshots/restoring.hpp"
 #include "agent/snapshots/saving.hpp"
 #include "base/error.hpp"

@@ -1,7 +1,7 @@
 
+#include "agent/job/launcher.hpp"
 #include "agent/job/local_job.hpp"
 #include "agent/job/modes/resize_mode.hpp"
-#include "agent/job/shutdown.hpp"
 #include "agent/job/whereabouts.hpp"
 #include "agent/snapshots/restoring.hpp"
 #include "agent/snapshots/saving.hpp"

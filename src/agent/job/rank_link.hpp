@@ -7,7 +7,7 @@
 #include "io/event_loop.hpp"
 #include "link/channel.hpp"
 #include "link/messages.hpp"
-#include "link/shared_page.hpp"
+#include "link/page.hpp"
 
 namespace ductile::agent {
 

@@ -1,4 +1,4 @@
-#include "agent/job/shutdown.hpp"
+#include "agent/job/launcher.hpp"
 
 #include <fmt/core.h>
 

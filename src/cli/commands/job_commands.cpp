@@ -6,7 +6,7 @@
 #include "base/text.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/job_names.hpp"
-#include "cli/options/snapshot_options.hpp"
+#include "cli/options/job_options.hpp"
 #include "cli/pool_client.hpp"
 #include "model/pool_state.hpp"
 #include "model/tuning.hpp"

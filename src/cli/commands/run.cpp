@@ -5,7 +5,6 @@
 #include "cli/options/job_options.hpp"
 #include "cli/options/pool_options.hpp"
 #include "cli/options/run_options.hpp"
-#include "cli/options/snapshot_options.hpp"
 #include "cli/run/dry_run.hpp"
 #include "cli/run/resuming.hpp"
 #include "cli/run/staged_files.hpp"

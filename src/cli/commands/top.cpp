@@ -1,20 +1,74 @@
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
 #include <map>
+#include <optional>
+#include <string>
+#include <vector>
 
+#include "base/posix.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/console.hpp"
-#include "cli/full_screen.hpp"
 #include "cli/job_names.hpp"
 #include "cli/watched_pool.hpp"
 #include "io/descriptors.hpp"
 #include "io/event_loop.hpp"
-#include "view/overview.hpp"
+#include "view/screen.hpp"
 
 namespace ductile::cli {
 namespace {
+
+/// Takes over the terminal on standard output, and gives it back as it was.
+class FullScreen {
+public:
+    /// Whether standard output is a terminal that can move its cursor.
+    static bool is_possible() { return ::isatty(STDOUT_FILENO) == 1 && variable("TERM").value_or("dumb") != "dumb"; }
+
+    FullScreen() {
+        if (termios mode{}; ::tcgetattr(STDIN_FILENO, &mode) == 0) {
+            usual_mode_ = mode;
+            mode.c_lflag &= ~static_cast<tcflag_t>(ICANON | ECHO);
+            mode.c_cc[VMIN] = 1;
+            mode.c_cc[VTIME] = 0;
+            ::tcsetattr(STDIN_FILENO, TCSANOW, &mode);
+        }
+        // The second screen, no cursor, and no wrapping: a line with characters of double width is longer than it
+        // counts.
+        write_fully(STDOUT_FILENO, "\033[?1049h\033[?25l\033[?7l");
+    }
+    ~FullScreen() {
+        write_fully(STDOUT_FILENO, "\033[?7h\033[?25h\033[?1049l");
+        if (usual_mode_) ::tcsetattr(STDIN_FILENO, TCSANOW, &*usual_mode_);
+    }
+    FullScreen(const FullScreen&) = delete;
+    FullScreen& operator=(const FullScreen&) = delete;
+
+    /// Whether standard input gives each key at once.
+    bool has_keys() const { return usual_mode_.has_value(); }
+
+    static view::Window window() {
+        winsize size{};
+        if (::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_col == 0 || size.ws_row == 0) return {80, 24};
+        return {size.ws_col, size.ws_row};
+    }
+
+    static void show(const std::vector<view::Line>& lines) {
+        std::string text;
+        const size_t height = window().lines;
+        for (size_t i = 0; i < height; ++i) {
+            text += fmt::format("\033[{}H\033[2K", i + 1);
+            if (i < lines.size()) text += fmt::format("\033[{}m{}\033[0m", lines[i].is_heading ? 1 : 0, lines[i].text);
+        }
+        print(text);
+    }
+
+private:
+    std::optional<termios> usual_mode_;
+};
 
 /// The job or pool that was named, or else whichever pools run.
 class Subjects {

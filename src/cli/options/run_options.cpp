@@ -6,7 +6,6 @@
 
 #include "cli/options/job_options.hpp"
 #include "cli/options/pool_options.hpp"
-#include "cli/options/snapshot_options.hpp"
 
 namespace ductile::cli {
 namespace {

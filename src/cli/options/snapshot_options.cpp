@@ -1,4 +1,4 @@
-#include "cli/options/snapshot_options.hpp"
+#include "cli/options/job_options.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>

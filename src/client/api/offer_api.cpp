@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
 #include <cmath>
 
@@ -54,11 +55,12 @@ ductile_event to_public(const link::Event& event) {
     return result;
 }
 
-void send_bid(const link::Bid& bid) {
+std::atomic<int> last_reservation{0};
+
+void tell_pool(const Packet& message) {
     AgentLink* agent = Session::get().agent();
-    if (agent == nullptr)
-        throw InputError("there is no offer " + std::to_string(bid.offer) + "; only `ductile run` makes offers");
-    agent->tell(bid);
+    if (agent == nullptr) throw InputError("there is no pool with slots to give; start the job with `ductile run`");
+    agent->tell(message);
 }
 
 }  // namespace
@@ -91,10 +93,28 @@ int ductile_bid(int64_t offer, int slots, double gain) {
             throw InputError("the gain is " + std::to_string(gain) +
                              "; pass the expected speed-up, such as 1.5, or 1.0 for none");
         }
-        send_bid({.offer = offer, .slots = slots, .gain = gain});
+        tell_pool(link::Bid{.offer = offer, .slots = slots, .gain = gain});
     });
 }
 
 int ductile_decline(int64_t offer) {
-    return guarded(__func__, [offer] { send_bid({.offer = offer}); });
+    return guarded(__func__, [offer] { tell_pool(link::Bid{.offer = offer}); });
+}
+
+int ductile_reserve(int slots) {
+    return guarded(__func__, [slots] {
+        if (slots < 1) throw InputError("cannot reserve " + std::to_string(slots) + " slots; ask for 1 or more");
+        const int reservation = ++last_reservation;
+        tell_pool(link::Reserve{.reservation = reservation, .slots = slots});
+        return reservation;
+    });
+}
+
+int ductile_unreserve(int reservation) {
+    return guarded(__func__, [reservation] {
+        if (reservation < 1 || reservation > last_reservation) {
+            throw InputError("this process has made no reservation " + std::to_string(reservation));
+        }
+        tell_pool(link::Reserve{.reservation = reservation});
+    });
 }

@@ -6,7 +6,6 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "client/data/pages.hpp"
 #include "client/data/shared_memory.hpp"
 #include "client/session/progress.hpp"
 

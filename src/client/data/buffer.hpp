@@ -71,4 +71,17 @@ std::unique_ptr<Buffer> container_buffer(const ductile_container& container);
 /// Memory that never moves or changes its size.
 std::unique_ptr<Buffer> fixed_buffer(void* data, int64_t bytes);
 
+// What all kinds of buffers do with their memory.
+
+[[noreturn]] void throw_no_memory(int64_t bytes);
+
+/// Both leave small buffers alone.
+void prefer_huge_pages(std::byte* data, size_t bytes);
+void give_back_pages(std::byte* data, size_t bytes);
+
+/// Whether it is from ductile_alloc.
+bool is_shared(const void* data);
+/// As realloc, for such memory.
+void* resize_shared(void* data, int64_t bytes);
+
 }  // namespace ductile::client

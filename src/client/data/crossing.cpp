@@ -36,11 +36,6 @@ std::string difference(const MoveGroup& crew, const Manifest& own, const Manifes
     return {};
 }
 
-template <class Step>
-void for_each_object(const Objects& objects, Step step) {
-    for (const Registry::Named& named : objects) concerning(named.name, [&] { step(*named.object); });
-}
-
 void inspect(const Objects& objects, const MoveGroup& crew, Task task) {
     for_each_object(objects, [&](Object& object) { object.check(crew.before().place); });
     if (task != Task::carry) for_each_object(objects, [&](Object& object) { object.ask(crew); });

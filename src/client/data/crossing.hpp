@@ -2,10 +2,9 @@
 
 #include "client/data/move_group.hpp"
 #include "client/data/registry.hpp"
+#include "client/data/tracked_data.hpp"
 
 namespace ductile::client {
-
-using Objects = std::vector<Registry::Named>;
 
 /// How far a process has to do with the program's callbacks.
 enum class Task {
@@ -40,5 +39,9 @@ void place_anew(Registry& registry, MoveGroup& crew, const std::string& name);
 constexpr int64_t negligible_bytes = int64_t{8} << 20;
 /// Why this rank cannot have that many more bytes; empty if it can.
 std::string lack_of_memory(const MoveGroup& crew, int64_t needed);
+
+/// See export_data and import_data.
+DataImage export_image(Registry& registry);
+void import_image(Registry& registry, DataImage image);
 
 }  // namespace ductile::client

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "client/data/move_group.hpp"
+#include "client/data/registry.hpp"
 #include "snapshot/piece.hpp"
 
 namespace ductile::client {
@@ -49,5 +50,11 @@ private:
 
 /// For a piece whose checksum was right, and whose contents are not.
 [[noreturn]] void throw_corrupt(int old_rank, const std::string& fault);
+
+/// Collective. Fills the objects of `registry`, which are those of the snapshot, and delivers them.
+///
+/// At the old size, boundaries, items and parcels return to where they were. At another, they go where a resize would
+/// take them, except that the data of a name whose callbacks are not known yet is only spread out.
+void restore_objects(Registry& registry, MoveGroup& crew, const HeldPieces& pieces);
 
 }  // namespace ductile::client

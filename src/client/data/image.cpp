@@ -1,7 +1,7 @@
 // How a rank's data passes to its successor. Buffers from ductile_alloc go as their own memory files; all others are
 // copied into the first file, end to end.
 
-#include "client/data/image.hpp"
+#include "client/data/crossing.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -88,17 +88,11 @@ DataImage export_image(Registry& registry) {
     DataImage image;
     image.files.push_back(shared_memory::create_file());
     int64_t copied_bytes = 0;
-    for (const Registry::Named& named : objects) {
-        concerning(named.name, [&] {
-            const Binding& binding = named.object->binding();
-            contents.objects[named.name].data = store(*binding.data, image.files, copied_bytes);
-            contents.objects[named.name].offsets = store(*binding.offsets, image.files, copied_bytes);
-            contents.objects[named.name].outgoing = named.object->take_outgoing();
-            binding.data->detach();
-            binding.offsets->detach();
-            named.object->report({});
-        });
-    }
+    for_each_object(objects, [&](const std::string& name, Object& object) {
+        contents.objects[name] = {store(*object.binding().data, image.files, copied_bytes),
+                                  store(*object.binding().offsets, image.files, copied_bytes), object.take_outgoing()};
+        object.vacate();
+    });
     binary::write(image.description, contents);
     return image;
 }
@@ -108,22 +102,19 @@ void import_image(Registry& registry, DataImage image) {
     const auto contents = binary::read<Contents>(rest);
     registry.expect(contents.manifest);
     registry.set_place({contents.rank, contents.size});
-    for (const Registry::Named& named : registry.objects()) {
-        concerning(named.name, [&] {
-            Object& object = *named.object;
-            const auto entry = contents.manifest.entries.find(named.name);
-            const bool has_come = entry != contents.manifest.entries.end();
-            if (!has_come || entry->second.shape != object.shape()) {
-                throw InputError("this process tracks it as " + object.shape().describe() + ", but its predecessor " +
-                                 (has_come ? "as " + entry->second.shape.describe() : "did not"));
-            }
-            const StoredObject& stored = contents.objects.at(named.name);
-            load(*object.binding().data, stored.data, image.files);
-            load(*object.binding().offsets, stored.offsets, image.files);
-            object.set_outgoing(stored.outgoing);
-            object.report(registry.place());
-        });
-    }
+    for_each_object(registry.objects(), [&](const std::string& name, Object& object) {
+        const auto entry = contents.manifest.entries.find(name);
+        const bool has_come = entry != contents.manifest.entries.end();
+        if (!has_come || entry->second.shape != object.shape()) {
+            throw InputError("this process tracks it as " + object.shape().describe() + ", but its predecessor " +
+                             (has_come ? "as " + entry->second.shape.describe() : "did not"));
+        }
+        const StoredObject& stored = contents.objects.at(name);
+        load(*object.binding().data, stored.data, image.files);
+        load(*object.binding().offsets, stored.offsets, image.files);
+        object.set_outgoing(stored.outgoing);
+        object.report(registry.place());
+    });
 }
 
 }  // namespace ductile::client

@@ -11,7 +11,6 @@
 #include "base/text.hpp"
 #include "client/data/buffer.hpp"
 #include "client/data/heap.hpp"
-#include "client/data/pages.hpp"
 #include "client/data/shared_memory.hpp"
 
 // NOLINTBEGIN(cppcoreguidelines-no-malloc): the C API promises memory from malloc

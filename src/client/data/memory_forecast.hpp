@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "base/memory.hpp"
-#include "base/room.hpp"
 #include "client/data/crossing.hpp"
 
 namespace ductile::client {

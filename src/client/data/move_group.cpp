@@ -7,7 +7,7 @@
 #include <cstring>
 
 #include "base/countdown.hpp"
-#include "base/narrow.hpp"
+#include "base/error.hpp"
 #include "client/api/api_guard.hpp"
 #include "client/session/progress.hpp"
 

@@ -40,6 +40,12 @@ void Object::move_to_allocator(Place place) {
     offsets().move_to_allocator();
 }
 
+void Object::vacate() {
+    data().detach();
+    offsets().detach();
+    report({});
+}
+
 void Object::report(Place place) const {
     if (!binding_.report) return;
     binding_.report(place.rank == layout::no_rank ? layout::Share{}

@@ -95,6 +95,8 @@ public:
     /// Local, in the process that will compute. Packed data gives its parcels to the program, if that tracks the name.
     virtual void unpack() {}
 
+    /// Leaves the program's object as a leaver's.
+    void vacate();
     void move_to_allocator(Place place);
 
     /// Packed data puts all that it has into its buffer, and `unpack` gives that back to the program.

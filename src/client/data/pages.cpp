@@ -1,4 +1,4 @@
-#include "client/data/pages.hpp"
+#include "client/data/buffer.hpp"
 
 #include <sys/mman.h>
 #include <unistd.h>

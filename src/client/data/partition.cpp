@@ -4,7 +4,7 @@
 
 #include "base/error.hpp"
 #include "client/session/progress.hpp"
-#include "layout/weights.hpp"
+#include "layout/axis.hpp"
 
 namespace ductile::client {
 namespace {

@@ -9,12 +9,15 @@
 
 namespace ductile::client {
 
-void Registry::start() {
+void Registry::begin_epoch(Place place, bool is_fresh) {
+    place_ = place;
+    seen_pointers_.clear();
     for (const Named& named : objects()) {
-        concerning(named.name, [&] {
-            named.object->start(place_);
+        if (is_fresh) {
+            concerning(named.name, [&] { named.object->start(place_); });
             named.object->report(place_);
-        });
+        }
+        note_pointers(named.object->binding());
     }
 }
 
@@ -41,6 +44,7 @@ void Registry::track(const std::string& name, const ArrayShape& shape, Binding b
         const Binding& bound = found->second->binding();
         last_tracked_as_[bound.data->object()] = last_tracked_as_[bound.offsets->object()] = name;
     }
+    note_pointers(found->second->binding());
     if (!has_place) early_.insert(name);
     found->second->report(place_);
     found->second->unpack();
@@ -164,13 +168,24 @@ void Registry::check_pointers(const std::string& name, const Binding& binding) {
                      "\" starts with zeros, as its pointer is the one from before ductile_untrack, which may have been "
                      "freed; set it to NULL, or put it back after tracking to keep the contents");
         }
-        const auto has_it = [pointer](const auto& other) {
-            const Binding& theirs = other.second->binding();
-            return !other.second->shape().is_replicated() &&
-                   (theirs.data->data() == pointer || theirs.offsets->data() == pointer);
-        };
-        buffer->check_pointer(is_left_over || (pointer != nullptr && std::ranges::any_of(objects_, has_it)));
+        buffer->check_pointer(is_left_over || (pointer != nullptr && is_in_use(pointer)));
     }
+}
+
+// The program may swap buffers unseen, so only a look at all is sure. With very many names, that look is kept for the
+// pointers that have been seen in this epoch, or tracking would take quadratic time.
+bool Registry::is_in_use(const void* pointer) const {
+    constexpr size_t few_names = 1000;
+    if (objects_.size() > few_names && !seen_pointers_.contains(pointer)) return false;
+    return std::ranges::any_of(objects_, [pointer](const auto& other) {
+        const Binding& theirs = other.second->binding();
+        return !other.second->shape().is_replicated() &&
+               (theirs.data->data() == pointer || theirs.offsets->data() == pointer);
+    });
+}
+
+void Registry::note_pointers(const Binding& binding) {
+    seen_pointers_.insert({binding.data->data(), binding.offsets->data()});
 }
 
 std::string Registry::follower_of(const std::string& partition) const {

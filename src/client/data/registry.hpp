@@ -52,8 +52,8 @@ public:
     /// No rank before the first epoch and after this one has left.
     Place place() const { return place_; }
     void set_place(Place place) { place_ = place; }
-    /// See Object::start.
-    void start();
+    /// In a fresh one, see Object::start.
+    void begin_epoch(Place place, bool is_fresh);
 
     void track(const std::string& name, const ArrayShape& shape, Binding binding);
     void untrack(const std::string& name);
@@ -71,6 +71,8 @@ private:
     std::unique_ptr<Object> make_object(const ArrayShape& shape) const;
     void require_unshared(const std::string& name, const ArrayShape& shape, const Binding& binding) const;
     void check_pointers(const std::string& name, const Binding& binding);
+    bool is_in_use(const void* pointer) const;
+    void note_pointers(const Binding& binding);
     /// The name of an array that follows `partition`, or an empty one.
     std::string follower_of(const std::string& partition) const;
 
@@ -79,7 +81,22 @@ private:
     std::set<std::string> retired_;
     std::map<const void*, const void*> left_behind_;      ///< The contents of untracked objects, by their address.
     std::map<const void*, std::string> last_tracked_as_;  ///< By the address of the program's object.
+    std::set<const void*> seen_pointers_;
     Place place_;
 };
+
+using Objects = std::vector<Registry::Named>;
+
+/// Calls `step(object)` or `step(name, object)` for each, and puts the name in front of its errors.
+template <class Step>
+void for_each_object(const Objects& objects, Step step) {
+    for (const Registry::Named& named : objects) {
+        if constexpr (std::is_invocable_v<Step, Object&>) {
+            concerning(named.name, [&] { step(*named.object); });
+        } else {
+            concerning(named.name, [&] { step(named.name, *named.object); });
+        }
+    }
+}
 
 }  // namespace ductile::client

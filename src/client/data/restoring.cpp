@@ -2,7 +2,7 @@
 // holds. Callbacks look at the program's own objects, so to ask them about a piece, its holder first plays the old
 // rank.
 
-#include "client/data/restoring.hpp"
+#include "client/data/held_pieces.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -12,7 +12,7 @@
 
 #include "base/text.hpp"
 #include "client/data/crossing.hpp"
-#include "layout/weights.hpp"
+#include "layout/axis.hpp"
 
 namespace ductile::client {
 namespace {
@@ -57,17 +57,17 @@ public:
 
     void run() {
         std::map<std::string, std::optional<layout::Distribution>> before;
-        for_all([&](const std::string& name, Object& object) {
+        for_each_object(objects_, [&](const std::string& name, Object& object) {
             before[name] = object.distribution(old_size_);
             if (object.shape().is_replicated()) replicate(name, object);
         });
         if (!keeps_size()) {
             ask_callbacks();
-            for_all([&](const std::string& name, Object& object) {
+            for_each_object(objects_, [&](const std::string& name, Object& object) {
                 if (object.shape().is_partition()) object.restore_cuts(new_cuts(name, object, before[name]->axes[0]));
             });
         }
-        for_all([&](const std::string& name, Object& object) { survey(name, object, before[name]); });
+        for_each_object(objects_, [&](const std::string& name, Object& object) { survey(name, object, before[name]); });
         transfer();
         registry_.set_place(place_);
         deliver(place_);
@@ -79,12 +79,8 @@ private:
         return !keeps_size() && object.is_tracked() && object.shape().needs_callbacks();
     }
 
-    void for_all(const std::function<void(const std::string&, Object&)>& step) const {
-        for (const Registry::Named& named : objects_) concerning(named.name, [&] { step(named.name, *named.object); });
-    }
-
     void deliver(Place place) const {
-        for_all([place](const std::string& /*name*/, Object& object) { object.report(place); });
+        for_each_object(objects_, [place](Object& object) { object.report(place); });
         unpack_all(objects_);
     }
 
@@ -119,7 +115,7 @@ private:
     void play(Source& source) {
         const Place old{source.rank, old_size_};
         registry_.set_place(old);
-        for_all([&](const std::string& name, Object& object) {
+        for_each_object(objects_, [&](const std::string& name, Object& object) {
             if (object.shape().is_replicated()) return;
             fill(*object.binding().data, source.contents.at(name).data);
             fill(*object.binding().offsets, source.contents.at(name).offsets);
@@ -127,12 +123,12 @@ private:
         });
         deliver(old);
         for (const bool packed : {false, true}) {
-            for_all([&](const std::string& name, Object& object) {
+            for_each_object(objects_, [&](const std::string& name, Object& object) {
                 if (!is_asked(object) || (object.shape().layout == Layout::packed) != packed) return;
                 source.advice[name] = object.advise(old, place_.size);
             });
         }
-        for_all([&](const std::string& name, Object& object) {
+        for_each_object(objects_, [&](const std::string& name, Object& object) {
             if (object.shape().is_replicated()) return;
             Buffer& data = *object.binding().data;
             if (is_asked(object)) source.contents[name].data = {data.data(), static_cast<size_t>(data.size())};
@@ -282,7 +278,7 @@ private:
         crew_.stand_for(layout::no_rank);
         if (const std::string lack = lack_of_memory(crew_, needed); !lack.empty()) throw Error(lack);
 
-        for_all([&](const std::string& name, Object& object) {
+        for_each_object(objects_, [&](const std::string& name, Object& object) {
             for (const Move& move : moves_[name]) {
                 move.target->detach();
                 move.target->resize(move.plans[0].new_bytes);

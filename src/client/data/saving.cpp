@@ -76,26 +76,24 @@ bool write_piece_somewhere(std::unique_ptr<PieceFile>& file, const Registry& reg
 SavedData Saver::save(const Registry& registry, const link::TakeSnapshot& order, const std::string& group,
                       const std::string& who) {
     const Place place = registry.place();
-    const auto for_all = [objects = registry.objects()](auto step) {
-        for (const Registry::Named& named : objects) concerning(named.name, [&] { step(*named.object); });
-    };
+    const Objects objects = registry.objects();
     const auto refusal = [&](const std::string& cause) {
         return SavedData{.report = {.number = order.number, .error = who + " cannot save " + cause}};
     };
     try {
-        for_all([place](Object& object) { object.check(place); });
+        for_each_object(objects, [place](Object& object) { object.check(place); });
     } catch (const Error& error) {
         return refusal(error.what());
     }
 
     SavedData saved;
-    for_all([place](Object& object) { object.pack_for_snapshot(place.size); });
+    for_each_object(objects, [place](Object& object) { object.pack_for_snapshot(place.size); });
     try {
         saved = write(registry, order, group);
     } catch (const std::exception& error) {
         saved = refusal(std::string("its data: ") + error.what());
     }
-    for_all([](Object& object) { object.unpack(); });
+    for_each_object(objects, [](Object& object) { object.unpack(); });
     return saved;
 }
 

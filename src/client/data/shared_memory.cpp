@@ -7,7 +7,6 @@
 #include <mutex>
 
 #include "base/error.hpp"
-#include "base/narrow.hpp"
 
 namespace ductile::client::shared_memory {
 namespace {

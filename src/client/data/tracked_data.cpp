@@ -6,12 +6,10 @@
 
 #include "client/api/api_guard.hpp"
 #include "client/data/crossing.hpp"
-#include "client/data/forecast.hpp"
-#include "client/data/image.hpp"
+#include "client/data/held_pieces.hpp"
 #include "client/data/memory_forecast.hpp"
 #include "client/data/process_data.hpp"
 #include "client/data/restored_names.hpp"
-#include "client/data/restoring.hpp"
 #include "client/data/saving.hpp"
 #include "client/session/communicators.hpp"
 
@@ -121,8 +119,7 @@ void enter_data_epoch(const link::Roster& roster, link::Member self, bool is_fre
     data->self = self;
     data->group_comm = group_comm;
     data->saver.forget_constants();
-    data->registry.set_place(place_in(roster, self));
-    if (is_fresh) data->registry.start();
+    data->registry.begin_epoch(place_in(roster, self), is_fresh);
 }
 
 void move_data(MPI_Comm comm, const link::Roster& world, link::Member self, const link::Roster& before,
@@ -199,15 +196,11 @@ void restore_data(MPI_Comm comm, const link::Roster& world, link::Member self,
 void give_up_data() {
     const Change data;
     data->saver = {};
-    for (const Registry::Named& named : data->registry.objects()) {
-        concerning(named.name, [&] { named.object->pack_for_snapshot(data->registry.place().size); });
-    }
+    for_each_object(data->registry.objects(),
+                    [&](Object& object) { object.pack_for_snapshot(data->registry.place().size); });
     data->registry.set_place({});
     for (const Registry::Named& named : data->registry.objects()) {
-        if (named.object->shape().is_replicated()) continue;
-        named.object->binding().data->detach();
-        named.object->binding().offsets->detach();
-        named.object->report({});
+        if (!named.object->shape().is_replicated()) named.object->vacate();
     }
 }
 

@@ -11,8 +11,7 @@
 #include <vector>
 
 #include "client/handles/call_redirection.hpp"
-#include "client/handles/reserved_addresses.hpp"
-#include "client/handles/reserved_numbers.hpp"
+#include "client/handles/reserved_handles.hpp"
 
 namespace ductile::client {
 

@@ -1,4 +1,4 @@
-#include "client/handles/reserved_addresses.hpp"
+#include "client/handles/reserved_handles.hpp"
 
 #include <malloc.h>
 

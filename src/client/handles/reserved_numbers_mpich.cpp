@@ -5,7 +5,7 @@
 // The layouts are those of src/include/mpir_objects.h in MPICH 4.0 to 5.0. The pools are not exported, so they are
 // recognised among the library's variables.
 
-#include "client/handles/reserved_numbers.hpp"
+#include "client/handles/reserved_handles.hpp"
 
 #ifndef OPEN_MPI
 

@@ -2,7 +2,7 @@
 // stale address back at its old position keeps the number from being used again, and leads a stale Fortran handle to
 // the same check as a C one.
 
-#include "client/handles/reserved_numbers.hpp"
+#include "client/handles/reserved_handles.hpp"
 
 #ifdef OPEN_MPI
 

@@ -1,4 +1,4 @@
-#include "client/renewal/registrations.hpp"
+#include "client/renewal/library_reset.hpp"
 
 #include <dlfcn.h>
 #include <pthread.h>

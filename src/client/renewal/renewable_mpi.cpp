@@ -2,7 +2,7 @@
 
 #include "client/api/api_guard.hpp"
 #include "client/mpi_hooks.hpp"
-#include "client/renewal/registrations.hpp"
+#include "client/renewal/library_reset.hpp"
 
 namespace ductile::client {
 

@@ -10,6 +10,7 @@
 #include "base/error.hpp"
 #include "client/elf/mpi_library.hpp"
 #include "client/renewal/environment.hpp"
+#include "client/session/progress.hpp"
 
 namespace ductile::client {
 namespace {
@@ -62,32 +63,30 @@ void AgentLink::tell(const Packet& message, std::vector<Descriptor> descriptors)
 }
 
 link::Delivery AgentLink::ask(const Packet& question) {
-    return ask_until(question, monotonic_now() + welcome_.patience);
+    const auto give_up = [&] {
+        throw Error("the agent of this node has not answered \"" + question.kind() + "\" within " +
+                    format_duration(welcome_.patience));
+    };
+    return ask_until(question, {}, welcome_.patience, give_up);
 }
-
-link::Delivery AgentLink::await(const Packet& question) { return ask_until(question, Time::max()); }
-
-link::Cross AgentLink::await_commit() { return expect<link::Cross>(await(link::Ready{})); }
 
 link::Delivery AgentLink::await(const Packet& question, const std::function<void()>& idle,
                                 std::vector<Descriptor> descriptors) {
+    return ask_until(question, std::move(descriptors),
+                     idle ? Duration(std::chrono::milliseconds(1)) : std::chrono::hours(1), idle);
+}
+
+link::Cross AgentLink::await_commit() { return expect<link::Cross>(await(link::Ready{})); }
+
+link::Delivery AgentLink::ask_until(const Packet& question, std::vector<Descriptor> descriptors, Duration period,
+                                    const std::function<void()>& after_period) {
     const std::scoped_lock lock(asking_);
     tell(question, std::move(descriptors));
     while (true) {
-        if (auto answer = channel_.receive_until(monotonic_now() + std::chrono::milliseconds(1)))
-            return *std::move(answer);
+        if (auto answer = channel_.receive_until(monotonic_now() + period)) return *std::move(answer);
         if (channel_.is_closed()) throw Error("the agent of this node has gone");
-        idle();
+        if (after_period) after_period();
     }
-}
-
-link::Delivery AgentLink::ask_until(const Packet& question, Time deadline) {
-    const std::scoped_lock lock(asking_);
-    tell(question);
-    if (auto answer = channel_.receive_until(deadline)) return *std::move(answer);
-    if (channel_.is_closed()) throw Error("the agent of this node has gone");
-    throw Error("the agent of this node has not answered \"" + question.kind() + "\" within " +
-                format_duration(welcome_.patience));
 }
 
 void AgentLink::throw_unexpected(const Packet& answer) {
@@ -112,6 +111,19 @@ void AgentLink::leave() {
 void warn(const std::string& topic, const std::string& text) {
     if (AgentLink* agent = AgentLink::current()) return agent->tell(link::Warn{.topic = topic, .text = text});
     static_cast<void>(std::fprintf(stderr, "ductile: warning: %s\n", text.c_str()));
+}
+
+void note_progress() noexcept {
+    if (const AgentLink* agent = AgentLink::current()) agent->page().progress.fetch_add(1, std::memory_order_relaxed);
+}
+
+ProgramsTurn::ProgramsTurn() noexcept {
+    if (const AgentLink* agent = AgentLink::current()) ++agent->page().callbacks;
+}
+
+ProgramsTurn::~ProgramsTurn() {
+    if (const AgentLink* agent = AgentLink::current()) --agent->page().callbacks;
+    note_progress();
 }
 
 }  // namespace ductile::client

@@ -1,13 +1,12 @@
 #pragma once
 
-#include <atomic>
 #include <functional>
 #include <mutex>
 #include <string>
 
 #include "link/channel.hpp"
 #include "link/messages.hpp"
-#include "link/shared_page.hpp"
+#include "link/page.hpp"
 
 namespace ductile::client {
 
@@ -27,10 +26,8 @@ public:
     /// For what the agent answers by itself. Throws Error when it has gone, or is silent for too long.
     link::Delivery ask(const Packet& question);
     /// For an answer that depends on the coordinator, which may be away for long, or on moving data. The deadline is
-    /// the agent's or the coordinator's. Throws Error when the agent has gone.
-    link::Delivery await(const Packet& question);
-    /// The same, and calls `idle` every millisecond.
-    link::Delivery await(const Packet& question, const std::function<void()>& idle,
+    /// the agent's or the coordinator's. Throws Error when the agent has gone. It calls `idle` every millisecond.
+    link::Delivery await(const Packet& question, const std::function<void()>& idle = {},
                          std::vector<Descriptor> descriptors = {});
     /// Reports a newcomer as ready, and sleeps until its resize is committed. The deadline is the coordinator's, which
     /// kills the newcomer: a request or a reclaim may allow far longer than the job's own timeouts.
@@ -48,7 +45,8 @@ public:
 
 private:
     explicit AgentLink(Descriptor socket);
-    link::Delivery ask_until(const Packet& question, Time deadline);
+    link::Delivery ask_until(const Packet& question, std::vector<Descriptor> descriptors, Duration period,
+                             const std::function<void()>& after_period);
     [[noreturn]] static void throw_unexpected(const Packet& answer);
 
     std::mutex asking_;

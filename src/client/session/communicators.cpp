@@ -6,7 +6,7 @@
 #include "base/error.hpp"
 #include "client/api/api_guard.hpp"
 #include "client/session/agent_link.hpp"
-#include "client/session/paths.hpp"
+#include "client/session/tuning.hpp"
 
 namespace ductile::client {
 

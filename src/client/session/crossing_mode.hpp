@@ -1,9 +1,10 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 
-#include "base/descriptor.hpp"
-#include "link/messages.hpp"
+#include "client/session/agent_link.hpp"
+#include "client/session/communicators.hpp"
 
 namespace ductile::client {
 
@@ -24,5 +25,8 @@ public:
     /// Ends `epoch` for a job that is suspended. This process has then left.
     virtual void suspend(int epoch) = 0;
 };
+
+std::unique_ptr<CrossingMode> make_in_place(AgentLink& agent, Communicators& communicators, int thread_level);
+std::unique_ptr<CrossingMode> make_handover(AgentLink& agent, Communicators& communicators, int thread_level);
 
 }  // namespace ductile::client

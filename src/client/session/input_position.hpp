@@ -1,6 +1,7 @@
 #pragma once
 
-// Standard input follows rank 0. These are for that rank alone, and throw Error.
+// Standard input follows rank 0. These are for that rank alone, and throw Error. None waits for a thread that
+// waits for input.
 
 #include "client/session/agent_link.hpp"
 

@@ -1,4 +1,4 @@
-#include "client/session/paths.hpp"
+#include "client/session/tuning.hpp"
 
 #include <mpi.h>
 

@@ -5,19 +5,15 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "base/narrow.hpp"
 #include "base/text.hpp"
 #include "client/api/api_guard.hpp"
-#include "client/data/forecast.hpp"
+#include "client/data/tracked_data.hpp"
 #include "client/elf/mpi_library.hpp"
 #include "client/handles/in_flight.hpp"
 #include "client/mpi_hooks.hpp"
-#include "client/session/handover.hpp"
-#include "client/session/in_place.hpp"
+#include "client/session/agreed_call.hpp"
 #include "client/session/input_position.hpp"
-#include "client/session/snapshots.hpp"
 #include "client/session/tuning.hpp"
-#include "client/session/vetting.hpp"
 
 namespace ductile::client {
 namespace {
@@ -34,11 +30,6 @@ void refuse_programs_own_init() {
     end_job(
         "the program has called MPI_Init itself; call ductile_init in its place, and use MPI only from the first "
         "ductile_next_epoch on");
-}
-
-std::unique_ptr<CrossingMode> make_crossing(AgentLink& agent, Communicators& communicators, int thread_level) {
-    if (agent.welcome().hands_over) return std::make_unique<Handover>(agent, communicators, thread_level);
-    return std::make_unique<Crossing>(agent, communicators, thread_level);
 }
 
 }  // namespace
@@ -104,7 +95,8 @@ bool Session::next_epoch() {
                     begin_alone();
                     return true;
                 }
-                crossing_ = make_crossing(*agent_, communicators_, thread_level_);
+                const auto make = agent_->welcome().hands_over ? make_handover : make_in_place;
+                crossing_ = make(*agent_, communicators_, thread_level_);
                 if (agent_->welcome().role != link::Role::founder) {
                     plan_ = crossing_->rehearse_and_wait();
                     arrived_ = monotonic_now();

@@ -11,7 +11,6 @@
 #include "client/elf/mpi_library.hpp"
 #include "client/mpi_hooks.hpp"
 #include "client/renewal/environment.hpp"
-#include "client/session/paths.hpp"
 
 namespace ductile::client {
 namespace {

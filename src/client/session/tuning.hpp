@@ -4,6 +4,7 @@
 
 #include "client/renewal/environment.hpp"
 #include "client/session/agent_link.hpp"
+#include "link/messages.hpp"
 
 namespace ductile::client {
 
@@ -16,5 +17,9 @@ void check_tuning(const link::Tuning& tuning, MPI_Comm world);
 
 /// All that a process of a trial world does. It exits without returning to the program, which has no epoch to work in.
 [[noreturn]] void run_trial(AgentLink& agent, int thread_level);
+
+/// Exchanges messages with each rank in the welcome's `paths`, before anything else is sent in the first world.
+/// Throws Error with the nodes that cannot be reached. MPI would wait for them for ever.
+void try_paths(const link::Welcome& welcome);
 
 }  // namespace ductile::client

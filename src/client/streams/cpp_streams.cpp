@@ -11,7 +11,6 @@
 #include <algorithm>
 #include <cstring>
 #include <ext/stdio_filebuf.h>
-#include <fstream>
 #include <functional>
 #include <iostream>
 #include <map>

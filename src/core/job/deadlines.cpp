@@ -1,4 +1,4 @@
-#include "core/job/deadlines.hpp"
+#include "core/job/dispatch.hpp"
 
 #include <fmt/core.h>
 

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "core/job/deadlines.hpp"
 #include "core/job/ending.hpp"
 #include "core/job/measuring.hpp"
 #include "core/job/members.hpp"

@@ -18,4 +18,9 @@ void review_job(Context& context, Job& job);
 /// likely suspended with its batch job, and schedulers do not count that.
 void make_up_for(Job& job, Duration absence, bool was_dead);
 
+// The waits that cannot be given up without harm. Each ends only when nobody has made progress for --resize-timeout.
+
+void receive_inspection(Context& context, Job& job, const std::string& node, const Inspection& inspection);
+void review_deadlines(Context& context, Job& job);
+
 }  // namespace ductile::core

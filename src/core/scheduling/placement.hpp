@@ -2,12 +2,11 @@
 
 // Which nodes newcomers go to, and which members leave.
 
-#include <map>
-#include <string>
 #include <vector>
 
+#include "core/job/resize_plan.hpp"
+#include "core/job/spread.hpp"
 #include "core/scheduling/job_view.hpp"
-#include "core/scheduling/seating.hpp"
 
 namespace ductile::core {
 
@@ -41,5 +40,17 @@ ResizePlan plan_resize(const JobView& job, const std::vector<int>& sizes);
 bool fits(const JobView& job, const ResizePlan& plan);
 /// Whether the job could go to these sizes now.
 bool has_room(const JobView& job, const std::vector<int>& sizes);
+
+/// How many members of each group are on nodes that stay.
+std::vector<int> staying_sizes(const PoolState& pool, const JobState& job);
+
+/// The highest ranks leave, except that a node which can be emptied goes before one that cannot: only an empty node
+/// can be handed back. Rank 0's node comes last.
+Seats choose_leavers(const PoolState& pool, const JobState& job, int group, int size);
+
+/// Who comes and who goes, for each capacity to have its count and each group its size. The sums of the two are equal.
+/// The highest ranks leave, a tile at a time, and so do dismissed members and those on other nodes.
+ResizePlan reseat(const JobState& job, const NodeCapacities& capacities, const std::vector<int>& counts,
+                  const std::vector<int>& sizes, int tile);
 
 }  // namespace ductile::core

@@ -1,4 +1,4 @@
-#include "core/scheduling/seating.hpp"
+#include "core/scheduling/placement.hpp"
 
 #include <algorithm>
 #include <map>

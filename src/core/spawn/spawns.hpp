@@ -2,8 +2,6 @@
 
 #include <list>
 #include <optional>
-#include <string>
-#include <vector>
 
 #include "core/nodes/nodes.hpp"
 #include "core/spawn/caller.hpp"

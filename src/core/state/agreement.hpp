@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "base/room.hpp"
+#include "base/memory.hpp"
 #include "core/state/context.hpp"
 #include "link/round.hpp"
 

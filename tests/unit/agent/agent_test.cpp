@@ -9,7 +9,7 @@
 #include "agent/mpi/spawn_keys.hpp"
 #include "agent/process/environment.hpp"
 #include "agent/process/input_pipe.hpp"
-#include "agent/process/line_buffer.hpp"
+#include "agent/process/output_pipe.hpp"
 #include "base/error.hpp"
 
 namespace ductile::agent {

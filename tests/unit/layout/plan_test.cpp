@@ -9,7 +9,7 @@
 #include <map>
 #include <numeric>
 
-#include "layout/weights.hpp"
+#include "layout/axis.hpp"
 
 namespace ductile::layout {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "base/error.hpp"
 #include "link/messages.hpp"
-#include "link/shared_page.hpp"
+#include "link/page.hpp"
 
 namespace ductile::link {
 namespace {

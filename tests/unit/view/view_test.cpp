@@ -6,8 +6,8 @@
 
 #include "model/log_events.hpp"
 #include "view/history.hpp"
-#include "view/overview.hpp"
 #include "view/report.hpp"
+#include "view/screen.hpp"
 
 namespace ductile::view {
 namespace {

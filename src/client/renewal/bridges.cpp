@@ -1,4 +1,4 @@
-#include "client/session/bridges.hpp"
+#include "client/renewal/fabrics.hpp"
 
 #include <ifaddrs.h>
 #include <net/if.h>
@@ -11,7 +11,6 @@
 #include "base/text.hpp"
 #include "client/elf/mpi_library.hpp"
 #include "client/renewal/environment.hpp"
-#include "client/renewal/fabrics.hpp"
 #include "client/session/agent_link.hpp"
 
 namespace ductile::client {

@@ -1,4 +1,4 @@
-#include "link/shared_page.hpp"
+#include "link/page.hpp"
 
 #include <fcntl.h>
 #include <sys/mman.h>

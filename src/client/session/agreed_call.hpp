@@ -2,7 +2,9 @@
 
 #include <string>
 
+#include "client/session/agent_link.hpp"
 #include "client/session/communicators.hpp"
+#include "link/snapshot_messages.hpp"
 
 namespace ductile::client {
 
@@ -15,5 +17,13 @@ struct Verdict {
 
 /// Collective, at the agreed call and before the commit. Looks for what would fail afterwards, and changes nothing.
 Verdict vet(const link::Vet& order, const Communicators& communicators, const link::Welcome& welcome);
+
+// The rank's end of link/snapshot_messages.hpp. Whatever these throw must end the job.
+
+/// Local. True when the job is suspended with this snapshot.
+bool take_snapshot(AgentLink& agent, const link::TakeSnapshot& order);
+
+/// Collective among the founders, in their first world. Gives what it has cost.
+link::Running restore_snapshot(AgentLink& agent, const Communicators& communicators);
 
 }  // namespace ductile::client
