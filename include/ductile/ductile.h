@@ -17,6 +17,7 @@
 #include <ductile/data.h>
 #include <ductile/groups.h>
 #include <ductile/resources.h>
+#include <ductile/saving.h>
 #include <mpi.h>
 #include <stdint.h> /* NOLINT(modernize-deprecated-headers): this is C */
 
