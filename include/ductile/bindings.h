@@ -34,6 +34,9 @@ DUCTILE_API int ductile_set_stream_hooks(const ductile_stream_hooks* hooks);
    other ranks for ever. */
 DUCTILE_API int ductile_finalize_at_exit(void);
 
+/* Inside the hook of ductile_on_save. Fails that save, with `cause` as the text that the user sees. */
+DUCTILE_API int ductile_fail_save(const char* cause);
+
 /* The calls without "_f", giving Fortran handles, whose type is the same in every MPI. */
 DUCTILE_API int ductile_group_comm_f(const char* group, MPI_Fint* comm);
 DUCTILE_API int ductile_group_intercomm_f(const char* other, MPI_Fint* comm);

@@ -148,4 +148,27 @@ Plan plan_balance(const std::vector<int64_t>& counts, const std::vector<int>& ne
     return plan;
 }
 
+std::vector<Portion> spill(const std::vector<int64_t>& counts, const std::vector<int>& new_ranks, int new_size,
+                           int64_t item_bytes, int old_rank) {
+    if (old_rank == no_rank) return {};
+    if (new_ranks[old_rank] != no_rank) return {{new_ranks[old_rank], counts[old_rank] * item_bytes}};
+    constexpr int64_t least_bytes = int64_t{64} << 10;  // A small array is not worth a message to every rank.
+    const int64_t level = std::max(std::reduce(counts.begin(), counts.end()) / new_size + 1, least_bytes / item_bytes);
+    std::vector<int64_t> room(static_cast<size_t>(new_size), level);
+    int64_t ahead = 0;  // The items of earlier leavers.
+    for (int rank = 0; rank < std::ssize(counts); ++rank) {
+        if (new_ranks[rank] != no_rank) room[new_ranks[rank]] = std::max<int64_t>(level - counts[rank], 0);
+        if (new_ranks[rank] == no_rank && rank < old_rank) ahead += counts[rank];
+    }
+    std::vector<Portion> portions;
+    for (int64_t rank = 0, left = counts[old_rank]; left > 0; ++rank) {
+        const int64_t taken = std::min(ahead, room[rank]);
+        const int64_t given = std::min(left, room[rank] - taken);
+        if (given > 0) portions.push_back({static_cast<int>(rank), given * item_bytes});
+        ahead -= taken;
+        left -= given;
+    }
+    return portions;
+}
+
 }  // namespace ductile::layout

@@ -54,4 +54,9 @@ Plan plan_portions(const std::vector<Portion>& outgoing, const std::vector<Porti
 Plan plan_balance(const std::vector<int64_t>& counts, const std::vector<int>& new_ranks, int new_size,
                   int64_t item_bytes, Ranks ranks);
 
+/// Where the items of `old_rank` go if they may lie anywhere: a rank that stays keeps its own, and those of leavers
+/// fill the others up to the mean. The arguments are as for `plan_balance`.
+std::vector<Portion> spill(const std::vector<int64_t>& counts, const std::vector<int>& new_ranks, int new_size,
+                           int64_t item_bytes, int old_rank);
+
 }  // namespace ductile::layout

@@ -33,6 +33,11 @@ bool is_well_formed(const ArrayShape& shape) {
 
 bool are_sound_cuts(const Entry& entry, int size) {
     const std::vector<int64_t>& cuts = entry.cuts;
+    if (entry.shape.is_saved()) {
+        const auto is_far = [](int64_t index) { return index < -(int64_t{1} << 61) || index > int64_t{1} << 61; };
+        if (entry.shape.layout == Layout::saved_ids) return cuts.empty() || cuts.size() == 2;
+        return cuts.size() % 2 == 0 && cuts.size() <= 16 && std::ranges::none_of(cuts, is_far);
+    }
     return cuts.empty() || (entry.shape.is_partition() && std::ssize(cuts) == size + 1 && cuts.front() == 0 &&
                             cuts.back() == entry.shape.extent[0] && std::ranges::is_sorted(cuts));
 }

@@ -25,11 +25,11 @@ struct Extent {
 
 struct Entry {
     ArrayShape shape;
-    std::vector<int64_t> cuts;  ///< Of an uneven partition, and only in rank 0's piece.
+    std::vector<int64_t> cuts;  ///< Of an uneven partition or of saved data, and only in rank 0's piece.
     bool uses_allocator = false;
     bool is_constant = false;  ///< Its bytes are in the rank's constant piece, which has an entry of the same name.
     Extent data;
-    Extent offsets;  ///< Of ragged rows.
+    Extent offsets;  ///< Of ragged rows; or the boxes or ids of saved data.
     DUCTILE_RECORD("entry", shape, cuts, uses_allocator, is_constant, data, offsets)
 };
 

@@ -22,6 +22,8 @@ enum class Layout {
     balanced_items,
     routed_items,
     packed,
+    saved_boxes,
+    saved_ids,
 };
 constexpr auto enum_names(Layout /*tag*/) {
     return std::array{"an even partition",
@@ -35,7 +37,9 @@ constexpr auto enum_names(Layout /*tag*/) {
                       "a block-cyclic matrix",
                       "balanced items",
                       "items with an owner callback",
-                      "packed data"};
+                      "packed data",
+                      "saved boxes",
+                      "saved items with ids"};
 }
 
 /// What all ranks of a group must agree on about one name. Fields that a layout has no use for are empty.
@@ -53,6 +57,7 @@ struct ArrayShape {
     bool operator==(const ArrayShape&) const = default;
     bool is_partition() const { return layout <= Layout::chosen_partition; }
     bool is_replicated() const { return layout == Layout::replicated || layout == Layout::replicated_list; }
+    bool is_saved() const { return layout == Layout::saved_boxes || layout == Layout::saved_ids; }
     /// Whether it takes the program's callbacks to move it.
     bool needs_callbacks() const;
     /// Throws InputError for numbers that make no sense or are too large.

@@ -15,7 +15,8 @@ constexpr std::array layout_keys{"even_partition",   "weighted_partition",
                                  "replicated_list",  "block",
                                  "ragged",           "grid",
                                  "matrix",           "balanced_items",
-                                 "routed_items",     "packed"};
+                                 "routed_items",     "packed",
+                                 "saved_boxes",      "saved_ids"};
 static_assert(layout_keys.size() == enum_names(Layout{}).size());
 
 void add(std::map<std::string, NameSummary>& names, const Description& description) {

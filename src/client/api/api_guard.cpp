@@ -43,8 +43,13 @@ std::string describe_current_exception() noexcept {
 }
 
 int report_current_exception(const char* function) noexcept {
-    last_error = function + (": " + describe_current_exception());
+    const int code = keep_current_exception(function);
     if (error_mode == DUCTILE_ERRORS_ARE_FATAL) end_job(last_error);
+    return code;
+}
+
+int keep_current_exception(const char* function) noexcept {
+    last_error = function + (": " + describe_current_exception());
     try {
         throw;
     } catch (const InputError&) {
@@ -56,6 +61,17 @@ int report_current_exception(const char* function) noexcept {
 
 void require_argument(const void* pointer, const char* name) {
     if (pointer == nullptr) throw InputError(std::string("`") + name + "` is NULL");
+}
+
+std::string name_from(const char* name, const char* argument) {
+    if (given(name, argument) == '\0') throw InputError(std::string(argument) + " is empty");
+    return name;
+}
+
+int64_t byte_count(size_t bytes, size_t least) {
+    if (bytes >= least && bytes <= INT64_MAX) return static_cast<int64_t>(bytes);
+    throw InputError("the size in bytes is " + std::to_string(bytes) + ", but must be from " + std::to_string(least) +
+                     " to 2^63 - 1");
 }
 
 void check_mpi(int code, const char* operation) {

@@ -19,23 +19,6 @@ struct Request {
     Binding binding;
 };
 
-template <class T>
-T& given(T* pointer, const char* argument) {
-    require_argument(pointer, argument);
-    return *pointer;
-}
-
-std::string name_from(const char* name, const char* argument = "name") {
-    if (given(name, argument) == '\0') throw InputError(std::string(argument) + " is empty");
-    return name;
-}
-
-int64_t byte_count(size_t bytes, size_t least = 1) {
-    if (bytes >= least && bytes <= INT64_MAX) return static_cast<int64_t>(bytes);
-    throw InputError("the size in bytes is " + std::to_string(bytes) + ", but must be from " + std::to_string(least) +
-                     " to 2^63 - 1");
-}
-
 template <class Describe>
 int track(const char* function, const char* name, Describe describe) {
     return guarded(function, [&] {

@@ -31,20 +31,15 @@ enum class Direction { send, receive };
 
 class MessageQueue {
 public:
-    MessageQueue(const MoveGroup& crew, Direction direction, std::vector<layout::Transfer> transfers, std::byte* data,
-                 int64_t message_bytes)
+    MessageQueue(const MoveGroup& crew, Direction direction, std::vector<Flow> flows, int64_t message_bytes)
         : comm_(crew.comm()),
           is_sender_(direction == Direction::send),
-          transfers_(std::move(transfers)),
-          data_(data),
+          flows_(std::move(flows)),
           message_bytes_(message_bytes) {
-        const Side& peers = is_sender_ ? crew.after() : crew.before();
-        for (layout::Transfer& transfer : transfers_) transfer.peer = peers.crew_ranks[transfer.peer];
-        std::ranges::sort(transfers_, {}, [&](const layout::Transfer& transfer) {
-            const int distance = is_sender_ ? transfer.peer - crew.rank() : crew.rank() - transfer.peer;
+        std::ranges::sort(flows_, {}, [&](const Flow& flow) {
+            const int distance = is_sender_ ? flow.peer - crew.rank() : crew.rank() - flow.peer;
             return (distance + crew.size()) % crew.size();
         });
-        requests_.fill(MPI_REQUEST_NULL);
         refill();
     }
 
@@ -53,11 +48,11 @@ public:
     /// Finishes the oldest message if it can. False when nothing has happened.
     bool progress() {
         if (is_done()) return false;
-        const size_t slot = finished_ % window;
+        Message& message = messages_.at(finished_ % window);
         int done = 0;
-        check_mpi(MPI_Test(&requests_.at(slot), &done, MPI_STATUS_IGNORE), "MPI_Test");
+        check_mpi(MPI_Test(&message.request, &done, MPI_STATUS_IGNORE), "MPI_Test");
         if (done == 0) return false;
-        if (!is_sender_ && !staging_.at(slot).empty()) unpack(staging_.at(slot));
+        if (!is_sender_ && !message.staging.empty()) message.flow->copy(message.staging);
         ++finished_;
         note_progress();
         refill();
@@ -65,67 +60,64 @@ public:
     }
 
 private:
+    struct Message {
+        const Flow* flow = nullptr;
+        MPI_Request request = MPI_REQUEST_NULL;
+        std::vector<std::byte> staging;
+    };
+
     void refill() {
-        while (posted_ < finished_ + window && next_ < transfers_.size()) post(posted_++ % window);
+        while (posted_ < finished_ + window && next_ < flows_.size()) post(messages_.at(posted_++ % window));
     }
 
-    void post(size_t slot) {
-        const layout::Transfer& transfer = transfers_[next_];
-        const int64_t size = std::min(message_bytes_, transfer.region.size() - posted_bytes_);
-        std::vector<std::byte>& staging = staging_.at(slot);
-        std::byte* address = data_ + transfer.region.first() + posted_bytes_;
-        staging.resize(transfer.region.is_contiguous() ? 0 : static_cast<size_t>(size));
-        if (!staging.empty()) {
-            if (is_sender_) pack(staging);
-            address = staging.data();
-        }
+    void post(Message& message) {
+        const Flow& flow = flows_[next_];
+        const int64_t size = std::min(message_bytes_, flow.bytes - posted_bytes_);
+        const bool is_staged = flow.adjacent == nullptr;
+        message.flow = &flow;
+        message.staging.resize(is_staged ? static_cast<size_t>(size) : 0);
+        std::byte* const address = is_staged ? message.staging.data() : flow.adjacent + posted_bytes_;
         const int count = static_cast<int>(size);
-        MPI_Request* const request = &requests_.at(slot);
         if (is_sender_) {
-            check_mpi(MPI_Isend(address, count, MPI_BYTE, transfer.peer, data_tag, comm_, request), "MPI_Isend");
+            if (is_staged) flow.copy(message.staging);
+            check_mpi(MPI_Isend(address, count, MPI_BYTE, flow.peer, data_tag, comm_, &message.request), "MPI_Isend");
         } else {
-            check_mpi(MPI_Irecv(address, count, MPI_BYTE, transfer.peer, data_tag, comm_, request), "MPI_Irecv");
+            check_mpi(MPI_Irecv(address, count, MPI_BYTE, flow.peer, data_tag, comm_, &message.request), "MPI_Irecv");
         }
         posted_bytes_ += size;
-        if (posted_bytes_ == transfer.region.size()) {
+        if (posted_bytes_ == flow.bytes) {
             posted_bytes_ = 0;
             ++next_;
         }
     }
 
-    /// Messages are packed and unpacked in order, so one cursor goes through all transfers that are not contiguous.
-    Cursor& strided_cursor() {
-        while (cursor_.left() == 0) {
-            const Region& region = transfers_[next_strided_++].region;
-            if (!region.is_contiguous()) cursor_ = Cursor(region);
-        }
-        return cursor_;
-    }
-
-    void pack(std::vector<std::byte>& staging) {
-        Cursor whole(Region::whole(0, std::ssize(staging)));
-        layout::copy_bytes(data_, strided_cursor(), staging.data(), whole, std::ssize(staging));
-    }
-
-    void unpack(const std::vector<std::byte>& staging) {
-        Cursor whole(Region::whole(0, std::ssize(staging)));
-        layout::copy_bytes(staging.data(), whole, data_, strided_cursor(), std::ssize(staging));
-    }
-
     MPI_Comm comm_;
     bool is_sender_;
-    std::vector<layout::Transfer> transfers_;  ///< With ranks of the crew as peers.
-    std::byte* data_;
+    std::vector<Flow> flows_;
     int64_t message_bytes_;
-    size_t next_ = 0;           ///< The transfer that the next message belongs to,
+    size_t next_ = 0;           ///< The flow that the next message belongs to,
     int64_t posted_bytes_ = 0;  ///< and how much of it has been posted.
-    size_t next_strided_ = 0;
-    Cursor cursor_{Region{}};
     size_t posted_ = 0;
     size_t finished_ = 0;
-    std::array<MPI_Request, window> requests_{};
-    std::array<std::vector<std::byte>, window> staging_;
+    std::array<Message, window> messages_;
 };
+
+std::vector<Flow> flows_of(const std::vector<layout::Transfer>& transfers, const Side& peers, Direction direction,
+                           std::byte* data) {
+    std::vector<Flow> flows;
+    for (const auto& [peer, region] : transfers) {
+        Flow& flow = flows.emplace_back(Flow{peers.crew_ranks[peer], region.size(), data + region.first()});
+        if (region.is_contiguous()) continue;
+        flow.adjacent = nullptr;
+        flow.copy = [cursor = Cursor(region), direction, data](std::span<std::byte> message) mutable {
+            const int64_t size = std::ssize(message);
+            Cursor whole(Region::whole(0, size));
+            if (direction == Direction::send) return layout::copy_bytes(data, cursor, message.data(), whole, size);
+            layout::copy_bytes(message.data(), whole, data, cursor, size);
+        };
+    }
+    return flows;
+}
 
 bool stays_in_place(const layout::Plan& plan, const Buffer& buffer) {
     return plan.fits_one_buffer() && buffer.resizes_in_place(plan.new_bytes);
@@ -145,24 +137,34 @@ Footprint footprint_of(const layout::Plan& plan, const Buffer& buffer) {
     return footprint;
 }
 
-void carry_out(const MoveGroup& crew, const layout::Plan& plan, const std::byte* source, std::byte* target,
-               Grain grain) {
+void run_flows(const MoveGroup& crew, std::vector<Flow> sends, std::vector<Flow> receives, Grain grain,
+               const std::function<bool()>& local_work) {
     const int64_t message_bytes = grain == Grain::contiguous ? contiguous_message_bytes : strided_message_bytes;
-    MessageQueue receives(crew, Direction::receive, plan.receives, target, message_bytes);
-    // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): a queue of sends only reads
-    MessageQueue sends(crew, Direction::send, plan.sends, const_cast<std::byte*>(source), message_bytes);
-    Cursor kept_from(source == target ? Region{} : plan.kept_from);
-    Cursor kept_to(plan.kept_to);
-    while (!receives.is_done() || !sends.is_done() || kept_from.left() > 0) {
-        const bool has_sent = sends.progress();
-        if (receives.progress() || has_sent) continue;
-        if (kept_from.left() == 0) {
+    MessageQueue incoming(crew, Direction::receive, std::move(receives), message_bytes);
+    MessageQueue outgoing(crew, Direction::send, std::move(sends), message_bytes);
+    bool has_work = true;
+    while (!incoming.is_done() || !outgoing.is_done() || has_work) {
+        const bool has_sent = outgoing.progress();
+        if (incoming.progress() || has_sent) continue;
+        if (!has_work) {
             ::sched_yield();
             continue;
         }
-        layout::copy_bytes(source, kept_from, target, kept_to, std::min(kept_from.left(), copy_step_bytes));
+        has_work = local_work();
         note_progress();
     }
+}
+
+void carry_out(const MoveGroup& crew, const layout::Plan& plan, const std::byte* source, std::byte* target,
+               Grain grain) {
+    Cursor kept_from(source == target ? Region{} : plan.kept_from);
+    Cursor kept_to(plan.kept_to);
+    // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): sends only read
+    run_flows(crew, flows_of(plan.sends, crew.after(), Direction::send, const_cast<std::byte*>(source)),
+              flows_of(plan.receives, crew.before(), Direction::receive, target), grain, [&] {
+                  layout::copy_bytes(source, kept_from, target, kept_to, std::min(kept_from.left(), copy_step_bytes));
+                  return kept_from.left() > 0;
+              });
 }
 
 void exchange(const MoveGroup& crew, const layout::Plan& plan, Buffer& buffer, Grain grain) {

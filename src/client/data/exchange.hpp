@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "client/data/buffer.hpp"
 #include "client/data/move_group.hpp"
 #include "layout/plan.hpp"
@@ -17,6 +19,20 @@ struct Footprint {
 
 /// Whether a transfer is adjacent bytes at both its ends, for every rank. It decides the size of the messages.
 enum class Grain { contiguous, strided };
+
+/// All the bytes that go to one peer, or come from it.
+struct Flow {
+    int peer = 0;  ///< In the crew.
+    int64_t bytes = 0;
+    std::byte* adjacent = nullptr;  ///< Where they are, if that is one stretch of memory.
+    /// Otherwise this fills each message from the next of them, or takes each message in.
+    std::function<void(std::span<std::byte> message)> copy;
+};
+
+/// Together with the peers that they name, each of which has at most one flow either way. `local_work` does a small
+/// step whenever there is nothing else to do, until it gives false.
+void run_flows(const MoveGroup& crew, std::vector<Flow> sends, std::vector<Flow> receives, Grain grain,
+               const std::function<bool()>& local_work);
 
 Footprint footprint_of(const layout::Plan& plan, const Buffer& buffer);
 

@@ -71,6 +71,7 @@ void MemoryForecast::survey(const Objects& objects, MoveGroup& group, int64_t fi
     };
     int64_t largest_step = 0;
     int64_t largest_copy = 0;
+    int64_t own_saved = 0;
     for (const Registry::Named& named : objects) {
         Footprint step = concerning(named.name, [&] { return named.object->survey(group); });
         const Binding& binding = named.object->binding();
@@ -84,6 +85,7 @@ void MemoryForecast::survey(const Objects& objects, MoveGroup& group, int64_t fi
         if (hands_over_ && shared_memory::size_of(binding.data->data()) == 0) {
             largest_copy = std::max(largest_copy, bytes + std::max<int64_t>(step.growth, 0));
         }
+        if (named.object->shape().is_saved()) own_saved += bytes;
         present_ += bytes;
         largest_step = std::max(largest_step, step.peak);
         own_ = std::move(own_).then(step);
@@ -101,6 +103,17 @@ void MemoryForecast::survey(const Objects& objects, MoveGroup& group, int64_t fi
         own_ = std::move(own_).then(leaves ? Footprint{-own, own} : Footprint{received, received});
         present_ += own;
         if (group.is_root()) for_each_newcomer(group, [&](int rank) { give(rank, 2 * parcels.for_newcomer); });
+    }
+
+    // The program's own arrays are taken to be as large as what it has put, and to be shared evenly.
+    if (std::ranges::any_of(objects, [](const Registry::Named& named) { return named.object->shape().is_saved(); })) {
+        std::vector<int64_t> total{own_saved};
+        group.add_up(total);
+        const int64_t share = total[0] / group.after().place.size;
+        const int64_t growth = (group.after().place.rank == layout::no_rank ? 0 : share) - own_saved;
+        own_ = std::move(own_).then({growth, std::max<int64_t>(growth, 0)});
+        present_ += own_saved;
+        if (group.is_root()) for_each_newcomer(group, [&](int rank) { give(rank, share); });
     }
 
     // On its way to the successor, one buffer at a time exists twice. A leaver of a shrink has none left by then.

@@ -90,8 +90,6 @@ std::string MoveGroup::own_name() const {
     return (is_newcomer() ? "new rank " : "rank ") + std::to_string(side.first_world_rank + side.place.rank);
 }
 
-std::string MoveGroup::root_name() const { return "rank " + std::to_string(before_.first_world_rank); }
-
 void MoveGroup::meet() const {
     MPI_Request request = MPI_REQUEST_NULL;
     check_mpi(MPI_Ibarrier(comm_, &request), "MPI_Ibarrier");
@@ -158,37 +156,46 @@ void MoveGroup::gather_bytes(const void* own, int bytes, void* all) const {
 }
 
 // A rank enters a barrier once its synchronous sends have all been received; when that ends, none is under way.
-std::vector<layout::Portion> MoveGroup::announce(const std::vector<layout::Portion>& outgoing) {
-    const int tag = first_announcement_tag + announcements_++ % 2;
-    using Note = std::array<int64_t, 2>;  // The sender's old rank, and the bytes.
-    std::vector<Note> notes;
-    notes.reserve(outgoing.size());
+void MoveGroup::trade_bytes(const std::vector<Letter>& letters,
+                            const std::function<void*(int peer, size_t bytes)>& room_for) {
+    const int tag = first_trade_tag + trades_++ % 2;
     std::vector<MPI_Request> sends;
-    for (const layout::Portion& portion : outgoing) {
-        if (portion.bytes == 0 || after_.crew_ranks[portion.peer] == layout::no_rank) continue;
-        notes.push_back({before_.place.rank, portion.bytes});
-        check_mpi(MPI_Issend(notes.back().data(), 2, MPI_INT64_T, after_.crew_ranks[portion.peer], tag, comm_,
-                             &sends.emplace_back()),
-                  "MPI_Issend");
+    for (const auto& [peer, bytes] : letters) {
+        check_mpi(
+            MPI_Issend(bytes.data(), narrow<int>(bytes.size()), MPI_BYTE, peer, tag, comm_, &sends.emplace_back()),
+            "MPI_Issend");
     }
-    std::vector<layout::Portion> incoming;
     MPI_Request barrier = MPI_REQUEST_NULL;
     while (true) {
         int has_come = 0;
         MPI_Status status;
         check_mpi(MPI_Iprobe(MPI_ANY_SOURCE, tag, comm_, &has_come, &status), "MPI_Iprobe");
         if (has_come != 0) {
-            Note note{};
-            check_mpi(MPI_Recv(note.data(), 2, MPI_INT64_T, status.MPI_SOURCE, tag, comm_, &status), "MPI_Recv");
-            incoming.push_back({static_cast<int>(note[0]), note[1]});
+            int bytes = 0;
+            MPI_Get_count(&status, MPI_BYTE, &bytes);
+            void* const room = room_for(status.MPI_SOURCE, static_cast<size_t>(bytes));
+            check_mpi(MPI_Recv(room, bytes, MPI_BYTE, status.MPI_SOURCE, tag, comm_, &status), "MPI_Recv");
+            note_progress();
             continue;
         }
         if (barrier == MPI_REQUEST_NULL) {
             if (are_done(sends)) check_mpi(MPI_Ibarrier(comm_, &barrier), "MPI_Ibarrier");
         } else if (are_done({&barrier, 1})) {
-            break;
+            return;
         }
         ::sched_yield();
+    }
+}
+
+std::vector<layout::Portion> MoveGroup::announce(const std::vector<layout::Portion>& outgoing) {
+    Mail<std::array<int64_t, 2>> notes;  // The sender's old rank, and the bytes.
+    for (const auto& [peer, bytes] : outgoing) {
+        const int member = after_.crew_ranks[peer];
+        if (bytes > 0 && member != layout::no_rank) notes[member].push_back({before_.place.rank, bytes});
+    }
+    std::vector<layout::Portion> incoming;
+    for (const auto& entry : trade(std::move(notes))) {
+        for (const auto& [old_rank, bytes] : entry.second) incoming.push_back({static_cast<int>(old_rank), bytes});
     }
     std::ranges::sort(incoming, {}, &layout::Portion::peer);
     return incoming;

@@ -3,6 +3,8 @@
 #include <mpi.h>
 
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -27,6 +29,10 @@ struct Side {
 
 Place place_in(const link::Roster& roster, link::Member self);
 
+/// Plain records for, or from, some members, by their rank in the crew.
+template <class Record>
+using Mail = std::map<int, std::vector<Record>>;
+
 /// The old and new members of one group, while they move its data. All calls that talk are collective among them.
 /// They wait by yielding, since a grow often has more ranks than cores.
 class MoveGroup {
@@ -48,7 +54,8 @@ public:
     std::vector<int> new_ranks() const;
     /// "rank 3" or "new rank 5", as in MPI_COMM_WORLD.
     std::string own_name() const;
-    std::string root_name() const;
+    std::string root_name() const { return name_of(0); }
+    std::string name_of(int old_rank) const { return "rank " + std::to_string(before_.first_world_rank + old_rank); }
 
     /// For a restore, whose old ranks are pieces: `holders` has the crew rank that sends for each. A member may hold
     /// several, and stands for one at a time, or for `no_rank`.
@@ -77,11 +84,29 @@ public:
         return of_old;
     }
 
+    /// Gives what the others have for this member. Only those that have something for each other talk.
+    template <class Record>
+    Mail<Record> trade(Mail<Record> outgoing) {
+        Mail<Record> incoming;
+        incoming.insert(outgoing.extract(rank_));
+        std::vector<Letter> letters;
+        for (const auto& [peer, records] : outgoing) letters.push_back({peer, std::as_bytes(std::span(records))});
+        trade_bytes(letters, [&incoming](int peer, size_t bytes) {
+            return (incoming[peer] = std::vector<Record>(bytes / sizeof(Record))).data();
+        });
+        return incoming;
+    }
+
     /// Tells each new rank how much it will get from this one, and returns what this one will get, by old rank.
-    /// Only ranks that have something for each other talk.
     std::vector<layout::Portion> announce(const std::vector<layout::Portion>& outgoing);
 
 private:
+    struct Letter {
+        int peer = 0;
+        std::span<const std::byte> bytes;
+    };
+
+    void trade_bytes(const std::vector<Letter>& letters, const std::function<void*(int peer, size_t bytes)>& room_for);
     void broadcast_from(int root, std::span<std::byte> bytes) const;
     void broadcast_from(int root, std::string& text) const;
     void gather_bytes(const void* own, int bytes, void* all) const;
@@ -92,14 +117,14 @@ private:
     int size_ = 0;
     Side before_;
     Side after_;
-    int announcements_ = 0;
+    int trades_ = 0;
 };
 
 /// All members of `world` as one crew, whatever their groups.
 MoveGroup whole_crew(MPI_Comm comm, link::Roster world, link::Member self);
 
-/// Tags on a crew's communicator. Announcements take turns with two, as a fast rank may be one round ahead.
+/// Tags on a crew's communicator. Trades take turns with two, as a fast rank may be one round ahead.
 constexpr int data_tag = 1;
-constexpr int first_announcement_tag = 2;
+constexpr int first_trade_tag = 2;
 
 }  // namespace ductile::client

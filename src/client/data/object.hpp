@@ -23,7 +23,7 @@ using snapshot::require_countable;
 /// The program's side of a tracked name. Its defaults are those of data that is only held.
 struct Binding {
     std::unique_ptr<Buffer> data = held_buffer();
-    std::unique_ptr<Buffer> offsets = held_buffer();   ///< Of ragged rows.
+    std::unique_ptr<Buffer> offsets = held_buffer();   ///< Of ragged rows, or the index of saved data.
     std::function<void(const layout::Share&)> report;  ///< Tells the program what this rank has.
     ductile_split split{};
     ductile_packing packing{};
@@ -62,7 +62,7 @@ public:
 
     /// How it is laid out on that many ranks, for the layouts with an index.
     virtual std::optional<layout::Distribution> distribution(int /*size*/) const { return std::nullopt; }
-    /// The boundaries of a partition that is not even.
+    /// The boundaries of a partition that is not even, or of saved data.
     virtual layout::Cuts cuts() const { return {}; }
     virtual void restore_cuts(const layout::Cuts& /*cuts*/) {}
     /// Those that `decide` has found.
@@ -107,6 +107,7 @@ public:
     void mark_constant() { is_constant_ = true; }
 
 protected:
+    void set_order(bool column_major) { shape_.column_major = column_major; }
     const std::vector<layout::Portion>& outgoing() const { return outgoing_; }
     /// Throws InputError while it is only held.
     void require_callbacks() const;

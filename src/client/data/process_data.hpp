@@ -10,6 +10,10 @@ namespace ductile::client {
 
 /// For questions, which callbacks may ask too. Throws InputError outside an epoch.
 const Registry& placed_data();
+/// The same for changes, which callbacks of tracked data must not make.
+Registry& changeable_data();
+/// The caller's group as it is, on Ductile's own communicator. Its first call in an epoch is collective in the group.
+MoveGroup present_group();
 
 void track_data(const std::string& name, const ArrayShape& shape, Binding binding);
 void untrack_data(const std::string& name);

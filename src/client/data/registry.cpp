@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "client/data/heap.hpp"
 #include "client/data/layouts.hpp"
+#include "client/saved/saved.hpp"
 #include "client/session/agent_link.hpp"
 
 namespace ductile::client {
@@ -60,8 +61,18 @@ void Registry::untrack(const std::string& name) {
     if (early_.contains(name)) retired_.insert(name);
 }
 
+Object& Registry::hold(const std::string& name, const ArrayShape& shape) {
+    Object* const known = find(name);
+    return known != nullptr ? *known : *objects_.emplace(name, make_object(shape)).first->second;
+}
+
+Object* Registry::find(const std::string& name) const {
+    const auto found = objects_.find(name);
+    return found == objects_.end() ? nullptr : found->second.get();
+}
+
 Object& Registry::at(const std::string& name) const {
-    if (const auto found = objects_.find(name); found != objects_.end()) return *found->second;
+    if (Object* const object = find(name)) return *object;
     std::vector<std::string> names;
     for (const auto& entry : objects_) names.push_back('"' + entry.first + '"');
     throw InputError('"' + name + "\" is not tracked; this rank has " +
@@ -100,13 +111,13 @@ void Registry::expect(const Manifest& manifest) {
     for (const bool partitions : {true, false}) {
         for (const auto& [name, entry] : manifest.entries) {
             if (entry.shape.is_partition() != partitions) continue;
-            if (!objects_.contains(name)) objects_.emplace(name, make_object(entry.shape));
-            objects_[name]->restore_cuts(entry.cuts);
-            objects_[name]->restore_next_cuts(entry.next_cuts);
-            if (entry.is_constant) objects_[name]->mark_constant();
+            Object& object = hold(name, entry.shape);
+            object.restore_cuts(entry.cuts);
+            object.restore_next_cuts(entry.next_cuts);
+            if (entry.is_constant) object.mark_constant();
             if (!entry.uses_allocator) continue;
-            objects_[name]->binding().data->prefer_allocator();
-            objects_[name]->binding().offsets->prefer_allocator();
+            object.binding().data->prefer_allocator();
+            object.binding().offsets->prefer_allocator();
         }
     }
 }
@@ -123,6 +134,7 @@ std::unique_ptr<Object> Registry::make_object(const ArrayShape& shape) const {
         if (shape.layout == Layout::ragged) return make_ragged(shape, *partition);
     }
     if (shape.is_partition()) return std::make_unique<Partition>(shape);
+    if (shape.is_saved()) return make_saved(shape);
     switch (shape.layout) {
         case Layout::replicated:
         case Layout::replicated_list:

@@ -57,7 +57,11 @@ public:
 
     void track(const std::string& name, const ArrayShape& shape, Binding binding);
     void untrack(const std::string& name);
-    /// Throws InputError for a name that is neither tracked nor held.
+    /// The object of that name, whatever its shape, or else a new one that is only held.
+    Object& hold(const std::string& name, const ArrayShape& shape);
+    /// Null for a name that is neither tracked nor held.
+    Object* find(const std::string& name) const;
+    /// Throws InputError for such a name.
     Object& at(const std::string& name) const;
     /// In the same order on all ranks that agree, partitions first.
     std::vector<Named> objects() const;

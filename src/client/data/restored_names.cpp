@@ -42,7 +42,7 @@ RestoredNames::RestoredNames(Registry& registry, const snapshot::Description& de
 
     for (const auto& [name, object] : registry.objects()) {
         saved_.insert(name);
-        if (object->is_tracked()) continue;
+        if (object->is_tracked() || object->shape().is_saved()) continue;
         const ArrayShape& shape = unclaimed_[name] = object->shape();
         // Any boundaries are right for a weighted partition, whose callback needs data that is tracked after it.
         if (shape.needs_callbacks() && shape.layout != Layout::weighted_partition && description.size != new_size) {

@@ -12,6 +12,7 @@
 
 #include "base/text.hpp"
 #include "client/data/crossing.hpp"
+#include "client/saved/saved.hpp"
 #include "layout/weights.hpp"
 
 namespace ductile::client {
@@ -120,7 +121,7 @@ private:
         const Place old{source.rank, old_size_};
         registry_.set_place(old);
         for_all([&](const std::string& name, Object& object) {
-            if (object.shape().is_replicated()) return;
+            if (object.shape().is_replicated() || object.shape().is_saved()) return;
             fill(*object.binding().data, source.contents.at(name).data);
             fill(*object.binding().offsets, source.contents.at(name).offsets);
             object.check(old);
@@ -184,6 +185,7 @@ private:
         const ArrayShape& shape = object.shape();
         if (shape.is_partition() || shape.is_replicated()) return;
         if (shape.layout == Layout::ragged) return survey_rows(name, object, before->axes[0]);
+        if (shape.is_saved()) return survey_saved(name, dynamic_cast<Saved&>(object));
         if (before) {
             const layout::Distribution after = object.distribution(place_.size).value();
             return add_move(name, object, &OldRank::Contents::data,
@@ -197,17 +199,44 @@ private:
         });
     }
 
-    /// All items end to end are a block.
-    void survey_balance(const std::string& name, Object& object) {
-        const int64_t item_bytes = object.shape().item_bytes;
+    /// All old ranks' items, end to end.
+    Axis items_as_block(const std::string& name, int64_t item_bytes) const {
         layout::Cuts cuts = of_all_old_ranks(
             [&](const Source& source) { return std::ssize(source.contents.at(name).data) / item_bytes; });
         cuts.insert(cuts.begin(), 0);
         std::partial_sum(cuts.begin(), cuts.end(), cuts.begin());
-        const layout::Distribution after{{Axis::even(cuts.back(), place_.size)}, item_bytes};
-        const layout::Distribution before{{Axis::cut(std::make_shared<layout::Cuts>(std::move(cuts)))}, item_bytes};
+        return Axis::cut(std::make_shared<layout::Cuts>(std::move(cuts)));
+    }
+
+    void survey_balance(const std::string& name, Object& object) {
+        const int64_t item_bytes = object.shape().item_bytes;
+        const layout::Distribution before{{items_as_block(name, item_bytes)}, item_bytes};
+        const layout::Distribution after{{Axis::even(before.axes[0].extent(), place_.size)}, item_bytes};
         add_move(name, object, &OldRank::Contents::data,
                  [&](const Source*) { return layout::plan_move(before, after, crew_.ranks()); });
+    }
+
+    /// The cells are spread evenly, and each part of the index goes with them.
+    void survey_saved(const std::string& name, const Saved& saved) {
+        const int64_t cell_bytes = saved.shape().item_bytes;
+        const Axis before = items_as_block(name, cell_bytes);
+        const Axis after = keeps_size() ? before : Axis::even(before.extent(), place_.size);
+        const auto cells_of = [&](const Source& source) {
+            std::vector<Portion> portions;
+            for (const auto& [peer, cells] : before.outgoing(source.rank, after)) {
+                portions.push_back({peer, cells.count * cell_bytes});
+            }
+            return portions;
+        };
+        survey_portions(name, saved, cells_of);
+        const auto index_of = [&](Source& source) {
+            SavedBytes& index = source.contents.at(name).offsets;
+            const auto cut = std::make_shared<Saved::IndexCut>(saved.cut_index(index, cells_of(source)));
+            if (!cut->rewritten.empty()) index = std::as_bytes(std::span(cut->rewritten));
+            source.memory.push_back(cut);
+            return cut->portions;
+        };
+        survey_portions(name, saved, index_of, &OldRank::Contents::offsets);
     }
 
     /// The rows' lengths travel in place of their offsets; `transfer` sums them up again.
@@ -239,8 +268,9 @@ private:
         });
     }
 
-    void survey_portions(const std::string& name, Object& object,
-                         const std::function<std::vector<Portion>(Source&)>& outgoing_of) {
+    void survey_portions(const std::string& name, const Object& object,
+                         const std::function<std::vector<Portion>(Source&)>& outgoing_of,
+                         SavedBytes OldRank::Contents::*part = &OldRank::Contents::data) {
         std::map<const Source*, std::vector<Portion>> outgoing;
         std::vector<Portion> incoming;
         for (int round = 0; round < pieces_.rounds(); ++round) {
@@ -249,7 +279,7 @@ private:
             std::ranges::copy(crew_.announce(outgoing[source]), std::back_inserter(incoming));
         }
         std::ranges::sort(incoming, {}, &Portion::peer);
-        add_move(name, object, &OldRank::Contents::data, [&](const Source* source) {
+        add_move(name, object, part, [&](const Source* source) {
             return layout::plan_portions(outgoing[source], incoming, crew_.ranks());
         });
     }

@@ -13,6 +13,8 @@
 #include "client/data/restored_names.hpp"
 #include "client/data/restoring.hpp"
 #include "client/data/saving.hpp"
+#include "client/saved/saved_data.hpp"
+#include "client/session/agent_link.hpp"
 #include "client/session/communicators.hpp"
 
 namespace ductile::client {
@@ -28,6 +30,7 @@ struct ProcessData {
     RestoredNames restored;
     Duration patience{};
     int64_t fixed_heap = 0;
+    bool has_saved_data = false;  ///< Or may have: the epoch is not fresh, and has not begun to compute.
 };
 
 // Never destroyed: a global ductile::Job may finalise after this file's statics have gone.
@@ -79,7 +82,7 @@ void require_agreement(Registry& registry, const MoveGroup& crew, Task task,
 
 /// The one case in which tracking is collective: restored data has waited for this name's callbacks.
 void place_restored(const Change& data, const std::string& name) {
-    MoveGroup crew(data->group_comm(), data->roster, data->self, data->roster, data->roster);
+    MoveGroup crew = present_group();
     const std::string advice =
         "; after a restore at another size, all ranks of a group must track names with callbacks in the same order, "
         "or before the first epoch";
@@ -122,6 +125,7 @@ void enter_data_epoch(const link::Roster& roster, link::Member self, bool is_fre
     data->group_comm = group_comm;
     data->saver.forget_constants();
     data->registry.set_place(place_in(roster, self));
+    data->has_saved_data = !is_fresh;
     if (is_fresh) data->registry.start();
 }
 
@@ -170,7 +174,15 @@ void unpack_data() {
 }
 
 void review_data() noexcept {
-    or_end_job([] { process_data().restored.review(process_data().registry); });
+    or_end_job([] {
+        if (is_saving()) throw Error("the save hook must not call ductile_should_resize, ductile_sync or the like");
+        if (std::exchange(process_data().has_saved_data, false)) {
+            const std::string loss = review_saved();
+            if (!loss.empty() && AgentLink::current()->welcome().strict) throw Error(loss);
+            if (!loss.empty()) warn("saved data", loss);
+        }
+        process_data().restored.review(process_data().registry);
+    });
 }
 
 SavedData save_data(const link::TakeSnapshot& order, const std::string& group) {
@@ -231,6 +243,16 @@ const Registry& placed_data() {
     return registry;
 }
 
+Registry& changeable_data() {
+    placed_data();
+    return Change()->registry;
+}
+
+MoveGroup present_group() {
+    const ProcessData& data = process_data();
+    return {data.group_comm(), data.roster, data.self, data.roster, data.roster};
+}
+
 void track_data(const std::string& name, const ArrayShape& shape, Binding binding) {
     const Change data;
     or_end_job([&] { data->restored.require_fit(name, shape); });
@@ -255,7 +277,7 @@ void declare_constant(const std::string& name) {
 void rebalance_data() {
     placed_data();
     const Change data;
-    MoveGroup crew(data->group_comm(), data->roster, data->self, data->roster, data->roster);
+    MoveGroup crew = present_group();
     require_agreement(data->registry, crew, Task::route, rebalanced_objects);
     try {
         move_objects(data->registry, crew, rebalanced_objects(data->registry));

@@ -25,8 +25,8 @@ void enter_data_epoch(const link::Roster& roster, link::Member self, bool is_fre
 void move_data(MPI_Comm comm, const link::Roster& world, link::Member self, const link::Roster& before,
                const link::Roster& after);
 
-/// For where the program calls should_resize or sync or ends its work. The first time after a restore, it ends
-/// the job if the names that the program has tracked are not those of the snapshot.
+/// For where the program calls should_resize or sync or ends its work. The first time in an epoch it frees saved data,
+/// and ends the job if that has not been loaded, or if the names that the program tracks are not the snapshot's.
 void review_data() noexcept;
 
 struct SavedData {

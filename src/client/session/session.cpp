@@ -12,6 +12,7 @@
 #include "client/elf/mpi_library.hpp"
 #include "client/handles/in_flight.hpp"
 #include "client/mpi_hooks.hpp"
+#include "client/saved/saved_data.hpp"
 #include "client/session/handover.hpp"
 #include "client/session/in_place.hpp"
 #include "client/session/input_position.hpp"
@@ -228,6 +229,7 @@ void Session::begin_epoch(const link::Roster& roster, const link::Running& times
 bool Session::should_resize() {
     require_mpi();
     if (phase_ != Phase::computing) return repeat_agreement();
+    review_data();
     return or_end_job([this] { return agree(arrive(agent_->page().calls)); });
 }
 
@@ -275,6 +277,7 @@ bool Session::agree(const std::optional<link::Vet>& order_to_vet) {
         postponed_round_ = order_to_vet->round;
         plan_ = order_to_vet->plan;
     } else if (!obey(agent_->await(link::Vetted{order_to_vet->round, verdict.obstacle}))) {
+        drop_saved();
         return false;
     }
     agent_->page().stage = link::Stage::stopped;

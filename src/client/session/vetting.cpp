@@ -3,6 +3,7 @@
 #include "client/data/forecast.hpp"
 #include "client/data/move_group.hpp"
 #include "client/handles/in_flight.hpp"
+#include "client/saved/saved_data.hpp"
 #include "client/session/file_watcher.hpp"
 #include "client/session/input_position.hpp"
 
@@ -18,15 +19,21 @@ bool is_relieved(const link::Cross& plan, const link::Welcome& welcome) {
 }  // namespace
 
 Verdict vet(const link::Vet& order, const Communicators& communicators, const link::Welcome& welcome) {
-    std::string stream = list_open_files(order.plan && is_relieved(*order.plan, welcome));
-    if (stream.empty() && (!order.plan || is_relieved(*order.plan, welcome))) stream = obstacle_to_passing_input();
+    // It comes first, since it may write to files and complete messages.
+    const std::string unsaved = run_save_hook(order.plan && welcome.hands_over);
+    std::string hindrance = list_open_files(order.plan && is_relieved(*order.plan, welcome));
+    if (hindrance.empty() && (!order.plan || is_relieved(*order.plan, welcome)))
+        hindrance = obstacle_to_passing_input();
     const InFlight messages = messages_in_flight(communicators, order.plan ? Occasion::resize : Occasion::snapshot);
-    if (!order.plan) return {messages.cause.empty() ? stream : messages.cause};
+    if (!unsaved.empty()) hindrance = unsaved;
+    if (!order.plan) return {messages.cause.empty() ? hindrance : messages.cause};
     if (!messages.cause.empty() && !messages.can_be_received) return {messages.cause};
     MPI_Comm world = communicators.own_world();
     std::string obstacle = obstacle_to_moving(world, *order.plan, welcome.self, order.rooms, welcome.hands_over);
-    if (obstacle.empty()) obstacle = std::move(stream);
+    if (obstacle.empty()) obstacle = std::move(hindrance);
     if (messages.cause.empty()) return {obstacle};
+    // What such a message brings would come too late for the hook.
+    if (obstacle.empty() && has_save_hook()) obstacle = messages.cause + "; the save hook may receive it";
     obstacle = whole_crew(world, order.plan->before, welcome.self).first_complaint(obstacle);
     return {obstacle, obstacle.empty()};
 }

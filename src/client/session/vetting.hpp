@@ -13,7 +13,8 @@ struct Verdict {
     bool is_postponed = false;
 };
 
-/// Collective, at the agreed call and before the commit. Looks for what would fail afterwards, and changes nothing.
+/// Collective, at the agreed call and before the commit. Runs the save hook, and looks for what would fail
+/// afterwards.
 Verdict vet(const link::Vet& order, const Communicators& communicators, const link::Welcome& welcome);
 
 }  // namespace ductile::client

@@ -1,0 +1,178 @@
+// The entry points of <ductile/saving.h>.
+
+#include <ductile/bindings.h>
+#include <ductile/saving.h>
+
+#include <algorithm>
+
+#include "client/api/api_guard.hpp"
+#include "client/data/registry.hpp"
+#include "client/saved/saved_boxes.hpp"
+#include "client/saved/saved_data.hpp"
+#include "client/saved/saved_ids.hpp"
+#include "client/session/session.hpp"
+
+using namespace ductile;          // NOLINT(google-build-using-namespace): C names lie outside all namespaces
+using namespace ductile::client;  // NOLINT(google-build-using-namespace)
+
+namespace {
+
+enum class Verb { put, get, carry };
+
+layout::Box box_from(int dims, const int64_t* first, const int64_t* count, const std::string& prefix) {
+    layout::Box box{.dims = dims};
+    for (int axis = 0; axis < dims; ++axis) {
+        const auto require = [&](const std::string& field, int64_t value, int64_t least, const std::string& range) {
+            if (value >= least && value <= layout::max_index) return;
+            throw InputError(prefix + field + '[' + std::to_string(axis) + "] is " + std::to_string(value) +
+                             ", but must be from " + range + " to 2^60");
+        };
+        require("first", first[axis], -layout::max_index, "-2^60");
+        require("count", count[axis], 0, "0");
+        box.first.at(axis) = first[axis];
+        box.end.at(axis) = first[axis] + count[axis];
+    }
+    return box;
+}
+
+std::byte* items_from(const void* data, bool are_needed) {
+    if (are_needed) require_argument(data, "data");
+    return static_cast<std::byte*>(
+        const_cast<void*>(data));  // NOLINT(cppcoreguidelines-pro-type-const-cast): puts read
+}
+
+Window window_from(const void* data, int64_t cell_bytes, const ductile_box& given) {
+    const int dims = given.dims;
+    if (dims < 1 || dims > layout::max_box_dims) {
+        throw InputError("dims is " + std::to_string(dims) + ", but must be 1 to 8");
+    }
+    const layout::Box box = box_from(dims, given.first, given.count, "");
+    layout::Box stored = box_from(dims, given.stored_first, given.stored_count, "stored_");
+    if (stored == layout::Box{.dims = dims}) stored = box;
+    if (!box.is_empty()) {
+        if (intersection(box, stored) != box) {
+            throw InputError("the cells " + spell(box) + " do not lie inside the array, which has " + spell(stored));
+        }
+        std::vector<int64_t> lengths(static_cast<size_t>(dims));
+        for (int axis = 0; axis < dims; ++axis) lengths[axis] = stored.length(axis);
+        require_countable(lengths, cell_bytes);
+    }
+    return {items_from(data, !box.is_empty()), {stored, given.column_major != 0}, box};
+}
+
+/// Runs `body(name, is_put)`. A put's error fails the save rather than the job, which can go on without the resize.
+template <class Body>
+int put_or_get(const char* function, Verb verb, const char* name, Body body) {
+    const auto run = [&] {
+        const std::string key = name_from(name);
+        concerning(key, [&] {
+            if (verb == Verb::put && !is_saving()) throw InputError("only the hook of ductile_on_save can put");
+            if (verb == Verb::get && is_saving()) throw InputError("the save hook can only put");
+            if (verb != Verb::carry || is_saving() || !Session::get().is_fresh()) body(key, is_saving());
+        });
+    };
+    if (!is_saving()) return guarded(function, run);
+    try {
+        run();
+        return 0;
+    } catch (...) {
+        const int code = keep_current_exception(function);
+        fail_save(ductile_last_error());
+        return code;
+    }
+}
+
+int pass_box(const char* function, Verb verb, const char* name, const void* data, size_t bytes,
+             const ductile_box* box) {
+    return put_or_get(function, verb, name, [&](const std::string& key, bool is_put) {
+        const ArrayShape shape{.layout = Layout::saved_boxes,
+                               .item_bytes = byte_count(bytes),
+                               .column_major = given(box, "box").column_major != 0};
+        const Window window = window_from(data, shape.item_bytes, *box);
+        if (is_put) {
+            const int64_t all_bytes = window.box.cells() * shape.item_bytes;
+            dynamic_cast<SavedBoxes&>(saved_for_put(key, shape, box->dims, all_bytes)).put(window);
+        } else if (!window.box.is_empty()) {
+            dynamic_cast<SavedBoxes&>(saved_for_get(key, shape, box->dims)).get(window);
+        }
+    });
+}
+
+int pass_ids(const char* function, Verb verb, const char* name, const void* data, size_t bytes, const int64_t* ids,
+             int64_t count) {
+    return put_or_get(function, verb, name, [&](const std::string& key, bool is_put) {
+        const ArrayShape shape{.layout = Layout::saved_ids, .item_bytes = byte_count(bytes)};
+        if (count < 0) throw InputError("count is " + std::to_string(count) + ", but must be at least 0");
+        require_countable({count}, std::max<int64_t>(shape.item_bytes, sizeof(int64_t)));
+        if (count > 0) require_argument(ids, "ids");
+        std::byte* const items = items_from(data, count > 0);
+        const std::span list(ids, static_cast<size_t>(count));
+        if (is_put) {
+            dynamic_cast<SavedIds&>(saved_for_put(key, shape, 1, count * shape.item_bytes)).put(items, list);
+        } else if (count > 0) {
+            dynamic_cast<SavedIds&>(saved_for_get(key, shape, 1)).get(items, list);
+        }
+    });
+}
+
+}  // namespace
+
+int ductile_on_save(int (*save)(void* context), void* context) {
+    set_save_hook(save, context);
+    return 0;
+}
+
+int ductile_is_saving() { return is_saving() ? 1 : 0; }
+
+int ductile_fail_save(const char* cause) {
+    return guarded(__func__, [cause] {
+        if (!is_saving()) throw InputError("no save hook is running");
+        fail_save(name_from(cause, "cause"));
+    });
+}
+
+int ductile_put_box(const char* name, const void* data, size_t cell_bytes, const ductile_box* box) {
+    return pass_box(__func__, Verb::put, name, data, cell_bytes, box);
+}
+
+int ductile_get_box(const char* name, void* data, size_t cell_bytes, const ductile_box* box) {
+    return pass_box(__func__, Verb::get, name, data, cell_bytes, box);
+}
+
+int ductile_carry_box(const char* name, void* data, size_t cell_bytes, const ductile_box* box) {
+    return pass_box(__func__, Verb::carry, name, data, cell_bytes, box);
+}
+
+int ductile_put_ids(const char* name, const void* data, size_t item_bytes, const int64_t* ids, int64_t count) {
+    return pass_ids(__func__, Verb::put, name, data, item_bytes, ids, count);
+}
+
+int ductile_get_ids(const char* name, void* data, size_t item_bytes, const int64_t* ids, int64_t count) {
+    return pass_ids(__func__, Verb::get, name, data, item_bytes, ids, count);
+}
+
+int ductile_carry_ids(const char* name, void* data, size_t item_bytes, const int64_t* ids, int64_t count) {
+    return pass_ids(__func__, Verb::carry, name, data, item_bytes, ids, count);
+}
+
+int ductile_saved_box(const char* name, ductile_box* bounds) {
+    return guarded(__func__, [&] {
+        const std::string key = name_from(name);
+        concerning(key, [&] {
+            if (is_saving()) throw InputError("its bounds are known only once all ranks have saved");
+            const Saved& saved = saved_named(key);
+            const layout::Box box = saved.bounds();
+            given(bounds, "bounds") = {.dims = box.dims, .column_major = saved.shape().column_major ? 1 : 0};
+            std::ranges::copy(box.first, std::begin(bounds->first));
+            std::ranges::transform(box.end, box.first, std::begin(bounds->count), std::minus());
+        });
+    });
+}
+
+int ductile_load() {
+    return guarded(__func__, [] {
+        if (is_saving()) throw InputError("the save hook can only put");
+        const AgentLink* const agent = Session::get().agent();
+        if (!Session::get().is_fresh()) load_saved(agent->welcome().patience);
+    });
+}
