@@ -16,6 +16,8 @@ LAYOUTS = {
 def run(bench: Bench) -> Iterator[Figure]:
     program = next(iter(bench.mpis.values())).bench_program("plan_time")
     result = bench.interleave({"plan": lambda: reported(bench.ductile.execute(program))}, rounds=11)["plan"]
+    saved = result["saved_ms"]
+    yield Figure("Planning saved 3-D boxes for one rank of 100,000, as a broker too", "ms", saved, at_most=50)
     for key, what in LAYOUTS.items():
         peers = result[f"{key}_peers"].value
         yield Figure(

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "base/duration.hpp"
+#include "layout/brokers.hpp"
 #include "layout/plan.hpp"
 #include "layout/weights.hpp"
 
@@ -46,6 +47,46 @@ Distribution matrix(int size) {
     return distribution;
 }
 
+std::vector<Box> boxes_of(int size) {
+    const Distribution distribution = grid(size);
+    std::vector<Box> boxes;
+    for (int rank = 0; rank < size; ++rank) {
+        const auto [x, y, z] = distribution.share(rank).ranges;
+        boxes.push_back({3, {x.first, y.first, z.first}, {x.end(), y.end(), z.end()}});
+    }
+    return boxes;
+}
+
+/// All that a rank works out from a save to a load: where its cells go if it leaves, which brokers to tell, and as a
+/// broker which copies to compare and whom to pair. What the other ranks would tell it is made beforehand.
+void report_saved(const std::vector<int64_t>& counts, const std::vector<int>& new_ranks) {
+    const std::vector<Box> puts = boxes_of(old_size);
+    const std::vector<Box> gets = boxes_of(new_size);
+    const auto brokers = [&] { return BrokerGrid({3, {}, {9000, 9000, 9000}}, puts[0].end, new_size); };
+    const auto heard_of = [&, all = brokers()](const std::vector<Box>& boxes) {
+        std::vector<Box> heard;
+        for (const Box& box : boxes) {
+            for (const auto& [broker, part] : all.parts_of(box)) {
+                if (broker == 31'337) heard.push_back(part);
+            }
+        }
+        return heard;
+    };
+    const std::vector<Box> heard_puts = heard_of(puts);
+    const std::vector<Box> heard_gets = heard_of(gets);
+    report("saved", [&](Ranks ranks) {
+        Plan plan = plan_portions(spill(counts, new_ranks, new_size, 8, ranks.before), {}, ranks);
+        const auto pair = [&plan](size_t peer, const Box& /*part*/) { plan.sends.push_back({static_cast<int>(peer)}); };
+        for (const Box& own : {puts[ranks.before], gets[ranks.before % new_size]}) {
+            for (const auto& [broker, part] : brokers().parts_of(own)) pair(broker, part);
+        }
+        const BoxTree tree(heard_puts);
+        for (size_t put = 0; put < heard_puts.size(); ++put) tree.cover(heard_puts[put], pair, put);
+        for (const Box& get : heard_gets) tree.cover(get, pair);
+        return plan;
+    });
+}
+
 }  // namespace
 
 int main() {
@@ -72,4 +113,5 @@ int main() {
     for (int rank = 0; rank < old_size; ++rank) counts[rank] = rank * int64_t{7919} % (2 * items_per_rank);
     std::iota(new_ranks.begin(), new_ranks.begin() + new_size, 0);
     report("items", [&](Ranks ranks) { return plan_balance(counts, new_ranks, new_size, 8, ranks); });
+    report_saved(counts, new_ranks);
 }
