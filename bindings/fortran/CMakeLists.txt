@@ -19,11 +19,43 @@ foreach(type "integer(int64)" "integer(int32)" "real(real32)" "real(real64)" "co
     endforeach()
 endforeach()
 file(CONFIGURE OUTPUT typed_arrays.f90 CONTENT "${typed_modules}" @ONLY)
+
+# The same for put, get and carry, which take any rank.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS passing.f90.in)
+file(READ passing.f90.in template)
+string(REGEX MATCH "        subroutine @verb@_@suffix@.*! of each type\n" specific "${template}")
+foreach(verb put get carry)
+    set(intent inout)
+    if(verb STREQUAL put)
+        set(intent in)
+    endif()
+    set(specifics "")
+    foreach(type "integer(int8)" "integer(int16)" "integer(int32)" "integer(int64)" "real(real32)" "real(real64)"
+            "complex(real32)" "complex(real64)" "logical")
+        string(MAKE_C_IDENTIFIER "${type}" suffix)
+        string(CONFIGURE "${specific}" source @ONLY)
+        string(APPEND specifics "${source}")
+    endforeach()
+    string(REPLACE "${specific}" "${specifics}" source "${template}")
+    string(CONFIGURE "${source}" source @ONLY)
+    string(APPEND passing_modules "${source}")
+endforeach()
+file(CONFIGURE OUTPUT passing.f90 CONTENT "${passing_modules}" @ONLY)
 configure_file(ductile.f90.in ductile.f90 @ONLY)
 
 ductile_fortran_options()
 add_library(ductile_fortran STATIC c_api.f90 variables.f90 layouts.f90 data.f90 epochs.f90 groups.f90 offers.f90
+    saving.f90 descriptors.c ${CMAKE_CURRENT_BINARY_DIR}/passing.f90
     ${CMAKE_CURRENT_BINARY_DIR}/typed_arrays.f90 ${CMAKE_CURRENT_BINARY_DIR}/ductile.f90)
+if(CMAKE_Fortran_COMPILER_ID STREQUAL GNU)  # Descriptors carry any kind to C.
+    set_source_files_properties(saving.f90 ${CMAKE_CURRENT_BINARY_DIR}/passing.f90
+        PROPERTIES COMPILE_OPTIONS -Wno-c-binding-type)
+endif()
+# The layout of descriptors is the Fortran compiler's. Its other headers are not for another C compiler.
+find_file(DUCTILE_FORTRAN_BINDING_H ISO_Fortran_binding.h REQUIRED PATH_SUFFIXES include
+    HINTS ${CMAKE_Fortran_IMPLICIT_INCLUDE_DIRECTORIES} ${CMAKE_Fortran_IMPLICIT_LINK_DIRECTORIES})
+configure_file(${DUCTILE_FORTRAN_BINDING_H} compiler/ISO_Fortran_binding.h COPYONLY)
+target_include_directories(ductile_fortran SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/compiler)
 set(modules ${CMAKE_CURRENT_BINARY_DIR}/modules)
 set_target_properties(ductile_fortran PROPERTIES
     Fortran_MODULE_DIRECTORY ${modules} ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})

@@ -84,7 +84,7 @@ size_t bytes_of(int64_t width) {
 
 }  // namespace detail
 
-/// The base of ductile::Job.
+/// A base of ductile::Job.
 class Tracker {
 public:
     static constexpr int this_rank = DUCTILE_THIS_RANK;

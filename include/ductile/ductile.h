@@ -16,6 +16,7 @@
 #include <ductile/common.h>
 #include <ductile/data.h>
 #include <ductile/groups.h>
+#include <ductile/points.h>
 #include <ductile/resources.h>
 #include <ductile/saving.h>
 #include <mpi.h>

@@ -15,6 +15,7 @@
 #include <ductile/common.hpp>
 #include <ductile/data.hpp>
 #include <ductile/resources.hpp>
+#include <ductile/saving.hpp>
 #include <exception>
 #include <optional>
 #include <string>
@@ -27,7 +28,7 @@ using Event = ductile_event;
 // NOLINTBEGIN(readability-convert-member-functions-to-static): the verbs are valid only while the Job exists
 /// Owns ductile_init and ductile_finalize; a process has one. Errors throw ductile::Exception, so calls of the C API
 /// return codes from its construction on.
-class Job : public Tracker {
+class Job : public Tracker, public Saver {
 public:
     explicit Job(int thread_level = MPI_THREAD_SINGLE) {
         ductile_set_error_mode(DUCTILE_ERRORS_RETURN);

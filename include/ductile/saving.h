@@ -57,6 +57,9 @@ DUCTILE_API int ductile_saved_box(const char* name, ductile_box* bounds);
 /* Collective in the group. Fills all that was asked for since the last call. A cell or id that was never put is an
    error on all ranks, which names it; the gets are then forgotten, and their arrays may be partly filled. */
 DUCTILE_API int ductile_load(void);
+/* ductile_on_save(carry_all, context). Unless the epoch is fresh, it then calls `carry_all`, which must return 0, and
+   ductile_load. Collective in the group. */
+DUCTILE_API int ductile_save_and_load(int (*carry_all)(void* context), void* context);
 
 /* NOLINTEND(modernize-use-using, modernize-avoid-c-arrays) */
 

@@ -25,7 +25,7 @@ bool is_well_formed(const ArrayShape& shape) {
     const bool has_dims = is_grid ? dims >= 1 && dims <= 3 : dims == (is_matrix ? 2U : 0U) + (is_linear ? 1U : 0U);
     const bool needs_items =
         !shape.is_partition() && shape.layout != Layout::packed && shape.layout != Layout::replicated;
-    return has_dims && follows != shape.partition.empty() && shape.item_bytes >= (needs_items ? 1 : 0) &&
+    return has_dims && follows != shape.follows().empty() && shape.item_bytes >= (needs_items ? 1 : 0) &&
            shape.ghost.size() == (is_grid ? dims : 0) && shape.block.size() == (is_matrix ? dims : 0) &&
            shape.max_ranks.size() == (is_grid || is_matrix ? dims : 0) &&
            std::ranges::all_of(shape.ghost, [](int64_t cells) { return cells <= INT32_MAX; });

@@ -51,13 +51,17 @@ struct ArrayShape {
     std::vector<int64_t> block;
     std::vector<int64_t> max_ranks;
     bool column_major = false;
-    std::string partition;
+    std::string partition;  ///< Saved data follows none, and has its `cell_type` here.
     DUCTILE_RECORD("shape", layout, item_bytes, extent, ghost, block, max_ranks, column_major, partition)
 
     bool operator==(const ArrayShape&) const = default;
     bool is_partition() const { return layout <= Layout::chosen_partition; }
     bool is_replicated() const { return layout == Layout::replicated || layout == Layout::replicated_list; }
     bool is_saved() const { return layout == Layout::saved_boxes || layout == Layout::saved_ids; }
+    /// The name of its partition, or nothing.
+    std::string follows() const { return is_saved() ? "" : partition; }
+    /// Of saved data, such as "float64". Empty where the language does not tell.
+    const std::string& cell_type() const { return partition; }
     /// Whether it takes the program's callbacks to move it.
     bool needs_callbacks() const;
     /// Throws InputError for numbers that make no sense or are too large.

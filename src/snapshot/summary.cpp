@@ -28,7 +28,7 @@ void add(std::map<std::string, NameSummary>& names, const Description& descripti
                    .description = shape.describe(),
                    .extent = shape.extent,
                    .item_bytes = shape.item_bytes,
-                   .partition = shape.partition,
+                   .partition = shape.follows(),
                    .constant = entry.is_constant,
                    .bytes = summary.bytes + entry.data.bytes + entry.offsets.bytes};
     }

@@ -1,10 +1,23 @@
 """The structs and callback types of the C headers. A `py_object` must be kept alive by whoever passes it."""
 
-from ctypes import CFUNCTYPE, POINTER, Structure, c_char, c_double, c_int, c_int64, c_size_t, c_void_p, py_object
+from ctypes import (
+    CFUNCTYPE,
+    POINTER,
+    Structure,
+    c_char,
+    c_char_p,
+    c_double,
+    c_int,
+    c_int64,
+    c_size_t,
+    c_void_p,
+    py_object,
+)
 
 ERR_USAGE = -2
 ERRORS_RETURN = 1
 THIS_RANK = -1
+PUT, GET, CARRY = range(3)
 
 View = CFUNCTYPE(c_void_p, py_object, POINTER(c_size_t), POINTER(c_size_t))
 Resize = CFUNCTYPE(None, py_object, c_size_t)
@@ -15,6 +28,7 @@ First = CFUNCTYPE(c_int64, c_void_p, c_int, c_int)
 Owner = CFUNCTYPE(c_int, c_void_p, c_void_p, c_int)
 Pack = CFUNCTYPE(c_int, c_void_p, c_void_p, c_int, c_int)
 Unpack = CFUNCTYPE(c_int, c_void_p, c_void_p, c_size_t)
+Save = CFUNCTYPE(c_int, c_void_p)
 Init = CFUNCTYPE(c_int, c_void_p, c_int)
 Finalize = CFUNCTYPE(c_int, c_void_p)
 
@@ -70,6 +84,46 @@ class Matrix(Structure):
 
 class Packing(Structure):
     _fields_ = [("pack", Pack), ("unpack", Unpack), ("context", c_void_p)]
+
+
+class Box(Structure):
+    _fields_ = [
+        ("dims", c_int),
+        ("first", c_int64 * 8),
+        ("count", c_int64 * 8),
+        ("stored_first", c_int64 * 8),
+        ("stored_count", c_int64 * 8),
+        ("column_major", c_int),
+    ]
+
+
+class Numbers(Structure):
+    _fields_ = [("values", POINTER(c_int64)), ("count", c_int64)]
+
+
+class Array(Structure):
+    _fields_ = [
+        ("data", c_void_p),
+        ("element_bytes", c_size_t),
+        ("type", c_char_p),
+        ("dims", c_int),
+        ("extent", POINTER(c_int64)),
+        ("stride", POINTER(c_int64)),
+        ("lower", POINTER(c_int64)),
+        ("column_major", c_int),
+    ]
+
+
+class Placement(Structure):
+    _fields_ = [("first", Numbers), ("ghost", Numbers), ("split", Numbers)]
+
+
+class Region(Structure):
+    _fields_ = [("dims", c_int), ("lower", POINTER(c_double)), ("upper", POINTER(c_double)), ("offset", c_size_t)]
+
+
+class List(Structure):
+    _fields_ = [("data", c_void_p), ("count", c_int64)]
 
 
 class MpiHooks(Structure):

@@ -25,6 +25,7 @@ from ._library import (
     int32,
     library,
 )
+from ._saver import Saver
 from ._tracker import Tracker
 
 
@@ -71,11 +72,12 @@ class Epoch:
         return MPI.Intracomm(_lent_comm("group_comm_f", None))
 
 
-class Job(Tracker, Bidder):
+class Job(Tracker, Saver, Bidder):
     """A process has one. `for epoch in job:` starts MPI, and it is finalised when the process exits with status 0."""
 
     def __init__(self, thread_level: int = MPI.THREAD_MULTIPLE) -> None:
-        super().__init__()
+        Tracker.__init__(self)
+        Saver.__init__(self)
         self._should_resize = library().ductile_should_resize
         if MPI.Is_initialized():
             raise UsageError("MPI is up already; import ductile before mpi4py.MPI, and make one Job")

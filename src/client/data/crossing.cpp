@@ -108,7 +108,7 @@ void move_objects(Registry& registry, MoveGroup& crew, const Objects& objects) {
 void place_anew(Registry& registry, MoveGroup& crew, const std::string& name) {
     Objects objects = registry.objects();
     std::erase_if(objects, [&](const Registry::Named& named) {
-        return named.name != name && named.object->shape().partition != name;
+        return named.name != name && named.object->shape().follows() != name;
     });
     inspect(objects, crew, Task::route);
     Object& object = registry.at(name);

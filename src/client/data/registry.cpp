@@ -124,7 +124,7 @@ void Registry::expect(const Manifest& manifest) {
 
 std::unique_ptr<Object> Registry::make_object(const ArrayShape& shape) const {
     const Partition* partition = nullptr;
-    if (!shape.partition.empty()) {
+    if (!shape.follows().empty()) {
         const Object& followed = at(shape.partition);
         partition = dynamic_cast<const Partition*>(&followed);
         if (partition == nullptr) {
@@ -187,7 +187,7 @@ void Registry::check_pointers(const std::string& name, const Binding& binding) {
 
 std::string Registry::follower_of(const std::string& partition) const {
     for (const auto& [name, object] : objects_) {
-        if (object->shape().partition == partition) return name;
+        if (object->shape().follows() == partition) return name;
     }
     return {};
 }

@@ -31,6 +31,7 @@ public:
     layout::Box bounds() const;
 
     /// The order in which its boxes travel, which all ranks share.
+    using Object::set_cell_type;
     using Object::set_order;
     /// After the last put.
     void seal();
@@ -50,6 +51,13 @@ public:
     virtual void forget_gets() = 0;
     /// Words for some cells that this rank knows were never loaded; empty if there are none.
     virtual std::string left_over() const = 0;
+
+    /// What its gets ask of the next load, beside their cells.
+    struct Promises {
+        std::vector<std::function<void()>> after_filling;
+        uintptr_t deepest_on_stack = UINTPTR_MAX;  ///< Of the arrays, if that may be where they are.
+    };
+    Promises& promises() { return promises_; }
 
     /// Whether ductile_load has been asked for it, by any rank.
     bool is_wanted() const { return is_wanted_; }
@@ -73,6 +81,7 @@ private:
     int64_t cell_bytes_used_ = 0;  ///< Until `seal`, the buffers have room to spare.
     int64_t index_bytes_used_ = 0;
     bool is_wanted_ = false;
+    Promises promises_;
     std::vector<int64_t> rewritten_index_;
     layout::Plan cells_plan_;
     layout::Plan index_plan_;

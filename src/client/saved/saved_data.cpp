@@ -28,8 +28,10 @@ struct SavedKind {
     DUCTILE_RECORD("saved_kind", shape, dims)
 
     std::string describe() const {
-        if (shape.layout == Layout::saved_ids) return "items of " + counted(shape.item_bytes, "byte") + " with ids";
-        return "boxes of " + counted(dims, "dimension") + " with cells of " + counted(shape.item_bytes, "byte");
+        const std::string& type = shape.cell_type();
+        const std::string bytes = counted(shape.item_bytes, "byte") + (type.empty() ? "" : " of " + type);
+        if (shape.layout == Layout::saved_ids) return "items of " + bytes + " with ids";
+        return "boxes of " + counted(dims, "dimension") + " with cells of " + bytes;
     }
 };
 using SavedKinds = std::map<std::string, SavedKind>;
@@ -38,7 +40,9 @@ SavedKind kind_of(const Saved& saved) { return {saved.shape(), saved.dims()}; }
 
 void require_kind(const Saved& saved, const SavedKind& kind) {
     const SavedKind known = kind_of(saved);
-    if (known.shape.layout == kind.shape.layout && known.shape.item_bytes == kind.shape.item_bytes &&
+    const std::string& type = kind.shape.cell_type();
+    const bool is_same_type = type.empty() || known.shape.cell_type().empty() || type == known.shape.cell_type();
+    if (is_same_type && known.shape.layout == kind.shape.layout && known.shape.item_bytes == kind.shape.item_bytes &&
         known.dims == kind.dims) {
         return;
     }
@@ -100,7 +104,9 @@ std::string agree_on_names(MoveGroup& crew) {
     std::string complaint;
     for (const auto& [name, kind] : unite(crew, own)) {
         try {
-            saved_for_put(name, kind.shape, kind.dims, 0).set_order(kind.shape.column_major);
+            Saved& saved = saved_for_put(name, kind.shape, kind.dims, 0);
+            saved.set_order(kind.shape.column_major);
+            saved.set_cell_type(kind.shape.cell_type());
         } catch (const InputError& error) {
             complaint = "the ranks disagree about \"" + name + "\": on " + crew.own_name() + ' ' + error.what();
         }
@@ -153,7 +159,7 @@ std::string save_on_all_ranks(bool hands_over) {
     return complaint.empty() ? complaint : "cannot save " + complaint;
 }
 
-std::string load_on_all_ranks(MoveGroup& crew) {
+std::string load_on_all_ranks(MoveGroup& crew, uintptr_t stack_end) {
     const std::map<std::string, Saved*> held = all_saved();
     SavedKinds own;
     for (const auto& [name, saved] : held) {
@@ -168,9 +174,18 @@ std::string load_on_all_ranks(MoveGroup& crew) {
             complaint = '"' + name + "\" is asked for, but " + crew.own_name() + " has freed its part of it";
         }
     }
+    for (const auto& [name, saved] : held) {
+        if (saved->promises().deepest_on_stack >= stack_end) continue;
+        complaint = '"' + name + "\" is to be loaded into a local variable of a function that has returned";
+    }
     complaint = crew.first_complaint(complaint);
     if (complaint.empty()) complaint = for_each_saved(crew, wanted, &Saved::load);
-    for (const auto& entry : held) entry.second->forget_gets();
+    for (const auto& entry : held) {
+        entry.second->forget_gets();
+        for (const auto& finish : std::exchange(entry.second->promises(), {}).after_filling) {
+            if (complaint.empty()) finish();
+        }
+    }
     return complaint;
 }
 
@@ -227,14 +242,19 @@ Saved& saved_for_get(const std::string& name, const ArrayShape& shape, int dims)
     return saved;
 }
 
-void load_saved(Duration patience) {
+MoveGroup meet_to_load(Duration patience) {
+    MoveGroup crew = present_group();
+    if (crew.meet_within(patience)) return crew;
+    throw Error(crew.own_name() + " has waited " + format_duration(patience) +
+                " for the others to call ductile_load, which all ranks of a group must call equally often; if they "
+                "are only slow, raise --resize-timeout");
+}
+
+void load_saved(Duration patience, const void* stack_end) {
     changeable_data();
-    const std::string complaint = or_end_job([patience] {
-        MoveGroup crew = present_group();
-        if (crew.meet_within(patience)) return load_on_all_ranks(crew);
-        throw Error(crew.own_name() + " has waited " + format_duration(patience) +
-                    " for the others to call ductile_load, which all ranks of a group must call equally often; if they "
-                    "are only slow, raise --resize-timeout");
+    const std::string complaint = or_end_job([&] {
+        MoveGroup crew = meet_to_load(patience);
+        return load_on_all_ranks(crew, reinterpret_cast<uintptr_t>(stack_end));
     });
     if (!complaint.empty()) throw InputError(complaint);
 }

@@ -26,7 +26,10 @@ Saved& saved_for_put(const std::string& name, const ArrayShape& shape, int dims,
 Saved& saved_for_get(const std::string& name, const ArrayShape& shape, int dims);
 Saved& saved_named(const std::string& name);
 /// Collective in the group. Throws InputError on all ranks; a rank that is later than `patience` ends the job.
-void load_saved(Duration patience);
+/// `stack_end` is where the program's stack ends: an array that was asked for beyond it has ceased to exist.
+void load_saved(Duration patience, const void* stack_end);
+/// The start of a load. Throws Error if a rank is later than `patience`.
+MoveGroup meet_to_load(Duration patience);
 
 /// Local, once the program computes. Drops the data, and throws Error if it has not been loaded. Gives a warning for
 /// cells that were left over, or an empty one.

@@ -11,6 +11,10 @@ public:
 
     void put(const std::byte* items, std::span<const int64_t> ids);
     void get(std::byte* items, std::span<const int64_t> ids);
+    /// Of the items that this rank holds.
+    std::span<const int64_t> ids() const {
+        return {reinterpret_cast<const int64_t*>(offsets().data()), index().size() / sizeof(int64_t)};
+    }
 
     IndexCut cut_index(std::span<const std::byte> index, const std::vector<layout::Portion>& cells) const override;
     std::string check_copies(MoveGroup& crew) override;
@@ -27,10 +31,6 @@ public:
     };
 
 private:
-    std::span<const int64_t> ids() const {
-        return {reinterpret_cast<const int64_t*>(offsets().data()), index().size() / sizeof(int64_t)};
-    }
-
     std::vector<Get> gets_;
     std::vector<bool> is_loaded_;  ///< Of each item that this rank holds. A second copy counts as loaded.
 };

@@ -1,5 +1,6 @@
-// The entry points of <ductile/saving.h>.
+// The entry points of <ductile/saving.h> and <ductile/arrays.h>.
 
+#include <ductile/arrays.h>
 #include <ductile/bindings.h>
 #include <ductile/saving.h>
 
@@ -10,14 +11,13 @@
 #include "client/saved/saved_boxes.hpp"
 #include "client/saved/saved_data.hpp"
 #include "client/saved/saved_ids.hpp"
+#include "client/saved/strided_cells.hpp"
 #include "client/session/session.hpp"
 
 using namespace ductile;          // NOLINT(google-build-using-namespace): C names lie outside all namespaces
 using namespace ductile::client;  // NOLINT(google-build-using-namespace)
 
 namespace {
-
-enum class Verb { put, get, carry };
 
 layout::Box box_from(int dims, const int64_t* first, const int64_t* count, const std::string& prefix) {
     layout::Box box{.dims = dims};
@@ -60,15 +60,15 @@ Window window_from(const void* data, int64_t cell_bytes, const ductile_box& give
     return {items_from(data, !box.is_empty()), {stored, given.column_major != 0}, box};
 }
 
-/// Runs `body(name, is_put)`. A put's error fails the save rather than the job, which can go on without the resize.
+/// Runs `body(name)`. A put's error fails the save rather than the job, which can go on without the resize.
 template <class Body>
-int put_or_get(const char* function, Verb verb, const char* name, Body body) {
+int put_or_get(const char* function, ductile_verb verb, const char* name, Body body) {
     const auto run = [&] {
         const std::string key = name_from(name);
         concerning(key, [&] {
-            if (verb == Verb::put && !is_saving()) throw InputError("only the hook of ductile_on_save can put");
-            if (verb == Verb::get && is_saving()) throw InputError("the save hook can only put");
-            if (verb != Verb::carry || is_saving() || !Session::get().is_fresh()) body(key, is_saving());
+            if (verb == DUCTILE_PUT && !is_saving()) throw InputError("only the hook of ductile_on_save can put");
+            if (verb == DUCTILE_GET && is_saving()) throw InputError("the save hook can only put");
+            if (verb != DUCTILE_CARRY || is_saving() || !Session::get().is_fresh()) body(key);
         });
     };
     if (!is_saving()) return guarded(function, run);
@@ -82,36 +82,83 @@ int put_or_get(const char* function, Verb verb, const char* name, Body body) {
     }
 }
 
-int pass_box(const char* function, Verb verb, const char* name, const void* data, size_t bytes,
-             const ductile_box* box) {
-    return put_or_get(function, verb, name, [&](const std::string& key, bool is_put) {
-        const ArrayShape shape{.layout = Layout::saved_boxes,
-                               .item_bytes = byte_count(bytes),
-                               .column_major = given(box, "box").column_major != 0};
-        const Window window = window_from(data, shape.item_bytes, *box);
-        if (is_put) {
-            const int64_t all_bytes = window.box.cells() * shape.item_bytes;
-            dynamic_cast<SavedBoxes&>(saved_for_put(key, shape, box->dims, all_bytes)).put(window);
-        } else if (!window.box.is_empty()) {
-            dynamic_cast<SavedBoxes&>(saved_for_get(key, shape, box->dims)).get(window);
-        }
-    });
+/// The program's frames lie above this one.
+void note_destination(Saved& saved, const void* data) {
+    const auto address = reinterpret_cast<uintptr_t>(data);
+    uintptr_t& deepest = saved.promises().deepest_on_stack;
+    if (address > reinterpret_cast<uintptr_t>(__builtin_frame_address(0))) deepest = std::min(deepest, address);
 }
 
-int pass_ids(const char* function, Verb verb, const char* name, const void* data, size_t bytes, const int64_t* ids,
-             int64_t count) {
-    return put_or_get(function, verb, name, [&](const std::string& key, bool is_put) {
-        const ArrayShape shape{.layout = Layout::saved_ids, .item_bytes = byte_count(bytes)};
-        if (count < 0) throw InputError("count is " + std::to_string(count) + ", but must be at least 0");
-        require_countable({count}, std::max<int64_t>(shape.item_bytes, sizeof(int64_t)));
-        if (count > 0) require_argument(ids, "ids");
-        std::byte* const items = items_from(data, count > 0);
-        const std::span list(ids, static_cast<size_t>(count));
-        if (is_put) {
-            dynamic_cast<SavedIds&>(saved_for_put(key, shape, 1, count * shape.item_bytes)).put(items, list);
-        } else if (count > 0) {
-            dynamic_cast<SavedIds&>(saved_for_get(key, shape, 1)).get(items, list);
-        }
+void move_box(const std::string& name, const void* data, size_t bytes, const ductile_box& box,
+              const std::string& type = "") {
+    const ArrayShape shape{.layout = Layout::saved_boxes,
+                           .item_bytes = byte_count(bytes),
+                           .column_major = box.column_major != 0,
+                           .partition = type};
+    const Window window = window_from(data, shape.item_bytes, box);
+    if (is_saving()) {
+        const int64_t all_bytes = window.box.cells() * shape.item_bytes;
+        dynamic_cast<SavedBoxes&>(saved_for_put(name, shape, box.dims, all_bytes)).put(window);
+    } else if (!window.box.is_empty()) {
+        auto& saved = dynamic_cast<SavedBoxes&>(saved_for_get(name, shape, box.dims));
+        saved.get(window);
+        note_destination(saved, data);
+    }
+}
+
+void move_ids(const std::string& name, const void* data, size_t bytes, const int64_t* ids, int64_t count,
+              const std::string& type = "") {
+    const ArrayShape shape{.layout = Layout::saved_ids, .item_bytes = byte_count(bytes), .partition = type};
+    if (count < 0) throw InputError("count is " + std::to_string(count) + ", but must be at least 0");
+    require_countable({count}, std::max<int64_t>(shape.item_bytes, sizeof(int64_t)));
+    if (count > 0) require_argument(ids, "ids");
+    std::byte* const items = items_from(data, count > 0);
+    const std::span list(ids, static_cast<size_t>(count));
+    if (is_saving()) {
+        dynamic_cast<SavedIds&>(saved_for_put(name, shape, 1, count * shape.item_bytes)).put(items, list);
+    } else if (count > 0) {
+        auto& saved = dynamic_cast<SavedIds&>(saved_for_get(name, shape, 1));
+        saved.get(items, list);
+        note_destination(saved, data);
+    }
+}
+
+/// Calls `move` with the cells, or with a packed copy of them.
+template <class Move>
+void move_strided(const std::string& name, const StridedCells& cells, Move move) {
+    if (cells.is_direct() || cells.bytes() == 0) return move(cells.data());
+    if (!is_saving() && cells.repeats_elements())
+        throw InputError("the array repeats elements, so it cannot be filled");
+    const auto packed = std::make_shared<std::vector<std::byte>>(cells.bytes());
+    if (is_saving()) cells.gather(packed->data());
+    move(packed->data());
+    if (is_saving()) return;
+    Saved& saved = saved_named(name);
+    saved.promises().after_filling.emplace_back([cells, packed] { cells.scatter(packed->data()); });
+    note_destination(saved, cells.data());
+}
+
+int pass_box(const char* function, ductile_verb verb, const char* name, const void* data, size_t bytes,
+             const ductile_box* box) {
+    return put_or_get(function, verb, name,
+                      [&](const std::string& key) { move_box(key, data, bytes, given(box, "box")); });
+}
+
+int pass_ids(const char* function, ductile_verb verb, const char* name, const void* data, size_t bytes,
+             const int64_t* ids, int64_t count) {
+    return put_or_get(function, verb, name, [&](const std::string& key) { move_ids(key, data, bytes, ids, count); });
+}
+
+const char* function_of(ductile_verb verb, const char* put, const char* get, const char* carry) {
+    if (verb == DUCTILE_PUT) return put;
+    return verb == DUCTILE_GET ? get : carry;
+}
+
+int load_from(const char* function, const void* stack_end) {
+    return guarded(function, [stack_end] {
+        if (is_saving()) throw InputError("the save hook can only put");
+        const AgentLink* const agent = Session::get().agent();
+        if (!Session::get().is_fresh()) load_saved(agent->welcome().patience, stack_end);
     });
 }
 
@@ -132,27 +179,27 @@ int ductile_fail_save(const char* cause) {
 }
 
 int ductile_put_box(const char* name, const void* data, size_t cell_bytes, const ductile_box* box) {
-    return pass_box(__func__, Verb::put, name, data, cell_bytes, box);
+    return pass_box(__func__, DUCTILE_PUT, name, data, cell_bytes, box);
 }
 
 int ductile_get_box(const char* name, void* data, size_t cell_bytes, const ductile_box* box) {
-    return pass_box(__func__, Verb::get, name, data, cell_bytes, box);
+    return pass_box(__func__, DUCTILE_GET, name, data, cell_bytes, box);
 }
 
 int ductile_carry_box(const char* name, void* data, size_t cell_bytes, const ductile_box* box) {
-    return pass_box(__func__, Verb::carry, name, data, cell_bytes, box);
+    return pass_box(__func__, DUCTILE_CARRY, name, data, cell_bytes, box);
 }
 
 int ductile_put_ids(const char* name, const void* data, size_t item_bytes, const int64_t* ids, int64_t count) {
-    return pass_ids(__func__, Verb::put, name, data, item_bytes, ids, count);
+    return pass_ids(__func__, DUCTILE_PUT, name, data, item_bytes, ids, count);
 }
 
 int ductile_get_ids(const char* name, void* data, size_t item_bytes, const int64_t* ids, int64_t count) {
-    return pass_ids(__func__, Verb::get, name, data, item_bytes, ids, count);
+    return pass_ids(__func__, DUCTILE_GET, name, data, item_bytes, ids, count);
 }
 
 int ductile_carry_ids(const char* name, void* data, size_t item_bytes, const int64_t* ids, int64_t count) {
-    return pass_ids(__func__, Verb::carry, name, data, item_bytes, ids, count);
+    return pass_ids(__func__, DUCTILE_CARRY, name, data, item_bytes, ids, count);
 }
 
 int ductile_saved_box(const char* name, ductile_box* bounds) {
@@ -169,10 +216,36 @@ int ductile_saved_box(const char* name, ductile_box* bounds) {
     });
 }
 
-int ductile_load() {
-    return guarded(__func__, [] {
+int ductile_load() { return load_from(__func__, __builtin_dwarf_cfa()); }
+
+int ductile_save_and_load(int (*carry_all)(void* context), void* context) {
+    const int result = guarded(__func__, [&] {
+        if (carry_all == nullptr) throw InputError("`carry_all` is NULL");
         if (is_saving()) throw InputError("the save hook can only put");
-        const AgentLink* const agent = Session::get().agent();
-        if (!Session::get().is_fresh()) load_saved(agent->welcome().patience);
+        const bool is_fresh = Session::get().is_fresh();
+        set_save_hook(carry_all, context);
+        const int code = is_fresh ? 0 : carry_all(context);
+        if (code != 0) end_job("ductile_save_and_load: the hook returned " + std::to_string(code) + " when loading");
+    });
+    return result < 0 ? result : load_from(__func__, __builtin_dwarf_cfa());
+}
+
+int ductile_pass_array(ductile_verb verb, const char* name, const ductile_array* array,
+                       const ductile_placement* placement) {
+    return put_or_get(
+        function_of(verb, "ductile_put", "ductile_get", "ductile_carry"), verb, name, [&](const std::string& key) {
+            const StridedCells cells(given(array, "array"), given(placement, "placement"));
+            move_strided(key, cells,
+                         [&](const void* data) { move_box(key, data, cells.cell_bytes(), cells.box(), cells.type()); });
+        });
+}
+
+int ductile_pass_items(ductile_verb verb, const char* name, const ductile_array* array, const ductile_numbers* ids) {
+    const char* const function = function_of(verb, "ductile_put_ids", "ductile_get_ids", "ductile_carry_ids");
+    return put_or_get(function, verb, name, [&](const std::string& key) {
+        const StridedCells cells(given(array, "array"), given(ids, "ids").count);
+        move_strided(key, cells, [&](const void* data) {
+            move_ids(key, data, cells.cell_bytes(), ids->values, ids->count, cells.type());
+        });
     });
 }

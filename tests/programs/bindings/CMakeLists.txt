@@ -12,3 +12,9 @@ set_target_properties(fortran_streams PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAK
 add_executable(fortran_logger logger.f90)
 target_link_libraries(fortran_logger PRIVATE Ductile::fortran)
 set_target_properties(fortran_logger PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/..)
+
+add_executable(fortran_saving saving.f90)
+target_link_libraries(fortran_saving PRIVATE Ductile::fortran)
+set_target_properties(fortran_saving PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/..)
+target_compile_options(fortran_saving PRIVATE -O2 -fno-inline)  # Procedures keep frames of their own.
+target_link_options(fortran_saving PRIVATE LINKER:-z,execstack)  # For internal procedures as hooks.
