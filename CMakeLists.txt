@@ -19,7 +19,7 @@ find_package(MPI REQUIRED COMPONENTS C)
 target_compile_definitions(MPI::MPI_C INTERFACE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
 
 set(folders base layout link snapshot client probe)
-set(command_folders model protocol core eventlog io pmi batch jobfile agent daemon view cli)
+set(command_folders model protocol core eventlog io pmi batch jobfile agent daemon view verify cli)
 if(DUCTILE_BUILD_COMMAND)
     find_package(PkgConfig REQUIRED)
     find_package(fmt REQUIRED)

@@ -6,7 +6,7 @@ set(layers
     "base"
     "io layout link snapshot pmi files spawned probe"
     "model client"
-    "protocol batch jobfile eventlog"
+    "protocol batch jobfile eventlog verify"
     "agent view core/state"
     "core/snapshots"
     "core/job"

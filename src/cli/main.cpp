@@ -26,6 +26,7 @@ constexpr std::array commands{
     Subcommand{"pool", "Start or stop a pool of nodes that several jobs share", pool_command},
     Subcommand{"node", "Add, remove or list the nodes under running jobs", node_command},
     Subcommand{"agent", "Offer this machine to a pool", agent_command},
+    Subcommand{"verify", "Check that a ported program gives the same results through resizes", verify_command},
     Subcommand{"doctor", "Try this site's MPI and hosts, and say what works", doctor_command},
     Subcommand{"mpiexec", "Run a job under the usual flags of mpiexec, as ductile-mpiexec does", mpiexec_command},
 };

@@ -25,6 +25,7 @@ int pool_command(const Arguments& arguments);
 int node_command(const Arguments& arguments);
 int agent_command(const Arguments& arguments);
 int doctor_command(const Arguments& arguments);
+int verify_command(const Arguments& arguments);
 
 struct Subcommand {
     std::string_view name;

@@ -94,10 +94,14 @@ void settle_names(JobSpec& spec) {
 }
 
 RunOptions parse_run_options(const Arguments& arguments) {
-    RunOptions options;
-    GroupSpec group;
     CommandLine line("ductile run", "[OPTIONS] PROGRAM [ARG...] [: [OPTIONS] PROGRAM [ARG...]]...",
                      "Runs an MPI job in the foreground. Other commands can resize it meanwhile.", footer);
+    return parse_run_options(arguments, line);
+}
+
+RunOptions parse_run_options(const Arguments& arguments, CommandLine& line) {
+    RunOptions options;
+    GroupSpec group;
     add_job_options(line, options);
     add_shape_options(line, options.spec);
     add_snapshot_options(line, options.spec);

@@ -17,10 +17,10 @@ int forward(const char* function, Method method) {
     return guarded(function, [method] { return (Session::get().*method)(); });
 }
 
-/// Without `ductile run` there is nobody to ask, and the job stays as it is.
+/// Without `ductile run` there is nobody to ask, and the job stays as it is. So it does under `ductile verify`.
 void request(const Packet& message) {
     AgentLink* agent = Session::get().agent();
-    if (agent == nullptr) return;
+    if (agent == nullptr || is_being_verified()) return;
     const auto answer = AgentLink::expect<link::Answer>(agent->ask(message));
     if (!answer.error.empty()) throw InputError(answer.error);
 }
@@ -77,7 +77,8 @@ int ductile_tune(const char* settings) {
 
 int ductile_request_snapshot() {
     return guarded(__func__, [] {
-        if (AgentLink* agent = Session::get().agent()) agent->tell(link::RequestSnapshot{});
+        AgentLink* agent = Session::get().agent();
+        if (agent != nullptr && !is_being_verified()) agent->tell(link::RequestSnapshot{});
     });
 }
 

@@ -97,6 +97,7 @@ int ductile_request_removal(const int* members, int count) {
             throw InputError("there is no member " + std::to_string(member) + " in this epoch");
         }
         AgentLink* agent = Session::get().agent();
-        if (agent != nullptr && count > 0) agent->tell(link::RequestRemoval{{chosen.begin(), chosen.end()}});
+        if (agent != nullptr && count > 0 && !is_being_verified())
+            agent->tell(link::RequestRemoval{{chosen.begin(), chosen.end()}});
     });
 }

@@ -79,7 +79,7 @@ bool Session::is_mpi_up() {
 void Session::set_phase(Phase phase) {
     phase_ = phase;
     link::Page* page = agent_ == nullptr ? &own_page_ : &agent_->page();
-    counting_page = phase == Phase::computing ? page : nullptr;
+    counting_page = phase == Phase::computing && !witness_ ? page : nullptr;
 }
 
 void Session::require_started() const {
@@ -122,6 +122,7 @@ bool Session::next_epoch() {
             });
         case Phase::computing:
             review_data();
+            if (witness_) or_end_job([this] { witness_->finish(); });
             set_phase(Phase::finished);
             if (agent_ != nullptr) or_end_job([this] { agent_->tell(link::Finished{}); });
             return false;
@@ -218,6 +219,10 @@ void Session::begin_epoch(const link::Roster& roster, const link::Running& times
     ++epoch_;
     is_fresh_ = is_fresh;
     repeats_ = 0;
+    if (agent_ != nullptr) {
+        if (!witness_) witness_ = Witness::create(agent_->page(), group_name());
+        if (witness_) witness_->begin_epoch(communicators_.own_world(), epoch_);
+    }
     set_phase(Phase::computing);
     enter_data_epoch(roster, self_, is_fresh, [] {
         get().require_mpi();
@@ -230,7 +235,14 @@ bool Session::should_resize() {
     require_mpi();
     if (phase_ != Phase::computing) return repeat_agreement();
     review_data();
+    if (witness_) return or_end_job([this] { return witness_->step() && agree(arrive(1)); });
     return or_end_job([this] { return agree(arrive(agent_->page().calls)); });
+}
+
+bool Session::resize_pending() const {
+    if (agent_ == nullptr || is_over()) return false;
+    if (phase_ == Phase::computing && witness_) witness_->poll();
+    return agent_->page().resize_pending();
 }
 
 bool Session::sync() {
@@ -238,9 +250,10 @@ bool Session::sync() {
     if (phase_ != Phase::computing) return repeat_agreement();
     return or_end_job([this] {
         review_data();
+        if (witness_) witness_->step();
         // This is also the barrier, after which rank 0 may speak for all.
         MPI_Comm comm = communicators_.own_world();
-        int answer = resize_pending() ? 1 : 0;
+        int answer = agent_ != nullptr && agent_->page().resize_pending() ? 1 : 0;
         check_mpi(MPI_Allreduce(MPI_IN_PLACE, &answer, 1, MPI_INT, MPI_MAX, comm), "MPI_Allreduce");
         if (answer == 0) return false;
 

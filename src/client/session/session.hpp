@@ -8,6 +8,7 @@
 #include "client/session/agent_link.hpp"
 #include "client/session/communicators.hpp"
 #include "client/session/crossing_mode.hpp"
+#include "client/verifying/witness.hpp"
 
 namespace ductile::client {
 
@@ -30,7 +31,7 @@ public:
         return call <= page->limit.load();
     }
     bool should_resize();
-    bool resize_pending() const { return agent_ != nullptr && !is_over() && agent_->page().resize_pending(); }
+    bool resize_pending() const;
     bool sync();
     bool next_epoch();
     void finalize();
@@ -90,7 +91,7 @@ private:
     bool obey(const link::Delivery& answer);
     bool repeat_agreement();
 
-    /// Not null exactly while the phase is `computing`.
+    /// Not null exactly while the phase is `computing`, unless `witness_` counts the calls.
     static inline link::Page* counting_page = nullptr;
 
     int thread_level_;
@@ -106,6 +107,7 @@ private:
     Communicators communicators_;
 
     std::unique_ptr<CrossingMode> crossing_;
+    std::unique_ptr<Witness> witness_;  ///< Under `ductile verify`.
     std::optional<link::Cross> plan_;
     std::optional<link::Round> postponed_round_;  ///< `plan_` is not committed yet.
     /// The program may have handed in its results, so it cannot go on.

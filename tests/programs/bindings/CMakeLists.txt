@@ -18,3 +18,7 @@ target_link_libraries(fortran_saving PRIVATE Ductile::fortran)
 set_target_properties(fortran_saving PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/..)
 target_compile_options(fortran_saving PRIVATE -O2 -fno-inline)  # Procedures keep frames of their own.
 target_link_options(fortran_saving PRIVATE LINKER:-z,execstack)  # For internal procedures as hooks.
+
+add_executable(fortran_ported ported.f90)
+target_link_libraries(fortran_ported PRIVATE Ductile::fortran)
+set_target_properties(fortran_ported PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/..)

@@ -1,0 +1,1 @@
+ductile_folder(verify ductile_io ductile_model ductile_layout ductile_snapshot)

@@ -1,0 +1,107 @@
+#include "verify/finding.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+
+namespace ductile::verify {
+namespace {
+
+using snapshot::RankStatus;
+
+constexpr const char* wrong_memory =
+    "a tracked object was freed or reallocated, or the program's decomposition differs from Ductile's. Take each "
+    "rank's "
+    "share from Ductile and track the new object, or use save and load for arrays that the program owns.";
+
+std::string spell_whereabouts(const Run& run) {
+    if (run.crossings > 0 && static_cast<size_t>(run.ranks.front().epoch) < run.crossings) return "";
+    if (run.ranks.front().state == RankStatus::State::finished) return " after its last step";
+    if (run.plan.script.polling_rank) return "";
+    const Step start =
+        run.crossings == 0 ? 0 : run.plan.script.crossings[run.crossings - 1] - (run.plan.script.repeats_step ? 1 : 0);
+    if (run.steps() > start) return " in step " + std::to_string(run.steps());
+    return run.crossings == 0 ? " before its first step" : " before its next step";
+}
+
+}  // namespace
+
+std::string spell_step(Step step) { return step == snapshot::at_end ? "at the end" : fmt::format("at step {}", step); }
+
+Step crossing_before(const Run& run, Step step) {
+    const std::vector<Step>& planned = run.plan.script.crossings;
+    Step last = planned.front();
+    for (size_t at = 0; at < run.crossings; ++at) {
+        if (planned[at] < step || (planned[at] == step && run.plan.script.repeats_step)) last = planned[at];
+    }
+    return last;
+}
+
+std::string spell_crossing(const Run& run, Step step) {
+    const Plan& plan = run.plan;
+    const char* const what = plan.route == Route::handover   ? "a handover"
+                             : plan.route == Route::snapshot ? "a restart from a snapshot"
+                             : plan.resizes()                ? "a resize in place"
+                                                             : "a crossing in place";
+    const std::string sizes =
+        plan.resizes() ? fmt::format(" from {} to {}", spell_sizes(plan.before), spell_sizes(plan.after)) : "";
+    return fmt::format("{}{} {}", what, sizes,
+                       plan.script.polling_rank ? "in ductile_sync" : spell_step(crossing_before(run, step)));
+}
+
+std::string quote_names(std::vector<std::string> names) {
+    for (std::string& name : names) name = '"' + name + '"';
+    return name_some(std::move(names));
+}
+
+Finding explain_end(const Run& run) {
+    if (run.end == Run::End::refused) {
+        const bool is_about_memory = run.cause.find("it must hold") != std::string::npos;
+        return {spell_crossing(run, snapshot::at_end) + " was not possible",
+                {run.cause},
+                is_about_memory ? wrong_memory : ""};
+    }
+    const std::string when = run.crossings > 0 ? ", after " + spell_crossing(run, snapshot::at_end)
+                                               : fmt::format(" on {}, undisturbed", spell_sizes(run.plan.before));
+    Finding finding{
+        fmt::format("the program {}{}{}", run.end == Run::End::hung ? "hangs" : "fails", spell_whereabouts(run), when)};
+    finding.details.push_back(
+        run.end == Run::End::hung ? "no rank has got on for " + run.cause + "; --timeout allows more" : run.cause);
+    for (const std::string& line : run.last_words) finding.details.push_back("> " + line);
+    const auto is_sampling = [](const RankStatus& rank) { return rank.state == RankStatus::State::sampling; };
+    if (run.end == Run::End::failed && std::ranges::any_of(run.ranks, is_sampling)) {
+        finding.cause =
+            "this happened while its data was read. A tracked object was freed or reallocated, or the save hook or a "
+            "`pack` callback is wrong.";
+    } else if (run.cause.find("share is") != std::string::npos) {
+        finding.cause = wrong_memory;
+    }
+    return finding;
+}
+
+std::optional<Finding> find_unequal_calls(const Run& run) {
+    const auto [least, most] = std::ranges::minmax_element(run.ranks, {}, &RankStatus::step);
+    // A rank that hangs leaves others a step ahead.
+    if (most->step - least->step <= (run.end == Run::End::hung && least->step > 0 ? 1 : 0)) return std::nullopt;
+    return Finding{
+        fmt::format("the ranks make unequal numbers of calls on {}", spell_sizes(run.plan.before)),
+        {fmt::format("rank {} has called ductile_should_resize {}, and rank {} {}", most - run.ranks.begin(),
+                     counted(static_cast<long long>(most->step), "time"), least - run.ranks.begin(),
+                     counted(static_cast<long long>(least->step), "time"))},
+        "the call is in a loop or a condition that depends on the rank. All must call it equally often, or use "
+        "ductile_resize_pending and ductile_sync."};
+}
+
+Finding explain_bad_data(const Run& run, Step step, const std::string& error) {
+    const bool has_crossed = run.crossings > 0 && step >= run.plan.script.crossings.front();
+    const bool is_about_memory =
+        error.find("must hold") != std::string::npos || error.find("freed") != std::string::npos;
+    return {fmt::format("the data could not cross {}, {}", spell_step(step),
+                        has_crossed ? "after " + spell_crossing(run, step) : "on " + spell_sizes(run.plan.before)),
+            {error},
+            is_about_memory ? wrong_memory : ""};
+}
+
+}  // namespace ductile::verify
