@@ -1,6 +1,8 @@
 ductile_mpi_programs(${CMAKE_CURRENT_SOURCE_DIR}/programs programs bench_)
-# It shares the type of a box with save_load.
-target_include_directories(bench_plain_redistribute PRIVATE ${PROJECT_SOURCE_DIR}/include)
+# They share the type of a box with save_load.
+foreach(baseline plain_redistribute plain_restart_cube)
+    target_include_directories(bench_${baseline} PRIVATE ${PROJECT_SOURCE_DIR}/include)
+endforeach()
 add_subdirectory(data)
 if(DUCTILE_BUILD_COMMAND)
     add_subdirectory(replay)

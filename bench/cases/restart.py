@@ -8,9 +8,9 @@ from harness import Mpi
 from measure import Bench, Figure, Sample, reported
 
 
-def stop_and_restart(bench: Bench, mpi: Mpi, size: int, method: str = "posix") -> Sample:
+def stop_and_restart(bench: Bench, mpi: Mpi, size: int, method: str = "posix", name: str = "plain_restart") -> Sample:
     file = bench.ductile.cwd / "checkpoint"
-    program = mpi.bench_program("plain_restart")
+    program = mpi.bench_program(name)
     saved = reported(bench.ductile.execute(*mpi.mpiexec, "-n", 1, program, "save", file, size, method))
     loaded = reported(bench.ductile.execute(*mpi.mpiexec, "-n", 2, program, "load", file, size, method))
     file.unlink()

@@ -34,11 +34,13 @@ def run(bench: Bench) -> Iterator[Figure]:
     for name, mpi in bench.mpis.items():
         variants = {
             "grow": partial(resize, bench, mpi, GIB, 0, 1, 2),
-            "restart": partial(warmed, GIB, stop_and_restart, bench, mpi, GIB, "mpi-io"),
+            "the same box": partial(warmed, GIB, stop_and_restart, bench, mpi, GIB, "mpi-io", "plain_restart_cube"),
+            "one flat array": partial(warmed, GIB, stop_and_restart, bench, mpi, GIB, "mpi-io"),
         }
-        ours, theirs = bench.interleave(variants, ROUNDS).values()
-        what = f"Pause for 1 to 2 ranks with 1 GiB through put and get, {name}, against a restart through MPI-IO"
-        yield Figure(what, "ms", ours["pause_ms"], theirs["pause_ms"], at_most=1 / 3)
+        pauses = {variant: result["pause_ms"] for variant, result in bench.interleave(variants, ROUNDS).items()}
+        for data in ("the same box", "one flat array"):
+            what = f"Pause for 1 to 2 ranks with a box of 1 GiB, {name}, against an MPI-IO restart of {data}"
+            yield Figure(what, "ms", pauses["grow"], pauses[data], at_most=1 / 3)
 
         for label, (size, item) in DATA.items():
             peaks = []
