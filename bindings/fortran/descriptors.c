@@ -38,8 +38,9 @@ static CFI_index_t extent_of(const CFI_cdesc_t* list) {
     return list->dim[0].extent < 0 ? 0 : list->dim[0].extent;
 }
 
+/* Of a list without gaps. */
 static void* element_of(const CFI_cdesc_t* list, CFI_index_t index) {
-    return (char*)list->base_addr + (list->rank == 0 ? 0 : index * list->dim[0].sm);
+    return (char*)list->base_addr + (size_t)index * list->elem_len;
 }
 
 static int are_integers(const CFI_cdesc_t* list) {
@@ -85,14 +86,25 @@ typedef struct {
     int64_t extent[CFI_MAX_RANK], stride[CFI_MAX_RANK], lower[CFI_MAX_RANK];
 } Description;
 
+/* gfortran 12 leaves the strides of an allocatable array undefined if a = pack(...) or the like has allocated it. Such
+   an array is contiguous. Mostly they are then zero, or made of an address. */
+static int has_no_strides(const CFI_cdesc_t* array) {
+    const CFI_index_t far = (CFI_index_t)1 << 40;
+    const CFI_index_t stride = array->dim[0].sm;
+    const CFI_index_t bytes = (CFI_index_t)array->elem_len;
+    return (stride > -bytes && stride < bytes) || stride > far || stride < -far;
+}
+
 /* To pass atoms%x of an allocatable array, gfortran 12 moves the start of `atoms` itself to that component, for good.
    Nothing tells this from other gaps, and the program cannot go on after it, not even from inside the hook. */
 static void forbid_gaps(const char* name, const CFI_cdesc_t* array) {
-    if (array == NULL || array->rank == 0 || array->dim[0].sm <= (CFI_index_t)array->elem_len) return;
-    char cause[512];
+    if (array == NULL || array->base_addr == NULL || array->rank == 0) return;
+    if (array->dim[0].sm == (CFI_index_t)array->elem_len || has_no_strides(array)) return;
+    char cause[640];
     (void)snprintf(cause, sizeof cause,
-                   "cannot save or load \"%s\": an array's first dimension has gaps, as in atoms%%x or q(v, :); pass "
-                   "the whole array, or a copy: [atoms%%x] serves for a put and for ids",
+                   "cannot save or load \"%s\": an array's first dimension has gaps or runs backwards, as in atoms%%x "
+                   "or q(v, :); pass the whole array, or a copy. If it is whole, allocate it with `allocate`, and not "
+                   "by an assignment",
                    name);
     ductile_abort(cause);
 }
@@ -109,9 +121,11 @@ static int describe(const char* name, const CFI_cdesc_t* array, Description* sel
         return 0;
     }
     self->extent[0] = self->stride[0] = self->lower[0] = 1; /* A scalar is cell 1. */
+    int64_t dense_stride = (int64_t)array->elem_len;
     for (int dim = 0; dim < array->rank; ++dim) {
         self->extent[dim] = array->dim[dim].extent < 0 ? 0 : array->dim[dim].extent;
-        self->stride[dim] = array->dim[dim].sm;
+        self->stride[dim] = has_no_strides(array) ? dense_stride : array->dim[dim].sm;
+        dense_stride *= self->extent[dim];
         self->lower[dim] = array->dim[dim].lower_bound;
     }
     const int dims = array->rank == 0 ? 1 : array->rank;
@@ -126,6 +140,7 @@ static void pass_array(ductile_verb verb, const CFI_cdesc_t* padded_name, const 
     Description description;
     forbid_gaps(name, first);
     forbid_gaps(name, ghost);
+    forbid_gaps(name, split);
     if (!are_integers(first) || !are_integers(ghost) || !are_integers(split)) {
         refuse(name, "first, ghost and split must be lists of integers of 32 or 64 bits");
     } else if (describe(name, array, &description)) {
@@ -183,6 +198,8 @@ static int store(CFI_cdesc_t* list, int index, int64_t value) {
 
 void ductile_fortran_saved_box(const CFI_cdesc_t* padded_name, CFI_cdesc_t* first, CFI_cdesc_t* last) {
     char* name = new_text(padded_name);
+    forbid_gaps(name, first);
+    forbid_gaps(name, last);
     ductile_box box;
     if (ductile_saved_box(name, &box) < 0) {
         fail(ductile_last_error());

@@ -86,6 +86,7 @@ public:
         ductile_box box{};
         detail::checked(ductile_saved_box(name.c_str(), &box));
         std::vector<Range> ranges;
+        ranges.reserve(static_cast<size_t>(box.dims));
         for (int dim = 0; dim < box.dims; ++dim) ranges.push_back({box.first[dim], box.count[dim]});
         return ranges;
     }

@@ -56,6 +56,7 @@ def test_a_failing_hook_drops_the_resize_with_its_cause(ductile, run_case, langu
         ("real_first", "must be lists of integers"),
         ("local", "has returned"),
         ("component", "first dimension has gaps"),
+        ("id_component", "first dimension has gaps"),
     ],
 )
 def test_a_bad_get_in_fortran_ends_the_job(run_case, case, message):
@@ -70,3 +71,28 @@ def test_a_get_of_another_type_throws_in_cpp(run_case):
 
 def test_a_bad_get_raises_in_python(run_case):
     run_case("python", "mistakes", "-n", 1)
+
+
+@pytest.mark.usefixtures("openmpi")
+def test_what_cannot_be_filled_or_moved_does_not_compile(ductile):
+    (ductile.cwd / "wrong.cpp").write_text("""
+        #include <ductile/ductile.hpp>
+        #include <list>
+        void wrong(ductile::Job& job, const std::vector<int>& fixed, double* pointer, std::list<int>& list) {
+            job.get("a", std::vector<float>(3));
+            job.get("b", fixed);
+            job.put("c", pointer);
+            job.put("d", std::vector<std::string>(3));
+            job.put("e", list);
+        }""")
+    flags = ["-std=c++17", "-fsyntax-only", "-DOMPI_SKIP_MPICXX", f"-I{SOURCE}/include"]
+    errors = ductile.execute("mpicxx.openmpi", *flags, "wrong.cpp", status=1).stderr
+    assert errors.count("error:") == errors.count("error: static assertion failed") >= 5
+    for why in [
+        "a temporary would",
+        "a const array",
+        "a pointer has no extents",
+        "cannot own",
+        "has no array of items",
+    ]:
+        assert why in errors

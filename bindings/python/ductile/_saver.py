@@ -21,7 +21,7 @@ def _numbers(what: str, numbers: Indices) -> _abi.Numbers:
     given = np.asarray(numbers)
     if given.ndim > 1 or (given.size > 0 and (given.dtype.kind not in "iu" or int(given.max()) >= 1 << 63)):
         raise UsageError(f"{what} must be a list of integers that fit into 64 bits, not {numbers!r}")
-    return _abi.Numbers((ctypes.c_int64 * given.size).from_buffer_copy(given.astype(np.int64).ravel()), given.size)
+    return _abi.Numbers((ctypes.c_int64 * given.size).from_buffer_copy(given.astype(np.int64).tobytes()), given.size)
 
 
 def _placement(first: Indices, ghost: Indices, split: Indices) -> _abi.Placement:
@@ -126,7 +126,7 @@ class Saver:
         """Collective. The ids of the points in lower <= x < upper, where `name` was put with ids as their positions."""
         ends = [np.asarray(end, float).ravel() for end in (lower, upper)]
         if ends[0].size != ends[1].size:
-            raise UsageError(f"lower is {lower} and upper is {upper}, but each must have a number for every axis")
+            raise UsageError(f"lower is {lower!r} and upper is {upper!r}, but each must have a number for every axis")
         found, each = _abi.List(), ctypes.c_double * ends[0].size
         call("ids_within", name, found, _abi.Region(ends[0].size, each(*ends[0]), each(*ends[1]), 0))
         ids = np.empty(found.count, np.int64)

@@ -11,16 +11,18 @@
 
 #include "client/api/api_guard.hpp"
 #include "client/data/registry.hpp"
-#include "client/saved/point_search.hpp"
 #include "client/saved/saved_data.hpp"
 #include "client/saved/saved_ids.hpp"
 #include "client/session/session.hpp"
+#include "layout/point_search.hpp"
 
 using namespace ductile;          // NOLINT(google-build-using-namespace): C names lie outside all namespaces
 using namespace ductile::client;  // NOLINT(google-build-using-namespace)
 
 namespace {
 
+using layout::Domain;
+using layout::Point;
 using MallocedItems = std::unique_ptr<void, decltype(&std::free)>;
 
 MallocedItems malloc_items(size_t count, size_t item_bytes) {
@@ -29,13 +31,13 @@ MallocedItems malloc_items(size_t count, size_t item_bytes) {
     return items;
 }
 
-Region region_from(const ductile_region& given_region) {
+Domain region_from(const ductile_region& given_region) {
     if (given_region.dims < 1 || given_region.dims > 3) {
         throw InputError("a region has 1 to 3 dimensions, not " + std::to_string(given_region.dims));
     }
     require_argument(given_region.lower, "lower");
     require_argument(given_region.upper, "upper");
-    Region region;
+    Domain region;
     std::copy_n(given_region.lower, given_region.dims, region.lower.begin());
     std::copy_n(given_region.upper, given_region.dims, region.upper.begin());
     return region;
@@ -77,7 +79,7 @@ std::vector<int64_t> find_ids(const std::string& name, const ductile_region* giv
     std::vector<int64_t> ids;
     const std::string complaint = or_end_job([&] {
         MoveGroup crew = meet_to_load(Session::get().agent()->welcome().patience);
-        Region region;
+        Domain region;
         std::vector<Point> points;
         std::string own;
         try {

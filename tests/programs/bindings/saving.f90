@@ -19,13 +19,13 @@ program saving
     real(real64), target :: time = 0
     integer, allocatable, target :: global(:, :), none(:)
     integer(int8), allocatable :: tall(:, :, :, :, :, :, :, :, :, :, :, :, :, :, :)
-    complex(real64), allocatable, target :: wide(:)
-    complex(real64), pointer :: backwards(:)
+    complex(real64), allocatable, target :: wide(:, :)
+    complex(real64), pointer :: backwards(:, :)
     logical, target :: flags(-1:1) = .false.
     character(3), allocatable :: words(:)
     type(particle), allocatable :: particles(:), weighed(:)
     type(tile), target :: tiles(2)
-    integer, allocatable :: ids(:)
+    integer, allocatable :: ids(:), assigned(:, :)
     integer :: rank, ranks, first, last, saves = 0
     character(20) :: case
 
@@ -78,6 +78,7 @@ contains
         call ductile_carry("q", q, first=[first, 1, 1], ghost=[2, 1, 0])
         call ductile_carry("global  ", global, ghost=[0_int64, 1_int64])
         call ductile_carry("none", none)
+        call ductile_carry("assigned", assigned, [1, first])
         call ductile_carry("tall", tall, [(1, t=1, 14), first], split=15)
         call ductile_carry("backwards", backwards)
         call ductile_carry("flags", flags)
@@ -101,13 +102,14 @@ contains
         integer(int64), allocatable :: near(:)
         n = last - first + 1
         if (allocated(q)) deallocate (q, positions, global, none, tall, wide, words, particles, weighed, masses)
-        ids = [(i, i=total - rank, 1, -ranks)]
+        ids = pack([(i, i=total, 1, -1)], [(mod(i, ranks) == rank, i=0, total - 1)])
+        assigned = spread([(0, i=first, last)], 1, 2)
         allocate (q(-1:n + 2, 0:3, 2), positions(4, size(ids)), source=-1.0_real64)
         allocate (global(-1:0, first - 1:last + 1), none(0), source=-1)
         allocate (tall(2, 1, 1, 1, 1, 1, 1, 1, 3, 1, 1, 1, 1, 1, n), source=0_int8)
-        allocate (wide(2*n), source=(0.0_real64, 0.0_real64))
+        allocate (wide(1, 2*n), source=(0.0_real64, 0.0_real64))
         allocate (words(n), particles(size(ids)), weighed(n), masses(n))
-        backwards(first:) => wide(2*n:1:-2)
+        backwards(0:, first:) => wide(:, 2*n:1:-2)
         tiles = tile()
         allocate (tiles(1)%faces(first:first + 1), tiles(2)%faces(first + 1:last + 1), source=0.0)
         time = 0
@@ -118,7 +120,8 @@ contains
             q(1:n, 1:2, :) = reshape([((i + 10*t, i=first, last), t=1, 4)], [n, 2, 2])
             global(:, first:last) = reshape([(i, i=2*first, 2*last + 1)], [2, n])
             tall = reshape([(int(i, int8), i=6*first, 6*last + 5)], shape(tall))
-            backwards = [(cmplx(i, -i, real64), i=first, last)]
+            backwards(0, :) = [(cmplx(i, -i, real64), i=first, last)]
+            assigned(2, :) = [(i, i=first, last)]
             flags = [.true., .false., .true.]
             time = 2.5
             words = [(repeat(achar(64 + i), 3), i=first, last)]
@@ -137,8 +140,9 @@ contains
         call expect(all(nint(q(1:n, 1:2, :)) == reshape([((i + 10*t, i=first, last), t=1, 4)], [n, 2, 2])), "q")
         call expect(count(q < 0) == size(q) - 4*n .and. count(global < 0) == 4, "the ghosts")
         call expect(all([global(:, first:last)] == [(i, i=2*first, 2*last + 1)]), "global")
+        call expect(all(assigned(2, :) == [(i, i=first, last)] .and. assigned(1, :) == 0), "assigned")
         call expect(all([tall] == [(i, i=6*first, 6*last + 5)]), "tall")
-        call expect(all(nint(aimag(backwards)) == [(-i, i=first, last)]) .and. all(abs(wide(::2)) < 0.5), "wide")
+        call expect(all(nint(aimag(backwards(0, :))) == [(-i, i=first, last)]) .and. all(abs(wide(1, ::2)) < 0.5), "wide")
         call expect(all(flags .eqv. [.true., .false., .true.]) .and. nint(2*time) == 5, "flags and time")
         call expect(all(words == [(repeat(achar(64 + i), 3), i=first, last)]), "words")
         call expect(all(nint(masses) == [(i, i=first, last)]), "masses")
@@ -194,6 +198,9 @@ contains
         else if (case == "component") then
             allocate (particles(2))
             call ductile_get("u", particles%mass, 1)
+        else if (case == "id_component") then
+            allocate (particles(2))
+            call ductile_get_ids("u", whole, particles%id)
         else if (case == "real_first") then
             call ductile_get("u", whole, 1.0)
         else

@@ -1,16 +1,15 @@
-#include "client/saved/point_search.hpp"
+#include "layout/point_search.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <tuple>
 
-#include "client/session/progress.hpp"
-
-namespace ductile::client {
+namespace ductile::layout {
 namespace {
 
 struct PointSearch {
-    const std::vector<Region>& regions;
+    const std::vector<Domain>& regions;
     const std::function<void(int region, int64_t id)>& found;
 
     const Point* try_each(std::span<const Point> points, const std::vector<int>& near) const {
@@ -23,7 +22,6 @@ struct PointSearch {
             }
             if (!is_held) return &point;
         }
-        note_progress();
         return nullptr;
     }
 
@@ -54,14 +52,14 @@ struct PointSearch {
 
 }  // namespace
 
-bool Region::holds(const Position& position) const {
+bool Domain::holds(const Position& position) const {
     for (size_t axis = 0; axis < position.size(); ++axis) {
         if (!(lower.at(axis) <= position.at(axis) && position.at(axis) < upper.at(axis))) return false;
     }
     return true;
 }
 
-const Point* match_points(std::span<Point> points, const std::vector<Region>& regions,
+const Point* match_points(std::span<Point> points, const std::vector<Domain>& regions,
                           const std::function<void(int region, int64_t id)>& found) {
     for (const Point& point : points) {  // They have no order.
         if (std::ranges::any_of(point.position, [](double x) { return std::isnan(x); })) return &point;
@@ -71,4 +69,4 @@ const Point* match_points(std::span<Point> points, const std::vector<Region>& re
     return PointSearch{regions, found}.search(points, std::move(all));
 }
 
-}  // namespace ductile::client
+}  // namespace ductile::layout

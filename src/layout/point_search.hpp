@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-namespace ductile::client {
+namespace ductile::layout {
 
 using Position = std::array<double, 3>;
 
@@ -16,7 +16,7 @@ struct Point {
 };
 
 /// Half open. Unused axes have the position 0.
-struct Region {
+struct Domain {
     Position lower{};
     Position upper{1, 1, 1};
 
@@ -25,7 +25,7 @@ struct Region {
 
 /// Calls `found(region, id)` for each point and each region that holds it. Gives a point that none holds, or null.
 /// It reorders the points.
-const Point* match_points(std::span<Point> points, const std::vector<Region>& regions,
+const Point* match_points(std::span<Point> points, const std::vector<Domain>& regions,
                           const std::function<void(int region, int64_t id)>& found);
 
-}  // namespace ductile::client
+}  // namespace ductile::layout
