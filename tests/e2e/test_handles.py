@@ -16,6 +16,7 @@ USES = {
     "Info_get_nkeys": "info object",
     "Comm_set_errhandler": "error handler",
     "Comm_set_attr": "keyval",
+    "Comm_delete_attr": "keyval",
     "Win_fence": "window",
     "File_sync": "file",
 }

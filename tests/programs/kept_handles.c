@@ -18,7 +18,7 @@ typedef struct {
     MPI_Request persistent, send;
     MPI_Info info;
     MPI_Errhandler errhandler;
-    int keyval;
+    int keyval, lazy_keyval;
     // These are collective and slow, so they are made only where they are needed.
     MPI_Win window;
     MPI_File file;
@@ -101,7 +101,18 @@ static void complete_many_requests(void) {
     for (int done = 0; !done;) MPI_Testall(2, requests, &done, statuses);
 }
 
+// As libsc does it.
+static int lazy_keyval(void) {
+    static int keyval = MPI_KEYVAL_INVALID;
+    if (keyval == MPI_KEYVAL_INVALID) {
+        MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, MPI_COMM_NULL_DELETE_FN, &keyval, NULL);
+    }
+    return keyval;
+}
+
 static void be_tidy(void) {
+    MPI_Comm_set_attr(MPI_COMM_WORLD, lazy_keyval(), NULL);
+
     // As libraries do it.
     static Handles cached;
     cached = create(0, 0);
@@ -172,6 +183,7 @@ static void use(const char* how, Handles* old) {
     if (strcmp(how, "Info_get_nkeys") == 0) MPI_Info_get_nkeys(old->info, answer);
     if (strcmp(how, "Comm_set_errhandler") == 0) MPI_Comm_set_errhandler(MPI_COMM_SELF, old->errhandler);
     if (strcmp(how, "Comm_set_attr") == 0) MPI_Comm_set_attr(MPI_COMM_SELF, old->keyval, NULL);
+    if (strcmp(how, "Comm_delete_attr") == 0) MPI_Comm_delete_attr(MPI_COMM_SELF, old->lazy_keyval);
     if (strcmp(how, "Win_fence") == 0) MPI_Win_fence(0, old->window);
     if (strcmp(how, "File_sync") == 0) MPI_File_sync(old->file);
 }
@@ -191,6 +203,7 @@ int main(int argc, char** argv) {
             leak();
         } else if (ductile_epoch() == 0) {
             first = create(with_window, with_file);
+            first.lazy_keyval = lazy_keyval();
         } else {
             // These would take the old ones' places.
             Handles fresh = create(with_window, with_file);

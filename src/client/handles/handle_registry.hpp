@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "client/handles/handle_table.hpp"
+#include "client/handles/lazy_keyvals.hpp"
 
 namespace ductile::client {
 
@@ -39,11 +40,14 @@ public:
     std::optional<int> epoch_of_stale(Handle handle);
     std::vector<Handle> stale() const;
 
+    LazyKeyvals& lazy_keyvals() { return lazy_keyvals_; }
+
 private:
     std::recursive_mutex mutex_;
     bool is_shared_ = true;
     HandleTable live_;
     HandleTable stale_;
+    LazyKeyvals lazy_keyvals_;
 };
 
 inline HandleRegistry& handle_registry() {

@@ -51,6 +51,7 @@ void HandleWatch::inside_finalize() const {
 // Libraries free their handles in attribute callbacks, so only now is it certain which are left.
 void HandleWatch::after_finalize() {
     addresses_.reset();
+    handle_registry().lazy_keyvals().reset(handle_registry(), ending_epoch_);
     report_live_handles();
     for (const auto& entry : handle_registry().live()) handle_registry().retire(entry.handle, ending_epoch_);
     for (const Handle handle : lent_) handle_registry().retire(handle, ending_epoch_);

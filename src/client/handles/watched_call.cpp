@@ -41,6 +41,9 @@ WatchedCall::WatchedCall(size_t index, const Word* arguments)
     auto lock = book.lock();
     const bool has_stale = book.has_stale();
     for (const HandleParameter& parameter : function_.parameters) {
+        if (parameter.kind == HandleKind::keyval && parameter.role == Role::created) {
+            book.lazy_keyvals().note(from_word<int*>(arguments_[parameter.position]));
+        }
         const bool is_updated = parameter.role == Role::updated;
         if (!is_updated && (parameter.role == Role::created || !has_stale)) continue;
         const size_t count = handle_count(parameter, arguments_);
