@@ -1,4 +1,4 @@
-"""The commands in the README and in docs/ work. The tutorial's are run by test_install.py."""
+"""The commands in the README and in docs/ work. Those that build a program are run by test_install.py."""
 
 import re
 import shlex

@@ -5,6 +5,7 @@ import struct
 
 import pytest
 
+from crossings import cross_in_every_way
 from harness import PYTHON, SOURCE
 
 ENDLESS = 10**9
@@ -44,17 +45,36 @@ def tasks_result(count):
     return f"tasks {count} sum {total}\n"
 
 
-@pytest.mark.parametrize("port", PORTS)
-def test_the_tutorial_shows_each_port_whole_and_it_changes_at_most_ten_lines(port):
-    tutorial = (SOURCE / "docs/guides/tutorial.md").read_text()
-    diffs = re.findall(r"^```diff\n(.*?)^```$", tutorial, re.MULTILINE | re.DOTALL)
-    assert len(diffs) == len(PORTS)
-    lines = diffs[PORTS.index(port)].splitlines(keepends=True)
+def diff_of(page, ports, port):
+    """Checks that the page shows both forms of that example whole, and gives the lines of its diff."""
+    diffs = re.findall(r"^```diff\n(.*?)^```$", (SOURCE / "docs/guides" / page).read_text(), re.MULTILINE | re.DOTALL)
+    assert len(diffs) == len(ports)
+    lines = diffs[ports.index(port)].splitlines(keepends=True)
     ported = SOURCE / "examples" / port
     for file, absent in ((ported.with_name(f"plain_{ported.name}"), "+"), (ported, "-")):
         side = "".join(line[1:] or line for line in lines if not line.startswith(absent))
         assert side == file.read_text().split("\n\n", 1)[1]  # All but the opening comment.
+    return lines
 
+
+def test_the_tutorial_shows_its_port_whole():
+    assert diff_of("tutorial.md", ["waves.c"], "waves.c")
+
+
+@debian_mpis
+@both_modes
+def test_resized_waves_write_the_plain_programs_log(ductile, mpi, mode):
+    log = ductile.cwd / "waves.log"
+    (ductile.cwd / "input").write_text(f"37 29 {ENDLESS}\n")
+    lines = cross_in_every_way(ductile, mode, mpi.example("waves"), "input", log=log)
+    (ductile.cwd / "input").write_text(f"37 29 {lines[-1].split()[1]}\n")
+    assert ductile.execute(mpi.example("plain_waves"), "input").stdout.splitlines() == lines[-1:]
+    assert log.read_text().splitlines() == lines
+
+
+@pytest.mark.parametrize("port", PORTS)
+def test_a_port_with_tracked_data_changes_at_most_ten_lines(port):
+    lines = diff_of("tracking.md", PORTS, port)
     # A line that is replaced counts once, and so does one that is only added, removed or indented.
     changes = re.findall(r"[-+]+", "".join(line[0] for line in lines))
     assert 0 < sum(max(change.count("-"), change.count("+")) for change in changes) <= 10
