@@ -33,6 +33,8 @@ DUCTILE_API int ductile_set_stream_hooks(const ductile_stream_hooks* hooks);
    ductile_finalize is called, without hooks. Otherwise the launcher ends the job, where finalising would wait for the
    other ranks for ever. */
 DUCTILE_API int ductile_finalize_at_exit(void);
+/* After that, for a library whose end is collective too: `finalize` is called first, and also only for status 0. */
+DUCTILE_API int ductile_finalize_library_at_exit(int (*finalize)(void));
 
 /* Inside the hook of ductile_on_save. Fails that save, with `cause` as the text that the user sees. */
 DUCTILE_API int ductile_fail_save(const char* cause);

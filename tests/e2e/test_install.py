@@ -1,4 +1,4 @@
-"""An installed prefix, moved elsewhere, serves the examples and the tutorial."""
+"""An installed prefix, moved elsewhere, serves the examples and the guides that build them."""
 
 import re
 import shutil
@@ -108,6 +108,7 @@ def test_each_header_compiles_alone(ductile, openmpi, install):
     c_headers, all_headers = sorted(include.rglob("*.h")), sorted(include.rglob("*.h*"))
     assert {"ductile.h", "ductile.hpp"} <= {header.name for header in all_headers}
     flags = ["-fsyntax-only", "-Wall", "-Wextra", "-Wpedantic", "-Werror", "-DOMPI_SKIP_MPICXX", f"-I{include}"]
+    flags += ductile.execute("pkg-config", "--cflags-only-I", "PETSc").stdout.replace("-I", "-isystem").split()
     for compiler, standard, suffix, headers in (
         (openmpi.mpicc, "c99", "c", c_headers),
         (openmpi.mpicxx, "c++17", "cpp", all_headers),
@@ -118,17 +119,38 @@ def test_each_header_compiles_alone(ductile, openmpi, install):
         ductile.execute(compiler, f"-std={standard}", *flags, *sources)
 
 
-def test_the_tutorials_commands(ductile, openmpi, install):
-    use(ductile, install(openmpi))
+def follow(ductile, prefix, page, status=0):
+    """Runs the page's commands, and gives their output."""
+    use(ductile, prefix)
     for folder in ("examples", "bindings"):
         (ductile.cwd / folder).symlink_to(SOURCE / folder)
     # A reader sees that the job has started before typing the next command.
     pause = r"until ductile events \1 --json 2>/dev/null | grep -q epoch_started; do sleep 0.1; done\n"
-    script = re.sub(r"--name (\w+) .*&\n", rf"\g<0>{pause}", "".join(code_blocks(TUTORIAL, "sh")))
+    script = re.sub(r"--name (\w+) .*&\n", rf"\g<0>{pause}", "".join(code_blocks(page, "sh")))
     as_root = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
-    shell = ductile.execute("bash", "-exc", script, env=as_root, timeout=300)
+    return ductile.execute("bash", "-exc", script, env=as_root, status=status, timeout=300).stdout
 
-    assert [event["size"] for event in ductile.events("heat", "epoch_started")] == [2, 4, 1]
-    assert shell.stdout.count(code_blocks(TUTORIAL, "text")[0]) == 6
-    assert shell.stdout.splitlines().count("identical") == 2
-    assert "was killed by signal 9" in (ductile.cwd / "build/tutorial/sturdy.html").read_text()
+
+def test_the_tutorials_commands(ductile, openmpi, install):
+    output = follow(ductile, install(openmpi), TUTORIAL, status=1)  # It ends with a port that is wrong.
+    checksum, *verdicts = code_blocks(TUTORIAL, "text")
+    assert output.count(checksum) == 2
+    assert [event["size"] for event in ductile.events("waves", "epoch_started")][:3] == [2, 4, 2]
+    assert "was killed by signal 9" in (ductile.cwd / "build/tutorial/waves.html").read_text()
+    assert len(verdicts) == 2
+    assert re.search(".*".join(map(re.escape, "...\n".join(verdicts).split("...\n"))) + r"\Z", output, re.DOTALL), (
+        output
+    )
+
+
+def test_the_commands_of_the_guide_to_tracking(ductile, openmpi, install):
+    page = SOURCE / "docs/guides/tracking.md"
+    assert follow(ductile, install(openmpi), page) == 5 * code_blocks(page, "text")[0]
+
+
+def test_the_commands_of_the_guide_to_libraries(ductile, openmpi, install):
+    output = follow(ductile, install(openmpi), SOURCE / "docs/guides/libraries.md")
+    in_c, in_python = re.findall(r"^step 300 most (.*)", output, re.MULTILINE)
+    assert in_c == in_python
+    assert "step 300 quadrants" in output
+    assert 'DATASET "u"' in output

@@ -11,7 +11,7 @@ from typing import NoReturn
 
 from mpi4py import MPI
 
-from . import _abi, _streams
+from . import _abi, _petsc4py, _streams
 from ._events import Bidder
 from ._library import (
     UsageError,
@@ -35,6 +35,8 @@ def _init_mpi(_: None, thread_level: int) -> int:
 
 
 def _finalize_mpi(_: None) -> int:
+    if petsc := _petsc4py.loaded():
+        petsc.end_world()
     MPI.Finalize()
     return MPI.SUCCESS
 
@@ -80,7 +82,10 @@ class Job(Tracker, Saver, Bidder):
         Saver.__init__(self)
         self._should_resize = library().ductile_should_resize
         if MPI.Is_initialized():
-            raise UsageError("MPI is up already; import ductile before mpi4py.MPI, and make one Job")
+            raise UsageError(
+                "MPI is up already; import ductile before mpi4py.MPI and ductile.petsc before petsc4py.PETSc, "
+                "and make one Job"
+            )
         call("init", int32(thread_level))
         call("set_mpi_hooks", _HOOKS)
         call("set_stream_hooks", _streams.HOOKS)
@@ -93,7 +98,10 @@ class Job(Tracker, Saver, Bidder):
     def __iter__(self) -> Iterator[Epoch]:
         """Collective. Ends after an epoch that no resize has cut short, with MPI still up, or when this rank leaves."""
         while self._next_epoch():
-            yield Epoch(call("epoch"), bool(call("is_fresh")), call_for_rank("previous_rank"))
+            epoch = Epoch(call("epoch"), bool(call("is_fresh")), call_for_rank("previous_rank"))
+            if petsc := _petsc4py.loaded():
+                petsc.begin_epoch(epoch.comm)
+            yield epoch
 
     def should_resize(self) -> bool:
         """All ranks call it equally often. True: go on to the next epoch."""
@@ -207,3 +215,5 @@ class Job(Tracker, Saver, Bidder):
         call("set_stream_hooks", None)
         if not self._is_finalized:
             call("finalize_at_exit")
+            if petsc := _petsc4py.loaded():
+                petsc.end_at_exit()

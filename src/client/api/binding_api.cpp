@@ -44,6 +44,17 @@ int ductile_finalize_at_exit() {
     });
 }
 
+int ductile_finalize_library_at_exit(int (*finalize)()) {
+    return guarded(__func__, [finalize] {
+        auto* const function = reinterpret_cast<void*>(finalize);
+        require_argument(function, "finalize");
+        const auto after_success = [](int status, void* argument) {
+            if (status == 0) reinterpret_cast<int (*)()>(argument)();
+        };
+        if (::on_exit(after_success, function) != 0) throw Error("no memory for an exit handler");
+    });
+}
+
 int ductile_group_comm_f(const char* group, MPI_Fint* comm) {
     return lend_to_fortran(__func__, comm, [group](MPI_Comm* lent) { return ductile_group_comm(group, lent); });
 }
