@@ -43,19 +43,22 @@ endforeach()
 file(CONFIGURE OUTPUT passing.f90 CONTENT "${passing_modules}" @ONLY)
 configure_file(ductile.f90.in ductile.f90 @ONLY)
 
+# The layout of descriptors is the Fortran compiler's. Its other headers are not for another C compiler.
+find_file(DUCTILE_FORTRAN_BINDING_H ISO_Fortran_binding.h REQUIRED PATH_SUFFIXES include
+    HINTS ${CMAKE_Fortran_IMPLICIT_INCLUDE_DIRECTORIES} ${CMAKE_Fortran_IMPLICIT_LINK_DIRECTORIES})
+configure_file(${DUCTILE_FORTRAN_BINDING_H} compiler/ISO_Fortran_binding.h COPYONLY)
+add_library(ductile_descriptors OBJECT descriptors.c)  # Apart, since MPI's options for Fortran are not for C.
+target_link_libraries(ductile_descriptors PRIVATE ductile)
+target_include_directories(ductile_descriptors SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/compiler)
+
 ductile_fortran_options()
 add_library(ductile_fortran STATIC c_api.f90 variables.f90 layouts.f90 data.f90 epochs.f90 groups.f90 offers.f90
-    saving.f90 descriptors.c ${CMAKE_CURRENT_BINARY_DIR}/passing.f90
+    saving.f90 $<TARGET_OBJECTS:ductile_descriptors> ${CMAKE_CURRENT_BINARY_DIR}/passing.f90
     ${CMAKE_CURRENT_BINARY_DIR}/typed_arrays.f90 ${CMAKE_CURRENT_BINARY_DIR}/ductile.f90)
 if(CMAKE_Fortran_COMPILER_ID STREQUAL GNU)  # Descriptors carry any kind to C.
     set_source_files_properties(saving.f90 ${CMAKE_CURRENT_BINARY_DIR}/passing.f90
         PROPERTIES COMPILE_OPTIONS -Wno-c-binding-type)
 endif()
-# The layout of descriptors is the Fortran compiler's. Its other headers are not for another C compiler.
-find_file(DUCTILE_FORTRAN_BINDING_H ISO_Fortran_binding.h REQUIRED PATH_SUFFIXES include
-    HINTS ${CMAKE_Fortran_IMPLICIT_INCLUDE_DIRECTORIES} ${CMAKE_Fortran_IMPLICIT_LINK_DIRECTORIES})
-configure_file(${DUCTILE_FORTRAN_BINDING_H} compiler/ISO_Fortran_binding.h COPYONLY)
-target_include_directories(ductile_fortran SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/compiler)
 set(modules ${CMAKE_CURRENT_BINARY_DIR}/modules)
 set_target_properties(ductile_fortran PROPERTIES
     Fortran_MODULE_DIRECTORY ${modules} ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})

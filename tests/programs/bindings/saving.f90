@@ -25,7 +25,7 @@ program saving
     character(3), allocatable :: words(:)
     type(particle), allocatable :: particles(:), weighed(:)
     type(tile), target :: tiles(2)
-    integer, allocatable :: ids(:), assigned(:, :)
+    integer, allocatable, save :: ids(:), assigned(:, :)  ! Allocated by intrinsic functions.
     integer :: rank, ranks, first, last, saves = 0
     character(20) :: case
 
