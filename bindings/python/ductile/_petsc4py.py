@@ -77,6 +77,7 @@ class _Petsc:
             self._starts_with_epoch = True
             self._arguments = self._first_arguments()
             self._destroy_objects()
+            self._keep_viewed_objects()
             self._module._finalize()
         if self._own_comm is not None:
             self._own_comm.Free()
@@ -154,6 +155,13 @@ class _Petsc:
             if vector.refcount > 1:
                 vector.incRef()
             vector.destroy()
+
+    def _keep_viewed_objects(self) -> None:
+        """The same for those that no variable holds, as after `x = grid.getCoordinates().array`."""
+        for view in [thing for thing in gc.get_objects() if type(thing) is memoryview]:
+            with contextlib.suppress(ValueError):  # It has been released.
+                if type(view.obj).__module__ == self._module.__name__:
+                    ctypes.pythonapi.Py_IncRef(ctypes.py_object(view.obj))
 
 
 @functools.cache

@@ -68,7 +68,7 @@ def save():
 
 job = ductile.Job()
 job.on_save(save)
-vectors = {}
+vectors, view_without_variable = {}, None
 for epoch in job:
     assert PETSc.Options().getString("greeting") == 'say "hello"'
     assert PETSc.COMM_WORLD.size == epoch.comm.size
@@ -82,6 +82,8 @@ for epoch in job:
     with vector.localForm() as local_form:
         assert epoch.is_fresh or local_form.array[-1] == (10.5 if epoch.comm.rank == 0 else 0.5)
     solver, view = solve_in_python(vectors["2"]), vectors["6"].array
+    assert view_without_variable is None or view_without_variable[0] % 1 == 0.5
+    view_without_variable = numbered(PETSc.Vec().createMPI(9)).array
     epoch.comm.Barrier()
     PETSc.Sys.Print("step", epoch.number)
     while not job.should_resize():
