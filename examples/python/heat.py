@@ -12,14 +12,15 @@ def solve(comm: MPI.Intracomm, u: plate.Rows, step: int) -> int:
         while not solver.is_done(step) and not job.should_resize():
             solver.advance()
             step += 1
+            done.value = step
     return step
 
 
 problem = plate.parse_problem()
 job = ductile.Job()
 u = job.track_block("u", problem.size, (problem.size,))
-step = job.track_replicated("step", 0)
+done = job.track_replicated("step", 0)
 for epoch in job:
-    step.value = solve(epoch.comm, u.array, step.value)
+    solve(epoch.comm, u.array, done.value)
 if not job.has_left:
-    plate.report(u.array, step.value)
+    plate.report(u.array, done.value)
