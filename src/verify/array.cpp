@@ -216,6 +216,7 @@ Array assemble(const std::vector<Part>& parts) {
     const Layout layout = name.shape.layout;
     const bool has_items = layout == Layout::balanced_items || layout == Layout::routed_items;
     Array array{.item_bytes = static_cast<size_t>(std::max<int64_t>(name.shape.item_bytes, 1)),
+                .type = name.shape.is_saved() ? name.shape.cell_type() : "",
                 .column_major = name.shape.column_major,
                 .is_saved = name.shape.is_saved(),
                 .is_constant = name.is_constant};

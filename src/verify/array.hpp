@@ -30,6 +30,7 @@ struct Array {
 
     Kind kind = Kind::replicated;
     size_t item_bytes = 1;
+    std::string type;   ///< Such as "float64", where the language tells.
     std::string bytes;  ///< Of a replicated value, rank 0's.
     int dims = 0;
     bool column_major = false;

@@ -55,6 +55,7 @@ void Baseline::watch_over_time(const std::string& name, const Run& run, const Ru
         ++samples;
     }
     facts_[name].is_frozen = samples > 1;
+    facts_[name].changes = false;
 }
 
 // It does no harm that only rank 0 keeps a value, as a master does its tally, while the others never touch theirs.
@@ -62,6 +63,7 @@ void Baseline::check_copies(const std::string& name, const Run& run, const Run& 
     std::set<std::string> roots;
     std::set<std::string> others;
     std::optional<Finding> finding;
+    facts_[name].has_equal_copies = true;
     for (const Step step : run.plan.script.samples) {
         const Sample sample(run.folder, step);
         const Sample second(twin.folder, step);
@@ -70,6 +72,7 @@ void Baseline::check_copies(const std::string& name, const Run& run, const Run& 
         roots.insert(array.bytes);
         for (size_t other = 0; other < array.copies.size(); ++other) {
             others.insert(array.copies[other]);
+            if (array.copies[other] != array.bytes) facts_[name].has_equal_copies = false;
             Noise noise = facts_[name].noise;
             noise.learn(copy_of(array, other), copy_of(second.array(name), other));
             const auto difference = compare(array, copy_of(array, other), noise, Tolerance{1e-12, 1e-6});
@@ -80,11 +83,22 @@ void Baseline::check_copies(const std::string& name, const Run& run, const Run& 
                        "first, compute it anew in each epoch, or track it as an array."};
         }
     }
+    facts_[name].changes = roots.size() > 1;
     if (!finding) return;
     const bool is_blank = others.begin()->find_first_not_of('\0') == std::string::npos;
     const bool has_history = run.plan.script.samples.size() > 1;
     if (others.size() > 1 || (roots.size() == 1 && has_history && !is_blank)) throw *std::move(finding);
     facts_[name].is_one_sided = true;
+}
+
+void Baseline::check_copies_in(const Run& run) {
+    for (const std::string& name : names_where(&Facts::has_equal_copies)) check_copies(name, run, run);
+}
+
+bool Baseline::has_only_a_counter() const {
+    size_t changing_bytes = 0;
+    for (const std::string& name : names_where(&Facts::changes)) changing_bytes += facts_.at(name).bytes;
+    return !frozen().empty() && changing_bytes <= sizeof(int64_t);
 }
 
 std::vector<std::string> Baseline::compared() const {

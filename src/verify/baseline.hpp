@@ -19,6 +19,9 @@ public:
     /// Throws a Finding for data that could not cross, and for replicated values that are not.
     Baseline(const Request& request, const Run& run, const Run& twin);
 
+    /// For an undisturbed run at other sizes, where ranks may differ that were alike by symmetry. Throws a Finding.
+    void check_copies_in(const Run& run);
+
     /// The names that count, wholly or in part.
     std::vector<std::string> compared() const;
     const Noise& noise_of(const std::string& name) const;
@@ -26,6 +29,8 @@ public:
     bool has_rounding() const;
     /// Whether so much has been set aside that the rest proves nothing.
     bool is_mostly_noise() const;
+    /// Whether there are frozen arrays, and at most one scalar beside them changes.
+    bool has_only_a_counter() const;
     size_t bytes() const;
     double largest_number() const { return largest_number_; }
 
@@ -41,6 +46,8 @@ private:
         size_t bytes = 0;
         bool is_one_sided = false;
         bool is_frozen = false;
+        bool changes = true;
+        bool has_equal_copies = false;
     };
 
     void learn(const std::string& name, const Sample& sample, const Sample& twin);

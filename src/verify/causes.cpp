@@ -65,6 +65,12 @@ bool Evidence::is_like(const std::string& name, Step step, Step reference_step) 
            !compare(expected.array(name), actual.array(name), baseline.noise_of(name), Tolerance{});
 }
 
+bool Evidence::stands_still(const std::string& name) const {
+    const Sample first(reference.folder, 1);
+    const Sample last(reference.folder, reference.plan.script.samples.back());
+    return first.has(name) && last.has(name) && first.array(name).bytes == last.array(name).bytes;
+}
+
 std::vector<std::string> Evidence::changed_variables(Step step) const {
     if (twin == nullptr || run.plan.resizes()) return {};
     const snapshot::Script& script = run.plan.script;
@@ -140,6 +146,12 @@ std::string Evidence::cause_of(const Mismatch& mismatch, Judge& judge) const {
             mismatch.name);
     }
     if (mismatch.difference.is_permutation) return other_decomposition;
+    if (is_on_arrival && crossing > 1 && stands_still(mismatch.name)) {
+        return fmt::format(
+            "\"{}\" is brought up to date only after the loop. Tracked data must be right at every call of "
+            "ductile_should_resize, since a snapshot is taken inside that call.",
+            mismatch.name);
+    }
     if (is_on_arrival) {
         return fmt::format(
             "\"{}\" is changed between the crossing and the next step. Initialisation is not guarded by "

@@ -22,6 +22,8 @@ struct Evidence {
 
 private:
     bool is_like(const std::string& name, Step step, Step reference_step) const;
+    /// Whether the undisturbed run never changes it.
+    bool stands_still(const std::string& name) const;
     /// "`sum` (0, and should be 45)", for static variables that the crossing before that step has changed.
     std::vector<std::string> changed_variables(Step step) const;
 };

@@ -38,7 +38,7 @@ public:
                  entry.increment(error)) {
                 if (!entry->is_directory(error)) {
                     add_file(entry->path(), depth, is_needed);
-                } else if (entry->path().filename() != ".git" && !leads_back(*entry)) {
+                } else if (may_hold_inputs(entry->path()) && !leads_back(*entry)) {
                     queue.emplace_back(entry->path(), depth + 1);
                 }
             }
@@ -76,6 +76,10 @@ private:
         int depth = 0;
         bool is_needed = false;
     };
+
+    static bool may_hold_inputs(const fs::path& folder) {
+        return folder.filename() != ".git" && folder != "/proc" && folder != "/sys" && folder != "/dev";
+    }
 
     static std::string series_of(const fs::path& path) {
         std::string name = path;

@@ -20,15 +20,29 @@ constexpr double infinite = std::numeric_limits<double>::infinity();
 template <class T>
 T value_at(std::string_view bytes, size_t offset) {
     T value{};
-    if (offset < bytes.size()) std::memcpy(&value, bytes.data() + offset, std::min(sizeof value, bytes.size() - offset));
+    if (offset < bytes.size())
+        std::memcpy(&value, bytes.data() + offset, std::min(sizeof value, bytes.size() - offset));
     return value;
 }
 
 bool is_likely(double number) { return std::abs(number) > 1e-100 && std::abs(number) < 1e100; }
 bool is_likely(float number) { return std::abs(number) > 1e-25F && std::abs(number) < 1e25F; }
 bool is_address(uint64_t bits) { return bits >= 0x5500'0000'0000 && bits < 0x1'0000'0000'0000; }
-bool may_hold_doubles(const Array& array) { return array.item_bytes % sizeof(double) == 0 || array.item_bytes == 1; }
-bool has_order(const Array& array) { return array.kind == Array::Kind::indexed || array.kind == Array::Kind::replicated; }
+bool has_plain_type(const Array& array) {
+    const std::string& type = array.type;
+    return type.starts_with("float") || type.starts_with("complex") || type.starts_with("int") ||
+           type.starts_with("uint");
+}
+bool may_hold_doubles(const Array& array) {
+    if (has_plain_type(array)) return array.type == "float64" || array.type == "complex128";
+    return array.item_bytes % sizeof(double) == 0 || array.item_bytes == 1;
+}
+bool may_hold_floats(const Array& array) {
+    return !has_plain_type(array) || array.type == "float32" || array.type == "complex64";
+}
+bool has_order(const Array& array) {
+    return array.kind == Array::Kind::indexed || array.kind == Array::Kind::replicated;
+}
 
 /// For each place in an item, the largest number of that type.
 template <class Number>
@@ -36,10 +50,18 @@ std::vector<double> scales_of(const Array& array) {
     // Bytes have no items, and each of their numbers stands alone.
     const size_t period = array.item_bytes % sizeof(Number) == 0 ? array.item_bytes : array.bytes.size();
     std::vector<double> scales(std::max<size_t>((period + sizeof(Number) - 1) / sizeof(Number), 1));
+    std::vector<size_t> huge(scales.size());
     for (size_t at = 0; at * sizeof(Number) < array.bytes.size(); ++at) {
         const auto number = value_at<Number>(array.bytes, at * sizeof(Number));
         double& scale = scales[at % scales.size()];
         if (is_likely(number)) scale = std::max<double>(scale, std::abs(number));
+        if (!is_likely(number) && !(std::abs(number) < 1)) ++huge[at % scales.size()];
+    }
+    // The lower halves of doubles are random, and a sixth of them make huge floats.
+    if (std::is_same_v<Number, float> && may_hold_doubles(array)) {
+        for (size_t at = 0; at < scales.size(); at += 2) {
+            if (huge[at] * 20 * period > array.bytes.size()) scales[at] = 0;
+        }
     }
     return scales;
 }
@@ -70,11 +92,15 @@ public:
     }
 
     double apart_as_floats(size_t offset, double least_scale) const {
+        if (!may_hold_floats(expected_)) return infinite;
         // The upper half of a round double, such as a count, would pass for a float.
         const bool is_round_double = may_hold_doubles(expected_) && offset % 8 != 0 &&
                                      value_at<uint32_t>(expected_.bytes, offset - word_bytes) == 0 &&
                                      value_at<uint32_t>(actual_.bytes, offset - word_bytes) == 0;
-        return is_round_double ? infinite : apart<float>(offset, float_scales_, least_scale);
+        // And so might the lower half of a large integer.
+        const uint32_t upper = value_at<uint32_t>(expected_.bytes, offset / 8 * 8 + word_bytes);
+        const bool is_integer = may_hold_doubles(expected_) && offset % 8 == 0 && upper > 0 && upper < 1 << 20;
+        return is_round_double || is_integer ? infinite : apart<float>(offset, float_scales_, least_scale);
     }
 
     bool is_within(size_t offset, const Tolerance& tolerance) const {
@@ -145,7 +171,8 @@ bool have_same_cells(const Array& one, const Array& other) {
 
 Difference other_cells(const Array& expected, const Array& actual) {
     const auto size_of = [](const Array& array) {
-        return counted(static_cast<long long>(array.bytes.size() / array.item_bytes), array.item_bytes == 1 ? "byte" : "item");
+        return counted(static_cast<long long>(array.bytes.size() / array.item_bytes),
+                       array.item_bytes == 1 ? "byte" : "item");
     };
     return {.detail = expected.bytes.size() == actual.bytes.size()
                           ? "it has other indices"
@@ -201,7 +228,8 @@ double Noise::share() const {
     return static_cast<double>(std::count(words_.begin(), words_.end(), true)) / static_cast<double>(words_.size());
 }
 
-std::optional<Difference> compare(Array expected, Array actual, const Noise& noise, std::optional<Tolerance> tolerance) {
+std::optional<Difference> compare(Array expected, Array actual, const Noise& noise,
+                                  std::optional<Tolerance> tolerance) {
     if (expected.bytes == actual.bytes && expected.stretches == actual.stretches) return std::nullopt;
     if (noise.share() == 1) return std::nullopt;
     if (!have_same_cells(expected, actual)) return other_cells(expected, actual);
@@ -215,7 +243,8 @@ std::optional<Difference> compare(Array expected, Array actual, const Noise& noi
         if (tolerance && pair.is_within(offset, *tolerance)) return;
         if (items == 0) difference.detail = spell_values(expected, actual, offset);
         if (std::exchange(last_item, offset / expected.item_bytes) != offset / expected.item_bytes) ++items;
-        const double apart = may_hold_doubles(expected) ? pair.apart_as_doubles(offset, 0) : pair.apart_as_floats(offset, 0);
+        const double apart =
+            may_hold_doubles(expected) ? pair.apart_as_doubles(offset, 0) : pair.apart_as_floats(offset, 0);
         difference.relative = std::max(difference.relative, apart);
     });
     if (items == 0) return std::nullopt;

@@ -1,6 +1,6 @@
 #pragma once
 
-// Compares arrays whose type nobody has declared. A word is 4 bytes. Where two words differ, they are read as parts of
+// Compares arrays, whose type is mostly unknown. A word is 4 bytes. Where two words differ, they are read as parts of
 // doubles and as floats; whole numbers give neither a likely one, and so must be equal.
 
 #include <optional>
@@ -38,8 +38,8 @@ private:
 };
 
 struct Difference {
-    std::string detail;    ///< "at index (3) it is 0.5, and should be 0.25; 7 of 100 items differ"
-    double relative = 0;   ///< The largest; infinite where that has no meaning.
+    std::string detail;           ///< "at index (3) it is 0.5, and should be 0.25; 7 of 100 items differ"
+    double relative = 0;          ///< The largest; infinite where that has no meaning.
     bool is_permutation = false;  ///< The same values, in other places.
     bool has_other_cells = false;
 };

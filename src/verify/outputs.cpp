@@ -30,13 +30,8 @@ Outputs::Outputs(const Request& request, const Run& run, std::vector<const Run*>
         if (!own.has_substance)
             notes_.insert("set aside, as it is empty or differs between undisturbed runs: the file " + name);
     }
-    const std::string& folder = request.groups.front().directory;
     for (const std::string& pattern : request.compared) {
-        const auto is_named = [&](const auto& file) {
-            return std::ranges::any_of(request.groups, [&](const GroupSpec& group) {
-                return matches(pattern, std::filesystem::path(folder) / file.first, group.directory);
-            });
-        };
+        const auto is_named = [&](const auto& file) { return matches(request, pattern, file.first); };
         if (std::ranges::any_of(run.files, is_named)) continue;
         throw Finding{
             fmt::format("the program has written no file {} in its working folder, so --compare has nothing", pattern),
@@ -71,10 +66,16 @@ std::optional<OutputMismatch> Outputs::compare_exactly(const Run& run) const {
         if (auto difference = compare_file(name, run, std::nullopt, nullptr).difference)
             return {{"the file " + name, *difference}};
     }
-    if (request_.ignored.contains(output_name)) return std::nullopt;
+    return compare_output(run, std::nullopt, nullptr);
+}
+
+std::optional<OutputMismatch> Outputs::compare_output(const Run& run, std::optional<double> tolerance,
+                                                      const Run* other_size) const {
+    if (run.plan.resizes() || request_.ignored.contains(output_name)) return std::nullopt;
     ExpectedText text(contents_of(run_.output_path()));
     for (const Run* twin : twins_) text.learn(contents_of(twin->output_path()));
-    const auto difference = text.find_changed_result(contents_of(run.output_path()), run.crossings);
+    if (other_size != nullptr) text.learn(contents_of(other_size->output_path()), tolerance);
+    const auto difference = text.find_changed_result(contents_of(run.output_path()), run.crossings, tolerance);
     if (!difference) return std::nullopt;
     return {{"standard output", fmt::format("{}; if that is no result, pass --ignore {}", *difference, output_name)}};
 }
@@ -89,7 +90,7 @@ std::optional<OutputMismatch> Outputs::compare_roughly(const Run& run, const Run
         if (!comparison.has_substance)
             notes_.insert("not compared at other sizes, as it depends on the size: the file " + name);
     }
-    return std::nullopt;
+    return compare_output(run, request_.tolerance.of_doubles, other_size);
 }
 
 }  // namespace ductile::verify

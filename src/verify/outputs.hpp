@@ -41,6 +41,9 @@ private:
     Comparison compare_file(const std::string& name, const Run& run, std::optional<Tolerance> tolerance,
                             const Run* other_size) const;
 
+    std::optional<OutputMismatch> compare_output(const Run& run, std::optional<double> tolerance,
+                                                 const Run* other_size) const;
+
     const Request& request_;
     const Run& run_;
     std::vector<const Run*> twins_;

@@ -62,6 +62,15 @@ References::References(const Request& request, Runner& runner)
         throw Finding{"the program tracks and saves nothing that could be compared", baseline_.notes(),
                       "its port is not complete. Track or save all that one step leaves for the next."};
     }
+    // A result would tell whether such arrays are simply constant.
+    const bool has_printed = run_.end == Run::End::finished && run_.other_files.empty() &&
+                             map_file(run_.output_path()).bytes().find_first_of("0123456789") != std::string_view::npos;
+    if (baseline_.has_only_a_counter() && !has_printed && outputs_.compared().empty()) {
+        throw Finding{quote_names(baseline_.frozen()) + " never changed, and nothing else but a counter",
+                      {},
+                      "the program has reallocated its arrays, and computes on memory that is not tracked. If they are "
+                      "constant, name a result with --compare."};
+    }
 }
 
 Run References::count_steps() {
@@ -146,6 +155,8 @@ const Run* References::other(size_t number) {
 void References::try_sizes(const Sizes& sizes) {
     Plan plan = run_.plan;
     plan.before = plan.after = sizes;
+    // It may never converge at this size.
+    if (run_.end == Run::End::finished) plan.script.stop = 10 * run_.steps() + 10;
     Run run = runner_.run(plan);
     if (refuses_size(run)) {
         notes_.insert(fmt::format(
@@ -154,6 +165,7 @@ void References::try_sizes(const Sizes& sizes) {
         return;
     }
     others_.push_back(require_sound(std::move(run)));
+    baseline_.check_copies_in(others_.back());
     for (const Step step : plan.script.samples) {
         const Sample expected(run_.folder, step);
         const Sample actual(others_.back().folder, step);

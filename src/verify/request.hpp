@@ -32,6 +32,7 @@ struct Request {
     std::optional<uint64_t> steps;
     Tolerance tolerance;
     std::optional<Duration> timeout;
+    std::optional<Duration> resize_timeout;
 };
 
 }  // namespace ductile::verify

@@ -38,13 +38,15 @@ struct Run {
     Plan plan;
     std::string folder;
     End end = End::finished;
-    std::string cause;                         ///< For the last three ends.
-    int status = 0;                            ///< Of a run that has failed.
-    size_t crossings = 0;                      ///< That were begun.
-    std::vector<snapshot::RankStatus> ranks;   ///< Of the last world.
-    std::vector<std::string> warnings;         ///< Ductile's.
-    std::vector<std::string> last_words;       ///< The program's, on standard error or else standard output.
-    std::map<std::string, std::string> files;  ///< As Scratch::end_run gives them.
+    std::string cause;                        ///< For the last three ends.
+    int status = 0;                           ///< Of a run that has failed.
+    size_t crossings = 0;                     ///< That were begun.
+    std::vector<snapshot::RankStatus> ranks;  ///< Of the last world.
+    std::vector<std::string> warnings;        ///< Ductile's.
+    std::vector<std::string> last_words;      ///< The program's, on standard error or else standard output.
+    /// The files that it has written and --compare names: for each name, where it is now.
+    std::map<std::string, std::string> files;
+    std::vector<std::string> other_files;  ///< The others that it has written.
 
     bool is_sound() const { return end == End::finished || end == End::stopped; }
     Step steps() const;

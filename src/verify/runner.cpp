@@ -39,6 +39,8 @@ std::vector<RankStatus> read_ranks(const Run& run) {
     return ranks;
 }
 
+bool has_stopped(const RankStatus& rank) { return rank.state == State::stopped; }
+
 bool is_crossing_due(const Run& run) {
     const auto waits = [&run](const RankStatus& rank) {
         return rank.state == State::waiting && static_cast<size_t>(rank.epoch) == run.crossings;
@@ -46,12 +48,18 @@ bool is_crossing_due(const Run& run) {
     return run.plan.script.polling_rank ? std::ranges::any_of(run.ranks, waits) : std::ranges::all_of(run.ranks, waits);
 }
 
-/// Changes whenever a rank gets on. A rank that only polls may well be stuck, but then it has no steps to show.
+/// Changes whenever a rank gets on.
 uint64_t progress_of(const Run& run) {
     uint64_t sum = run.crossings;
     for (const RankStatus& rank : run.ranks) {
-        sum = sum * 31 + rank.step * 8 + static_cast<uint64_t>(rank.state) + (rank.step == 0 ? rank.polls * 8 : 0);
+        sum = sum * 31 + rank.step * 8 + static_cast<uint64_t>(rank.state);
     }
+    return sum;
+}
+
+uint64_t polls_of(const Run& run) {
+    uint64_t sum = 0;
+    for (const RankStatus& rank : run.ranks) sum += rank.polls;
     return sum;
 }
 
@@ -128,7 +136,7 @@ Run Runner::run(const Plan& plan) {
     follow(run);
     end_job();
     read_messages(run, name_);
-    run.files = scratch_.end_run(run.folder);
+    scratch_.end_run(run);
     std::filesystem::remove_all(run.folder + "/snapshot");
     return run;
 }
@@ -153,6 +161,8 @@ void Runner::launch(const Run& run, bool resumes) {
                        .death_signal = SIGINT};
     std::vector<std::string>& words = spec.command;
     words.insert(words.end(), request_.run_options.begin(), request_.run_options.end());
+    words.insert(words.end(), {"--resize-timeout",
+                               fmt::format("{:.6f}s", to_seconds(request_.resize_timeout.value_or(usual_patience())))});
     if (resumes) words.insert(words.end(), {"--resume", run.folder + "/snapshot"});
     for (size_t at = 0; at < request_.groups.size(); ++at) {
         const GroupSpec group = scratch_.in_copy(request_.groups[at]);
@@ -178,29 +188,33 @@ void Runner::launch(const Run& run, bool resumes) {
 void Runner::follow(Run& run) {
     const Time began = monotonic_now();
     Time advanced = began;
+    Time polled = began;
     Duration gap{};
-    for (uint64_t progress = 0;;) {
+    while (true) {
+        const uint64_t progress = progress_of(run);
+        const uint64_t polls = polls_of(run);
         pass_time();
         const bool has_ended = !job_->running();
         run.ranks = read_ranks(run);
         const Time now = monotonic_now();
-        gap = std::max(gap, now - advanced);
-        if (std::exchange(progress, progress_of(run)) != progress_of(run)) advanced = now;
+        if (has_ended || progress != progress_of(run)) gap = std::max(gap, now - std::exchange(advanced, now));
+        // A master may poll for ever for a worker that hangs, so polls count only until a whole run has been timed.
+        if (!longest_gap_ && run.steps() == 0 && polls != polls_of(run)) polled = now;
         if (has_ended) {
             run.status = exit_.status;
             run.end = exit_.status == 0 ? Run::End::finished : Run::End::failed;
             break;
         }
-        if (std::ranges::all_of(run.ranks, [](const RankStatus& rank) { return rank.state == State::stopped; })) {
+        if (std::ranges::all_of(run.ranks, has_stopped)) {
             run.end = Run::End::stopped;
             break;
         }
         if (is_crossing_due(run)) {
             if (!cross(run)) return;
             advanced = monotonic_now();
-        } else if (now - advanced > patience(run)) {
+        } else if (now - std::max(advanced, polled) > patience(run, gap)) {
             run.end = Run::End::hung;
-            run.cause = format_duration(patience(run));
+            run.cause = format_duration(patience(run, gap));
             return;
         }
         if (!longest_gap_ && on_long_run_ && now - began > 30s) std::exchange(on_long_run_, nullptr)();
@@ -208,12 +222,18 @@ void Runner::follow(Run& run) {
     if (run.is_sound()) longest_gap_ = std::max(gap, longest_gap_.value_or(gap));
 }
 
-Duration Runner::patience(const Run& run) const {
+Duration Runner::usual_patience() const {
+    return request_.timeout.value_or(longest_gap_ ? 30s + 10 * *longest_gap_ : 2min);
+}
+
+Duration Runner::patience(const Run& run, Duration gap) const {
     const auto is_absent = [&run](const RankStatus& rank) {
         return rank.state == State::absent || static_cast<size_t>(rank.epoch) < run.crossings;
     };
-    const Duration usual = longest_gap_ ? 30s + 10 * *longest_gap_ : 2min;
-    return request_.timeout.value_or(usual) + (std::ranges::all_of(run.ranks, is_absent) ? request_.queue_time : 0s);
+    if (std::ranges::all_of(run.ranks, is_absent)) return usual_patience() + request_.queue_time;
+    // Ranks that count differently wait for each other at the last step.
+    const bool is_torn = std::ranges::any_of(run.ranks, has_stopped);
+    return is_torn && !request_.timeout ? 5s + 10 * gap : usual_patience();
 }
 
 // A change of settings is a resize to the same size, and no library knows this one.
@@ -228,18 +248,25 @@ std::vector<std::string> Runner::crossing_command(const Run& run) const {
     return words;
 }
 
-// The command has the job's own deadlines, and its error names what was late.
+// The job's own deadlines come first, as their errors name what was late. But they take a rank that spins for one that
+// works.
 bool Runner::cross(Run& run) {
     ++run.crossings;
     std::optional<io::CommandResult> result;
     const io::Command command(loop_, {.child = {.command = crossing_command(run)}},
                               [&result](const io::CommandResult& done) { result = done; });
-    while (!result) pass_time();
+    const Duration allowed = 3 * request_.resize_timeout.value_or(usual_patience()) + request_.queue_time;
+    for (const Time deadline = monotonic_now() + allowed; !result && monotonic_now() < deadline;) pass_time();
+    if (!result) {
+        run.end = Run::End::hung;
+        run.cause = format_duration(allowed);
+        return false;
+    }
     const bool suspends = run.plan.route == Route::snapshot;
     if (result->succeeded() && !suspends) return true;
     const bool is_ending = result->succeeded() || result->errors.find("has ended") != std::string::npos ||
                            result->errors.find("finished first") != std::string::npos;
-    if (is_ending) loop_.run_until([this] { return !job_->running() || interruption_ != 0; }, patience(run));
+    if (is_ending) loop_.run_until([this] { return !job_->running() || interruption_ != 0; }, usual_patience());
     if (!job_->running() && exit_.status == suspended_status) {
         launch(run, true);
         return true;

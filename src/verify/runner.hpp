@@ -38,7 +38,8 @@ private:
     /// False if the run ends with it.
     bool cross(Run& run);
     std::vector<std::string> crossing_command(const Run& run) const;
-    Duration patience(const Run& run) const;
+    Duration usual_patience() const;
+    Duration patience(const Run& run, Duration gap) const;
     void end_job();
     void pass_time();
 

@@ -39,8 +39,12 @@ GroupSpec Scratch::in_copy(GroupSpec group) const {
     const bool is_binary = program.find('/') != std::string::npos && is_binary_program(fs::path(original) / program);
     if (is_binary) program = fs::path(original) / program;
     for (std::string& word : std::span(group.command).subspan(is_binary ? 1 : 0)) {
-        const size_t at = (word + '/').find(original + '/');
-        if (at != std::string::npos && at == word.find('/')) word.replace(at, original.size(), copy);
+        for (const std::string& spelling : {original, fs::canonical(original).string()}) {
+            const size_t at = (word + '/').find(spelling + '/');
+            if (at == std::string::npos || at != word.find('/')) continue;
+            word.replace(at, spelling.size(), copy);
+            break;
+        }
     }
     group.directory = copy;
     return group;
@@ -63,42 +67,45 @@ std::string Scratch::begin_run() try {
                             error.path1().string(), error.code().message()));
 }
 
-std::vector<fs::path> Scratch::find_compared() const {
+std::vector<fs::path> Scratch::find_written() const {
     std::vector<fs::path> found;
-    if (request_.compared.empty()) return found;
     for (const fs::directory_entry& entry : fs::recursive_directory_iterator(root_ / "work")) {
-        const auto earlier = untouched_.find(entry.path());
         if (entry.is_symlink() || !entry.is_regular_file()) continue;
+        const auto earlier = untouched_.find(entry.path());
         if (earlier != untouched_.end() && earlier->second == entry.last_write_time()) continue;
-        const fs::path original = "/" / entry.path().lexically_relative(root_ / "work");
-        const auto is_named = [&](const std::string& pattern) {
-            return std::ranges::any_of(
-                request_.groups, [&](const GroupSpec& group) { return matches(pattern, original, group.directory); });
-        };
-        if (std::ranges::any_of(request_.compared, is_named)) found.push_back(original);
+        found.push_back("/" / entry.path().lexically_relative(root_ / "work"));
     }
+    std::ranges::sort(found);
     return found;
 }
 
-std::map<std::string, std::string> Scratch::end_run(const fs::path& run_folder) {
-    std::map<std::string, std::string> files;
-    for (const fs::path& original : find_compared()) {
-        const fs::path kept = run_folder / "compared" / original.relative_path();
+void Scratch::end_run(Run& run) {
+    for (const fs::path& original : find_written()) {
+        const std::string name = original.lexically_proximate(request_.groups.front().directory);
+        const auto names_it = [&](const std::string& pattern) { return matches(request_, pattern, name); };
+        if (std::ranges::none_of(request_.compared, names_it)) {
+            run.other_files.push_back(name);
+            continue;
+        }
+        const fs::path kept = fs::path(run.folder) / "compared" / original.relative_path();
         fs::create_directories(kept.parent_path());
         fs::rename(copy_of(original), kept);
-        files[original.lexically_proximate(request_.groups.front().directory)] = kept;
+        run.files[name] = kept;
     }
-    if (request_.keeps_scratch) fs::rename(root_ / "work", run_folder / "work");
+    if (request_.keeps_scratch) fs::rename(root_ / "work", run.folder + "/work");
     fs::remove_all(root_ / "work");
-    return files;
 }
 
-bool matches(const std::string& pattern, const fs::path& file, const fs::path& folder) {
+bool matches(const Request& request, const std::string& pattern, const std::string& file) {
     std::string plain = fs::path(pattern).lexically_normal();
     if (plain.size() > 1 && plain.ends_with('/')) plain.pop_back();
-    const fs::path name = plain.starts_with('/') ? (folder / file).lexically_normal()
-                                                 : (folder / file).lexically_normal().lexically_relative(folder);
-    return plain == "." || plain == name || ::fnmatch(plain.c_str(), name.c_str(), FNM_PATHNAME | FNM_LEADING_DIR) == 0;
+    const fs::path whole = (fs::path(request.groups.front().directory) / file).lexically_normal();
+    const auto matches_from = [&](const std::string& folder) {
+        const fs::path name = plain.starts_with('/') ? whole : whole.lexically_relative(folder);
+        return plain == "." || plain == name ||
+               ::fnmatch(plain.c_str(), name.c_str(), FNM_PATHNAME | FNM_LEADING_DIR) == 0;
+    };
+    return matches_from(request.folder) || std::ranges::any_of(request.groups, matches_from, &GroupSpec::directory);
 }
 
 }  // namespace ductile::verify

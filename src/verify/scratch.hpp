@@ -7,6 +7,7 @@
 
 #include "verify/inputs.hpp"
 #include "verify/request.hpp"
+#include "verify/run.hpp"
 
 namespace ductile::verify {
 
@@ -27,13 +28,12 @@ public:
 
     /// Copies the inputs anew, and gives an empty folder for the run's own files.
     std::string begin_run();
-    /// Moves the copy out of the way. Gives the files that --compare names and that the run has written: for each name,
-    /// where it is now.
-    std::map<std::string, std::string> end_run(const std::filesystem::path& run_folder);
+    /// Notes the files that the run has written, and moves the copy out of the way.
+    void end_run(Run& run);
 
 private:
     std::filesystem::path copy_of(const std::filesystem::path& path) const;
-    std::vector<std::filesystem::path> find_compared() const;
+    std::vector<std::filesystem::path> find_written() const;
 
     const Request& request_;
     Inputs inputs_;
@@ -42,7 +42,7 @@ private:
     int runs_ = 0;
 };
 
-/// Whether a pattern of --compare names the file, or a folder around it. Both may be relative to `folder`.
-bool matches(const std::string& pattern, const std::filesystem::path& file, const std::filesystem::path& folder);
+/// Whether a pattern of --compare names the file, or a folder around it. `file` is as in Run::files.
+bool matches(const Request& request, const std::string& pattern, const std::string& file);
 
 }  // namespace ductile::verify

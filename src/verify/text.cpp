@@ -58,14 +58,15 @@ bool is_about_epochs(std::string_view pattern) {
     return mentions(pattern, {"epoch", "resiz", "resum", "restart", "restor", "recover", "member", "newcomer"});
 }
 
-/// A coarse timing may be the same in all undisturbed runs, so its label counts too.
-std::set<size_t> timed_columns(std::string_view pattern) {
+/// A coarse timing may be the same in all undisturbed runs, so its label counts too. So does that of an epoch.
+std::set<size_t> labelled_as_noise(std::string_view pattern) {
     const Values words = split_words(pattern);
     std::set<size_t> columns;
     size_t column = 0;
     for (size_t at = 0; at < words.size(); ++at) {
         if (words[at] != "0") continue;
-        const bool has_label = at > 0 && mentions(words[at - 1], {"wall", "elapsed", "cpu", " took", "seconds"});
+        const bool has_label =
+            at > 0 && mentions(words[at - 1], {"wall", "elapsed", "cpu", " took", "seconds", "epoch"});
         const bool has_unit = at + 1 < words.size() &&
                               mentions(std::string(words[at + 1]) + ' ', {" s ", " ms ", " us ", " sec ", " seconds "});
         if (has_label || has_unit) columns.insert(column);
@@ -112,7 +113,8 @@ std::optional<size_t> first_difference(const Table& one, const Table& other, siz
     };
     if (sorted_column(one) == sorted_column(other)) return std::nullopt;
     double scale = 0;
-    for (const Line& line : one) scale = std::max(scale, std::abs(number_in(line.values[column]).value_or(PrintedNumber{}).value));
+    for (const Line& line : one)
+        scale = std::max(scale, std::abs(number_in(line.values[column]).value_or(PrintedNumber{}).value));
     for (size_t row = 0; row < std::min(one.size(), other.size()); ++row) {
         if (!are_alike(one[row].values[column], other[row].values[column], tolerance, scale)) return row;
     }
@@ -129,7 +131,8 @@ std::string spell_change(const Line& expected, const Line& actual) {
 }
 
 /// For tables of different lengths.
-std::pair<size_t, std::string> spell_surplus(const Table& expected, const Table& actual, const std::set<size_t>& noisy) {
+std::pair<size_t, std::string> spell_surplus(const Table& expected, const Table& actual,
+                                             const std::set<size_t>& noisy) {
     const auto is_same = [&](const Line& one, const Line& other) {
         for (size_t column = 0; column < one.values.size(); ++column) {
             if (!noisy.contains(column) && one.values[column] != other.values[column]) return false;
@@ -179,7 +182,7 @@ std::optional<std::string> ExpectedText::compare(std::string_view actual, std::o
     for (const auto& [pattern, table] : own) {
         const Table& other = others[pattern];
         if (irregular_.contains(pattern)) continue;
-        std::set<size_t> noisy = timed_columns(pattern);
+        std::set<size_t> noisy = labelled_as_noise(pattern);
         if (const auto known = noisy_columns_.find(pattern); known != noisy_columns_.end())
             noisy.insert(known->second.begin(), known->second.end());
         if (table.size() != other.size()) {
@@ -194,17 +197,18 @@ std::optional<std::string> ExpectedText::compare(std::string_view actual, std::o
     return findings.empty() ? std::nullopt : std::optional(findings.begin()->second);
 }
 
-std::optional<std::string> ExpectedText::find_changed_result(std::string_view actual, size_t crossings) const {
+std::optional<std::string> ExpectedText::find_changed_result(std::string_view actual, size_t crossings,
+                                                             std::optional<double> tolerance) const {
     Tables others = tables_of(actual);
     std::map<size_t, std::string> findings;
     for (const auto& [pattern, table] : tables_of(text_)) {
         const Table& other = others[pattern];
-        const bool is_about_run = is_about_epochs(pattern) || !timed_columns(pattern).empty() ||
+        const bool is_about_run = is_about_epochs(pattern) || !labelled_as_noise(pattern).empty() ||
                                   mentions(pattern, {"time", "clock", " sec", " rate", "speed", "memory", "process"});
         if (is_about_run || irregular_.contains(pattern) || noisy_columns_.contains(pattern)) continue;
         if (table.size() != other.size()) continue;
         for (size_t column = 0; column < table.front().values.size(); ++column) {
-            const auto row = first_difference(table, other, column, std::nullopt);
+            const auto row = first_difference(table, other, column, tolerance);
             if (!row) continue;
             const auto before = number_in(table[*row].values[column]);
             const auto after = number_in(other[*row].values[column]);

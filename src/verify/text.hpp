@@ -27,7 +27,8 @@ public:
     std::optional<std::string> compare(std::string_view actual, std::optional<double> tolerance) const;
     /// For standard output, where a program may say anything about its run. Finds only a line that has no timing in it,
     /// is there as often as before, and has other values after that many crossings.
-    std::optional<std::string> find_changed_result(std::string_view actual, size_t crossings) const;
+    std::optional<std::string> find_changed_result(std::string_view actual, size_t crossings,
+                                                   std::optional<double> tolerance) const;
 
 private:
     std::string text_;

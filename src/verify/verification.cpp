@@ -51,6 +51,8 @@ private:
         script.crossings = references_.crossings(from);
         if (plan.resizes() || route == Route::snapshot) script.crossings.resize(1);
         if (!script.polling_rank) {
+            if (!script.repeats_step && script.crossings.back() == from.steps() && from.steps() > 1)
+                --script.crossings.back();
             std::erase_if(script.samples, [&](Step step) { return step < script.crossings.front(); });
             // A program that has lost count may never end.
             if (from.end == Run::End::finished) script.stop = 2 * std::max(from.steps(), to.steps()) + 10;
@@ -72,7 +74,7 @@ private:
         Run run = cross(route, from, to);
         // Where a loop asks at its end, the first call of an epoch comes a step later than the last of the one before.
         if (!repeats_step_ && !run.plan.script.polling_rank) {
-            repeats_step_ = !judge_of(run, from, to).is_a_step_ahead();
+            repeats_step_ = !has_ended_at_crossing(run, from) && !judge_of(run, from, to).is_a_step_ahead();
             if (!*repeats_step_) run = cross(route, from, to);
         }
         notes_.insert(run.warnings.begin(), run.warnings.end());
@@ -102,6 +104,11 @@ private:
             finding.details.push_back(fmt::format("it was last seen equal at step {}", mismatch.last_equal));
         if (!evidence.run.is_sound()) finding.details.push_back("later, " + explain_end(evidence.run).headline);
         throw finding;
+    }
+
+    static bool has_ended_at_crossing(const Run& run, const Run& from) {
+        return run.end == Run::End::finished && run.plan.script.crossings.back() == from.steps() &&
+               run.steps() < from.steps();
     }
 
     static bool has_gap(const Mismatch& mismatch) {
@@ -142,30 +149,31 @@ private:
         if (!run.is_sound()) {
             Finding finding = explain_end(run);
             // Ductile's own errors have their cause in them.
-            const bool is_programs_own =
-                run.end == Run::End::hung || (run.end == Run::End::failed && run.cause.starts_with("rank "));
-            if (finding.cause.empty() && is_programs_own && run.crossings > 0)
+            const bool is_explained = run.end == Run::End::refused || run.cause.find("ductile_") != std::string::npos ||
+                                      run.cause.find("epoch") != std::string::npos ||
+                                      run.cause.find('"') != std::string::npos;
+            if (finding.cause.empty() && !is_explained && run.crossings > 0)
                 finding.cause = evidence.cause_after_crossing(snapshot::at_end);
             throw finding;
         }
         if (run.crossings == 0) throw Finding{"the program has ended before its crossing, " + run.plan.describe()};
         const Step expected = evidence.reference.steps();
-        const bool was_last_call = run.plan.script.crossings.back() == expected && run.steps() + 1 == expected;
-        if (run.plan.script.polling_rank || run.steps() == expected || was_last_call || !judge.is_stable()) return;
-        throw Finding{fmt::format("the program makes {}{} steps in place of {}, after {}",
-                                  run.end == Run::End::stopped ? "over " : "", run.steps(), expected,
-                                  spell_crossing(run, snapshot::at_end)),
-                      {},
-                      evidence.cause_after_crossing(snapshot::at_end)};
+        if (run.plan.script.polling_rank || run.steps() == expected || !judge.is_stable()) return;
+        throw Finding{
+            fmt::format("the program makes {}{} steps in place of {}, after {}",
+                        run.end == Run::End::stopped ? "over " : "", run.steps(), expected, spell_crossing(run, 0)),
+            {},
+            evidence.cause_after_crossing(snapshot::at_end)};
     }
 
     void check_outputs(const Judge& judge, const Evidence& evidence, const Run* to) {
         const Run& run = evidence.run;
         if (!judge.is_stable() || &evidence.reference != &references_.first()) return;
         Outputs& outputs = references_.outputs();
-        const bool needs_other = !judge.is_exact() && to == nullptr && !outputs.compared().empty();
-        const auto mismatch = judge.is_exact() ? outputs.compare_exactly(run)
-                                               : outputs.compare_roughly(run, needs_other ? references_.other(0) : to);
+
+        const auto mismatch = judge.is_exact()
+                                  ? outputs.compare_exactly(run)
+                                  : outputs.compare_roughly(run, to != nullptr ? to : references_.other(0));
         if (!mismatch) return;
         throw Finding{fmt::format("{} differs after {}", mismatch->subject, spell_crossing(run, 0)),
                       {mismatch->detail, "the tracked and saved data is equal"},
@@ -218,6 +226,8 @@ void run_all(const Request& request, Runner& runner, const Say& say) {
         notes.insert(fmt::format("not checked: all that the program does after step {}", first.steps()));
     if (first.steps() == 0)
         notes.emplace("without steps, only the end of each whole run was compared, and no data of a save hook");
+    if (!first.other_files.empty())
+        notes.insert("written, but not named by --compare: " + name_some(first.other_files));
     if (!request.tries_in_place) notes.emplace("not checked in place, because of --mode handover");
     if (const auto& left_out = runner.scratch().left_out(); !left_out.empty()) {
         notes.insert("left out of the copy of the folder, unless --copy names them: " + name_some(left_out));

@@ -69,7 +69,7 @@ int main(int argc, char** argv) {
     } record = {0};
     double energy = 0, total = 0, bonus = 0;
     long own_step = 0;
-    long* counter = has("counter") ? &own_step : &step;
+    long* counter = has("counter") || has("lazy") ? &own_step : &step;
 
     ductile_init(MPI_THREAD_SINGLE);
     if (!has("nothing") && !has("saved")) ductile_track_block("u", &u, CELLS, sizeof(double));
@@ -116,6 +116,7 @@ int main(int argc, char** argv) {
             ++*counter;
             if (has("bottom") && ductile_should_resize()) break;
         }
+        if (has("lazy")) step = own_step;
     }
     if (!ductile_has_left()) {
         const double sum = has("total") ? total : sum_of(cells, count, first);

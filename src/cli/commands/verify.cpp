@@ -67,33 +67,29 @@ void add_verify_options(CommandLine& line, verify::Request& request) {
     line.heading("Options");
 }
 
-/// Gives the options that every run gets as they are. Those that the runs set for themselves are passed over, so that
+/// Every run gets most options as they are. Those that the runs set for themselves are passed over, so that
 /// the line of a real job can be verified as it stands.
-std::vector<std::string> options_to_pass(const CommandLine& line, const verify::Request& request) {
+void take_run_options(const CommandLine& line, verify::Request& request) {
     const auto is_among = [](const std::string& name, std::initializer_list<std::string_view> names) {
         return std::ranges::find(names, name) != names.end();
     };
-    std::vector<std::string> words;
-    bool has_resize_timeout = false;
+    std::vector<std::string>& words = request.run_options;
+
     for (const auto& [name, value] : line.given()) {
         if (is_among(name, {"--file", "--dry-run", "--resume"}) || (name == "--mode" && value == "restart") ||
             (name == "--activation" && value != "mpi")) {
             line.refuse(fmt::format("{}{} does not go with verify, which starts a program with libductile many times",
                                     name, is_among(name, {"--mode", "--activation"}) ? ' ' + value : ""));
         }
+        if (name == "--resize-timeout") request.resize_timeout = parse_duration(value);
         if (line.heading_of(name) == verify_heading ||
             is_among(name, {"-n", "--allow", "--group", "--directory", "--name", "--mode", "--tag-output",
-                            "--snapshot-every", "--snapshot-dir"})) {
+                            "--snapshot-every", "--snapshot-dir", "--resize-timeout"})) {
             continue;
         }
-        has_resize_timeout = has_resize_timeout || name == "--resize-timeout";
         words.push_back(name);
         if (!value.empty()) words.push_back(value);
     }
-    if (request.timeout && !has_resize_timeout) {
-        words.insert(words.end(), {"--resize-timeout", fmt::format("{:.6f}s", to_seconds(*request.timeout))});
-    }
-    return words;
 }
 
 std::string default_scratch(RunOptions options) {
@@ -118,7 +114,7 @@ int verify_command(const Arguments& arguments) {
                      verify_footer);
     add_verify_options(line, request);
     const RunOptions options = parse_run_options(arguments, line);
-    request.run_options = options_to_pass(line, request);
+    take_run_options(line, request);
     request.groups = options.spec.groups;
     for (GroupSpec& group : request.groups) {
         group.directory = plain_path(group.directory);
