@@ -142,8 +142,7 @@ Run References::require_sound(Run run) const {
 
 std::vector<Step> References::crossings(const Run& run) const {
     const std::optional<int> rank = polling_rank_of(run);
-    // How often a master looks depends on timing, so that crossing is an early one.
-    if (rank) return {std::clamp<Step>(run.ranks.at(*rank).polls / 3, 1, 100)};
+    if (rank) return {run.ranks.at(*rank).polls / 3 + 1};
     return crossing_steps(run_.steps());
 }
 

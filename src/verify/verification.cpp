@@ -58,8 +58,9 @@ private:
             if (from.end == Run::End::finished) script.stop = 2 * std::max(from.steps(), to.steps()) + 10;
         }
         Run run = runner_.run(plan);
-        if (script.polling_rank && run.is_sound() && run.crossings == 0) {
-            script.crossings = {1};
+        // How often a master looks depends on timing, so it may have done its work before it gets that far.
+        while (script.polling_rank && script.crossings.front() > 1 && has_finished_first(run)) {
+            script.crossings.front() = std::max<Step>(script.crossings.front() / 10, 1);
             run = runner_.run(plan);
         }
         return run;
@@ -104,6 +105,10 @@ private:
             finding.details.push_back(fmt::format("it was last seen equal at step {}", mismatch.last_equal));
         if (!evidence.run.is_sound()) finding.details.push_back("later, " + explain_end(evidence.run).headline);
         throw finding;
+    }
+
+    static bool has_finished_first(const Run& run) {
+        return run.crossings == 0 ? run.is_sound() : run.cause.find("finished first") != std::string::npos;
     }
 
     static bool has_ended_at_crossing(const Run& run, const Run& from) {

@@ -5,7 +5,9 @@ import re
 import signal
 
 import pytest
+
 from harness import PYTHON, SOURCE
+from testbed import running_testbed
 
 PORTED_PY = SOURCE / "tests/programs/bindings/ported.py"
 
@@ -77,6 +79,17 @@ def test_a_master_with_workers_passes(ductile, openmpi):
     assert "by handover, 3 -> 2 ranks, in ductile_sync: within the tolerance" in output
 
 
+def test_a_lost_tally_is_found_without_steps(ductile, openmpi):
+    output = fails(ductile, "-n", "1..2", openmpi.program("ported"), 12, "polls", "total")
+    assert output.startswith("FAIL: standard output differs after a handover in ductile_sync")
+
+
+def test_on_several_hosts(ductile, openmpi, stage):
+    with running_testbed("hosts.sh", TESTBED_NODES=2) as hosts:
+        hosts.move_in(ductile, stage(openmpi).build / "bin/ductile")
+        passes(ductile, "--hosts", "node1:1,node2:1", "--allow", 2, stage(openmpi).example("heat"), 16, 6)
+
+
 def test_groups_pass(ductile, openmpi):
     program = (openmpi.example("coupled"), 6)
     output = passes(ductile, "--group", "ocean", "-n", "1..2", *program, ":", "--group", "air", "--allow", 1, *program)
@@ -97,7 +110,7 @@ def test_python(ductile, openmpi):
     assert '"u" never changed. If the program has reallocated it' in output
 
 
-@pytest.mark.parametrize("arguments", [(1,), (2, "bottom")])
+@pytest.mark.parametrize("arguments", [(1, "sync"), (2, "bottom")])
 def test_a_very_short_program_passes(ductile, openmpi, arguments):
     output = passes(ductile, "-n", 1, "--allow", 1, openmpi.program("ported"), *arguments)
     assert "by handover, 1 rank, at step 1: equal bit for bit" in output

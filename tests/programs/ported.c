@@ -51,6 +51,14 @@ static void misbehave(void) {
     if (rank == 1 && step % 4 == 0 && has("unequal")) ductile_should_resize();
 }
 
+static int asks(void) {
+    if (has("sync")) return ductile_sync();
+    if (!has("polls")) return ductile_should_resize();
+    int is_pending = ductile_resize_pending();
+    MPI_Bcast(&is_pending, 1, MPI_INT, 0, MPI_COMM_WORLD);
+    return is_pending && ductile_sync();
+}
+
 static double read_start(void) {
     double from_file = 0, from_input = 0;
     FILE* file = fopen("input/start", "r");
@@ -103,7 +111,7 @@ int main(int argc, char** argv) {
         if (log && rank == 0 && (ductile_is_fresh() || has("header"))) fprintf(log, "step sum time\n");
 
         while (*counter < steps) {
-            if (!has("bottom") && ductile_should_resize()) break;
+            if (!has("bottom") && asks()) break;
             misbehave();
             advance(cells, count, first);
             if (step == 1) bonus = 1;
