@@ -80,7 +80,9 @@ void Baseline::check_copies(const std::string& name, const Run& run, const Run& 
             finding = {fmt::format("the replicated value \"{}\" differs between ranks {}", name, spell_step(step)),
                        {fmt::format("on rank {}, against rank 0: {}", other + 1, difference->detail)},
                        "each rank has a value of its own there, and every crossing gives rank 0's to all. Reduce it "
-                       "first, compute it anew in each epoch, or track it as an array."};
+                       "first, compute it anew in each epoch, or track it as an array. Or its memory was reallocated "
+                       "after it was "
+                       "tracked."};
         }
     }
     facts_[name].changes = roots.size() > 1;

@@ -107,8 +107,8 @@ std::string Evidence::cause_after_crossing(Step step) const {
             "fresh start sets up.";
     } else if (run.plan.route == Route::in_place) {
         cause =
-            "each epoch sets something anew that should go on, such as a loop variable, a sum or a file, or a "
-            "pointer into tracked data has outlived its epoch. Do such things only under ductile_is_fresh().";
+            "each epoch sets something anew that should go on, such as a loop variable, a sum or a file; do that only "
+            "under ductile_is_fresh(). Or the program has swapped or reallocated an array, and the old one is tracked.";
     } else {
         cause =
             "the loop carries state that is not tracked or saved, such as a loop variable, a sum or a `save` "
@@ -159,13 +159,12 @@ std::string Evidence::cause_of(const Mismatch& mismatch, Judge& judge) const {
             mismatch.name);
     }
     if (!judge.is_exact() && judge.between_sizes(mismatch.name, mismatch.step)) {
+        const std::string fact = fmt::format("\"{}\" depends on the size in undisturbed runs too", mismatch.name);
         const double relative = mismatch.difference.relative;
-        return fmt::format(
-            "\"{}\" depends on the size in undisturbed runs too. Either the program's decomposition differs from "
-            "Ductile's, or its method depends on the number of ranks{}.",
-            mismatch.name,
-            relative < 0.1 ? fmt::format("; if so, pass --tolerance {:.0e}", 10 * relative)
-                           : "; if so, pass --ignore and its name");
+        if (relative > 1e-3)
+            return fmt::format("{} {}, which is right only if its method does.", other_decomposition, fact);
+        return fmt::format("{}. If the method depends on the number of ranks, pass --tolerance {:.0e}. If not, {}",
+                           fact, 10 * relative, other_decomposition);
     }
     const bool is_rounding = judge.is_exact() && mismatch.difference.relative < 1e-13;
     return (is_rounding ? "the difference is as small as a rounding error, so the order of a sum may have changed. Or "

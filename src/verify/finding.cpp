@@ -52,7 +52,7 @@ std::string spell_crossing(const Run& run, Step step) {
 }
 
 std::string quote_names(std::vector<std::string> names) {
-    for (std::string& name : names) name = '"' + name + '"';
+    for (std::string& name : names) name = fmt::format("\"{}\"", name);
     return name_some(std::move(names));
 }
 
@@ -73,10 +73,13 @@ Finding explain_end(const Run& run) {
     const auto is_sampling = [](const RankStatus& rank) { return rank.state == RankStatus::State::sampling; };
     if (run.end == Run::End::failed && std::ranges::any_of(run.ranks, is_sampling)) {
         finding.cause =
-            "this happened while its data was read. A tracked object was freed or reallocated, or the save hook or a "
-            "`pack` callback is wrong.";
+            "this happened while its data was read. A tracked object was freed or reallocated; the program has written "
+            "past one, as its decomposition differs from Ductile's; or its save hook or a `pack` callback is wrong.";
     } else if (run.cause.find("share is") != std::string::npos) {
         finding.cause = wrong_memory;
+    } else if (run.end == Run::End::hung && static_cast<size_t>(run.ranks.front().epoch) < run.crossings) {
+        finding.cause =
+            "a rank does not get from its loop to ductile_next_epoch, or a new process does not from `main`.";
     }
     return finding;
 }

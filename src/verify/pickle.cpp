@@ -49,14 +49,18 @@ private:
 
     bool push_atom(char opcode) {
         const auto is_one_of = [opcode](std::string_view set) { return set.find(opcode) != std::string_view::npos; };
-        if (is_one_of("N])}\x8f")) return push("");                       // None and empty containers
+        if (is_one_of("N])}\x8f")) return push("");                        // None and empty containers
         if (is_one_of("\x88\x89")) return push(opcode == '\x88' ? 1 : 0);  // True and False
         if (is_one_of("KM")) return push(take_number(opcode == 'K' ? 1 : 2));
         if (opcode == 'J') return push(static_cast<uint64_t>(static_cast<int32_t>(take_number(4))));
         if (opcode == 'G') return push(__builtin_bswap64(take_number(8)));
         // Long integers, texts and bytes, behind their length.
-        if (is_one_of("\x8a\x8c" "C")) return push(take(take_number(1)));
-        if (is_one_of("\x8b" "XB")) return push(take(take_number(4)));
+        if (is_one_of("\x8a\x8c"
+                      "C"))
+            return push(take(take_number(1)));
+        if (is_one_of("\x8b"
+                      "XB"))
+            return push(take(take_number(4)));
         if (is_one_of("\x8d\x8e\x96")) return push(take(take_number(8)));
         return false;
     }

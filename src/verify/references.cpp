@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "base/error.hpp"
 #include "base/text.hpp"
 #include "verify/causes.hpp"
 
@@ -77,6 +78,7 @@ Run References::count_steps() {
     const Sizes sizes = untried_.front();
     untried_.pop_front();
     Run run = runner_.run({.before = sizes, .after = sizes, .script = {.stop = request_.steps}});
+    if (run.status == 127 && run.cause.find("could not be started") != std::string::npos) throw InputError(run.cause);
     if (run.end != Run::End::failed && has_had_no_epoch(run)) {
         throw Finding{run.end == Run::End::hung ? "the program has not called ductile_next_epoch within " + run.cause
                                                 : "the program never calls ductile_next_epoch",
@@ -85,7 +87,7 @@ Run References::count_steps() {
                                   run.end == Run::End::hung ? " If it only starts slowly, pass --timeout." : "")};
     }
     if (refuses_size(run) && !untried_.empty() && request_.groups.front().sizes.count() > 1) {
-        // Programs that read nothing but their arguments fail at any size, so the first failure is the one to show.
+        // Where it fails at every size, the first failure is the one to show.
         for (; !untried_.empty(); untried_.pop_front()) {
             Run next = runner_.run({.before = untried_.front(), .after = untried_.front(), .script = run.plan.script});
             if (refuses_size(next)) continue;

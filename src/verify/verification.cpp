@@ -168,7 +168,7 @@ private:
             fmt::format("the program makes {}{} steps in place of {}, after {}",
                         run.end == Run::End::stopped ? "over " : "", run.steps(), expected, spell_crossing(run, 0)),
             {},
-            evidence.cause_after_crossing(snapshot::at_end)};
+            "the loop variable, or whatever else ends the loop, does not survive: " + evidence.cause_after_crossing(0)};
     }
 
     void check_outputs(const Judge& judge, const Evidence& evidence, const Run* to) {
@@ -217,7 +217,7 @@ void run_all(const Request& request, Runner& runner, const Say& say) {
     References references(request, runner);
     const Run& first = references.first();
     std::vector<std::string> subjects = references.baseline().compared();
-    for (std::string& name : subjects) name = '"' + name + '"';
+    for (std::string& name : subjects) name = fmt::format("\"{}\"", name);
     for (const std::string& file : references.outputs().compared()) subjects.push_back("the file " + file);
     say(fmt::format("{}: {}; comparing {}", first.plan.describe(),
                     first.steps() > 0 ? counted(static_cast<long long>(first.steps()), "step") : "not in lock step",

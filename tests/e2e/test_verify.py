@@ -221,6 +221,7 @@ def test_ctrl_c_leaves_nothing(ductile, openmpi):
         (("--steps", "0"), "not a whole number"),
         (("--copy", "absent"), "there is no 'absent'"),
         (("--scratch", "absent"), "cannot make a folder"),
+        (("./absent",), "cannot run ./absent"),
         (("--dry-run",), "--dry-run does not go with verify"),
     ],
 )

@@ -49,7 +49,9 @@ void list_variables(const dl_phdr_info& info, const std::string& path, std::vect
             continue;
         // NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as numbers
         const auto* const first = reinterpret_cast<const std::byte*>(info.dlpi_addr + symbol.st_value);
-        const auto holds = [&](Bytes range) { return lies_in(range, first) && lies_in(range, first + symbol.st_size - 1); };
+        const auto holds = [&](Bytes range) {
+            return lies_in(range, first) && lies_in(range, first + symbol.st_size - 1);
+        };
         if (std::ranges::none_of(writable, holds) || std::ranges::any_of(borrowed, holds)) continue;
         const char* const name = &names[symbol.st_name];
         variables.push_back({{name, ::strnlen(name, names.size() - symbol.st_name)}, {first, symbol.st_size}});
@@ -70,7 +72,8 @@ std::vector<StaticVariable> list_own_variables(const std::string& own_folder) {
     for (const dl_phdr_info& info : objects) {
         const auto path = &info == objects.data() ? executable : std::filesystem::canonical(info.dlpi_name, ignored);
         const std::string name = path.filename();
-        const bool is_own = path.parent_path() == executable.parent_path() || path.string().starts_with(own_folder + '/');
+        const bool is_own =
+            path.parent_path() == executable.parent_path() || path.string().starts_with(own_folder + '/');
         if (!is_own || name.starts_with("python") || name.starts_with("libductile")) continue;
         try {
             list_variables(info, path, variables);

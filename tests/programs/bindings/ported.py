@@ -1,4 +1,4 @@
-"""A port for `ductile verify`. With the argument `rebound` it computes on an array that is no longer the tracked one."""
+"""A port for `ductile verify`. With the argument `rebound` it computes on an array that is no longer tracked."""
 
 import sys
 
