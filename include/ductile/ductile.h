@@ -16,7 +16,9 @@
 #include <ductile/common.h>
 #include <ductile/data.h>
 #include <ductile/groups.h>
+#include <ductile/points.h>
 #include <ductile/resources.h>
+#include <ductile/saving.h>
 #include <mpi.h>
 #include <stdint.h> /* NOLINT(modernize-deprecated-headers): this is C */
 

@@ -15,7 +15,8 @@ constexpr std::array layout_keys{"even_partition",   "weighted_partition",
                                  "replicated_list",  "block",
                                  "ragged",           "grid",
                                  "matrix",           "balanced_items",
-                                 "routed_items",     "packed"};
+                                 "routed_items",     "packed",
+                                 "saved_boxes",      "saved_ids"};
 static_assert(layout_keys.size() == enum_names(Layout{}).size());
 
 void add(std::map<std::string, NameSummary>& names, const Description& description) {
@@ -27,7 +28,7 @@ void add(std::map<std::string, NameSummary>& names, const Description& descripti
                    .description = shape.describe(),
                    .extent = shape.extent,
                    .item_bytes = shape.item_bytes,
-                   .partition = shape.partition,
+                   .partition = shape.follows(),
                    .constant = entry.is_constant,
                    .bytes = summary.bytes + entry.data.bytes + entry.offsets.bytes};
     }

@@ -11,7 +11,7 @@ from typing import NoReturn
 
 from mpi4py import MPI
 
-from . import _abi, _streams
+from . import _abi, _petsc4py, _streams
 from ._events import Bidder
 from ._library import (
     UsageError,
@@ -25,6 +25,7 @@ from ._library import (
     int32,
     library,
 )
+from ._saver import Saver
 from ._tracker import Tracker
 
 
@@ -34,6 +35,8 @@ def _init_mpi(_: None, thread_level: int) -> int:
 
 
 def _finalize_mpi(_: None) -> int:
+    if petsc := _petsc4py.loaded():
+        petsc.end_world()
     MPI.Finalize()
     return MPI.SUCCESS
 
@@ -71,14 +74,18 @@ class Epoch:
         return MPI.Intracomm(_lent_comm("group_comm_f", None))
 
 
-class Job(Tracker, Bidder):
+class Job(Tracker, Saver, Bidder):
     """A process has one. `for epoch in job:` starts MPI, and it is finalised when the process exits with status 0."""
 
     def __init__(self, thread_level: int = MPI.THREAD_MULTIPLE) -> None:
-        super().__init__()
+        Tracker.__init__(self)
+        Saver.__init__(self)
         self._should_resize = library().ductile_should_resize
         if MPI.Is_initialized():
-            raise UsageError("MPI is up already; import ductile before mpi4py.MPI, and make one Job")
+            raise UsageError(
+                "MPI is up already; import ductile before mpi4py.MPI and ductile.petsc before petsc4py.PETSc, "
+                "and make one Job"
+            )
         call("init", int32(thread_level))
         call("set_mpi_hooks", _HOOKS)
         call("set_stream_hooks", _streams.HOOKS)
@@ -91,7 +98,10 @@ class Job(Tracker, Bidder):
     def __iter__(self) -> Iterator[Epoch]:
         """Collective. Ends after an epoch that no resize has cut short, with MPI still up, or when this rank leaves."""
         while self._next_epoch():
-            yield Epoch(call("epoch"), bool(call("is_fresh")), call_for_rank("previous_rank"))
+            epoch = Epoch(call("epoch"), bool(call("is_fresh")), call_for_rank("previous_rank"))
+            if petsc := _petsc4py.loaded():
+                petsc.begin_epoch(epoch.comm)
+            yield epoch
 
     def should_resize(self) -> bool:
         """All ranks call it equally often. True: go on to the next epoch."""
@@ -205,3 +215,5 @@ class Job(Tracker, Bidder):
         call("set_stream_hooks", None)
         if not self._is_finalized:
             call("finalize_at_exit")
+            if petsc := _petsc4py.loaded():
+                petsc.end_at_exit()

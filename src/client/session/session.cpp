@@ -11,6 +11,7 @@
 #include "client/elf/mpi_library.hpp"
 #include "client/handles/in_flight.hpp"
 #include "client/mpi_hooks.hpp"
+#include "client/saved/saved_data.hpp"
 #include "client/session/agreed_call.hpp"
 #include "client/session/input_position.hpp"
 #include "client/session/tuning.hpp"
@@ -69,7 +70,7 @@ bool Session::is_mpi_up() {
 void Session::set_phase(Phase phase) {
     phase_ = phase;
     link::Page* page = agent_ == nullptr ? &own_page_ : &agent_->page();
-    counting_page = phase == Phase::computing ? page : nullptr;
+    counting_page = phase == Phase::computing && !witness_ ? page : nullptr;
 }
 
 void Session::require_started() const {
@@ -113,6 +114,7 @@ bool Session::next_epoch() {
             });
         case Phase::computing:
             review_data();
+            if (witness_) or_end_job([this] { witness_->finish(); });
             set_phase(Phase::finished);
             if (agent_ != nullptr) or_end_job([this] { agent_->tell(link::Finished{}); });
             return false;
@@ -209,6 +211,10 @@ void Session::begin_epoch(const link::Roster& roster, const link::Running& times
     ++epoch_;
     is_fresh_ = is_fresh;
     repeats_ = 0;
+    if (agent_ != nullptr) {
+        if (!witness_) witness_ = Witness::create(agent_->page(), group_name());
+        if (witness_) witness_->begin_epoch(communicators_.own_world(), epoch_);
+    }
     set_phase(Phase::computing);
     enter_data_epoch(roster, self_, is_fresh, [] {
         get().require_mpi();
@@ -220,7 +226,15 @@ void Session::begin_epoch(const link::Roster& roster, const link::Running& times
 bool Session::should_resize() {
     require_mpi();
     if (phase_ != Phase::computing) return repeat_agreement();
+    review_data();
+    if (witness_) return or_end_job([this] { return witness_->step() && agree(arrive(1)); });
     return or_end_job([this] { return agree(arrive(agent_->page().calls)); });
+}
+
+bool Session::resize_pending() const {
+    if (agent_ == nullptr || is_over()) return false;
+    if (phase_ == Phase::computing && witness_) witness_->poll();
+    return agent_->page().resize_pending();
 }
 
 bool Session::sync() {
@@ -228,9 +242,10 @@ bool Session::sync() {
     if (phase_ != Phase::computing) return repeat_agreement();
     return or_end_job([this] {
         review_data();
+        if (witness_) witness_->step();
         // This is also the barrier, after which rank 0 may speak for all.
         MPI_Comm comm = communicators_.own_world();
-        int answer = resize_pending() ? 1 : 0;
+        int answer = agent_ != nullptr && agent_->page().resize_pending() ? 1 : 0;
         check_mpi(MPI_Allreduce(MPI_IN_PLACE, &answer, 1, MPI_INT, MPI_MAX, comm), "MPI_Allreduce");
         if (answer == 0) return false;
 
@@ -267,6 +282,7 @@ bool Session::agree(const std::optional<link::Vet>& order_to_vet) {
         postponed_round_ = order_to_vet->round;
         plan_ = order_to_vet->plan;
     } else if (!obey(agent_->await(link::Vetted{order_to_vet->round, verdict.obstacle}))) {
+        drop_saved();
         return false;
     }
     agent_->page().stage = link::Stage::stopped;
