@@ -54,6 +54,12 @@ def test_a_snapshot_resumes_at_any_size(ductile, openmpi):
     assert (layouts["volume"], layouts["particles"]) == (("saved_boxes", 11), ("saved_ids", 11))
 
 
+@pytest.mark.parametrize(("count", "stride"), [(100_000, 1), (4_300_000, 2), (2_900_000, 1_000_000_007)])
+def test_more_ids_than_fit_one_round_or_one_pass(ductile, openmpi, count, stride):
+    program = [openmpi.program("many_ids"), count, stride, 2]
+    assert_checked(ductile.start("run", "--strict", "-n", 1, "--hosts", "localhost:2", *program), [1, 2])
+
+
 def test_a_recovery_loads_what_the_last_snapshot_has(ductile, openmpi):
     job = start(ductile, openmpi, 3, "small", "wait", "wait", options=["--snapshot-every", "0.2s"])
     ductile.wait_for_event("job", "snapshot_taken")

@@ -44,7 +44,7 @@ Domain region_from(const ductile_region& given_region) {
 }
 
 std::vector<Point> held_points(const std::string& name, const ductile_region& region) {
-    const auto* const saved = dynamic_cast<const SavedIds*>(&saved_named(name));
+    auto* const saved = dynamic_cast<SavedIds*>(&saved_named(name));
     if (saved == nullptr) throw InputError("it was put as boxes, and not with ids");
     const std::string& type = saved->shape().cell_type();
     const auto item_bytes = static_cast<size_t>(saved->shape().item_bytes);
@@ -55,10 +55,11 @@ std::vector<Point> held_points(const std::string& name, const ductile_region& re
         throw InputError("its items of " + std::to_string(item_bytes) + " bytes cannot have " +
                          std::to_string(region.dims) + " doubles from byte " + std::to_string(region.offset));
     }
-    std::vector<Point> points(saved->ids().size());
+    const IdList& ids = saved->held_ids();
+    std::vector<Point> points(ids.size());
     const std::byte* const items = saved->binding().data->data();
     for (size_t i = 0; i < points.size(); ++i) {
-        points[i].id = saved->ids()[i];
+        points[i].id = ids[i];
         std::memcpy(points[i].position.data(), items + i * item_bytes + region.offset, position_bytes);
     }
     return points;

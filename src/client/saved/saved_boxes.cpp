@@ -150,6 +150,12 @@ void SavedBoxes::put(const Window& window) {
     for (int axis = 0; axis < dims(); ++axis) widen(axis, piece.box.first.at(axis), piece.box.end.at(axis) - 1);
 }
 
+void SavedBoxes::get(const Window& window) {
+    gets_.push_back(window);
+    const int64_t stored = window.stored.box.cells();
+    if (window.box.cells() >= stored / 2) prefer_huge_pages(window.data, stored * shape().item_bytes);
+}
+
 std::vector<Window> SavedBoxes::held() const {
     std::vector<Window> windows;
     std::byte* next = data().data();

@@ -18,7 +18,7 @@ public:
     explicit SavedBoxes(const ArrayShape& shape) : Saved(shape) {}
 
     void put(const Window& window);
-    void get(const Window& window) { gets_.push_back(window); }
+    void get(const Window& window);
 
     IndexCut cut_index(std::span<const std::byte> index, const std::vector<layout::Portion>& cells) const override;
     std::string check_copies(MoveGroup& crew) override;
