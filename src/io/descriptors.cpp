@@ -3,10 +3,14 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <charconv>
+#include <climits>
 #include <cstdio>
 
 #include "base/error.hpp"
@@ -54,6 +58,10 @@ Descriptor memory_file(std::string_view content) {
 
 // close_range needs Linux 5.9, which many clusters lack, and opendir allocates.
 void close_descriptors(int first, int kept) {
+    // The listing below is for kernels before 5.9. It leaves an entry in the kernel's cache for each descriptor until
+    // this process is reaped, which for all the ranks of an agent is the square of their number.
+    const bool has_closed_lower = kept <= first || syscall(SYS_close_range, first, kept - 1, 0) == 0;
+    if (has_closed_lower && syscall(SYS_close_range, std::max(first, kept + 1), UINT_MAX, 0) == 0) return;
     const Descriptor listing(open("/proc/self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     alignas(dirent64) std::array<char, 4096> buffer{};
     for (ssize_t size = 0; (size = getdents64(listing.get(), buffer.data(), buffer.size())) > 0;) {
