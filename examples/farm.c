@@ -1,5 +1,6 @@
-// A task farm that adds and drops workers while the others keep working. It never resizes: each worker is a world of
-// its own, from MPI_Comm_spawn. A slot is reserved first, so the master never waits in a queue.
+// farm [TASKS [ROUNDS]]: a task farm that adds and drops workers while the others keep working. That takes no resize:
+// each worker is a world of its own, from MPI_Comm_spawn. A slot is reserved first, so the master never waits in a
+// queue. Between two rounds of tasks it has no workers, and can be moved or suspended.
 //
 //     ductile run -n 1 --hosts localhost:4 ./farm 200
 //     ductile run -n 1 --scheduler slurm ./farm 100000
@@ -43,7 +44,7 @@ static void employ(Farm* farm, int worker) {
     if (task != NO_TASK) return;
     MPI_Comm_disconnect(&farm->workers[worker]);
     farm->workers[worker] = farm->workers[--farm->worker_count];
-    printf("workers %d\n", farm->worker_count);
+    fprintf(stderr, "workers %d\n", farm->worker_count);
 }
 
 static void collect(Farm* farm) {
@@ -76,23 +77,27 @@ static void hire(Farm* farm, const char* program) {
     } else if (event.kind == DUCTILE_RESERVED) {
         MPI_Comm_spawn(program, MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, MPI_COMM_SELF, &farm->workers[farm->worker_count++],
                        MPI_ERRCODES_IGNORE);
-        printf("workers %d\n", farm->worker_count);
+        fprintf(stderr, "workers %d\n", farm->worker_count);
         employ(farm, farm->worker_count - 1);
     }
 }
 
-static void lead(const char* program, long tasks) {
+static long lead(const char* program, long tasks) {
     Farm farm = {.tasks = tasks, .may_grow = 1};
     while (farm.handed_out < tasks || farm.worker_count > 0) {
         hire(&farm, program);
         collect(&farm);
         if (farm.worker_count == 0 && !farm.may_grow && farm.handed_out < tasks) farm.sum += solve(++farm.handed_out);
     }
-    printf("tasks %ld sum %ld\n", tasks, farm.sum);
+    return farm.sum;
 }
 
 int main(int argc, char** argv) {
+    const long tasks = argc > 1 ? strtol(argv[1], NULL, 10) : 200, rounds = argc > 2 ? strtol(argv[2], NULL, 10) : 1;
+    long round = 0, sum = 0;
     ductile_init(MPI_THREAD_SINGLE);
+    ductile_track_replicated("round", &round, sizeof round);
+    ductile_track_replicated("sum", &sum, sizeof sum);
     while (ductile_next_epoch()) {
         MPI_Comm master;
         int rank = 0;
@@ -100,9 +105,13 @@ int main(int argc, char** argv) {
         MPI_Comm_rank(MPI_COMM_WORLD, &rank);
         if (master != MPI_COMM_NULL) {
             work(master);
-        } else if (rank == 0) {
-            lead(argv[0], argc > 1 ? strtol(argv[1], NULL, 10) : 200);
+            continue;
         }
+        for (; round < rounds && !ductile_should_resize(); ++round) {
+            if (rank == 0) sum += lead(argv[0], tasks);
+            MPI_Bcast(&sum, 1, MPI_LONG, 0, MPI_COMM_WORLD);
+        }
+        if (round == rounds && rank == 0) printf("tasks %ld sum %ld\n", rounds * tasks, sum);
     }
     ductile_finalize();
     return 0;

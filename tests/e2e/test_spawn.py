@@ -371,7 +371,8 @@ def test_a_spawn_that_crosses_a_fault_is_not_served(ductile, openmpi):
 @with_spawn
 def test_the_farm_adds_and_drops_workers(ductile, mpi):
     job = ductile.run("run", "--hosts", "localhost:3", "-n", 1, mpi.example("farm"), 100)
-    assert job.stdout.splitlines() == ["workers 1", "workers 2", "workers 1", "workers 0", "tasks 100 sum 338350"]
+    assert job.stdout == "tasks 100 sum 338350\n"
+    assert [line[-1] for line in job.stderr.splitlines() if line.startswith("workers ")] == ["1", "2", "1", "0"]
     ductile.assert_nothing_left()
 
 
