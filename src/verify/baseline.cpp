@@ -42,25 +42,32 @@ void Baseline::learn(const std::string& name, const Sample& sample, const Sample
 }
 
 void Baseline::watch_over_time(const std::string& name, const Run& run, const Run& twin) {
+    // Counters may be saved too, as arrays of a cell or a few.
+    constexpr size_t most_counter_bytes = 64;
+    Facts& facts = facts_[name];
     std::set<size_t> states;
-    size_t samples = 0;
+    std::map<Step, std::string> history;
+    bool is_saved = false;
     for (const Step step : run.plan.script.samples) {
         const Sample sample(run.folder, step);
         if (!sample.has(name)) continue;
         const Array array = sample.array(name);
         if (array.kind == Array::Kind::replicated) return check_copies(name, run, twin);
-        if (array.is_constant || array.is_saved || array.bytes.empty()) return;
+        if (array.is_constant || facts.bytes == 0) return;
+        is_saved = array.is_saved;
         states.insert(std::hash<std::string>{}(array.bytes));
-        if (states.size() > 1) return;
-        ++samples;
+        history[step] = array.bytes.substr(0, most_counter_bytes);
     }
-    facts_[name].is_frozen = samples > 1;
-    facts_[name].changes = false;
+    const bool may_count = is_saved && facts.bytes <= most_counter_bytes;
+    facts.computes = states.size() > 1 && !(may_count && counts_steps(history, facts.noise));
+    facts.is_still = states.size() == 1 && history.size() > 1;
+    facts.is_frozen = facts.is_still && !is_saved;
 }
 
 // It does no harm that only rank 0 keeps a value, as a master does its tally, while the others never touch theirs.
 void Baseline::check_copies(const std::string& name, const Run& run, const Run& twin) {
     std::set<std::string> roots;
+    std::map<Step, std::string> history;
     std::set<std::string> others;
     std::optional<Finding> finding;
     facts_[name].has_equal_copies = true;
@@ -70,6 +77,7 @@ void Baseline::check_copies(const std::string& name, const Run& run, const Run& 
         if (!sample.has(name) || !second.has(name)) continue;
         const Array array = sample.array(name);
         roots.insert(array.bytes);
+        history[step] = array.bytes;
         for (size_t other = 0; other < array.copies.size(); ++other) {
             others.insert(array.copies[other]);
             if (array.copies[other] != array.bytes) facts_[name].has_equal_copies = false;
@@ -81,11 +89,10 @@ void Baseline::check_copies(const std::string& name, const Run& run, const Run& 
                        {fmt::format("on rank {}, against rank 0: {}", other + 1, difference->detail)},
                        "each rank has a value of its own there, and every crossing gives rank 0's to all. Reduce it "
                        "first, compute it anew in each epoch, or track it as an array. Or its memory was reallocated "
-                       "after it was "
-                       "tracked."};
+                       "after it was tracked."};
         }
     }
-    facts_[name].changes = roots.size() > 1;
+    facts_[name].computes = roots.size() > 1 && !counts_steps(history, facts_[name].noise);
     if (!finding) return;
     const bool is_blank = others.begin()->find_first_not_of('\0') == std::string::npos;
     const bool has_history = run.plan.script.samples.size() > 1;
@@ -97,10 +104,8 @@ void Baseline::check_copies_in(const Run& run) {
     for (const std::string& name : names_where(&Facts::has_equal_copies)) check_copies(name, run, run);
 }
 
-bool Baseline::has_only_a_counter() const {
-    size_t changing_bytes = 0;
-    for (const std::string& name : names_where(&Facts::changes)) changing_bytes += facts_.at(name).bytes;
-    return !frozen().empty() && changing_bytes <= sizeof(int64_t);
+std::vector<std::string> Baseline::still_beside_counters() const {
+    return names_where(&Facts::computes).empty() ? names_where(&Facts::is_still) : std::vector<std::string>{};
 }
 
 std::vector<std::string> Baseline::compared() const {

@@ -29,8 +29,8 @@ public:
     bool has_rounding() const;
     /// Whether so much has been set aside that the rest proves nothing.
     bool is_mostly_noise() const;
-    /// Whether there are frozen arrays, and at most one scalar beside them changes.
-    bool has_only_a_counter() const;
+    /// The arrays that never change, if nothing else does either but counters. Otherwise none.
+    std::vector<std::string> still_beside_counters() const;
     size_t bytes() const;
     double largest_number() const { return largest_number_; }
 
@@ -45,8 +45,9 @@ private:
         Noise noise;
         size_t bytes = 0;
         bool is_one_sided = false;
-        bool is_frozen = false;
-        bool changes = true;
+        bool is_still = false;   ///< An array that never changes, and is not declared constant.
+        bool is_frozen = false;  ///< Such an array that is tracked.
+        bool computes = false;   ///< It changes, and not just as a counter.
         bool has_equal_copies = false;
     };
 

@@ -33,8 +33,7 @@ std::string spell_variable(const std::string& symbol, SampledVariable expected, 
 }
 
 bool belongs_to_runtime(const std::string& symbol) {
-    return symbol.find("ductile") != std::string::npos || symbol.starts_with("completed.") ||
-           symbol.starts_with("_ZGV");
+    return contains(symbol, "ductile") || symbol.starts_with("completed.") || symbol.starts_with("_ZGV");
 }
 
 }  // namespace
@@ -71,7 +70,7 @@ bool Evidence::stands_still(const std::string& name) const {
     return first.has(name) && last.has(name) && first.array(name).bytes == last.array(name).bytes;
 }
 
-std::vector<std::string> Evidence::changed_variables(Step step) const {
+std::vector<std::string> Evidence::changed_variables(Step step, bool only_lasting) const {
     if (twin == nullptr || run.plan.resizes()) return {};
     const snapshot::Script& script = run.plan.script;
     const Step arrival =
@@ -89,8 +88,9 @@ std::vector<std::string> Evidence::changed_variables(Step step) const {
             const std::optional<SampledVariable> now = variable_in(actual, rank, symbol);
             if (!now || *now == value || variable_in(again, rank, symbol) != value) continue;
             if (belongs_to_runtime(symbol) || !seen.insert(symbol).second) continue;
-            const bool heals = variable_in(actual_next, rank, symbol) == variable_in(expected_next, rank, symbol);
-            found[{heals, value.bytes, symbol}] = spell_variable(symbol, value, *now);
+            const std::optional<SampledVariable> next = variable_in(actual_next, rank, symbol);
+            const bool heals = next && next == variable_in(expected_next, rank, symbol);
+            if (!heals || !only_lasting) found[{heals, value.bytes, symbol}] = spell_variable(symbol, value, *now);
         }
     }
     std::vector<std::string> variables;

@@ -19,13 +19,14 @@ struct Evidence {
     std::string cause_of(const Mismatch& mismatch, Judge& judge) const;
     /// For a crash, a hang, another number of steps or other output. `step` is the last that may tell anything.
     std::string cause_after_crossing(Step step) const;
+    /// "`sum` (is 0, should be 45)", for static variables that the crossing before that step has changed. With
+    /// `only_lasting`, without those that the next step puts right.
+    std::vector<std::string> changed_variables(Step step, bool only_lasting = false) const;
 
 private:
     bool is_like(const std::string& name, Step step, Step reference_step) const;
     /// Whether the undisturbed run never changes it.
     bool stands_still(const std::string& name) const;
-    /// "`sum` (0, and should be 45)", for static variables that the crossing before that step has changed.
-    std::vector<std::string> changed_variables(Step step) const;
 };
 
 extern const char* const other_decomposition;

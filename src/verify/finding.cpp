@@ -13,8 +13,7 @@ using snapshot::RankStatus;
 
 constexpr const char* wrong_memory =
     "a tracked object was freed or reallocated, or the program's decomposition differs from Ductile's. Take each "
-    "rank's "
-    "share from Ductile and track the new object, or use save and load for arrays that the program owns.";
+    "rank's share from Ductile and track the new object, or use save and load for arrays that the program owns.";
 
 std::string spell_whereabouts(const Run& run) {
     if (run.crossings > 0 && static_cast<size_t>(run.ranks.front().epoch) < run.crossings) return "";
@@ -56,12 +55,15 @@ std::string quote_names(std::vector<std::string> names) {
     return name_some(std::move(names));
 }
 
+bool is_about_memory(const std::string& error) {
+    return contains(error, "must hold") || contains(error, "share is") || contains(error, "memory has been freed");
+}
+
 Finding explain_end(const Run& run) {
     if (run.end == Run::End::refused) {
-        const bool is_about_memory = run.cause.find("it must hold") != std::string::npos;
         return {spell_crossing(run, snapshot::at_end) + " was not possible",
                 {run.cause},
-                is_about_memory ? wrong_memory : ""};
+                is_about_memory(run.cause) ? wrong_memory : ""};
     }
     const std::string when = run.crossings > 0 ? ", after " + spell_crossing(run, snapshot::at_end)
                                                : fmt::format(" on {}, undisturbed", spell_sizes(run.plan.before));
@@ -75,7 +77,7 @@ Finding explain_end(const Run& run) {
         finding.cause =
             "this happened while its data was read. A tracked object was freed or reallocated; the program has written "
             "past one, as its decomposition differs from Ductile's; or its save hook or a `pack` callback is wrong.";
-    } else if (run.cause.find("share is") != std::string::npos) {
+    } else if (run.end == Run::End::failed && is_about_memory(run.cause)) {
         finding.cause = wrong_memory;
     } else if (run.end == Run::End::hung && static_cast<size_t>(run.ranks.front().epoch) < run.crossings) {
         finding.cause =
@@ -99,12 +101,10 @@ std::optional<Finding> find_unequal_calls(const Run& run) {
 
 Finding explain_bad_data(const Run& run, Step step, const std::string& error) {
     const bool has_crossed = run.crossings > 0 && step >= run.plan.script.crossings.front();
-    const bool is_about_memory =
-        error.find("must hold") != std::string::npos || error.find("freed") != std::string::npos;
     return {fmt::format("the data could not cross {}, {}", spell_step(step),
                         has_crossed ? "after " + spell_crossing(run, step) : "on " + spell_sizes(run.plan.before)),
             {error},
-            is_about_memory ? wrong_memory : ""};
+            is_about_memory(error) ? wrong_memory : ""};
 }
 
 }  // namespace ductile::verify

@@ -33,6 +33,9 @@ Step crossing_before(const Run& run, Step step);
 /// "\"u\", \"v\" and 3 more".
 std::string quote_names(std::vector<std::string> names);
 
+/// Whether an error of the library says that a tracked object has the wrong size, or is gone.
+bool is_about_memory(const std::string& error);
+
 /// For a run that has failed, been refused or hung.
 Finding explain_end(const Run& run);
 /// Nothing where all ranks have made equally many steps.

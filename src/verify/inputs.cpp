@@ -9,6 +9,8 @@
 #include <set>
 #include <tuple>
 
+#include "base/text.hpp"
+
 namespace ductile::verify {
 namespace {
 
@@ -124,7 +126,7 @@ std::vector<std::string> paths_in(const std::string& word) {
 }  // namespace
 
 bool is_binary_program(const fs::path& path) {
-    if (::access(path.c_str(), X_OK) != 0 && path.filename().string().find(".so") == std::string::npos) return false;
+    if (::access(path.c_str(), X_OK) != 0 && !contains(path.filename().string(), ".so")) return false;
     std::string magic(4, '\0');
     std::ifstream(path, std::ios::binary).read(magic.data(), std::ssize(magic));
     return magic == "\177ELF";

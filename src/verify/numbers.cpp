@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstring>
 #include <limits>
@@ -29,9 +30,13 @@ bool is_likely(double number) { return std::abs(number) > 1e-100 && std::abs(num
 bool is_likely(float number) { return std::abs(number) > 1e-25F && std::abs(number) < 1e25F; }
 bool is_address(uint64_t bits) { return bits >= 0x5500'0000'0000 && bits < 0x1'0000'0000'0000; }
 bool has_plain_type(const Array& array) {
-    const std::string& type = array.type;
-    return type.starts_with("float") || type.starts_with("complex") || type.starts_with("int") ||
-           type.starts_with("uint");
+    constexpr std::array kinds{"float", "complex", "int", "uint", "bool", "char"};
+    return std::ranges::any_of(kinds, [&array](const char* kind) { return array.type.starts_with(kind); });
+}
+/// Without a type, only numbers of a usual size are taken for such.
+template <class Number>
+bool is_number(const Array& array, Number number) {
+    return has_plain_type(array) ? std::isfinite(number) && number != 0 : is_likely(number);
 }
 bool may_hold_doubles(const Array& array) {
     if (has_plain_type(array)) return array.type == "float64" || array.type == "complex128";
@@ -54,7 +59,7 @@ std::vector<double> scales_of(const Array& array) {
     for (size_t at = 0; at * sizeof(Number) < array.bytes.size(); ++at) {
         const auto number = value_at<Number>(array.bytes, at * sizeof(Number));
         double& scale = scales[at % scales.size()];
-        if (is_likely(number)) scale = std::max<double>(scale, std::abs(number));
+        if (is_number(array, number)) scale = std::max<double>(scale, std::abs(number));
         if (!is_likely(number) && !(std::abs(number) < 1)) ++huge[at % scales.size()];
     }
     // The lower halves of doubles are random, and a sixth of them make huge floats.
@@ -83,7 +88,8 @@ public:
     }
 
     bool are_addresses(size_t offset) const {
-        return may_hold_doubles(expected_) && is_address(value_at<uint64_t>(expected_.bytes, offset / 8 * 8)) &&
+        return !has_plain_type(expected_) && may_hold_doubles(expected_) &&
+               is_address(value_at<uint64_t>(expected_.bytes, offset / 8 * 8)) &&
                is_address(value_at<uint64_t>(actual_.bytes, offset / 8 * 8));
     }
 
@@ -114,7 +120,8 @@ private:
         const size_t at = offset / sizeof(Number);
         const auto one = value_at<Number>(expected_.bytes, at * sizeof(Number));
         const auto other = value_at<Number>(actual_.bytes, at * sizeof(Number));
-        const double scale = std::max(scales[at % scales.size()], is_likely(one) || is_likely(other) ? least_scale : 0);
+        const bool are_numbers = is_number(expected_, one) || is_number(expected_, other);
+        const double scale = std::max(scales[at % scales.size()], are_numbers ? least_scale : 0);
         const double distance = std::abs(static_cast<double>(one) - other);
         if (distance == 0) return 0;
         return scale > 0 && std::isfinite(distance) ? distance / scale : infinite;
@@ -181,7 +188,25 @@ Difference other_cells(const Array& expected, const Array& actual) {
             .has_other_cells = true};
 }
 
+/// For an array whose cells are of that type.
+template <class Number>
+std::string spell_numbers(const Array& expected, const Array& actual, size_t offset) {
+    size_t start = offset / sizeof(Number) * sizeof(Number);
+    while (expected.bytes.compare(start, sizeof(Number), actual.bytes, start, sizeof(Number)) == 0)
+        start += sizeof(Number);
+    return fmt::format("at {} it is {}, and should be {}", expected.spell_place(start),
+                       value_at<Number>(actual.bytes, start), value_at<Number>(expected.bytes, start));
+}
+
 std::string spell_values(const Array& expected, const Array& actual, size_t offset) {
+    if (has_plain_type(expected)) {
+        if (may_hold_doubles(expected)) return spell_numbers<double>(expected, actual, offset);
+        if (may_hold_floats(expected)) return spell_numbers<float>(expected, actual, offset);
+        if (expected.type == "int64") return spell_numbers<int64_t>(expected, actual, offset);
+        if (expected.type == "int32") return spell_numbers<int32_t>(expected, actual, offset);
+        if (expected.type == "int16") return spell_numbers<int16_t>(expected, actual, offset);
+        if (expected.item_bytes == 1) return spell_numbers<int8_t>(expected, actual, offset);
+    }
     const size_t start = offset / 8 * 8;
     const bool is_double = may_hold_doubles(expected) && (is_likely(value_at<double>(expected.bytes, start)) ||
                                                           is_likely(value_at<double>(actual.bytes, start)));
@@ -256,7 +281,32 @@ std::optional<Difference> compare(Array expected, Array actual, const Noise& noi
     return difference;
 }
 
+bool counts_steps(const std::map<snapshot::Step, std::string>& history, const Noise& noise) {
+    const auto first = history.begin();
+    const auto last = history.rbegin();
+    const auto steps = static_cast<double>(last->first - first->first);
+    const auto is_linear = [&]<class Number>(Number precision, size_t offset) {
+        const auto start = static_cast<double>(value_at<Number>(first->second, offset));
+        const double rise = static_cast<double>(value_at<Number>(last->second, offset)) - start;
+        // Whole numbers, read as a double.
+        if (std::fpclassify(rise) == FP_SUBNORMAL) return false;
+        return std::ranges::all_of(history, [&](const auto& entry) {
+            const double share = steps > 0 ? static_cast<double>(entry.first - first->first) / steps : 0;
+            const double miss = static_cast<double>(value_at<Number>(entry.second, offset)) - start - rise * share;
+            return std::abs(miss) <= std::abs(rise) * (1e-12 + precision);
+        });
+    };
+    for (size_t offset = 0; offset < first->second.size(); offset += word_bytes) {
+        if (!noise.covers(offset) && !is_linear(0, offset) && !is_linear(1e-4F, offset) &&
+            !is_linear(1e-9, offset / 8 * 8)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 double largest_number(const Array& array) {
+    if (!may_hold_doubles(array) && !may_hold_floats(array)) return 0;
     return std::ranges::max(may_hold_doubles(array) ? scales_of<double>(array) : scales_of<float>(array));
 }
 

@@ -1,8 +1,9 @@
 #pragma once
 
-// Compares arrays, whose type is mostly unknown. A word is 4 bytes. Where two words differ, they are read as parts of
-// doubles and as floats; whole numbers give neither a likely one, and so must be equal.
+// Compares arrays, word by word of 4 bytes. Only saved data may have a type. In other data, two words that differ are
+// read as parts of doubles and as floats; whole numbers give neither a likely one, and so must be equal.
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -46,6 +47,10 @@ struct Difference {
 
 /// Bit for bit without a tolerance.
 std::optional<Difference> compare(Array expected, Array actual, const Noise& noise, std::optional<Tolerance> tolerance);
+
+/// Whether each field of a value stands still or grows evenly with the step, as a loop variable or the simulated time
+/// does. `history` is not empty.
+bool counts_steps(const std::map<snapshot::Step, std::string>& history, const Noise& noise);
 
 /// Of its numbers; 0 if it seems to have none.
 double largest_number(const Array& array);

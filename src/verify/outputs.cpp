@@ -7,7 +7,6 @@
 #include "verify/finding.hpp"
 #include "verify/sample.hpp"
 #include "verify/scratch.hpp"
-#include "verify/text.hpp"
 
 namespace ductile::verify {
 namespace {
@@ -69,11 +68,20 @@ std::optional<OutputMismatch> Outputs::compare_exactly(const Run& run) const {
     return compare_output(run, std::nullopt, nullptr);
 }
 
+ExpectedText Outputs::expected_output() const {
+    ExpectedText text(contents_of(run_.output_path()));
+    for (const Run* twin : twins_) text.learn(contents_of(twin->output_path()));
+    return text;
+}
+
+bool Outputs::prints_a_result() const {
+    return !request_.ignored.contains(output_name) && expected_output().has_result();
+}
+
 std::optional<OutputMismatch> Outputs::compare_output(const Run& run, std::optional<double> tolerance,
                                                       const Run* other_size) const {
     if (run.plan.resizes() || request_.ignored.contains(output_name)) return std::nullopt;
-    ExpectedText text(contents_of(run_.output_path()));
-    for (const Run* twin : twins_) text.learn(contents_of(twin->output_path()));
+    ExpectedText text = expected_output();
     if (other_size != nullptr) text.learn(contents_of(other_size->output_path()), tolerance);
     const auto difference = text.find_changed_result(contents_of(run.output_path()), run.crossings, tolerance);
     if (!difference) return std::nullopt;

@@ -9,6 +9,7 @@
 #include "verify/numbers.hpp"
 #include "verify/request.hpp"
 #include "verify/run.hpp"
+#include "verify/text.hpp"
 
 namespace ductile::verify {
 
@@ -27,6 +28,9 @@ public:
     const std::vector<std::string>& compared() const { return compared_; }
     const std::set<std::string>& notes() const { return notes_; }
 
+    /// Whether standard output has a number that counts, and that is precise enough to be a result.
+    bool prints_a_result() const;
+
     /// For a run whose data was equal bit for bit.
     std::optional<OutputMismatch> compare_exactly(const Run& run) const;
     /// For one whose data has moved. What depends on the size, as `other_size` shows it, is set aside too.
@@ -41,6 +45,7 @@ private:
     Comparison compare_file(const std::string& name, const Run& run, std::optional<Tolerance> tolerance,
                             const Run* other_size) const;
 
+    ExpectedText expected_output() const;
     std::optional<OutputMismatch> compare_output(const Run& run, std::optional<double> tolerance,
                                                  const Run* other_size) const;
 

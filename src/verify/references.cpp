@@ -34,7 +34,7 @@ bool has_had_no_epoch(const Run& run) {
 /// Many programs run only at some sizes, and say so as they start.
 bool refuses_size(const Run& run) {
     return run.end == Run::End::failed && run.steps() == 0 && run.status != 128 + SIGSEGV &&
-           run.cause.find("ductile_track") == std::string::npos && run.cause.find("share is") == std::string::npos;
+           !contains(run.cause, "ductile_track") && !is_about_memory(run.cause);
 }
 
 }  // namespace
@@ -64,13 +64,13 @@ References::References(const Request& request, Runner& runner)
                       "its port is not complete. Track or save all that one step leaves for the next."};
     }
     // A result would tell whether such arrays are simply constant.
-    const bool has_printed = run_.end == Run::End::finished && run_.other_files.empty() &&
-                             map_file(run_.output_path()).bytes().find_first_of("0123456789") != std::string_view::npos;
-    if (baseline_.has_only_a_counter() && !has_printed && outputs_.compared().empty()) {
-        throw Finding{quote_names(baseline_.frozen()) + " never changed, and nothing else but a counter",
+    const bool has_printed = run_.end == Run::End::finished && run_.other_files.empty() && outputs_.prints_a_result();
+    const std::vector<std::string> still = baseline_.still_beside_counters();
+    if (!still.empty() && !has_printed && outputs_.compared().empty()) {
+        throw Finding{quote_names(still) + " never changed, and nothing else but counters",
                       {},
-                      "the program has reallocated its arrays, and computes on memory that is not tracked. If they are "
-                      "constant, name a result with --compare."};
+                      "the program has reallocated its arrays, and computes on memory that is not tracked or saved. If "
+                      "they are constant, name a result with --compare."};
     }
 }
 
@@ -78,7 +78,7 @@ Run References::count_steps() {
     const Sizes sizes = untried_.front();
     untried_.pop_front();
     Run run = runner_.run({.before = sizes, .after = sizes, .script = {.stop = request_.steps}});
-    if (run.status == 127 && run.cause.find("could not be started") != std::string::npos) throw InputError(run.cause);
+    if (run.status == 127 && contains(run.cause, "could not be started")) throw InputError(run.cause);
     if (run.end != Run::End::failed && has_had_no_epoch(run)) {
         throw Finding{run.end == Run::End::hung ? "the program has not called ductile_next_epoch within " + run.cause
                                                 : "the program never calls ductile_next_epoch",
@@ -88,9 +88,13 @@ Run References::count_steps() {
     }
     if (refuses_size(run) && !untried_.empty() && request_.groups.front().sizes.count() > 1) {
         // Where it fails at every size, the first failure is the one to show.
+        note_refusal(run);
         for (; !untried_.empty(); untried_.pop_front()) {
             Run next = runner_.run({.before = untried_.front(), .after = untried_.front(), .script = run.plan.script});
-            if (refuses_size(next)) continue;
+            if (refuses_size(next)) {
+                note_refusal(next);
+                continue;
+            }
             untried_.pop_front();
             run = std::move(next);
             break;
@@ -159,12 +163,7 @@ void References::try_sizes(const Sizes& sizes) {
     // It may never converge at this size.
     if (run_.end == Run::End::finished) plan.script.stop = 10 * run_.steps() + 10;
     Run run = runner_.run(plan);
-    if (refuses_size(run)) {
-        notes_.insert(fmt::format(
-            "not checked on {}, where the program does not start ({}); keep jobs off that size with --allow",
-            spell_sizes(sizes), run.cause));
-        return;
-    }
+    if (refuses_size(run)) return note_refusal(run);
     others_.push_back(require_sound(std::move(run)));
     baseline_.check_copies_in(others_.back());
     for (const Step step : plan.script.samples) {
@@ -181,6 +180,12 @@ void References::try_sizes(const Sizes& sizes) {
                           other_decomposition};
         }
     }
+}
+
+void References::note_refusal(const Run& run) {
+    notes_.insert(
+        fmt::format("not checked on {}, where the program does not start ({}); keep jobs off that size with --allow",
+                    spell_sizes(run.plan.before), run.cause));
 }
 
 std::set<std::string> References::notes() const {

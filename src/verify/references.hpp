@@ -1,7 +1,6 @@
 #pragma once
 
 #include <deque>
-#include <functional>
 #include <set>
 #include <string>
 
@@ -33,9 +32,11 @@ private:
     Run sample(bool loses_time);
     Run require_sound(Run run) const;
     void try_sizes(const Sizes& sizes);
+    void note_refusal(const Run& run);
 
     const Request& request_;
     Runner& runner_;
+    std::set<std::string> notes_;
     std::deque<Sizes> untried_;
     Run counted_;
     Run twin_;
@@ -43,7 +44,6 @@ private:
     Baseline baseline_;
     Outputs outputs_;
     std::deque<Run> others_;
-    std::set<std::string> notes_;
 };
 
 /// The first rank that calls ductile_resize_pending, in a run without steps.

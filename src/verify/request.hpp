@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <set>
 #include <string>
@@ -13,6 +14,9 @@ namespace ductile::verify {
 
 /// Stands for standard output among the names that are ignored.
 constexpr const char* output_name = "stdout";
+
+/// Prints a line for the user.
+using Say = std::function<void(const std::string&)>;
 
 /// What `ductile verify` has been asked.
 struct Request {

@@ -94,18 +94,17 @@ void read_messages(Run& run, const std::string& name) {
     }
     // A crash says what it was at the head of its backtrace, and other output ends with that.
     auto& lines = run.last_words;
-    const auto first = std::ranges::find_if(lines, [](const std::string& line) {
-        return line.find("signal") != std::string::npos || line.starts_with("MPI_ABORT");
-    });
+    const auto first = std::ranges::find_if(
+        lines, [](const std::string& line) { return contains(line, "signal") || line.starts_with("MPI_ABORT"); });
     if (first != lines.end()) lines.erase(first + 1, lines.end());
     if (lines.size() > most_lines) lines.erase(lines.begin(), lines.end() - most_lines);
 }
 
 }  // namespace
 
-Runner::Runner(const Request& request, std::function<void()> on_long_run)
+Runner::Runner(const Request& request, Say advise)
     : request_(request),
-      on_long_run_(std::move(on_long_run)),
+      advise_(std::move(advise)),
       signals_([this] {
           std::vector<io::Watch> watches;
           for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
@@ -200,6 +199,7 @@ void Runner::follow(Run& run) {
         if (has_ended || progress != progress_of(run)) gap = std::max(gap, now - std::exchange(advanced, now));
         // A master may poll for ever for a worker that hangs, so polls count only until a whole run has been timed.
         if (!longest_gap_ && run.steps() == 0 && polls != polls_of(run)) polled = now;
+        if (!longest_gap_ && advise_) advise(run, now - began);
         if (has_ended) {
             run.status = exit_.status;
             run.end = exit_.status == 0 ? Run::End::finished : Run::End::failed;
@@ -217,9 +217,22 @@ void Runner::follow(Run& run) {
             run.cause = format_duration(patience(run, gap));
             return;
         }
-        if (!longest_gap_ && on_long_run_ && now - began > 30s) std::exchange(on_long_run_, nullptr)();
     }
     if (run.is_sound()) longest_gap_ = std::max(gap, longest_gap_.value_or(gap));
+}
+
+void Runner::advise(const Run& run, Duration elapsed) {
+    const bool is_long = elapsed > 30s;
+    const uint64_t polls = run.steps() == 0 ? polls_of(run) : 0;
+    if (request_.steps ? polls > *request_.steps : is_long && polls > 0) {
+        std::exchange(advise_, nullptr)(
+            "so far it has only called ductile_resize_pending, which --steps cannot count; it will run to its end "
+            "about "
+            "14 times, so give it a small case");
+    } else if (is_long && !request_.steps) {
+        std::exchange(advise_,
+                      nullptr)("the first of about 14 runs is still going; --steps N would end each after N steps");
+    }
 }
 
 Duration Runner::usual_patience() const {
@@ -264,8 +277,8 @@ bool Runner::cross(Run& run) {
     }
     const bool suspends = run.plan.route == Route::snapshot;
     if (result->succeeded() && !suspends) return true;
-    const bool is_ending = result->succeeded() || result->errors.find("has ended") != std::string::npos ||
-                           result->errors.find("finished first") != std::string::npos;
+    const bool is_ending =
+        result->succeeded() || contains(result->errors, "has ended") || contains(result->errors, "finished first");
     if (is_ending) loop_.run_until([this] { return !job_->running() || interruption_ != 0; }, usual_patience());
     if (!job_->running() && exit_.status == suspended_status) {
         launch(run, true);
@@ -273,6 +286,7 @@ bool Runner::cross(Run& run) {
     }
     if (!job_->running() && exit_.status != 0) return true;
     run.end = Run::End::refused;
+    run.ranks = read_ranks(run);
     run.cause = last_notice(result->errors, name_);
     return false;
 }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -21,8 +20,8 @@ struct Interrupted {
 /// Runs the program as a user would: with `ductile run`, and `tune`, `resize` or `suspend` for each crossing.
 class Runner {
 public:
-    /// `on_long_run` is called once, if the first run takes long.
-    Runner(const Request& request, std::function<void()> on_long_run);
+    /// `advise` is called at most once, if the first run looks as if it might never end.
+    Runner(const Request& request, Say advise);
     Runner(const Runner&) = delete;
     Runner& operator=(const Runner&) = delete;
     ~Runner();
@@ -40,11 +39,12 @@ private:
     std::vector<std::string> crossing_command(const Run& run) const;
     Duration usual_patience() const;
     Duration patience(const Run& run, Duration gap) const;
+    void advise(const Run& run, Duration elapsed);
     void end_job();
     void pass_time();
 
     const Request& request_;
-    std::function<void()> on_long_run_;
+    Say advise_;
     io::EventLoop loop_;
     int interruption_ = 0;
     std::vector<io::Watch> signals_;

@@ -9,10 +9,32 @@
 #include <span>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace ductile::verify {
 
 namespace fs = std::filesystem;
+
+namespace {
+
+/// Wherever a path begins with one of the folder's spellings: `/a/b`, `-o/a/b/c`, `in=/a/b/c,out=/a/b/d`.
+std::string redirect(const std::string& word, const std::vector<std::string>& spellings, const std::string& copy) {
+    constexpr std::string_view delimiters = " =,:;'\"<>";
+    std::string result;
+    for (size_t at = 0; at < word.size();) {
+        const bool begins_path = at <= word.find('/') || delimiters.find(word[at - 1]) != std::string_view::npos;
+        const auto found = std::ranges::find_if(spellings, [&](const std::string& folder) {
+            const size_t end = at + folder.size();
+            return begins_path && word.compare(at, folder.size(), folder) == 0 &&
+                   (end == word.size() || word[end] == '/' || delimiters.find(word[end]) != std::string_view::npos);
+        });
+        result += found == spellings.end() ? word.substr(at, 1) : copy;
+        at += found == spellings.end() ? 1 : found->size();
+    }
+    return result;
+}
+
+}  // namespace
 
 Scratch::Scratch(const Request& request) : request_(request), inputs_(choose_inputs(request)) {
     std::string pattern = request.scratch_parent + "/ductile-verify-XXXXXX";
@@ -36,16 +58,14 @@ GroupSpec Scratch::in_copy(GroupSpec group) const {
     const std::string original = group.directory;
     const std::string copy = copy_of(original);
     std::string& program = group.command.front();
-    const bool is_binary = program.find('/') != std::string::npos && is_binary_program(fs::path(original) / program);
-    if (is_binary) program = fs::path(original) / program;
-    for (std::string& word : std::span(group.command).subspan(is_binary ? 1 : 0)) {
-        for (const std::string& spelling : {original, fs::canonical(original).string()}) {
-            const size_t at = (word + '/').find(spelling + '/');
-            if (at == std::string::npos || at != word.find('/')) continue;
-            word.replace(at, spelling.size(), copy);
-            break;
-        }
-    }
+    // A program may write beside its argv[0]. But one from elsewhere, or the link that is a virtual environment's
+    // Python, finds its own files from there.
+    const fs::path whole = fs::path(original) / program;
+    const bool is_own = whole.lexically_normal().string().starts_with(original + '/') && !fs::is_symlink(whole);
+    const bool stays = contains(program, "/") && is_binary_program(whole) && !is_own;
+    if (stays) program = whole;
+    for (std::string& word : std::span(group.command).subspan(stays ? 1 : 0))
+        word = redirect(word, {original, fs::canonical(original)}, copy);
     group.directory = copy;
     return group;
 }

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cctype>
 #include <cmath>
 #include <cstdlib>
 #include <vector>
@@ -43,15 +42,9 @@ Tables tables_of(std::string_view text) {
     return tables;
 }
 
-std::string in_lower_case(std::string_view text) {
-    std::string lower(text);
-    for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-    return lower;
-}
-
 bool mentions(std::string_view pattern, Words words) {
-    const std::string lower = ' ' + in_lower_case(pattern);
-    return std::ranges::any_of(words, [&](std::string_view word) { return lower.find(word) != std::string::npos; });
+    const std::string lower = ' ' + lower_case(pattern);
+    return std::ranges::any_of(words, [&](std::string_view word) { return contains(lower, word); });
 }
 
 bool is_about_epochs(std::string_view pattern) {
@@ -75,13 +68,51 @@ std::set<size_t> labelled_as_noise(std::string_view pattern) {
     return columns;
 }
 
+/// The most significant digits that any value of the column has.
+size_t digits_in(const Table& table, size_t column) {
+    size_t most = 0;
+    for (const Line& line : table) {
+        std::string digits(line.values[column]);
+        if (contains(digits, ".")) digits.resize(std::min(digits.find_first_of("eEdD"), digits.size()));
+        std::erase_if(digits, [](char letter) { return letter < '0' || letter > '9'; });
+        const size_t first = digits.find_first_not_of('0');
+        if (first != std::string::npos) most = std::max(most, digits.find_last_not_of('0') - first + 1);
+    }
+    return most;
+}
+
+bool is_about_time(std::string_view text) { return mentions(text, {"time", "clock", " sec", " rate", "speed"}); }
+
+/// The columns of standard output that count. Beside a time, as in "time 0.5 energy 1.2345678", that is only a value
+/// with a label of its own, and with more digits than a timing could have alike in all undisturbed runs.
+std::vector<size_t> result_columns(std::string_view pattern, const Table& table, const std::set<size_t>& noisy) {
+    if (is_about_epochs(pattern) || mentions(pattern, {"memory", "process"})) return {};
+    const bool has_time = !noisy.empty() || is_about_time(pattern);
+    std::vector<size_t> columns;
+    size_t column = 0;
+    std::string label;
+    for (const std::string_view word : split_words(pattern)) {
+        if (word != "0") {
+            label.append(word).push_back(' ');
+            continue;
+        }
+        const bool has_own_label = !label.empty() && !is_about_time(label) &&
+                                   !is_one_of(lower_case(trim(label)), {"min", "max", "avg", "mean", "total"});
+        if (!has_time || (has_own_label && !noisy.contains(column) && digits_in(table, column) >= 6))
+            columns.push_back(column);
+        label.clear();
+        ++column;
+    }
+    return columns;
+}
+
 struct PrintedNumber {
     double value = 0;
     double last_digit = 0;  ///< What that is worth; 0 in a whole number.
 };
 
-std::optional<PrintedNumber> number_in(std::string_view word) {
-    std::string text = in_lower_case(word);
+std::optional<PrintedNumber> printed_number(std::string_view word) {
+    std::string text = lower_case(word);
     std::ranges::replace(text, 'd', 'e');  // Fortran's exponent.
     char* end = nullptr;
     const double value = std::strtod(text.c_str(), &end);
@@ -95,8 +126,8 @@ std::optional<PrintedNumber> number_in(std::string_view word) {
 
 bool are_alike(std::string_view one, std::string_view other, std::optional<double> tolerance, double scale) {
     if (one == other) return true;
-    const auto first = number_in(one);
-    const auto second = number_in(other);
+    const auto first = printed_number(one);
+    const auto second = printed_number(other);
     if (!tolerance || !first || !second) return false;
     const double last_digit = std::min(first->last_digit, second->last_digit);
     return std::abs(first->value - second->value) <= std::max(*tolerance * scale, 1.5 * last_digit);
@@ -114,7 +145,7 @@ std::optional<size_t> first_difference(const Table& one, const Table& other, siz
     if (sorted_column(one) == sorted_column(other)) return std::nullopt;
     double scale = 0;
     for (const Line& line : one)
-        scale = std::max(scale, std::abs(number_in(line.values[column]).value_or(PrintedNumber{}).value));
+        scale = std::max(scale, std::abs(printed_number(line.values[column]).value_or(PrintedNumber{}).value));
     for (size_t row = 0; row < std::min(one.size(), other.size()); ++row) {
         if (!are_alike(one[row].values[column], other[row].values[column], tolerance, scale)) return row;
     }
@@ -162,6 +193,23 @@ void ExpectedText::learn(std::string_view other, std::optional<double> tolerance
     }
 }
 
+std::set<size_t> ExpectedText::noisy_columns_of(const std::string& pattern) const {
+    std::set<size_t> noisy = labelled_as_noise(pattern);
+    if (const auto known = noisy_columns_.find(pattern); known != noisy_columns_.end())
+        noisy.insert(known->second.begin(), known->second.end());
+    return noisy;
+}
+
+bool ExpectedText::has_result() const {
+    for (const auto& [pattern, table] : tables_of(text_)) {
+        if (irregular_.contains(pattern)) continue;
+        for (const size_t column : result_columns(pattern, table, noisy_columns_of(pattern))) {
+            if (digits_in(table, column) >= 4) return true;
+        }
+    }
+    return false;
+}
+
 bool ExpectedText::has_substance() const {
     return std::ranges::any_of(tables_of(text_), [this](const auto& entry) {
         const auto noisy = noisy_columns_.find(entry.first);
@@ -182,9 +230,7 @@ std::optional<std::string> ExpectedText::compare(std::string_view actual, std::o
     for (const auto& [pattern, table] : own) {
         const Table& other = others[pattern];
         if (irregular_.contains(pattern)) continue;
-        std::set<size_t> noisy = labelled_as_noise(pattern);
-        if (const auto known = noisy_columns_.find(pattern); known != noisy_columns_.end())
-            noisy.insert(known->second.begin(), known->second.end());
+        const std::set<size_t> noisy = noisy_columns_of(pattern);
         if (table.size() != other.size()) {
             if (!is_about_epochs(pattern)) findings.insert(spell_surplus(table, other, noisy));
             continue;
@@ -203,15 +249,12 @@ std::optional<std::string> ExpectedText::find_changed_result(std::string_view ac
     std::map<size_t, std::string> findings;
     for (const auto& [pattern, table] : tables_of(text_)) {
         const Table& other = others[pattern];
-        const bool is_about_run = is_about_epochs(pattern) || !labelled_as_noise(pattern).empty() ||
-                                  mentions(pattern, {"time", "clock", " sec", " rate", "speed", "memory", "process"});
-        if (is_about_run || irregular_.contains(pattern) || noisy_columns_.contains(pattern)) continue;
-        if (table.size() != other.size()) continue;
-        for (size_t column = 0; column < table.front().values.size(); ++column) {
+        if (irregular_.contains(pattern) || table.size() != other.size()) continue;
+        for (const size_t column : result_columns(pattern, table, noisy_columns_of(pattern))) {
             const auto row = first_difference(table, other, column, tolerance);
             if (!row) continue;
-            const auto before = number_in(table[*row].values[column]);
-            const auto after = number_in(other[*row].values[column]);
+            const auto before = printed_number(table[*row].values[column]);
+            const auto after = printed_number(other[*row].values[column]);
             const bool counts_epochs = before && after && before->value <= 1 && before->last_digit == 0 &&
                                        after->value - before->value == static_cast<double>(crossings);
             if (!counts_epochs) findings.emplace(other[*row].number, spell_change(table[*row], other[*row]));

@@ -25,12 +25,16 @@ public:
     /// For a file: it must have the same lines. Gives the first that differs, in words. With a tolerance, numbers may
     /// also differ by one in their last digit.
     std::optional<std::string> compare(std::string_view actual, std::optional<double> tolerance) const;
-    /// For standard output, where a program may say anything about its run. Finds only a line that has no timing in it,
-    /// is there as often as before, and has other values after that many crossings.
+    /// For standard output, where a program may say anything about its run. Finds only a value that is no timing, in a
+    /// line that is there as often as before, and that is another after that many crossings.
     std::optional<std::string> find_changed_result(std::string_view actual, size_t crossings,
                                                    std::optional<double> tolerance) const;
+    /// Whether that looks at any value of four digits or more.
+    bool has_result() const;
 
 private:
+    std::set<size_t> noisy_columns_of(const std::string& pattern) const;
+
     std::string text_;
     std::map<std::string, std::set<size_t>> noisy_columns_;  ///< By pattern.
     std::set<std::string> irregular_;                        ///< Patterns whose number of lines varies.

@@ -13,8 +13,6 @@
 namespace ductile::verify {
 namespace {
 
-using Say = std::function<void(const std::string&)>;
-
 /// The runs that cross. It throws a Finding at the first that goes wrong.
 class Crossings {
 public:
@@ -86,6 +84,7 @@ private:
         check_end(judge, evidence);
         check_outputs(judge, evidence, &from != &to ? &to : nullptr);
         notes_.insert(judge.notes().begin(), judge.notes().end());
+        if (route == Route::handover) note_lost_variables(evidence);
         report(run, judge);
         if (!request_.keeps_scratch) std::filesystem::remove_all(run.folder);
     }
@@ -108,7 +107,9 @@ private:
     }
 
     static bool has_finished_first(const Run& run) {
-        return run.crossings == 0 ? run.is_sound() : run.cause.find("finished first") != std::string::npos;
+        if (run.crossings == 0) return run.is_sound();
+        return run.end == Run::End::refused && run.ranks.front().epoch == 0 &&
+               run.ranks.front().state == snapshot::RankStatus::State::finished;
     }
 
     static bool has_ended_at_crossing(const Run& run, const Run& from) {
@@ -154,9 +155,8 @@ private:
         if (!run.is_sound()) {
             Finding finding = explain_end(run);
             // Ductile's own errors have their cause in them.
-            const bool is_explained = run.end == Run::End::refused || run.cause.find("ductile_") != std::string::npos ||
-                                      run.cause.find("epoch") != std::string::npos ||
-                                      run.cause.find('"') != std::string::npos;
+            const bool is_explained = run.end == Run::End::refused || contains(run.cause, "ductile_") ||
+                                      contains(run.cause, "epoch") || contains(run.cause, "\"");
             if (finding.cause.empty() && !is_explained && run.crossings > 0)
                 finding.cause = evidence.cause_after_crossing(snapshot::at_end);
             throw finding;
@@ -183,6 +183,12 @@ private:
         throw Finding{fmt::format("{} differs after {}", mismatch->subject, spell_crossing(run, 0)),
                       {mismatch->detail, "the tracked and saved data is equal"},
                       evidence.cause_after_crossing(0)};
+    }
+
+    /// They may matter in a longer run, or to a file that is not compared.
+    void note_lost_variables(const Evidence& evidence) {
+        const std::vector<std::string> lost = evidence.changed_variables(snapshot::at_end, true);
+        if (!lost.empty()) notes_.insert("lost in a handover, though no result showed it: " + name_some(lost));
     }
 
     void report(const Run& run, const Judge& judge) {
@@ -243,9 +249,7 @@ void run_all(const Request& request, Runner& runner, const Say& say) {
 }  // namespace
 
 bool verify(const Request& request, const Say& say) {
-    Runner runner(request, [&] {
-        if (!request.steps) say("the first of about 14 runs is still going; --steps N would end each after N steps");
-    });
+    Runner runner(request, say);
     if (request.keeps_scratch) say("the runs are kept in " + runner.scratch().path());
     try {
         run_all(request, runner, say);

@@ -50,6 +50,14 @@ def test_an_example_passes_verify(ductile, openmpi, name):
     assert ductile.run("verify", *example(ductile, openmpi, name), 30, timeout=300).stdout.endswith("PASS\n")
 
 
+def test_the_examples_with_tracked_data_pass_verify(ductile, openmpi):
+    (ductile.cwd / "input").write_text("8 6\n")
+    petsc = [*build(ductile, openmpi, EXAMPLES / "petsc_heat.c", "PETSc"), "-size", 8, "-steps", 6]
+    hdf5 = [*build(ductile, openmpi, EXAMPLES / "hdf5_heat.c", "hdf5-openmpi"), "input"]
+    for command in (petsc, hdf5):
+        assert ductile.run("verify", "-n", 2, "--allow", 2, *command, timeout=300).stdout.endswith("PASS\n")
+
+
 @both_modes
 @pytest.mark.parametrize("name", ["petsc_vectors.c", "petsc_vectors.py", "p4est_forests.c"])
 def test_every_kind_of_vector_and_forest_comes_back(ductile, openmpi, name, mode):

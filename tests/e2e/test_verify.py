@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 
 import pytest
@@ -53,15 +54,20 @@ def test_a_right_port_with_awkward_habits_passes_and_its_folder_stays(ductile, o
     (ductile.cwd / "log").symlink_to("earlier-log")
     with (ductile.cwd / "old-results").open("w") as file:
         file.truncate(50 << 30)
+    shutil.copy(openmpi.program("ported"), ductile.cwd)
     before = listing(ductile.cwd)
-    habits = ("saved", "bottom", "files", "record", "energy", "even")
-    output = passes(ductile, "--compare", "log", openmpi.program("ported"), 12, *habits, input="2\n")
+    habits = ("saved", "bottom", "files", "record", "energy", "even", "visits")
+    libraries = {"LD_LIBRARY_PATH": str(openmpi.build / "lib")}
+    paths = ("beside", "into", f"in={ductile.cwd}/input,{ductile.cwd}/result")
+    output = passes(ductile, "--compare", "log", "./ported", 12, *habits, *paths, input="2\n", env=libraries)
     assert listing(ductile.cwd) == before
     assert 'comparing "energy", "own", "record", "step" and 1 more' in output
     assert 'set aside in part, as undisturbed runs differ there: "record"' in output
     assert "set aside in part, as undisturbed runs differ there: the file log" in output
     assert "not checked on 3 ranks, where the program does not start (rank" in output
     assert "unless --copy names them: old-results" in output
+    assert "not named by --compare: ported.out, result" in output
+    assert "lost in a handover, though no result showed it: `visits` (is 1, should be 10)" in output
 
 
 def test_all_layouts_are_compared_by_index(ductile, openmpi):
@@ -77,6 +83,38 @@ def test_a_solver_that_amplifies_rounding_errors_passes(ductile, openmpi):
 def test_a_master_with_workers_passes(ductile, openmpi):
     output = passes(ductile, "-n", "2..3", openmpi.example("tasks"), 8)
     assert "by handover, 3 -> 2 ranks, in ductile_sync: within the tolerance" in output
+
+
+def test_a_master_that_finishes_first_crosses_earlier(ductile, openmpi):
+    output = passes(ductile, "-n", "1,2", "--mode", "handover", "--steps", 5, openmpi.program("ported"), 12, "polls", "deaf")
+    assert output.startswith("so far it has only called ductile_resize_pending, which --steps cannot count")
+    assert "only the end of each whole run was compared, and no data of a save hook" in output
+
+
+# Each at one size, as other tests try several.
+EXAMPLES = {
+    "bidder": [4],
+    "farm": [2, 3],
+    "heat_c": ["input"],
+    "particles": [50, 6],
+    "waves": ["basin"],
+    "heat_f": [8, 6],
+}
+
+
+def test_no_example_is_left_out():
+    tried_elsewhere = {"cg", "coupled", "heat", "tasks"}
+    sources = [*SOURCE.glob("examples/*.c"), *SOURCE.glob("examples/*.cpp")]
+    assert {path.stem for path in sources if not path.stem.startswith("plain_")} <= {*EXAMPLES, *tried_elsewhere}
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_an_example_passes(ductile, openmpi, name):
+    if name == "heat_f" and not openmpi.example(name).exists():
+        pytest.skip("there is no Fortran compiler")
+    (ductile.cwd / "input").write_text("8 6\n")
+    (ductile.cwd / "basin").write_text("12 8 6\n")
+    passes(ductile, "--hosts", "localhost:3", "-n", 2, "--allow", 2, openmpi.example(name), *EXAMPLES[name])
 
 
 def test_a_lost_tally_is_found_without_steps(ductile, openmpi):
@@ -128,6 +166,8 @@ def test_a_very_short_program_passes(ductile, openmpi, arguments):
         ("lazy", '"step" differs at step 10, after a crossing in place', "up to date only after the loop"),
         ("reallocated", "standard output differs after a crossing in place", "has reallocated it"),
         ("crash", "the program fails in step 10, after a crossing in place at step 10", "Segmentation fault"),
+        ("dies", "the program fails, after a crossing in place at step 10", "Segmentation fault"),
+        ("freed", "the data could not cross at step 1", "freed or reallocated"),
         ("nothing", "tracks and saves nothing", "its port is not complete"),
         ("random", "two undisturbed runs give different data", "random seed"),
     ],
@@ -156,9 +196,15 @@ def test_unequal_calls_are_found_in_a_bounded_run(ductile, openmpi):
     assert "unequal numbers of calls" in fails(ductile, "--steps", 20, openmpi.program("ported"), 100, "unequal")
 
 
-def test_a_reallocated_array_is_found_without_a_result(ductile, openmpi):
-    output = fails(ductile, "-n", 1, "--steps", 9, openmpi.program("ported"), 100, "reallocated")
-    assert output.startswith('FAIL: "u" never changed')
+@pytest.mark.parametrize(("steps", "habit", "name"), [(9, "clock", "u"), (9, "saved", "own"), (999, "silent", "u")])
+def test_a_reallocated_array_is_found_without_a_result(ductile, openmpi, steps, habit, name):
+    output = fails(ductile, "-n", 1, "--steps", steps, openmpi.program("ported"), 100, "reallocated", habit)
+    assert output.startswith(f'FAIL: "{name}" never changed')
+
+
+def test_a_first_size_that_the_program_refuses_is_noted(ductile, openmpi):
+    output = passes(ductile, "-n", "3,4", "--mode", "handover", openmpi.program("ported"), 3, "even")
+    assert "not checked on 3 ranks, where the program does not start" in output
 
 
 def test_a_hang_gets_a_verdict(ductile, openmpi):
@@ -181,6 +227,7 @@ def test_cpp_mistakes(ductile, openmpi):
     output = fails(ductile, "-n", 1, openmpi.program("ported_layouts"), "resized")
     assert '"matrix": its vector holds 70 items, but it must hold 35' in output
     assert "reallocated" in output
+    assert "decomposition differs" in fails(ductile, "-n", 1, openmpi.program("ported_layouts"), "filled")
 
 
 def test_fortran_variables_are_named(ductile, openmpi):

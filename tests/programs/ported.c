@@ -15,7 +15,8 @@ static char** habits;
 static int rank, size;
 static ductile_block u;
 static long step;
-static double forcing = 1;
+static double forcing = 1, simulated;
+static int visits;
 
 static int has(const char* habit) {
     for (char** word = habits; *word; ++word) {
@@ -54,7 +55,7 @@ static void misbehave(void) {
 static int asks(void) {
     if (has("sync")) return ductile_sync();
     if (!has("polls")) return ductile_should_resize();
-    int is_pending = ductile_resize_pending();
+    int is_pending = ductile_resize_pending() && !(has("deaf") && step > 2);
     MPI_Bcast(&is_pending, 1, MPI_INT, 0, MPI_COMM_WORLD);
     return is_pending && ductile_sync();
 }
@@ -82,6 +83,7 @@ int main(int argc, char** argv) {
     ductile_init(MPI_THREAD_SINGLE);
     if (!has("nothing") && !has("saved")) ductile_track_block("u", &u, CELLS, sizeof(double));
     if (!has("nothing")) ductile_track_replicated("step", &step, sizeof step);
+    if (has("clock")) ductile_track_replicated("simulated", &simulated, sizeof simulated);
     if (has("record")) ductile_track_replicated("record", &record, sizeof record);
     if (has("energy") || has("partial")) ductile_track_replicated("energy", &energy, sizeof energy);
     if (has("saved")) ductile_on_save(carry, NULL);
@@ -107,6 +109,7 @@ int main(int argc, char** argv) {
             if (has("random")) start = (double)getpid();
             for (long i = 0; i < count; ++i) cells[i] = start + (double)((first + i) * 7 % 11) / 3;
         }
+        if (has("freed")) free(u.data), u.data = NULL, cells = calloc(CELLS, sizeof *cells);
         if (has("reallocated")) cells = memcpy(malloc(CELLS * sizeof *cells), cells, (size_t)count * sizeof *cells);
         if (log && rank == 0 && (ductile_is_fresh() || has("header"))) fprintf(log, "step sum time\n");
 
@@ -121,14 +124,20 @@ int main(int argc, char** argv) {
             energy = has("partial") ? energy + cells[0] : sum;
             record.seconds = MPI_Wtime(), record.pointer = cells, ++record.calls;
             if (log && rank == 0) fprintf(log, "%ld %.15g %ld\n", step, sum, (long)time(NULL));
+            if (has("clock")) simulated += 0.1;
+            if (has("visits")) ++visits;
             ++*counter;
             if (has("bottom") && ductile_should_resize()) break;
         }
         if (has("lazy")) step = own_step;
+        if (has("dies") && step < steps) raise(SIGSEGV);
     }
     if (!ductile_has_left()) {
         const double sum = has("total") ? total : sum_of(cells, count, first);
-        if (rank == 0) printf("sum %.15g\nelapsed %.1f s in %d epochs\n", sum, ductile_time(), ductile_epoch() + 1);
+        if (rank == 0 && !has("silent")) printf("sum %.15g\n", sum);
+        if (rank == 0) printf("elapsed %.1f s in %d epochs\n", ductile_time(), ductile_epoch() + 1);
+        if (has("beside")) fclose(fopen(strcat(strcpy((char[4096]){0}, argv[0]), ".out"), "w"));
+        if (has("into")) fclose(fopen(strrchr(argv[argc - 1], ',') + 1, "w"));
     }
     return ductile_finalize();
 }

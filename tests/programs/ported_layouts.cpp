@@ -1,5 +1,5 @@
-// ported_layouts [static|resized]: changes data of each layout alike at any size, for `ductile verify`; or makes that
-// mistake.
+// ported_layouts [static|resized|filled]: changes data of each layout alike at any size, for `ductile verify`; or makes
+// that mistake.
 
 #include <algorithm>
 #include <cstring>
@@ -36,7 +36,7 @@ int main(int argc, char** argv) {
     const std::string mistake = argc > 1 ? argv[1] : "";
     ductile::Job job;
     std::vector<float> grid;
-    std::vector<double> matrix;
+    std::vector<double> matrix(mistake == "filled" ? 3 : 0);
     std::vector<Particle> particles;
     std::map<int, int> table;
     int step = 0;

@@ -5,6 +5,8 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "base/posix.hpp"
+#include "base/text.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/options/pool_options.hpp"
@@ -70,21 +72,18 @@ void add_verify_options(CommandLine& line, verify::Request& request) {
 /// Every run gets most options as they are. Those that the runs set for themselves are passed over, so that
 /// the line of a real job can be verified as it stands.
 void take_run_options(const CommandLine& line, verify::Request& request) {
-    const auto is_among = [](const std::string& name, std::initializer_list<std::string_view> names) {
-        return std::ranges::find(names, name) != names.end();
-    };
     std::vector<std::string>& words = request.run_options;
 
     for (const auto& [name, value] : line.given()) {
-        if (is_among(name, {"--file", "--dry-run", "--resume"}) || (name == "--mode" && value == "restart") ||
+        if (is_one_of(name, {"--file", "--dry-run", "--resume"}) || (name == "--mode" && value == "restart") ||
             (name == "--activation" && value != "mpi")) {
             line.refuse(fmt::format("{}{} does not go with verify, which starts a program with libductile many times",
-                                    name, is_among(name, {"--mode", "--activation"}) ? ' ' + value : ""));
+                                    name, is_one_of(name, {"--mode", "--activation"}) ? ' ' + value : ""));
         }
         if (name == "--resize-timeout") request.resize_timeout = parse_duration(value);
         if (line.heading_of(name) == verify_heading ||
-            is_among(name, {"-n", "--allow", "--group", "--directory", "--name", "--mode", "--tag-output",
-                            "--snapshot-every", "--snapshot-dir", "--resize-timeout"})) {
+            is_one_of(name, {"-n", "--allow", "--group", "--directory", "--name", "--mode", "--tag-output",
+                             "--snapshot-every", "--snapshot-dir", "--resize-timeout"})) {
             continue;
         }
         words.push_back(name);
@@ -97,8 +96,8 @@ std::string default_scratch(RunOptions options) {
     const auto is_here = [](const Host& host) { return io::is_this_host(host.name); };
     if (options.pool.empty() && options.private_pool.queue.scheduler.empty() &&
         std::ranges::all_of(options.private_pool.settings.hosts, is_here)) {
-        const char* const folder = std::getenv("TMPDIR");  // NOLINT(concurrency-mt-unsafe): there is one thread
-        return plain_path(folder != nullptr && *folder != '\0' ? folder : "/tmp");
+        const std::string folder = variable("TMPDIR").value_or("");
+        return plain_path(folder.empty() ? "/tmp" : folder);
     }
     std::error_code ignored;
     std::filesystem::create_directories(io::ductile_home(), ignored);

@@ -42,6 +42,36 @@ TEST(Numbers, TheToleranceFitsTheType) {
     EXPECT_FALSE(are_close<int64_t>({1000000000000}, {1000000000001}));
 }
 
+template <class Item>
+std::string typed_difference(const char* type, const std::vector<Item>& one, const std::vector<Item>& other) {
+    Array expected = array_of(one);
+    Array actual = array_of(other);
+    expected.type = actual.type = type;
+    return compare(expected, actual, {}, Tolerance{}).value_or(Difference{}).detail;
+}
+
+TEST(Numbers, AKnownTypeIsNotGuessed) {
+    EXPECT_EQ(typed_difference<float>("float32", {2e33F}, {2.000001e33F}), "");
+    EXPECT_EQ(typed_difference<double>("float64", {1e-120}, {1.000000000001e-120}), "");
+    EXPECT_EQ(typed_difference<int32_t>("int32", {1000000000}, {1000000001}),
+              "at index (0) it is 1000000001, and should be 1000000000; 1 of 1 items differ");
+    EXPECT_EQ(typed_difference<int64_t>("int64", {7, 100000000000000}, {7, 100000000000001}),
+              "at index (1) it is 100000000000001, and should be 100000000000000; 1 of 2 items differ");
+    EXPECT_EQ(typed_difference<char>("bool", {0, 0, 1, 0}, {0, 0, 0, 0}),
+              "at index (2) it is 0, and should be 1; 1 of 4 items differ");
+}
+
+TEST(Numbers, ACounterGrowsEvenly) {
+    const auto counts = []<class Item>(Item one, Item two, Item nine) {
+        return counts_steps({{1, bytes_of<Item>({one})}, {2, bytes_of<Item>({two})}, {9, bytes_of<Item>({nine})}}, {});
+    };
+    EXPECT_TRUE(counts(0, 1, 8));
+    EXPECT_TRUE(counts(0.1, 0.2, 0.9));
+    EXPECT_TRUE(counts(0.1F, 0.2F, 0.9F));
+    EXPECT_FALSE(counts(0, 1, 7));
+    EXPECT_FALSE(counts(0.1, 0.2, 0.8));
+}
+
 TEST(Numbers, ADifferenceIsLocated) {
     const auto difference = compare(array_of<double>({1, 2, 3}), array_of<double>({1, 3, 2}), {}, std::nullopt);
     ASSERT_TRUE(difference);
@@ -100,6 +130,14 @@ TEST(Texts, OutputMayTellOfTheRun) {
     EXPECT_FALSE(
         text.find_changed_result("on 2 ranks\non 2 ranks\nsum 45\nworlds 2\nwall time 0.3\n", 1, std::nullopt));
     EXPECT_TRUE(text.find_changed_result("on 2 ranks\nsum 12\nworlds 2\nwall time 0.3\n", 1, std::nullopt));
+}
+
+TEST(Texts, AResultBesideATimeCounts) {
+    const ExpectedText text("time 0.5 max 0.0 energy 1.234567e+02\n");
+    EXPECT_TRUE(text.has_result());
+    EXPECT_FALSE(text.find_changed_result("time 0.7 max 0.1 energy 1.234567e+02\n", 1, std::nullopt));
+    EXPECT_TRUE(text.find_changed_result("time 0.5 max 0.0 energy 1.134567e+02\n", 1, std::nullopt));
+    EXPECT_FALSE(ExpectedText("on 2 ranks\nwall time 0.123456\n").has_result());
 }
 
 TEST(Sizes, TheyKeepToWhatIsWantedAndAllowed) {
