@@ -111,7 +111,7 @@ std::string name_after(const std::string& program) {
 
 std::optional<JobName> JobName::try_claim(const std::string& name, const std::string& pool) {
     const std::string path = record_path(name);
-    io::make_private_folders(path.substr(0, path.rfind('/')));
+    io::make_folders(path.substr(0, path.rfind('/')));
     Descriptor file(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
     if (!file) throw_errno("cannot open " + path);
     if (!set_mark(file, Mark::claimed, name)) return std::nullopt;

@@ -44,7 +44,7 @@ std::string ductile_home() {
     return std::filesystem::absolute(home);
 }
 
-void make_private_folders(const std::string& path) {
+void make_folders(const std::string& path) {
     for (size_t end = 0; end != std::string::npos;) {
         end = path.find('/', end + 1);
         const std::string folder = path.substr(0, end);
@@ -53,11 +53,6 @@ void make_private_folders(const std::string& path) {
                                     folder, std::strerror(errno)));
         }
     }
-    struct stat status = {};
-    if (stat(path.c_str(), &status) != 0) throw_errno("cannot use the folder " + path);
-    if (status.st_uid != geteuid())
-        throw Error(path + " belongs to another user; set DUCTILE_HOME to a folder of yours");
-    if (chmod(path.c_str(), S_IRWXU) != 0) throw_errno("cannot make " + path + " private");
 }
 
 PoolFolder PoolFolder::named(const std::string& name) {
@@ -123,7 +118,12 @@ Contact PoolFolder::contact() const {
 }
 
 Descriptor PoolFolder::lock() const {
-    make_private_folders(path_);
+    make_folders(path_);
+    struct stat status = {};
+    if (stat(path_.c_str(), &status) != 0) throw_errno("cannot use the folder " + path_);
+    if (status.st_uid != geteuid())
+        throw Error(path_ + " belongs to another user; set DUCTILE_HOME to a folder of yours");
+    if (chmod(path_.c_str(), S_IRWXU) != 0) throw_errno("cannot make " + path_ + " private");
     Descriptor file(open(lock_path().c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
     if (!file) throw_errno("cannot open " + lock_path());
     struct flock lock = whole_file();

@@ -11,8 +11,8 @@ namespace ductile::io {
 
 /// $DUCTILE_HOME, or else $XDG_STATE_HOME/ductile, or else ~/.local/state/ductile; as an absolute path.
 std::string ductile_home();
-/// Makes a folder below that, with those above it, for its owner alone. Throws Error.
-void make_private_folders(const std::string& path);
+/// Makes what is missing of a path below that, for its owner alone. What exists is left as it is. Throws Error.
+void make_folders(const std::string& path);
 
 /// A pool of that name is running already.
 class PoolInUse : public Error {

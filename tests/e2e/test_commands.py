@@ -247,6 +247,16 @@ def test_a_log_of_format_1_can_be_shown(ductile):
     assert [ductile.events("heat")[i]["event"] for i in (0, -1)] == ["job_submitted", "job_ended"]
 
 
+def test_a_folder_of_job_names_that_exists_is_left_as_it_is(ductile):
+    names = ductile.home / "jobs"
+    names.mkdir(parents=True)
+    names.chmod(0o1777)
+    if os.geteuid() == 0:
+        os.chown(names, 65534, 65534)
+    ductile.run("run", "--name", "job", "-n", 1, "true")
+    assert (names.stat().st_mode & 0o7777, (names / "job").stat().st_mode & 0o777) == (0o1777, 0o600)
+
+
 def test_doctor_passes_each_mpi_from_a_moved_prefix(ductile, mpi, stage):
     command = stage(mpi).build / "bin/ductile"
     if not command.exists():
