@@ -48,6 +48,10 @@ public:
         if (binder_) binder_->remove_job(job);
     }
 
+    void forget(Binder::Process process) {
+        if (binder_) binder_->remove(process);
+    }
+
     /// These throw Error.
     Binder& binder();
     pmi::PmixServer& pmix();

@@ -90,6 +90,15 @@ def test_slots_and_yielding_follow_the_topology(ductile):
     assert ductile.run("run", "-n", 4, "--oversubscribe", *report, env=machine).stdout.split() == ["1"] * 4
 
 
+@pytest.mark.parametrize("activation", ["mpi", "multi"])
+def test_a_node_that_cannot_read_its_topology_costs_only_the_resize(ductile, openmpi, activation):
+    ductile.run("pool", "start", "pool", "--hosts", "localhost:1")
+    job = ductile.start_worker(openmpi, "--pool", "pool", "-n", 1, "--activation", activation)
+    join_by_hand(ductile, "broken", env={"HWLOC_COMPONENTS": "stop"})
+    assert "topology" in ductile.run("resize", "job", 2, status=1).stderr
+    job.finish()
+
+
 @pytest.mark.mpis("openmpi", "mpich")
 @pytest.mark.parametrize("victim", ["run", "agent", "guardian"])
 def test_sigkill_leaves_no_process_and_no_file(ductile, mpi, shm, victim):

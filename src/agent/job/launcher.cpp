@@ -163,8 +163,8 @@ void start_ranks(LocalJob& job, const StartMembers& start) {
         if (!present.contains(seat.identity())) unbound.emplace_back(job.id, seat.identity());
     }
     if (here.empty()) return;
-    job.node.binder().add(unbound, job.spec.binding == Binding::core, job.threads());
     try {
+        job.node.binder().add(unbound, job.spec.binding == Binding::core, job.threads());
         const std::shared_ptr<World> world = prepare_world(job, start);
         std::map<int, std::string> paths = world ? paths_from(job.node.name, start) : std::map<int, std::string>();
         for (const auto& entry : here) {
@@ -201,7 +201,7 @@ void release_core(LocalJob& job, const Seat& seat) {
         if (id == seat.member || other.has_left || !other.process || other.seat.identity() != seat.identity()) continue;
         return job.node.binder().started(process, other.process->pid());
     }
-    job.node.binder().remove(process);
+    job.node.forget(process);
 }
 
 }  // namespace ductile::agent

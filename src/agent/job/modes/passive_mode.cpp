@@ -5,18 +5,24 @@
 #include <filesystem>
 
 #include "agent/files/launching.hpp"
+#include "base/error.hpp"
 
 namespace ductile::agent {
 namespace {
 
 /// A start that fails after the commit ends the job, so the usual causes are looked for before it.
-std::string obstacle_to(const GroupSpec& group, const Variables& inherited) {
+std::string obstacle_to(LocalJob& job, int index) try {
+    job.node.binder();
+    const GroupSpec& group = job.spec.groups.at(index);
     std::error_code ignored;
     if (!group.directory.empty() && !std::filesystem::is_directory(group.directory, ignored)) {
         return fmt::format("there is no directory {}", group.directory);
     }
-    if (!program_of(group, group.environment.contains("PATH") ? group.environment : inherited).empty()) return "";
-    return fmt::format("there is no program {} that can be run", group.command.front());
+    if (program_of(group, group.environment.contains("PATH") ? group.environment : job.environment).empty())
+        return fmt::format("there is no program {} that can be run", group.command.front());
+    return job.files.obstacle_to_start(index);
+} catch (const Error& error) {
+    return error.what();
 }
 
 }  // namespace
@@ -25,10 +31,7 @@ void PassiveMode::enrol(const StartMembers& start, bool has_process(const Seat&)
     std::string error;
     for (const Seat& seat : start.seats) {
         if (!job_.is_here(seat)) continue;
-        if (error.empty() && has_process(seat)) {
-            error = obstacle_to(job_.spec.groups.at(seat.group), job_.environment);
-            if (error.empty()) error = job_.files.obstacle_to_start(seat.group);
-        }
+        if (error.empty() && has_process(seat)) error = obstacle_to(job_, seat.group);
         if (error.empty()) {
             idle_.insert(seat.member);
             job_.reporter.pending().reached.push_back({seat.member, Milestone::ready});
