@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/text.hpp"
 
@@ -59,6 +60,13 @@ bool is_about_memory(const std::string& error) {
     return contains(error, "must hold") || contains(error, "share is") || contains(error, "memory has been freed");
 }
 
+bool has_overrun(const Run& run) {
+    constexpr std::array signs{"corrupt",        "malloc(",    "free(",    "upper bound",
+                               "bound mismatch", "IndexError", "broadcast"};
+    const std::string words = join(run.last_words, "\n");
+    return std::ranges::any_of(signs, [&words](const char* sign) { return contains(words, sign); });
+}
+
 Finding explain_end(const Run& run) {
     if (run.end == Run::End::refused) {
         return {spell_crossing(run, snapshot::at_end) + " was not possible",
@@ -77,7 +85,8 @@ Finding explain_end(const Run& run) {
         finding.cause =
             "this happened while its data was read. A tracked object was freed or reallocated; the program has written "
             "past one, as its decomposition differs from Ductile's; or its save hook or a `pack` callback is wrong.";
-    } else if (run.end == Run::End::failed && is_about_memory(run.cause)) {
+    } else if (run.end == Run::End::failed &&
+               (is_about_memory(run.cause) || (run.crossings == 0 && has_overrun(run)))) {
         finding.cause = wrong_memory;
     } else if (run.end == Run::End::hung && static_cast<size_t>(run.ranks.front().epoch) < run.crossings) {
         finding.cause =

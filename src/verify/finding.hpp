@@ -36,6 +36,9 @@ std::string quote_names(std::vector<std::string> names);
 /// Whether an error of the library says that a tracked object has the wrong size, or is gone.
 bool is_about_memory(const std::string& error);
 
+/// Whether its last words are those of glibc, gfortran or NumPy about an array that is too short.
+bool has_overrun(const Run& run);
+
 /// For a run that has failed, been refused or hung.
 Finding explain_end(const Run& run);
 /// Nothing where all ranks have made equally many steps.

@@ -34,7 +34,7 @@ bool has_had_no_epoch(const Run& run) {
 /// Many programs run only at some sizes, and say so as they start.
 bool refuses_size(const Run& run) {
     return run.end == Run::End::failed && run.steps() == 0 && run.status != 128 + SIGSEGV &&
-           !contains(run.cause, "ductile_track") && !is_about_memory(run.cause);
+           !contains(run.cause, "ductile_track") && !is_about_memory(run.cause) && !has_overrun(run);
 }
 
 }  // namespace
@@ -164,6 +164,11 @@ void References::try_sizes(const Sizes& sizes) {
     if (run_.end == Run::End::finished) plan.script.stop = 10 * run_.steps() + 10;
     Run run = runner_.run(plan);
     if (refuses_size(run)) return note_refusal(run);
+    if (run.end == Run::End::failed && run.steps() == 0) {
+        Finding finding = explain_end(run);
+        finding.cause = other_decomposition;
+        throw std::move(finding);
+    }
     others_.push_back(require_sound(std::move(run)));
     baseline_.check_copies_in(others_.back());
     for (const Step step : plan.script.samples) {

@@ -94,8 +94,9 @@ void read_messages(Run& run, const std::string& name) {
     }
     // A crash says what it was at the head of its backtrace, and other output ends with that.
     auto& lines = run.last_words;
-    const auto first = std::ranges::find_if(
-        lines, [](const std::string& line) { return contains(line, "signal") || line.starts_with("MPI_ABORT"); });
+    const auto first = std::ranges::find_if(lines, [](const std::string& line) {
+        return contains(line, "signal") || line.starts_with("MPI_ABORT") || contains(line, "runtime error");
+    });
     if (first != lines.end()) lines.erase(first + 1, lines.end());
     if (lines.size() > most_lines) lines.erase(lines.begin(), lines.end() - most_lines);
 }
@@ -277,9 +278,9 @@ bool Runner::cross(Run& run) {
     }
     const bool suspends = run.plan.route == Route::snapshot;
     if (result->succeeded() && !suspends) return true;
-    const bool is_ending =
-        result->succeeded() || contains(result->errors, "has ended") || contains(result->errors, "finished first");
-    if (is_ending) loop_.run_until([this] { return !job_->running() || interruption_ != 0; }, usual_patience());
+    // A command also fails because the job does, which then has more to say.
+    loop_.run_until([this] { return !job_->running() || interruption_ != 0; },
+                    result->succeeded() ? usual_patience() : Duration(5s));
     if (!job_->running() && exit_.status == suspended_status) {
         launch(run, true);
         return true;

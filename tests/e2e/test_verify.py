@@ -86,7 +86,9 @@ def test_a_master_with_workers_passes(ductile, openmpi):
 
 
 def test_a_master_that_finishes_first_crosses_earlier(ductile, openmpi):
-    output = passes(ductile, "-n", "1,2", "--mode", "handover", "--steps", 5, openmpi.program("ported"), 12, "polls", "deaf")
+    output = passes(
+        ductile, "-n", "1,2", "--mode", "handover", "--steps", 5, openmpi.program("ported"), 12, "polls", "deaf"
+    )
     assert output.startswith("so far it has only called ductile_resize_pending, which --steps cannot count")
     assert "only the end of each whole run was compared, and no data of a save hook" in output
 
@@ -146,6 +148,23 @@ def test_python(ductile, openmpi):
     output = fails(ductile, "-n", 1, PYTHON, PORTED_PY, "rebound", env=environment)
     assert '"state" differs at step 5, after a crossing in place at step 4' in output
     assert '"u" never changed. If the program has reallocated it' in output
+
+
+def test_a_share_that_does_not_fit_is_no_refusal_of_the_size(ductile, openmpi):
+    (ductile.cwd / "uneven.py").write_text(
+        """import ductile
+job = ductile.Job()
+u = job.track_block("u", 5)
+for epoch in job:
+    if epoch.is_fresh:
+        u.array[:] = range(5 // epoch.comm.size)
+    while u.array[0] < 2 and not job.should_resize():
+        u.array[:] += 1
+"""
+    )
+    output = fails(ductile, "-n", 1, "--mode", "handover", PYTHON, "uneven.py", env=openmpi.python_environment())
+    assert output.startswith("FAIL: the program fails before its first step on 2 ranks, undisturbed")
+    assert "decomposition differs from Ductile's" in output
 
 
 @pytest.mark.parametrize("arguments", [(1, "sync"), (2, "bottom")])
