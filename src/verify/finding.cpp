@@ -22,7 +22,7 @@ std::string spell_whereabouts(const Run& run) {
     if (run.plan.script.polling_rank) return "";
     const Step start =
         run.crossings == 0 ? 0 : run.plan.script.crossings[run.crossings - 1] - (run.plan.script.repeats_step ? 1 : 0);
-    if (run.steps() > start) return " in step " + std::to_string(run.steps());
+    if (run.steps() > start && run.has_begun()) return " in step " + std::to_string(run.steps());
     return run.crossings == 0 ? " before its first step" : " before its next step";
 }
 
@@ -81,7 +81,8 @@ Finding explain_end(const Run& run) {
         run.end == Run::End::hung ? "no rank has got on for " + run.cause + "; --timeout allows more" : run.cause);
     for (const std::string& line : run.last_words) finding.details.push_back("> " + line);
     const auto is_sampling = [](const RankStatus& rank) { return rank.state == RankStatus::State::sampling; };
-    if (run.end == Run::End::failed && std::ranges::any_of(run.ranks, is_sampling)) {
+    if (run.end == Run::End::failed && std::ranges::any_of(run.ranks, is_sampling) &&
+        (run.has_begun() || run.steps() == 0)) {
         finding.cause =
             "this happened while its data was read. A tracked object was freed or reallocated; the program has written "
             "past one, as its decomposition differs from Ductile's; or its save hook or a `pack` callback is wrong.";

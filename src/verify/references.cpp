@@ -33,7 +33,7 @@ bool has_had_no_epoch(const Run& run) {
 
 /// Many programs run only at some sizes, and say so as they start.
 bool refuses_size(const Run& run) {
-    return run.end == Run::End::failed && run.steps() == 0 && run.status != 128 + SIGSEGV &&
+    return run.end == Run::End::failed && !run.has_begun() && run.status != 128 + SIGSEGV &&
            !contains(run.cause, "ductile_track") && !is_about_memory(run.cause) && !has_overrun(run);
 }
 
@@ -136,7 +136,7 @@ Run References::require_sound(Run run) const {
     if (run.is_sound()) return run;
     Finding finding = explain_end(run);
     if (const std::vector<std::string>& left_out = runner_.scratch().left_out();
-        finding.cause.empty() && run.steps() == 0) {
+        finding.cause.empty() && !run.has_begun()) {
         finding.cause =
             fmt::format("it does not work with these arguments, or lacks an input in the copy of its folder. {}",
                         left_out.empty()
@@ -164,7 +164,7 @@ void References::try_sizes(const Sizes& sizes) {
     if (run_.end == Run::End::finished) plan.script.stop = 10 * run_.steps() + 10;
     Run run = runner_.run(plan);
     if (refuses_size(run)) return note_refusal(run);
-    if (run.end == Run::End::failed && run.steps() == 0) {
+    if (run.end == Run::End::failed && !run.has_begun()) {
         Finding finding = explain_end(run);
         finding.cause = other_decomposition;
         throw std::move(finding);

@@ -16,4 +16,6 @@ std::string Plan::describe() const {
 
 Step Run::steps() const { return std::ranges::max(ranks, {}, &snapshot::RankStatus::step).step; }
 
+bool Run::has_begun() const { return std::ranges::min(ranks, {}, &snapshot::RankStatus::step).step > 0; }
+
 }  // namespace ductile::verify

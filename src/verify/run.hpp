@@ -50,6 +50,8 @@ struct Run {
 
     bool is_sound() const { return end == End::finished || end == End::stopped; }
     Step steps() const;
+    /// Whether all ranks have got to a step. Some may, while another fails as it starts.
+    bool has_begun() const;
     std::string output_path() const { return folder + "/stdout"; }
     std::string errors_path() const { return folder + "/stderr"; }
 };
