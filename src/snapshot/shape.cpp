@@ -62,7 +62,8 @@ std::string ArrayShape::describe() const {
         text += ", with " + spell(ghost) + " ghost cells, " + (column_major ? "column" : "row") + "-major";
     if (!block.empty()) text += ", in blocks of " + spell(block);
     if (!max_ranks.empty()) text += ", max_ranks " + spell(max_ranks);
-    if (!partition.empty()) text += " on \"" + partition + "\"";
+    if (!follows().empty()) text += " on \"" + follows() + "\"";
+    if (!cell_type().empty()) text += ", of type " + cell_type();
     return text;
 }
 

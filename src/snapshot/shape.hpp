@@ -51,17 +51,18 @@ struct ArrayShape {
     std::vector<int64_t> block;
     std::vector<int64_t> max_ranks;
     bool column_major = false;
-    std::string partition;  ///< Saved data follows none, and has its `cell_type` here.
-    DUCTILE_RECORD("shape", layout, item_bytes, extent, ghost, block, max_ranks, column_major, partition)
+    /// The one text that a layout may need, and that snapshots have room for: see `follows` and `cell_type`.
+    std::string qualifier;
+    DUCTILE_RECORD("shape", layout, item_bytes, extent, ghost, block, max_ranks, column_major, qualifier)
 
     bool operator==(const ArrayShape&) const = default;
     bool is_partition() const { return layout <= Layout::chosen_partition; }
     bool is_replicated() const { return layout == Layout::replicated || layout == Layout::replicated_list; }
     bool is_saved() const { return layout == Layout::saved_boxes || layout == Layout::saved_ids; }
     /// The name of its partition, or nothing.
-    std::string follows() const { return is_saved() ? "" : partition; }
+    std::string follows() const { return is_saved() ? "" : qualifier; }
     /// Of saved data, such as "float64". Empty where the language does not tell.
-    const std::string& cell_type() const { return partition; }
+    std::string cell_type() const { return is_saved() ? qualifier : ""; }
     /// Whether it takes the program's callbacks to move it.
     bool needs_callbacks() const;
     /// Throws InputError for numbers that make no sense or are too large.

@@ -78,6 +78,8 @@ def test_a_recovery_loads_what_the_last_snapshot_has(ductile, openmpi):
         ("sizes_differ", 'disagree about "shared": on rank 1 it is put as boxes of 2 dimensions with cells of 2 bytes'),
         ("outside", '"shared": the cells (0..2) do not lie inside the array, which has (1..5)'),
         ("tracked", '"version": it is tracked as a replicated value'),
+        ("far", "count[0] is 2, but must be from 0 to 2^60, with no index beyond 2^60"),
+        ("no_hook", "rank 1 has no save hook, but rank 0 has one"),
         ("get_inside", "the save hook can only put"),
     ],
 )
@@ -99,6 +101,9 @@ def test_a_bad_save_drops_the_resize_or_snapshot_and_the_job_goes_on(ductile, op
         ("put_outside", "only the hook of ductile_on_save can put"),
         ("reenters", "the save hook must not call ductile_should_resize"),
         ("forgets", '"everywhere" was put, but the program goes on without having loaded it'),
+        ("untracks_early", '"volume" has been asked for; call ductile_load first'),
+        ("gets_late", "until its first ductile_should_resize"),
+        ("hook_fails_to_get", 'when loading, after ductile_carry_box: "unknown": it was never put'),
         ("no_load", "the program goes on without"),
     ],
 )

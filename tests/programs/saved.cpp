@@ -135,6 +135,7 @@ void compute() {
 int save_wrongly() {
     const ductile_box cell{2, {3, -4}, {1, 1}};
     const ductile_box outside{1, {0}, {3}, {1}, {5}};
+    const ductile_box far{1, {int64_t{1} << 60}, {2}};
     const int64_t id = 77;
     const std::array<int, 5> ranks{rank};
     if (mistake == "cells_differ") ductile_put_box("shared", &rank, sizeof rank, &cell);
@@ -143,6 +144,7 @@ int save_wrongly() {
     if (mistake == "outside" && rank == 1) CHECK(ductile_put_box("shared", ranks.data(), 4, &outside) < 0);
     if (mistake == "tracked") ductile_put_ids("version", &rank, sizeof rank, &id, 1);
     if (mistake == "get_inside") ductile_get_ids("shared", &rank, sizeof rank, &id, 1);
+    if (mistake == "far") ductile_put_box("shared", ranks.data(), 4, &far);
     if (mistake == "reenters") ductile_should_resize();
     return mistake == "fails" && rank == 1 ? 5 : 0;
 }
@@ -156,6 +158,7 @@ int save(void* calls) {
     }
     const ductile_box none{.dims = 2};
     if (rank == size - 1) ductile_put_box("empty", nullptr, 1, &none);
+    if (std::ranges::count(tiles, "alone", &Tile::name) == 0) ductile_put_ids("alone", nullptr, 3, nullptr, 0);
     int sum = 0;
     MPI_Comm group = MPI_COMM_NULL;
     ductile_group_comm(nullptr, &group);
@@ -191,6 +194,7 @@ void load() {
     const ductile_box all_but_last{1, {0}, {most.size()}};
     if (mistake == "part_of_boxes") ductile_get_box("long", most.data(), sizeof(Value), &all_but_last);
     if (mistake == "untracks") ductile_untrack("long");
+    if (mistake == "untracks_early") ductile_untrack("volume");
     load_wrongly();
     if (mistake == "no_load") return;
     ductile_load();
@@ -223,6 +227,13 @@ void load() {
     CHECK(corner == value_of({volume.first[0], volume.first[1], volume.first[2]}) && sum >= 0);
 }
 
+constexpr ductile_box first_cell{1, {0}, {1}};
+
+int carry_unknown(void* /*context*/) {
+    ductile_set_error_mode(DUCTILE_ERRORS_RETURN);
+    return ductile_carry_box(ductile_is_saving() == 1 ? "known" : "unknown", &version, sizeof version, &first_cell);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -236,12 +247,15 @@ int main(int argc, char** argv) {
         ductile_group_comm(nullptr, &group);
         MPI_Comm_rank(group, &rank);
         MPI_Comm_size(group, &size);
+        if (mistake == "no_hook" && rank == 1) ductile_on_save(nullptr, nullptr);
         decompose();
+        if (mistake == "hook_fails_to_get") ductile_save_and_load(carry_unknown, nullptr);
         if (ductile_is_fresh() == 0) load();
         compute();
         calls = 0;
         end_epoch(argc - 2, argv + 2);
-        CHECK((calls > 0) == (ductile_epoch() < argc - 2));
+        if (mistake == "gets_late") ductile_get_box("long", tiles[0].values.data(), sizeof(Value), &first_cell);
+        CHECK(mistake == "hook_fails_to_get" || (calls > 0) == (ductile_epoch() < argc - 2));
     }
     return ductile_finalize();
 }

@@ -21,7 +21,9 @@ def _numbers(what: str, numbers: Indices) -> _abi.Numbers:
     given = np.asarray(numbers)
     if given.ndim > 1 or (given.size > 0 and (given.dtype.kind not in "iu" or int(given.max()) >= 1 << 63)):
         raise UsageError(f"{what} must be a list of integers that fit into 64 bits, not {numbers!r}")
-    return _abi.Numbers((ctypes.c_int64 * given.size).from_buffer_copy(given.astype(np.int64).tobytes()), given.size)
+    # Mostly no copy, since ids may be a large part of a rank's memory.
+    values = np.require(given, np.int64, ["C_CONTIGUOUS", "ALIGNED", "WRITEABLE"])
+    return _abi.Numbers((ctypes.c_int64 * given.size).from_buffer(values.data), given.size)
 
 
 def _placement(first: Indices, ghost: Indices, split: Indices) -> _abi.Placement:

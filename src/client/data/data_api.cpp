@@ -33,7 +33,7 @@ int track(const char* function, const char* name, Describe describe) {
 ArrayShape block_shape(int64_t total, size_t item_bytes) { return {Layout::block, byte_count(item_bytes), {total}}; }
 
 ArrayShape shape_on(const char* partition, Layout layout, size_t item_bytes) {
-    return {.layout = layout, .item_bytes = byte_count(item_bytes), .partition = name_from(partition, "partition")};
+    return {.layout = layout, .item_bytes = byte_count(item_bytes), .qualifier = name_from(partition, "partition")};
 }
 
 template <class Number>

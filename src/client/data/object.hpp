@@ -110,7 +110,7 @@ public:
 
 protected:
     void set_order(bool column_major) { shape_.column_major = column_major; }
-    void set_cell_type(const std::string& type) { shape_.partition = type; }
+    void set_cell_type(const std::string& type) { shape_.qualifier = type; }
     const std::vector<layout::Portion>& outgoing() const { return outgoing_; }
     /// Throws InputError while it is only held.
     void require_callbacks() const;

@@ -12,8 +12,10 @@ namespace ductile::client {
 const Registry& placed_data();
 /// The same for changes, which callbacks of tracked data must not make.
 Registry& changeable_data();
-/// The caller's group as it is, on Ductile's own communicator. Its first call in an epoch is collective in the group.
+/// The caller's group as it is, on Ductile's own communicator.
 MoveGroup present_group();
+/// True in an epoch that is not fresh, until it begins to compute.
+bool is_time_to_load();
 
 void track_data(const std::string& name, const ArrayShape& shape, Binding binding);
 void untrack_data(const std::string& name);

@@ -129,10 +129,10 @@ void Registry::expect(const Manifest& manifest) {
 std::unique_ptr<Object> Registry::make_object(const ArrayShape& shape) const {
     const Partition* partition = nullptr;
     if (!shape.follows().empty()) {
-        const Object& followed = at(shape.partition);
+        const Object& followed = at(shape.follows());
         partition = dynamic_cast<const Partition*>(&followed);
         if (partition == nullptr) {
-            throw InputError('"' + shape.partition + "\" is " + followed.shape().describe() + ", not a partition");
+            throw InputError('"' + shape.follows() + "\" is " + followed.shape().describe() + ", not a partition");
         }
         require_countable(partition->shape().extent, shape.item_bytes);
         if (shape.layout == Layout::ragged) return make_ragged(shape, *partition);

@@ -28,7 +28,7 @@ struct ProcessData {
     RestoredNames restored;
     Duration patience{};
     int64_t fixed_heap = 0;
-    bool has_saved_data = false;  ///< Or may have: the epoch is not fresh, and has not begun to compute.
+    bool is_time_to_load = false;
 };
 
 // Never destroyed: a global ductile::Job may finalise after this file's statics have gone.
@@ -122,7 +122,7 @@ void enter_data_epoch(const link::Roster& roster, link::Member self, bool is_fre
     data->self = self;
     data->group_comm = group_comm;
     data->saver.forget_constants();
-    data->has_saved_data = !is_fresh;
+    data->is_time_to_load = !is_fresh;
     data->registry.begin_epoch(place_in(roster, self), is_fresh);
 }
 
@@ -173,7 +173,7 @@ void unpack_data() {
 void review_data() noexcept {
     or_end_job([] {
         if (is_saving()) throw Error("the save hook must not call ductile_should_resize, ductile_sync or the like");
-        if (std::exchange(process_data().has_saved_data, false)) {
+        if (std::exchange(process_data().is_time_to_load, false)) {
             const std::string loss = review_saved();
             if (!loss.empty() && AgentLink::current()->welcome().strict) throw Error(loss);
             if (!loss.empty()) warn("saved data", loss);
@@ -246,6 +246,8 @@ MoveGroup present_group() {
     return {data.group_comm(), data.roster, data.self, data.roster, data.roster};
 }
 
+bool is_time_to_load() { return process_data().is_time_to_load; }
+
 void track_data(const std::string& name, const ArrayShape& shape, Binding binding) {
     const Change data;
     or_end_job([&] { data->restored.require_fit(name, shape); });
@@ -255,6 +257,10 @@ void track_data(const std::string& name, const ArrayShape& shape, Binding bindin
 
 void untrack_data(const std::string& name) {
     const Change data;
+    if (const auto* saved = dynamic_cast<const Saved*>(data->registry.find(name));
+        saved != nullptr && saved->has_gets()) {
+        throw InputError('"' + name + "\" has been asked for; call ductile_load first");
+    }
     data->registry.untrack(name);
     data->restored.claim(name);
 }

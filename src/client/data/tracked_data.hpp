@@ -16,8 +16,7 @@
 namespace ductile::client {
 
 /// Call before each epoch is handed to the program. In a fresh one, all that is tracked so far gets its memory.
-/// `group_comm` gives a communicator of the caller's group, in rank order, on which the program sends nothing; it is
-/// called only from ductile_rebalance, by all of the group.
+/// `group_comm` gives a communicator of the caller's group, in rank order, on which the program sends nothing.
 void enter_data_epoch(const link::Roster& roster, link::Member self, bool is_fresh, MPI_Comm (*group_comm)());
 
 /// Collective over `comm`, whose ranks are `world` and which carries no other traffic. `world` holds all of `before`

@@ -46,11 +46,11 @@ Domain region_from(const ductile_region& given_region) {
 std::vector<Point> held_points(const std::string& name, const ductile_region& region) {
     auto* const saved = dynamic_cast<SavedIds*>(&saved_named(name));
     if (saved == nullptr) throw InputError("it was put as boxes, and not with ids");
-    const std::string& type = saved->shape().cell_type();
+    const std::string type = saved->shape().cell_type();
     const auto item_bytes = static_cast<size_t>(saved->shape().item_bytes);
     const size_t position_bytes = sizeof(double) * static_cast<size_t>(region.dims);
-    const bool is_other_number = type != "float64" && (type.starts_with("float") || type.starts_with("int"));
-    if (is_other_number) throw InputError("positions must be float64, and not " + type);
+    const bool is_number = type.starts_with("float") || type.starts_with("int") || type.starts_with("uint");
+    if (is_number && type != "float64") throw InputError("positions must be float64, and not " + type);
     if (region.offset > item_bytes || item_bytes - region.offset < position_bytes) {
         throw InputError("its items of " + std::to_string(item_bytes) + " bytes cannot have " +
                          std::to_string(region.dims) + " doubles from byte " + std::to_string(region.offset));

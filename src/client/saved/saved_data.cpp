@@ -7,6 +7,7 @@
 #include "client/api/api_guard.hpp"
 #include "client/data/crossing.hpp"
 #include "client/data/process_data.hpp"
+#include "client/session/agent_link.hpp"
 #include "client/session/progress.hpp"
 
 namespace ductile::client {
@@ -28,7 +29,7 @@ struct SavedKind {
     DUCTILE_RECORD("saved_kind", shape, dims)
 
     std::string describe() const {
-        const std::string& type = shape.cell_type();
+        const std::string type = shape.cell_type();
         const std::string bytes = counted(shape.item_bytes, "byte") + (type.empty() ? "" : " of " + type);
         if (shape.layout == Layout::saved_ids) return "items of " + bytes + " with ids";
         return "boxes of " + counted(dims, "dimension") + " with cells of " + bytes;
@@ -36,11 +37,13 @@ struct SavedKind {
 };
 using SavedKinds = std::map<std::string, SavedKind>;
 
+std::string in_quotes(const std::string& name) { return '"' + name + '"'; }
+
 SavedKind kind_of(const Saved& saved) { return {saved.shape(), saved.dims()}; }
 
 void require_kind(const Saved& saved, const SavedKind& kind) {
     const SavedKind known = kind_of(saved);
-    const std::string& type = kind.shape.cell_type();
+    const std::string type = kind.shape.cell_type();
     const bool is_same_type = type.empty() || known.shape.cell_type().empty() || type == known.shape.cell_type();
     if (is_same_type && known.shape.layout == kind.shape.layout && known.shape.item_bytes == kind.shape.item_bytes &&
         known.dims == kind.dims) {
@@ -80,7 +83,6 @@ SavedKinds unite(MoveGroup& crew, const SavedKinds& own) {
 }
 
 std::string call_save_hook(bool hands_over) {
-    if (!has_save_hook()) return {};
     const ProgramsTurn turn;
     save_hook.is_running = true;
     save_hook.hands_over = hands_over;
@@ -94,15 +96,34 @@ std::string call_save_hook(bool hands_over) {
     return std::exchange(save_hook.failure, {});
 }
 
-/// Collective. Afterwards all ranks have every name, with one shape.
+/// Collective. A hook that has failed may have left the other ranks' hooks waiting for its messages.
+std::string agree_on_failure(const MoveGroup& crew, const std::string& failure) {
+    const std::string own = failure.empty() ? "" : "the save hook of " + crew.own_name() + " failed: " + failure;
+    const Duration patience = AgentLink::current()->welcome().patience;
+    if (own.empty()) {
+        crew.meet();
+    } else if (!crew.meet_within(patience)) {
+        throw Error(own + "; another rank's hook has not returned within " + format_duration(patience) +
+                    ", so it may wait for this one: a hook must do all its communication even if it fails");
+    }
+    return crew.first_complaint(own);
+}
+
+/// Collective. Afterwards all ranks have every name, with one shape. Ranks without cells have the least say in that,
+/// since an empty array often has not the type or the dimensions of a full one.
 std::string agree_on_names(MoveGroup& crew) {
-    SavedKinds own;
+    SavedKinds filled;
+    SavedKinds empty;
     for (const auto& [name, saved] : all_saved()) {
         saved->seal();
-        own[name] = kind_of(*saved);
+        const bool has_cells = saved->binding().data->size() > 0;
+        (has_cells ? filled : empty)[name] = kind_of(*saved);
+        if (!has_cells) changeable_data().untrack(name);
     }
+    SavedKinds all = unite(crew, filled);
+    all.merge(unite(crew, empty));
     std::string complaint;
-    for (const auto& [name, kind] : unite(crew, own)) {
+    for (const auto& [name, kind] : all) {
         try {
             Saved& saved = saved_for_put(name, kind.shape, kind.dims, 0);
             saved.set_order(kind.shape.column_major);
@@ -139,19 +160,25 @@ std::string for_each_saved(MoveGroup& crew, const std::map<std::string, Saved*>&
     std::string first;
     for (const auto& [name, saved] : all) {
         const std::string complaint = concerning(name, [&, object = saved] { return (object->*step)(crew); });
-        if (first.empty() && !complaint.empty()) first = '"' + name + "\": " + complaint;
+        if (first.empty() && !complaint.empty()) first = in_quotes(name).append(": ").append(complaint);
     }
     return crew.first_complaint(first);
 }
 
 std::string save_on_all_ranks(bool hands_over) {
-    const std::string failure = call_save_hook(hands_over);
     MoveGroup crew = present_group();
-    std::vector<int64_t> has_news{failure.empty() && !has_save_hook() && all_saved().empty() ? 0 : 1};
-    crew.take_highest(has_news);
-    if (has_news[0] == 0) return {};
-    std::string complaint =
-        crew.first_complaint(failure.empty() ? "" : "the save hook of " + crew.own_name() + " failed: " + failure);
+    constexpr int64_t nobody = -1;
+    std::vector<int64_t> ranks{has_save_hook() ? crew.rank() : nobody, has_save_hook() ? nobody : crew.rank()};
+    crew.take_highest(ranks);
+    const int with_hook = static_cast<int>(ranks[0]);
+    const int without_hook = static_cast<int>(ranks[1]);
+    if (with_hook == nobody) return {};
+    // Its data would be lost, and a hook that communicates would wait for it.
+    if (without_hook != nobody) {
+        return crew.name_of(without_hook) + " has no save hook, but " + crew.name_of(with_hook) +
+               " has one; all ranks of a group must call ductile_on_save, also those that join later";
+    }
+    std::string complaint = agree_on_failure(crew, call_save_hook(hands_over));
     if (complaint.empty()) complaint = agree_on_names(crew);
     if (!complaint.empty()) return complaint;
     agree_on_bounds(crew, all_saved());
@@ -227,10 +254,14 @@ Saved& saved_for_put(const std::string& name, const ArrayShape& shape, int dims,
 }
 
 Saved& saved_named(const std::string& name) {
-    if (auto* const saved = dynamic_cast<Saved*>(changeable_data().find(name))) return *saved;
-    std::vector<std::string> names;
-    for (const auto& entry : all_saved()) names.push_back('"' + entry.first + '"');
-    if (!names.empty()) throw InputError("it was never put; the save hook has put " + name_some(names));
+    auto* const saved = dynamic_cast<Saved*>(changeable_data().find(name));
+    // Once a resize is agreed, what the hook has put is for the next epoch, whose arrays lie elsewhere.
+    if (is_time_to_load()) {
+        if (saved != nullptr) return *saved;
+        std::vector<std::string> names;
+        for (const auto& entry : all_saved()) names.push_back(in_quotes(entry.first));
+        if (!names.empty()) throw InputError("it was never put; the save hook has put " + name_some(names));
+    }
     throw InputError(
         "it was never put, or has been freed; saved data is there only in an epoch that is not fresh, until its first "
         "ductile_should_resize or ductile_sync");
@@ -262,15 +293,16 @@ void load_saved(Duration patience, const void* stack_end) {
 std::string review_saved() {
     std::string warning;
     for (const auto& [name, saved] : all_saved()) {
-        const std::string quoted = '"' + name + '"';
-        if (saved->has_gets())
-            throw Error(quoted + " has been asked for, but the program goes on without ductile_load");
+        if (saved->has_gets()) {
+            throw Error(in_quotes(name) + " has been asked for, but the program goes on without ductile_load");
+        }
         if (!saved->is_wanted() && saved->binding().data->size() > 0) {
-            throw Error(quoted + " was put, but the program goes on without having loaded it; get it and call " +
+            throw Error(in_quotes(name) +
+                        " was put, but the program goes on without having loaded it; get it and call " +
                         "ductile_load where the epoch is not fresh, or drop it with ductile_untrack");
         }
         if (const std::string rest = saved->left_over(); warning.empty() && !rest.empty()) {
-            warning = quoted + " was loaded only in part: nobody has asked for " + rest +
+            warning = in_quotes(name) + " was loaded only in part: nobody has asked for " + rest +
                       "; if that is meant, call ductile_untrack after ductile_load";
         }
     }

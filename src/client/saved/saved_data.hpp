@@ -16,7 +16,8 @@ bool is_saving();
 void fail_save(const std::string& cause);
 
 /// Collective in the group, with or without a hook. Afterwards all ranks have the same saved names. Otherwise it gives
-/// all the same cause, and none has any. `hands_over` says that the data will go to another process.
+/// all the same cause, and none has any. `hands_over` says that the data will go to another process. Whatever it
+/// throws must end the job.
 std::string run_save_hook(bool hands_over = false);
 /// Local. Frees all saved data.
 void drop_saved();

@@ -19,16 +19,21 @@ using namespace ductile::client;  // NOLINT(google-build-using-namespace)
 
 namespace {
 
+/// Empty if the numbers are in range. The last index is limited too, since a piece that is cut may begin there.
+std::string flaw_of_axis(int axis, int64_t first, int64_t count) {
+    const auto is = [axis](int64_t value) { return '[' + std::to_string(axis) + "] is " + std::to_string(value); };
+    if (first < -layout::max_index || first > layout::max_index) {
+        return "first" + is(first) + ", but must be from -2^60 to 2^60";
+    }
+    if (count >= 0 && count <= std::min(layout::max_index, layout::max_index - first + 1)) return {};
+    return "count" + is(count) + ", but must be from 0 to 2^60, with no index beyond 2^60";
+}
+
 layout::Box box_from(int dims, const int64_t* first, const int64_t* count, const std::string& prefix) {
     layout::Box box{.dims = dims};
     for (int axis = 0; axis < dims; ++axis) {
-        const auto require = [&](const std::string& field, int64_t value, int64_t least, const std::string& range) {
-            if (value >= least && value <= layout::max_index) return;
-            throw InputError(prefix + field + '[' + std::to_string(axis) + "] is " + std::to_string(value) +
-                             ", but must be from " + range + " to 2^60");
-        };
-        require("first", first[axis], -layout::max_index, "-2^60");
-        require("count", count[axis], 0, "0");
+        const std::string flaw = flaw_of_axis(axis, first[axis], count[axis]);
+        if (!flaw.empty()) throw InputError(prefix + flaw);
         box.first.at(axis) = first[axis];
         box.end.at(axis) = first[axis] + count[axis];
     }
@@ -37,8 +42,8 @@ layout::Box box_from(int dims, const int64_t* first, const int64_t* count, const
 
 std::byte* items_from(const void* data, bool are_needed) {
     if (are_needed) require_argument(data, "data");
-    return static_cast<std::byte*>(
-        const_cast<void*>(data));  // NOLINT(cppcoreguidelines-pro-type-const-cast): puts read
+    // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): a put only reads
+    return static_cast<std::byte*>(const_cast<void*>(data));
 }
 
 Window window_from(const void* data, int64_t cell_bytes, const ductile_box& given) {
@@ -94,7 +99,7 @@ void move_box(const std::string& name, const void* data, size_t bytes, const duc
     const ArrayShape shape{.layout = Layout::saved_boxes,
                            .item_bytes = byte_count(bytes),
                            .column_major = box.column_major != 0,
-                           .partition = type};
+                           .qualifier = type};
     const Window window = window_from(data, shape.item_bytes, box);
     if (is_saving()) {
         const int64_t all_bytes = window.box.cells() * shape.item_bytes;
@@ -108,7 +113,7 @@ void move_box(const std::string& name, const void* data, size_t bytes, const duc
 
 void move_ids(const std::string& name, const void* data, size_t bytes, const int64_t* ids, int64_t count,
               const std::string& type = "") {
-    const ArrayShape shape{.layout = Layout::saved_ids, .item_bytes = byte_count(bytes), .partition = type};
+    const ArrayShape shape{.layout = Layout::saved_ids, .item_bytes = byte_count(bytes), .qualifier = type};
     if (count < 0) throw InputError("count is " + std::to_string(count) + ", but must be at least 0");
     require_countable({count}, std::max<int64_t>(shape.item_bytes, sizeof(int64_t)));
     if (count > 0) require_argument(ids, "ids");
@@ -224,8 +229,12 @@ int ductile_save_and_load(int (*carry_all)(void* context), void* context) {
         if (is_saving()) throw InputError("the save hook can only put");
         const bool is_fresh = Session::get().is_fresh();
         set_save_hook(carry_all, context);
+        const std::string earlier_error = ductile_last_error();
         const int code = is_fresh ? 0 : carry_all(context);
-        if (code != 0) end_job("ductile_save_and_load: the hook returned " + std::to_string(code) + " when loading");
+        if (code == 0) return;
+        const std::string error = ductile_last_error();
+        end_job("ductile_save_and_load: the hook returned " + std::to_string(code) + " when loading" +
+                (error == earlier_error ? "" : ", after " + error));
     });
     return result < 0 ? result : load_from(__func__, __builtin_dwarf_cfa());
 }

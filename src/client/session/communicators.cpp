@@ -36,6 +36,9 @@ void Communicators::open(const link::Roster& roster, link::Member self) {
     MPI_Comm_set_errhandler(own_world_, MPI_ERRORS_RETURN);
     if (roster.front().group != roster.back().group) {
         check_mpi(MPI_Comm_split(MPI_COMM_WORLD, self.group, rank, &group_), "MPI_Comm_split");
+        // Not on first use, where it would wait without a deadline for a rank that skips ductile_load.
+        check_mpi(MPI_Comm_dup(group_, &own_group_), "MPI_Comm_dup");
+        MPI_Comm_set_errhandler(own_group_, MPI_ERRORS_RETURN);
     }
 }
 
@@ -46,15 +49,6 @@ void Communicators::close() {
         if (*comm != MPI_COMM_NULL) check_mpi(MPI_Comm_free(comm), "MPI_Comm_free");
     }
     lent_.clear();
-}
-
-MPI_Comm Communicators::own_group() {
-    if (group_ == MPI_COMM_NULL) return own_world_;
-    if (own_group_ == MPI_COMM_NULL) {
-        check_mpi(MPI_Comm_dup(group_, &own_group_), "MPI_Comm_dup");
-        MPI_Comm_set_errhandler(own_group_, MPI_ERRORS_RETURN);
-    }
-    return own_group_;
 }
 
 MPI_Comm Communicators::lend(MPI_Comm comm) {

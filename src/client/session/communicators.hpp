@@ -25,8 +25,7 @@ public:
 
     /// For Ductile's own messages, which a receive of the program's can never match.
     MPI_Comm own_world() const { return own_world_; }
-    /// Collective in the group when first called.
-    MPI_Comm own_group();
+    MPI_Comm own_group() const { return group_ == MPI_COMM_NULL ? own_world_ : own_group_; }
 
     /// These are for the program.
     MPI_Comm lend_group();
