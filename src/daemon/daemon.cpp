@@ -43,15 +43,15 @@ int detach(int lifeline) {
 }
 
 /// The nodes of the pool dial its host, and take a refusal there as a sign that no coordinator is at work.
-void check_succession(const CoordinatorOptions& options, const Charter& charter) {
+void check_succession(const CoordinatorOptions& options, const PoolSetup& setup) {
     const std::string& name = options.settings.name;
     if (options.settings.is_private) {
         throw Error("the pool " + name + " waits for `ductile pool start " + name + "`; choose another --name");
     }
     const io::PoolFolder pool = io::PoolFolder::named(name);
-    if (charter.host != io::host_name()) throw_unusable_journal(pool, "it must be started again on " + charter.host);
-    const std::string& allocation = charter.options.settings.queue.allocation;
-    if (BatchSite(charter.options).allocation.id == allocation) return;
+    if (setup.host != io::host_name()) throw_unusable_journal(pool, "it must be started again on " + setup.host);
+    const std::string& allocation = setup.options.settings.queue.allocation;
+    if (BatchSite(setup.options).allocation.id == allocation) return;
     throw_unusable_journal(pool, allocation.empty() ? "it must be started again outside a batch job"
                                                     : "it must be started again within batch job " + allocation);
 }
@@ -69,8 +69,8 @@ void serve(const CoordinatorOptions& options, int lifeline) {
     const io::PoolFolder pool = io::PoolFolder::named(options.settings.name);
     Descriptor lock = pool.lock();
     std::optional<JournalContents> journal = read_journal(pool);
-    if (journal) check_succession(options, journal->charter);
-    server.emplace(loop, std::move(lock), journal ? journal->charter.options : options, journal);
+    if (journal) check_succession(options, journal->setup);
+    server.emplace(loop, std::move(lock), journal ? journal->setup.options : options, journal);
     tell(lifeline, journal ? took_up : started);
     journal.reset();
 

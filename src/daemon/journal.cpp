@@ -64,20 +64,20 @@ std::optional<JournalContents> read_contents(const std::string& path, bool is_wh
 
     std::string bytes;
     std::string_view rest;
-    std::optional<Packet> charter;
+    std::optional<Packet> setup;
     const std::string expected = first_line();
-    while (!charter) {
+    while (!setup) {
         if (!io::read_some(file.get(), bytes)) throw Error("it is cut short");
         if (!bytes.starts_with(expected)) throw Error("another release of Ductile wrote it, or it is damaged");
         rest = std::string_view(bytes).substr(expected.size());
-        charter = take_entry(rest);
+        setup = take_entry(rest);
     }
     JournalContents contents;
-    std::string_view body = charter->body();
-    contents.charter = core::checkpoint::load<Charter>(body);
+    std::string_view body = setup->body();
+    contents.setup = core::checkpoint::load<PoolSetup>(body);
 
     // Its coordinator wrote to it at least ten times within the timeout.
-    const Duration patience = contents.charter.options.patience();
+    const Duration patience = contents.setup.options.patience();
     const std::chrono::seconds age(std::time(nullptr) - status.st_mtime);
     if (age > patience + patience / 10 + std::chrono::seconds(1)) return std::nullopt;
     if (!is_whole) return contents;
@@ -117,11 +117,11 @@ bool has_journal(const io::PoolFolder& pool) {
     }
 }
 
-JournalWriter::JournalWriter(const io::PoolFolder& pool, const Charter& charter, const Packet& checkpoint)
+JournalWriter::JournalWriter(const io::PoolFolder& pool, const PoolSetup& setup, const Packet& checkpoint)
     : path_(path_in(pool)) {
     std::string body;
-    core::checkpoint::save(body, charter);
-    const std::string bytes = first_line() + framed({"charter", std::move(body)}) + framed(checkpoint);
+    core::checkpoint::save(body, setup);
+    const std::string bytes = first_line() + framed({"setup", std::move(body)}) + framed(checkpoint);
     io::replace_file(path_, bytes);
     size_ = checkpoint_size_ = bytes.size();
     open();

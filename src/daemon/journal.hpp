@@ -1,6 +1,6 @@
 #pragma once
 
-// The file from which a shared pool's coordinator is made again after its death: a charter, a checkpoint, and all that
+// The file from which a shared pool's coordinator is made again after its death: a setup, a checkpoint, and all that
 // the logic has taken in since. Only the release that wrote it reads it, and it is removed when the pool stops.
 
 #include <optional>
@@ -15,14 +15,14 @@
 namespace ductile::daemon {
 
 /// What stays the same for all the coordinators of one pool.
-struct Charter {
+struct PoolSetup {
     CoordinatorOptions options;  ///< With what was found at the site, and the port that was opened.
     std::string host;
     std::string key;
 };
 
 struct JournalContents {
-    Charter charter;
+    PoolSetup setup;
     std::vector<Packet> entries;  ///< The checkpoint comes first.
     size_t bytes = 0;             ///< Up to the end of the last whole entry.
 };
@@ -33,14 +33,14 @@ std::optional<JournalContents> read_journal(const io::PoolFolder& pool);
 
 [[noreturn]] void throw_unusable_journal(const io::PoolFolder& pool, const std::string& cause);
 
-/// Whether the pool has such a journal, though its coordinator may be alive. Reads only the charter.
+/// Whether the pool has such a journal, though its coordinator may be alive. Reads only the setup.
 bool has_journal(const io::PoolFolder& pool);
 
 /// All throw Error, as on a full disk.
 class JournalWriter {
 public:
     /// Replaces the pool's journal, in one step.
-    JournalWriter(const io::PoolFolder& pool, const Charter& charter, const Packet& checkpoint);
+    JournalWriter(const io::PoolFolder& pool, const PoolSetup& setup, const Packet& checkpoint);
     /// Goes on with one that was read.
     JournalWriter(const io::PoolFolder& pool, const JournalContents& contents);
 

@@ -62,15 +62,15 @@ Duration time_since_1970() {
     return std::chrono::duration_cast<Duration>(std::chrono::system_clock::now().time_since_epoch());
 }
 
-JournaledCore::JournaledCore(io::PoolFolder pool, Charter charter, OnTrouble on_trouble)
+JournaledCore::JournaledCore(io::PoolFolder pool, PoolSetup setup, OnTrouble on_trouble)
     : pool_(std::move(pool)),
-      charter_(std::move(charter)),
+      setup_(std::move(setup)),
       on_trouble_(std::move(on_trouble)),
-      log_(pool_.events_path(), charter_.options.log_limit),
+      log_(pool_.events_path(), setup_.options.log_limit),
       next_link_(first_connection) {}
 
 JournaledCore::JournaledCore(io::PoolFolder pool, const JournalContents& journal, OnTrouble on_trouble)
-    : JournaledCore(std::move(pool), journal.charter, std::move(on_trouble)) {
+    : JournaledCore(std::move(pool), journal.setup, std::move(on_trouble)) {
     try {
         restore(journal.entries.front());
         for (auto packet = journal.entries.begin() + 1; packet != journal.entries.end(); ++packet) {
@@ -113,7 +113,7 @@ core::Actions JournaledCore::enter(Entry entry, const Packet* whole) {
     entry.wall_time = is_timed ? time_since_1970() : wall_time_;
     entry.events = log_.count();
     core::Actions actions = apply(entry, whole);
-    const bool keeps_journal = !charter_.options.settings.is_private;
+    const bool keeps_journal = !setup_.options.settings.is_private;
     if (keeps_journal) {
         entry.digest = digest_of(actions);
         write_journal(entry);
@@ -203,7 +203,7 @@ void JournaledCore::note_log_failure(const std::string& cause) {
 }
 
 void JournaledCore::compact_journal() {
-    const size_t slack = std::min(usual_journal_bytes, static_cast<size_t>(charter_.options.log_limit));
+    const size_t slack = std::min(usual_journal_bytes, static_cast<size_t>(setup_.options.log_limit));
     if (journal_ && !sessions_.needs_saving() && journal_->size() < 2 * journal_->checkpoint_size() + slack) return;
     if (logic_.state().stopped || time_ < next_compaction_) return;
     next_compaction_ = time_ + between_compactions;
@@ -215,7 +215,7 @@ void JournaledCore::compact_journal() {
     std::string bytes;
     core::checkpoint::save(bytes, checkpoint);
     try {
-        journal_.emplace(pool_, charter_, Packet("checkpoint", std::move(bytes)));
+        journal_.emplace(pool_, setup_, Packet("checkpoint", std::move(bytes)));
     } catch (const Error& error) {
         give_up_journal(error.what());
     }

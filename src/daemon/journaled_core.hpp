@@ -24,7 +24,7 @@ public:
     using OnTrouble = std::function<void(const std::string& text)>;
 
     /// For a new pool, whose first call is `start`.
-    JournaledCore(io::PoolFolder pool, Charter charter, OnTrouble on_trouble);
+    JournaledCore(io::PoolFolder pool, PoolSetup setup, OnTrouble on_trouble);
     /// Takes up a pool, and adds to its event log what is missing there. Throws Error.
     JournaledCore(io::PoolFolder pool, const JournalContents& journal, OnTrouble on_trouble);
 
@@ -63,9 +63,9 @@ private:
     void restore(const Packet& packet);
 
     io::PoolFolder pool_;
-    Charter charter_;
+    PoolSetup setup_;
     OnTrouble on_trouble_;
-    core::Coordinator logic_{charter_.options.settings};
+    core::Coordinator logic_{setup_.options.settings};
     PoolLog log_;
     bool log_has_failed_ = false;
     std::optional<JournalWriter> journal_;

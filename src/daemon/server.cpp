@@ -33,7 +33,7 @@ Server::Server(io::EventLoop& loop, Descriptor lock, const CoordinatorOptions& o
       options_(journal ? options : complete(options, site_)),
       entrance_(loop, io::PoolFolder::named(options.settings.name), std::move(lock),
                 options.listen.empty() ? variable("DUCTILE_LISTEN").value_or("") : options.listen,
-                journal ? journal->charter.key : "",
+                journal ? journal->setup.key : "",
                 {.on_connection = [this](auto connection) { links_.admit(std::move(connection)); },
                  .on_refused = [this](const auto& peer, const auto& cause) { refuse(peer, cause); }}),
       launcher_(loop, entrance_, site_, options_,
@@ -68,16 +68,16 @@ JournaledCore Server::open_core(const std::optional<JournalContents>& journal) {
         log_message(text);
         links_.warn_commands(text);
     };
-    Charter charter{.options = options_, .host = io::host_name()};
+    PoolSetup setup{.options = options_, .host = io::host_name()};
     // A job in a batch job is resized from the login node.
     if (!journal && (!options_.settings.is_private || !options_.listen.empty() || site_.enclosing)) {
-        charter.key = entrance_.open_port().key;
-        charter.options.listen = entrance_.listen_address();
+        setup.key = entrance_.open_port().key;
+        setup.options.listen = entrance_.listen_address();
     }
     begin_logs(entrance_.folder(), journal.has_value());
     if (journal) return {entrance_.folder(), *journal, on_trouble};
     JournalWriter::remove(entrance_.folder());
-    return {entrance_.folder(), std::move(charter), on_trouble};
+    return {entrance_.folder(), std::move(setup), on_trouble};
 }
 
 Time Server::now() {

@@ -19,10 +19,10 @@ constexpr Duration uncertainty = std::chrono::minutes(1);
 
 void Departures::replace_expiring(NodeNames& expiring, std::optional<Time> parent_ends, QueueOffers& offers) const {
     expiring.clear();
-    const auto needed = stock.time_needed();
+    const auto needed = demand.time_needed();
     std::vector<const Helper*> due;
     for (const Helper& helper : helpers.all()) {
-        if (!helper.has_joined() || !helper.expires || !stock.stays(helper.node)) continue;
+        if (!helper.has_joined() || !helper.expires || !demand.stays(helper.node)) continue;
         // Another would last no longer.
         if (parent_ends && *parent_ends - *helper.expires <= uncertainty) continue;
         if (needed && context.now() + *needed <= *helper.expires) continue;
@@ -32,7 +32,7 @@ void Departures::replace_expiring(NodeNames& expiring, std::optional<Time> paren
     }
     if (due.empty()) return;
 
-    const Balance balance = stock.take();
+    const Balance balance = demand.take();
     int room = balance.free + balance.claimed_free - balance.displaced;
     for (const Helper* helper : due) {
         const int used = context.pool().nodes.at(helper->node).used;
@@ -59,14 +59,14 @@ void Departures::yield_to_others(int claim) const {
         }
         for (const Seat& seat : state.future_seats()) {
             ++members[seat.node][{id, seat.group}];
-            if (stock.stays(seat.node)) ++spare[{id, seat.group}];
+            if (demand.stays(seat.node)) ++spare[{id, seat.group}];
         }
     }
     for (const Helper& helper : helpers.all()) {
         if (helper.has_joined() && pool.nodes.at(helper.node).draining) claim -= helper.slots;
     }
     for (auto helper = helpers.all().rbegin(); helper != helpers.all().rend() && claim > 0; ++helper) {
-        if (!helper->has_joined() || !stock.stays(helper->node)) continue;
+        if (!helper->has_joined() || !demand.stays(helper->node)) continue;
         const auto& there = members[helper->node];
         if (std::ranges::any_of(there, [&](const auto& group) { return group.second > spare[group.first]; })) continue;
         for (const auto& [group, count] : there) spare[group] -= count;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/queue/stock.hpp"
+#include "core/queue/demand.hpp"
 #include "core/scheduling/drains.hpp"
 
 namespace ductile::core {
@@ -11,9 +11,9 @@ struct Departures {
     Jobs& jobs;
     Drains& drains;
     const Helpers& helpers;
-    const Stock& stock;
+    const Demand& demand;
 
-    /// `expiring` is the stock's.
+    /// `expiring` is the demand's.
     void replace_expiring(NodeNames& expiring, std::optional<Time> parent_ends, QueueOffers& offers) const;
     /// `claim` is in slots.
     void yield_to_others(int claim) const;

@@ -45,7 +45,7 @@ bool Queue::receive(const Packet& packet) {
 
 bool Queue::needs_survey() const {
     for (const auto& [id, job] : jobs_) {
-        if (!state_.stock.elastic.contains(id) || is_in<Closing>(job)) continue;
+        if (!state_.demand.elastic.contains(id) || is_in<Closing>(job)) continue;
         for (int group = 0; group < std::ssize(context_.job(job.id).groups); ++group) {
             const SizeSet& wanted = context_.job(job.id).group(group).wanted;
             if (settings().idle_only && wanted.min() < wanted.max()) return true;
@@ -78,7 +78,7 @@ void Queue::refuse_unobtainable(const Balance& balance) {
 void Queue::submit(const Balance& balance) {
     if (nodes_.awaits_first_hosts() || allocation_.is_shrinking()) return;
     refuse_unobtainable(balance);
-    const auto order = stock_.order_for(balance);
+    const auto order = demand_.order_for(balance);
     if (!order || is_paused() || !helpers_.can_submit()) return;
 
     if (!settings().allocation.empty() && state_.parent != Parent::known) {
@@ -87,7 +87,7 @@ void Queue::submit(const Balance& balance) {
         return;
     }
     std::optional<Duration> limit = settings().helper_time;
-    if (const auto needed = stock_.time_needed())
+    if (const auto needed = demand_.time_needed())
         limit = std::min(limit.value_or(Duration::max()), *needed + wall_time_margin);
     if (state_.parent_ends) {
         const Duration left = *state_.parent_ends - context_.now();
@@ -109,15 +109,15 @@ void Queue::submit(const Balance& balance) {
 void Queue::give_up(const std::string& cause) {
     state_.gave_up = context_.after({});
     offers_.refuse_all(cause);
-    const Balance stock = stock_.take();
+    const Balance demand = demand_.take();
     const bool is_news = std::exchange(state_.last_excuse, cause) != cause;
     for (auto& [id, job] : jobs_) {
         if (is_in<Closing>(job)) continue;
         if (is_relaunching(job)) stop_resting(context_, job);
-        Balance own{.tile = stock.tile};
-        stock_.add_demand(job, own);
+        Balance own{.tile = demand.tile};
+        demand_.add_demand(job, own);
         const bool is_stuck =
-            stock.claims.contains(id) ? stock.claims.at(id).is_short : own.needed > stock.free + stock.coming;
+            demand.claims.contains(id) ? demand.claims.at(id).is_short : own.needed > demand.free + demand.coming;
         if (is_stuck && job.size_request &&
             !satisfies(context_.job(job.id).seats, wanted_sizes(context_.job(job.id)))) {
             refuse_request(context_, job, cause);
@@ -150,7 +150,7 @@ int Queue::give_back(const Balance& balance) {
         helpers_.close(helper.ticket, "it is no longer wanted");
     }
     for (const Helper& helper : helpers) {
-        if (!helper.has_joined() || !stock_.stays(helper.node) || useful(helper) > surplus || !is_empty(helper))
+        if (!helper.has_joined() || !demand_.stays(helper.node) || useful(helper) > surplus || !is_empty(helper))
             continue;
         surplus -= useful(helper);
         nodes_.dismiss(helper.node, "its helper job is no longer wanted");
@@ -175,9 +175,9 @@ void Queue::suspend_before_the_end() {
 void Queue::review() {
     if (context_.pool().stopped || (settings().scheduler.empty() && settings().allocation.empty())) return;
     suspend_before_the_end();
-    std::erase_if(state_.stock.elastic, [this](JobId id) { return !jobs_.contains(id); });
+    std::erase_if(state_.demand.elastic, [this](JobId id) { return !jobs_.contains(id); });
     for (const auto& [id, job] : jobs_) {
-        if (is_steady(job)) state_.stock.elastic.insert(id);
+        if (is_steady(job)) state_.demand.elastic.insert(id);
     }
     if (!settings().scheduler.empty()) {
         helpers_.follow_nodes();
@@ -187,14 +187,14 @@ void Queue::review() {
             for (auto& [id, job] : jobs_) notify(context_, job, *warning + "; Ductile goes on trying");
         }
         survey_.review(settings().can_survey && needs_survey());
-        const Departures departures{context_, jobs_, drains_, helpers_, stock_};
-        departures.replace_expiring(state_.stock.expiring, state_.parent_ends, offers_);
+        const Departures departures{context_, jobs_, drains_, helpers_, demand_};
+        departures.replace_expiring(state_.demand.expiring, state_.parent_ends, offers_);
         if (const int claim = survey_.take_claim(); claim > 0 && settings().idle_only)
             departures.yield_to_others(claim);
         offers_.review();
-        submit(stock_.take());
+        submit(demand_.take());
     }
-    allocation_.review(give_back(stock_.take()));
+    allocation_.review(give_back(demand_.take()));
     helpers_.review();
 }
 

@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
+#include "core/queue/demand.hpp"
 #include "core/queue/own_allocation.hpp"
-#include "core/queue/stock.hpp"
 #include "core/scheduling/drains.hpp"
 
 namespace ductile::core {
@@ -20,7 +20,7 @@ public:
         Survey::State survey;
         QueueOffers::State offers;
         OwnAllocation::State allocation;
-        Stock::State stock;
+        Demand::State demand;
         Parent parent = Parent::unknown;
         std::optional<Time> parent_ends;
         bool has_asked_for_the_end = false;
@@ -64,7 +64,7 @@ private:
     Helpers helpers_{context_, state_.helpers};
     Survey survey_{context_, helpers_, state_.survey};
     QueueOffers offers_{context_, jobs_, survey_, state_.offers};
-    Stock stock_{context_, jobs_, helpers_, survey_, offers_, state_.stock};
+    Demand demand_{context_, jobs_, helpers_, survey_, offers_, state_.demand};
     OwnAllocation allocation_{context_, jobs_, nodes_, state_.allocation};
 };
 

@@ -165,14 +165,14 @@ void SnapshotRound::written(const std::string& node, const PiecesWritten& writte
     std::ranges::copy(written.files, std::back_inserter(manifest.pieces));
     if (!state_.awaited.empty()) return;
     if (!state_.error.empty()) return fail(state_.error);
-    if (!context_.pool().nodes.contains(state_.plan.scribe)) state_.plan.scribe = node;
+    if (!context_.pool().nodes.contains(state_.plan.sealer)) state_.plan.sealer = node;
     manifest.number = state_.mark.number;
     manifest.epoch = state_.mark.epoch;
     manifest.call = state_.mark.call;
     manifest.time = state_.mark.time;
     snapshot::note_input(manifest.notes, state_.mark.input_prologue, state_.mark.input_position);
-    context_.send(NodeNames{state_.plan.scribe}, state_.plan.seal);
-    enter(Step::seal, {state_.plan.scribe});
+    context_.send(NodeNames{state_.plan.sealer}, state_.plan.seal);
+    enter(Step::seal, {state_.plan.sealer});
 }
 
 void SnapshotRound::sealed(const std::string& node, const PiecesWritten& sealed) {
@@ -206,10 +206,10 @@ bool SnapshotRound::needs(const std::string& node) const {
 void SnapshotRound::review(SnapshotCopies& copies) {
     const auto is_lost = [this](const std::string& node) { return !context_.pool().nodes.contains(node); };
     // To seal twice does no harm, and the folder is then swept.
-    if (state_.step == Step::seal && is_lost(state_.plan.scribe) && !std::ranges::all_of(state_.nodes, is_lost)) {
-        state_.plan.scribe = *std::ranges::find_if_not(state_.nodes, is_lost);
-        context_.send(NodeNames{state_.plan.scribe}, state_.plan.seal);
-        enter(Step::seal, {state_.plan.scribe});
+    if (state_.step == Step::seal && is_lost(state_.plan.sealer) && !std::ranges::all_of(state_.nodes, is_lost)) {
+        state_.plan.sealer = *std::ranges::find_if_not(state_.nodes, is_lost);
+        context_.send(NodeNames{state_.plan.sealer}, state_.plan.seal);
+        enter(Step::seal, {state_.plan.sealer});
     }
     NodeNames vital = state_.step <= Step::copy ? state_.nodes : state_.awaited;
     for (const auto& [index, target] : state_.targets) vital.insert(target);

@@ -21,7 +21,7 @@ public:
         bool suspends = false;
         /// All but its pieces and its mark. Without a folder, the snapshot stays in memory.
         SealSnapshot seal;
-        std::string scribe;  ///< The node that seals it.
+        std::string sealer;  ///< The node that seals it.
         Duration step_timeout{};
         uint64_t input_prologue = 0;
     };

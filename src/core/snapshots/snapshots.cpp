@@ -60,10 +60,10 @@ void Snapshots::begin_if_due(const Situation& situation) {
         return;
 
     const NodeNames nodes = nodes_of(job().seats);
-    if (!nodes.contains(state_.scribe)) state_.scribe = job().seats.front().node;
+    if (!nodes.contains(state_.sealer)) state_.sealer = job().seats.front().node;
     SnapshotRound::Plan plan{.reason = state_.is_requested ? "the program asked" : "it was due",
                              .seal = {job_, spec.snapshot_dir, manifest_for(job(), spec, situation.next_member)},
-                             .scribe = state_.scribe,
+                             .sealer = state_.sealer,
                              .step_timeout = spec.resize_timeout,
                              .input_prologue = situation.input_prologue};
     if (state_.suspension) {

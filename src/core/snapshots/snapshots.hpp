@@ -33,7 +33,7 @@ public:
         Duration retry_time{};
         Time rest_until{};
         /// The same node seals for as long as it can, so that no sweep of its own can overlap with another's seal.
-        std::string scribe;
+        std::string sealer;
         std::set<std::string> complaints;  ///< Since the last snapshot that went well.
         bool has_told_of_wait = false;
         std::vector<std::string> notices;

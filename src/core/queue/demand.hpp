@@ -28,15 +28,15 @@ struct Balance {
 };
 
 /// Compares what a pool's jobs lack with what is free or on its way.
-class Stock {
+class Demand {
 public:
     struct State {
         std::set<JobId> elastic;  ///< Those that have shown that they can be resized.
         NodeNames expiring;
     };
 
-    Stock(Context& context, const Jobs& jobs, const Helpers& helpers, const Survey& survey, const QueueOffers& offers,
-          const State& state)
+    Demand(Context& context, const Jobs& jobs, const Helpers& helpers, const Survey& survey, const QueueOffers& offers,
+           const State& state)
         : context_(context), jobs_(jobs), helpers_(helpers), survey_(survey), offers_(offers), state_(state) {}
 
     Balance take() const;

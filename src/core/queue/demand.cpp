@@ -1,4 +1,4 @@
-#include "core/queue/stock.hpp"
+#include "core/queue/demand.hpp"
 
 #include <algorithm>
 
@@ -21,7 +21,7 @@ void add(int& total, int slots) { total = std::min(total + std::max(slots, 0), S
 
 }  // namespace
 
-int Stock::ambition_of(const Job& job, int group) const {
+int Demand::ambition_of(const Job& job, int group) const {
     const SizeSet& wanted = context_.job(job.id).group(group).wanted;
     const int size = count_in_group(context_.job(job.id).future_seats(), group);
     if (is_relaunching(job)) return former_sizes(context_, job)[static_cast<size_t>(group)];
@@ -32,7 +32,7 @@ int Stock::ambition_of(const Job& job, int group) const {
     return wanted.max();
 }
 
-void Stock::add_demand(const Job& job, Balance& balance) const {
+void Demand::add_demand(const Job& job, Balance& balance) const {
     const JobState& state = context_.job(job.id);
     std::vector<int> held(state.groups.size());
     for (const Seat& seat : state.future_seats()) held[static_cast<size_t>(seat.group)] += stays(seat.node) ? 1 : 0;
@@ -52,7 +52,7 @@ void Stock::add_demand(const Job& job, Balance& balance) const {
 
 /// For a job whose shape asks more of a helper job than slots. It lays claim to the nodes that it counts on, so that
 /// these are not given back while it waits for the rest.
-void Stock::add_claim(const Job& job, Balance& balance) const {
+void Demand::add_claim(const Job& job, Balance& balance) const {
     const JobState& state = context_.job(job.id);
     const Geometry& geometry = job.geometry;
     NodeCapacities capacities = capacities_for({context_, job}, state.future_seats(), departures(context_, jobs_));
@@ -105,7 +105,7 @@ void Stock::add_claim(const Job& job, Balance& balance) const {
         claims_on(capacities, geometry, claim.next || !within_reach ? total : std::min(total, sum_of(*within_reach))));
 }
 
-Balance Stock::take() const {
+Balance Demand::take() const {
     const PoolState& pool = context_.pool();
     Balance balance;
     std::map<std::string, int> taken;
@@ -140,7 +140,7 @@ Balance Stock::take() const {
     return balance;
 }
 
-std::optional<HelperOrder> Stock::order_for(const Balance& balance) const {
+std::optional<HelperOrder> Demand::order_for(const Balance& balance) const {
     const auto may_ask = [&balance](bool is_needed) {
         return balance.requests < (is_needed ? most_requests : most_hopeful_requests);
     };
@@ -157,7 +157,7 @@ std::optional<HelperOrder> Stock::order_for(const Balance& balance) const {
     return slots > 0 ? std::optional(HelperOrder{slots}) : std::nullopt;
 }
 
-std::optional<Duration> Stock::time_needed() const {
+std::optional<Duration> Demand::time_needed() const {
     std::optional<Duration> longest;
     for (const auto& [id, job] : jobs_) {
         // What a job has spawned ends with its wall time.
