@@ -119,7 +119,7 @@ def test_each_bad_connection_is_refused_with_its_cause_and_the_job_does_not_noti
 
     hello = text("old") + text("") + b"\x01" + text(platform.machine()) + text("0.0.1") + b"\x00"
     for data, cause in [
-        (greeting(99), "protocol version 99, not 2"),
+        (greeting(99), "protocol version 99, not 3"),
         (b"hello there\n", "greeting is garbled"),
         (greeting() + b"\xff\xff\xff\xff", "oversized message: 4294967295 bytes"),
         (greeting() + frame("agent_hello", b"\x7f"), "garbled message"),
