@@ -28,7 +28,10 @@ endif()
 foreach(folder IN LISTS folders)
     add_subdirectory(src/${folder})
     # The command and the daemons mostly wait, and more optimisation makes their build take half as long again.
-    if(folder IN_LIST command_folders)
+    # Those that only read what a user or a scheduler has written need even less.
+    if(folder MATCHES "^(cli|jobfile|batch)$")
+        target_compile_options(ductile_${folder} PRIVATE $<$<CONFIG:Release>:-Og>)
+    elseif(folder IN_LIST command_folders)
         target_compile_options(ductile_${folder} PRIVATE $<$<CONFIG:Release>:-O1>)
     elseif(folder STREQUAL client)
         target_compile_options(ductile PRIVATE $<$<CONFIG:Release>:-O2>)

@@ -26,7 +26,7 @@ option(DUCTILE_UNITY_BUILD "Compile the sources of a folder in batches, which is
 if(BUILD_TESTING)
     set(CMAKE_UNITY_BUILD_BATCH_SIZE 17)
 else()
-    set(CMAKE_UNITY_BUILD_BATCH_SIZE 36)
+    set(CMAKE_UNITY_BUILD_BATCH_SIZE 48)
 endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
     # g++ takes the sources of a batch for headers, whose classes must not hold file-private types.
