@@ -60,7 +60,8 @@ int main(int argc, char** argv) {
         const ductile_grid share = job.grid_of("grid");
         const ductile_matrix blocks = job.matrix_of("matrix");
         const auto global = [&](int axis, int64_t local) {
-            return static_cast<double>((local / 2 * blocks.ranks[axis] + blocks.coords[axis]) * 2 + local % 2);
+            const int64_t block = local / 2 * blocks.ranks[axis] + blocks.coords[axis];
+            return static_cast<double>(block * 2 + local % 2);
         };
         if (job.is_fresh() && job.member_id() == 0) {
             for (int id = 0; id < 20; ++id) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <optional>
+#include <utility>
 
 #include "client/data/move_group.hpp"
 #include "client/saved/walks.hpp"

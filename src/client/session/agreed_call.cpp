@@ -4,10 +4,10 @@
 #include "client/data/tracked_data.hpp"
 #include "client/handles/in_flight.hpp"
 #include "client/open_streams.hpp"
+#include "client/saved/saved_data.hpp"
 #include "client/session/file_watcher.hpp"
 #include "client/session/input_position.hpp"
 #include "client/session/progress.hpp"
-#include "client/saved/saved_data.hpp"
 
 namespace ductile::client {
 namespace {
