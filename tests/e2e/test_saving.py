@@ -111,7 +111,9 @@ def test_a_bad_load_is_named(ductile, openmpi, mistake, cause):
     assert start(ductile, openmpi, 1, mistake, 2).wait(1).stderr.count(cause) == 1
 
 
-@pytest.mark.parametrize(("mistake", "rest"), [("part_of_boxes", r"the cells \(99\)"), ("part_of_ids", r"the id -?\d+")])
+@pytest.mark.parametrize(
+    ("mistake", "rest"), [("part_of_boxes", r"the cells \(99\)"), ("part_of_ids", r"the id -?\d+")]
+)
 def test_cells_that_nobody_loads_are_named(ductile, openmpi, mistake, rest):
     pattern = f"was loaded only in part: nobody has asked for {rest};"
     assert re.search(pattern, start(ductile, openmpi, 1, mistake, 2).wait().stderr)
