@@ -23,7 +23,7 @@ def frame(kind, body=b""):
     return struct.pack("<I", len(text(kind) + body)) + text(kind) + body
 
 
-def greeting(version=2):
+def greeting(version=3):
     return frame("ductile", bytes([version]))
 
 
