@@ -38,13 +38,12 @@ std::string peer_listening_address(const AgentOptions& options) {
     return "*";
 }
 
-class Agent {
+class Agent final : Node::Pool {
 public:
     Agent(const AgentOptions& options, const Scratch& scratch)
         : options_(options),
-          node_(
-              loop_, scratch, options.eviction_signals, [this](const Packet& packet) { link_->send(packet); },
-              [this](JobId job, const std::string& cause) { drop_job(job, cause); }) {}
+          node_(loop_, scratch, options.eviction_signals, *this,
+                [this](JobId job, const std::string& cause) { drop_job(job, cause); }) {}
 
     /// Returns when the agent is dismissed without a cause. Throws Error for every other end.
     void serve(const io::Contact& contact, int lifeline) {
@@ -69,6 +68,9 @@ public:
     }
 
 private:
+    void send(const Packet& packet, const NodeSet& /*among*/) override { link_->send(packet); }
+    void tell(NodeId peer, const Packet& packet) override { link_->send_aside(io::Sideways{peer, packet}); }
+
     void watch_for_the_end(int lifeline) {
         watches_.push_back(loop_.when_readable(lifeline, [] { throw Error("the agent was killed"); }));
         const std::vector<int>& warnings = options_.eviction_signals;
@@ -146,7 +148,10 @@ private:
 
     void handle(const AgentAccepted& accepted) {
         node_.name = accepted.node;
-        node_.pieces.emplace(PieceStore::Surroundings{loop_, node_.name, node_.send,
+        node_.id = accepted.id;
+        node_.fan_out = accepted.fan_out;
+        node_.pieces.emplace(PieceStore::Surroundings{loop_, node_.name,
+                                                      [this](const Packet& packet) { node_.send(packet); },
                                                       [this] { return peer_listening_address(options_); }});
         release_lease_ = keep_lease(
             {.contact = link_->contact(),

@@ -21,24 +21,38 @@ namespace ductile::agent {
 /// What the jobs on a node share. The costly parts are made when they are first needed, so an idle agent is small.
 class Node {
 public:
-    using Send = std::function<void(const Packet&)>;
+    /// The ways to the rest of the pool.
+    class Pool {
+    public:
+        virtual void send(const Packet& packet, const NodeSet& among) = 0;
+        virtual void tell(NodeId peer, const Packet& packet) = 0;
+
+    protected:
+        ~Pool() = default;
+    };
     using DropJob = std::function<void(JobId job, const std::string& cause)>;
 
-    Node(io::EventLoop& its_loop, const Scratch& its_scratch, std::vector<int> warnings, Send to_coordinator,
-         DropJob drop_job)
+    Node(io::EventLoop& its_loop, const Scratch& its_scratch, std::vector<int> warnings, Pool& pool, DropJob drop_job)
         : loop(its_loop),
           scratch(its_scratch),
           warning_signals(std::move(warnings)),
-          send(std::move(to_coordinator)),
+          pool_(pool),
           drop_job_(std::move(drop_job)) {}
 
     io::EventLoop& loop;
     const Scratch& scratch;
     const std::vector<int> warning_signals;  ///< They announce an eviction, and ranks must survive them.
-    const Send send;                         ///< To the coordinator.
     std::string name;                        ///< As the coordinator calls it.
-    std::optional<PieceStore> pieces;        ///< It is there before any job.
+    NodeId id = 0;
+    int fan_out = 0;                   ///< Of the pool's tree.
+    std::optional<PieceStore> pieces;  ///< It is there before any job.
     Descriptor early_look;
+
+    /// To the coordinator. If all nodes `among` give such an answer now, it waits for theirs on its way, to be merged.
+    void send(const Packet& packet, const NodeSet& among = {}) const { pool_.send(packet, among); }
+    /// To another agent, by the shortest way in the tree. The coordinator's logic never sees it. It is lost where the
+    /// tree changes meanwhile or the coordinator is away, so it must be safe to repeat.
+    void tell(NodeId peer, const Packet& packet) const { pool_.tell(peer, packet); }
 
     /// Gives the number for a question to the coordinator.
     CallId expect_answer(std::function<void(const CallAnswered&)> on_answer);
@@ -63,6 +77,7 @@ public:
 private:
     void fetch(const pmi::Outside::Participant& target, pmi::PmixServer::OnFetched done);
 
+    Pool& pool_;
     DropJob drop_job_;  ///< For an exception in a call from a job's PMIx clients.
     std::optional<Binder> binder_;
     std::optional<GpuClaims> gpus_;

@@ -112,6 +112,14 @@ struct Coordinator::Parts {
         if (!is_understood) reject(packet);
     }
 
+    void from_agents(const NodeSet& from, const Packet& packet) {
+        const auto job = jobs.find(job_of(packet));
+        if (job == jobs.end()) return;
+        bool is_understood = true;
+        confine_to(context, job->second, [&] { is_understood = receive_answer(context, job->second, from, packet); });
+        if (!is_understood) reject(packet);
+    }
+
     void from_stranger(LinkId link, const Packet& packet) {
         if (const auto hello = packet.as<AgentHello>()) return queue.admit(link, *hello);
         if (const auto prepared = packet.as<NodePrepared>()) return nodes.receive(link, *prepared);
@@ -283,6 +291,12 @@ Actions Coordinator::receive(LinkId from, const Packet& packet, Time now) {
     } else {
         parts_->from_stranger(from, packet);
     }
+    return parts_->context.take_actions();
+}
+
+Actions Coordinator::receive_merged(const NodeSet& from, const Packet& packet, Time now) {
+    parts_->context.set_time(now);
+    parts_->from_agents(from, packet);
     return parts_->context.take_actions();
 }
 

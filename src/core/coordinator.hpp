@@ -31,6 +31,8 @@ public:
     Actions start(Time now);
     /// Throws Error for a garbled or misplaced message, and has then changed nothing. The caller closes that link.
     Actions receive(LinkId from, const Packet& packet, Time now);
+    /// The same for the merged answer of several nodes.
+    Actions receive_merged(const NodeSet& from, const Packet& packet, Time now);
     /// Needed for every link that has delivered a message, unless a Disconnect named it.
     Actions link_closed(LinkId link, const std::string& cause, Time now);
     /// To be called at `next_deadline` or soon after. Any call may change that, also to the present.

@@ -90,6 +90,14 @@ bool Links::receive_for_session(LinkId id, const Packet& packet) {
         return true;
     }
 
+    if (const auto sideways = packet.as<io::Sideways>()) {
+        for (const auto& [other, session] : core_.sessions().all()) {
+            if (session.node == sideways->to && has(other) && links_.at(other).connection)
+                links_.at(other).connection->send(packet);
+        }
+        return true;
+    }
+
     Session* session = core_.sessions().at(id);
     const auto send_receipt = [&] {
         link.bytes_since_receipt = 0;

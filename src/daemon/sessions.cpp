@@ -118,6 +118,8 @@ void Sessions::note_sent(const core::Actions& actions, const PoolState& pool) {
         }
         if (outgoing && can_have_payload(packet)) outgoing->payloads = std::exchange(waiting_[saved_form(packet)], {});
         if (const auto order = packet.as<Disconnect>(); order && at(order->link) != nullptr) close(*at(order->link));
+        if (const auto accepted = packet.as<AgentAccepted>(); accepted && at(links.front()) != nullptr)
+            at(links.front())->node = accepted->id;
         if (packet.is<JobRequeued>()) requeued.insert(core::job_of(packet));
     }
     // The logic holds on only to the parts of fences, and only for as long as their launch lasts.

@@ -43,7 +43,8 @@ struct Outgoing {
 struct SessionFacts {
     std::string token;
     bool is_agent = false;
-    bool is_closing = false;  ///< The logic has said its last.
+    std::optional<NodeId> node;  ///< Once the logic has accepted the agent.
+    bool is_closing = false;     ///< The logic has said its last.
     uint64_t received = 0;
     uint64_t confirmed = 0;
 };

@@ -13,7 +13,7 @@ namespace ductile::io {
 class Stream;
 
 /// Of all messages between commands, coordinators and agents. Raise it with any change to one of them.
-constexpr int protocol_version = 3;
+constexpr int protocol_version = 4;
 
 constexpr const char* closed_by_peer = "it closed the connection";
 

@@ -9,7 +9,7 @@
 #include <string>
 
 #include "base/duration.hpp"
-#include "base/record.hpp"
+#include "base/packet.hpp"
 
 namespace ductile::io {
 
@@ -41,6 +41,25 @@ struct Receipt {
 };
 /// Each side sends a Receipt after this much, at the latest.
 constexpr size_t bytes_per_receipt = 65536;
+
+/// A packet within another.
+struct Enclosure {
+    Enclosure() = default;
+    Enclosure(const Packet& packet)
+        : kind(packet.kind()), body(packet.body()) {}  // NOLINT(google-explicit-constructor)
+    Packet open() const { return {kind, body}; }
+
+    std::string kind;
+    std::string body;
+    DUCTILE_RECORD("enclosure", kind, body)
+};
+
+/// From one agent to another.
+struct Sideways {
+    int to = 0;
+    Enclosure packet;
+    DUCTILE_RECORD("sideways", to, packet)
+};
 
 /// For the user, about the process around the coordinator's logic.
 struct Warning {

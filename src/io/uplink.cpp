@@ -57,6 +57,10 @@ void Uplink::send(const Packet& packet) {
     if (options_.is_session) unconfirmed_.push_back(std::move(frame));
 }
 
+void Uplink::send_aside(const Packet& packet) {
+    if (connection_) connection_->send(packet);
+}
+
 void Uplink::listen() {
     connection_->start([this](const Packet& packet) { receive(packet); },
                        [this](const std::string& cause) {
@@ -79,6 +83,7 @@ void Uplink::receive(const Packet& packet) {
         if (is_again) options_.on_back();
         return watch_silence();
     }
+    if (const auto sideways = packet.as<Sideways>()) return on_packet_(sideways->packet.open());
     if (packet.is<Warning>()) return on_packet_(packet);
     ++received_;
     bytes_since_receipt_ += packet.body().size();

@@ -39,6 +39,8 @@ public:
     void stop();
     /// Never blocks. While the coordinator is away, packets wait.
     void send(const Packet& packet);
+    /// Outside the session: it is not counted, and is lost while the coordinator is away.
+    void send_aside(const Packet& packet);
 
     bool is_away() const { return connection_ == nullptr; }
     /// Has only the address that answered: another may lead to some other host.

@@ -26,4 +26,16 @@ std::vector<int> sizes_of_groups(const Seats& seats, size_t groups) {
 
 int count_in_group(const Seats& seats, int group) { return static_cast<int>(seats_of_group(seats, group).size()); }
 
+NodeSet node_set_of(const Seats& seats) {
+    NodeSet nodes;
+    for (const Seat& seat : seats) nodes.insert(seat.node_id);
+    return nodes;
+}
+
+MemberSet members_of(const Seats& seats) {
+    MemberSet members;
+    for (const Seat& seat : seats) members.insert(seat.member);
+    return members;
+}
+
 }  // namespace ductile

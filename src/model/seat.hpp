@@ -20,7 +20,8 @@ struct Seat {
     /// Under an activation other than `mpi`, what its process is told. Without one it only holds slots.
     std::optional<int> index;
     std::vector<int> gpus;  ///< Among its node's, from 0. Whoever stands for it has the same.
-    DUCTILE_RECORD("seat", member, group, node, stands_for, index, gpus)
+    NodeId node_id = 0;
+    DUCTILE_RECORD("seat", member, group, node, stands_for, index, gpus, node_id)
 
     /// What ductile_member_id() answers.
     MemberId identity() const { return stands_for.value_or(member); }
@@ -35,5 +36,7 @@ Seats seats_after(Seats seats, const Seats& newcomers, const std::vector<MemberI
 std::span<const Seat> seats_of_group(const Seats& seats, int group);
 std::vector<int> sizes_of_groups(const Seats& seats, size_t groups);
 int count_in_group(const Seats& seats, int group);
+NodeSet node_set_of(const Seats& seats);
+MemberSet members_of(const Seats& seats);
 
 }  // namespace ductile

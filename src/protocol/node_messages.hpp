@@ -6,6 +6,7 @@
 
 #include "base/duration.hpp"
 #include "base/record.hpp"
+#include "model/ids.hpp"
 #include "model/placement.hpp"
 
 namespace ductile {
@@ -30,7 +31,9 @@ struct AgentAccepted {
     std::string setup_script;  ///< Its path; may be empty.
     Duration setup_timeout{};
     Duration silence_timeout{};  ///< After which either side takes the link for lost.
-    DUCTILE_RECORD("agent_accepted", node, setup_script, setup_timeout, silence_timeout)
+    NodeId id = 0;
+    int fan_out = 0;
+    DUCTILE_RECORD("agent_accepted", node, setup_script, setup_timeout, silence_timeout, id, fan_out)
 };
 
 struct NodePrepared {

@@ -170,14 +170,16 @@ struct MemberExited {
     DUCTILE_RECORD("member_exited", member, status, signal, mpi, start_error, was_closed, took_stop_file, epoch, calls)
 };
 
-/// A member's ductile_next_epoch returns 1, in epoch 0 too. The times are what the crossing cost it.
-struct MemberRunning {
-    MemberId member = 0;
+/// What a crossing has cost a member.
+struct CrossingTimes {
     Duration agree{};
     Duration drain{};
     Duration renew{};
     Duration fill{};
-    DUCTILE_RECORD("member_running", member, agree, drain, renew, fill)
+    DUCTILE_RECORD("crossing_times", agree, drain, renew, fill)
+
+    Duration pause() const { return agree + drain + renew + fill; }
+    void keep_slower(const CrossingTimes& other) { *this = other.pause() > pause() ? other : *this; }
 };
 
 /// What a node's members have done, in this order. Its agent gathers these while others there are about to do the same,
@@ -186,11 +188,14 @@ struct MemberReports {
     JobId job = 0;
     int epoch = 0;  ///< Of those that run.
     std::vector<MemberStarted> started;
-    std::vector<MemberRunning> running;
+    MemberSet running;  ///< Their ductile_next_epoch returns 1, in epoch 0 too.
     std::vector<MemberReached> reached;
     std::vector<MemberExited> exited;
     std::vector<MemberRebound> rebound;
-    DUCTILE_RECORD("member_reports", job, epoch, started, running, reached, exited, rebound)
+    CrossingTimes slowest_stayer;
+    CrossingTimes slowest_newcomer;
+    DUCTILE_RECORD("member_reports", job, epoch, started, running, reached, exited, rebound, slowest_stayer,
+                   slowest_newcomer)
 };
 
 }  // namespace ductile

@@ -76,8 +76,8 @@ struct Held {
     link::Round round;
     uint64_t calls = 0;  ///< The highest counter on this node.
     std::string error;   ///< Why the worlds could not be set up.
-    std::optional<Room> room;
-    DUCTILE_RECORD("held", job, round, calls, error, room)
+    std::vector<Room> rooms;
+    DUCTILE_RECORD("held", job, round, calls, error, rooms)
 };
 
 /// Only after Limit, and only from nodes with ranks of the present epoch.

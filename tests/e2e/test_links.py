@@ -23,7 +23,7 @@ def frame(kind, body=b""):
     return struct.pack("<I", len(text(kind) + body)) + text(kind) + body
 
 
-def greeting(version=3):
+def greeting(version=4):
     return frame("ductile", bytes([version]))
 
 
@@ -119,7 +119,7 @@ def test_each_bad_connection_is_refused_with_its_cause_and_the_job_does_not_noti
 
     hello = text("old") + text("") + b"\x01" + text(platform.machine()) + text("0.0.1") + bytes(10)
     for data, cause in [
-        (greeting(99), "protocol version 99, not 3"),
+        (greeting(99), "protocol version 99, not 4"),
         (b"hello there\n", "greeting is garbled"),
         (greeting() + b"\xff\xff\xff\xff", "oversized message: 4294967295 bytes"),
         (greeting() + frame("agent_hello", b"\x7f"), "garbled message"),

@@ -213,7 +213,11 @@ void ModelProgram::enter(int epoch, Seats world) {
         rank.state = State::computing;
         rank.page.calls = 0;
         rank.page.limit = link::Page::open;
-        rank.agent->send(MemberReports{job_, epoch, {}, {{.member = seat.member, .renew = behaviour_.pause}}});
+        rank.agent->send(MemberReports{.job = job_,
+                                       .epoch = epoch,
+                                       .running = {seat.member},
+                                       .slowest_stayer = {.renew = behaviour_.pause},
+                                       .slowest_newcomer = {.renew = behaviour_.pause}});
     }
     for (auto& [member, rank] : ranks_) {
         if (rank.state != State::crossing) continue;

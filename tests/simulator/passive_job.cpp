@@ -29,7 +29,7 @@ void PassiveJob::run(const Seats& seats) {
     for (const Seat& seat : seats) {
         if (seat.node != agent_.node()) continue;
         if ((restarts() || seat.index) && idle_.erase(seat.member) == 1) start(seat);
-        reports.running.push_back({seat.member});
+        reports.running.insert(seat.member);
     }
     agent_.send(reports);
 }

@@ -57,6 +57,10 @@ std::string show(const T& value) {
     } else if constexpr (std::is_same_v<T, Seat>) {
         return fmt::format("{}{}@{}{}", value.member, value.group == 0 ? "" : fmt::format("/{}", value.group),
                            value.node, value.gpus.empty() ? "" : show(value.gpus));
+    } else if constexpr (std::is_same_v<T, IdSet>) {
+        Words ids;
+        for (const int id : value) ids.push_back(std::to_string(id));
+        return "[" + join(ids, " ") + "]";
     } else if constexpr (Record<T>) {
         return "{" + show_fields(value) + "}";
     } else if constexpr (std::is_enum_v<T>) {
@@ -103,6 +107,8 @@ template <class T>
 void parse(std::string_view text, T& value) {
     if constexpr (std::is_same_v<T, SizeSet>) {
         value = SizeSet::parse(text);
+    } else if constexpr (std::is_same_v<T, IdSet>) {
+        for (const std::string& id : split_fields(text)) value.insert(std::stoi(id));
     } else if constexpr (Record<T>) {
         parse_fields(split_fields(text), value);
     } else if constexpr (std::is_enum_v<T>) {

@@ -38,9 +38,9 @@ Member* LocalJob::find(MemberId member) {
     return entry == members.end() ? nullptr : &entry->second;
 }
 
-void LocalJob::send(const Packet& packet) {
+void LocalJob::send(const Packet& packet, const NodeSet& among) {
     reporter.flush();
-    node.send(packet);
+    node.send(packet, among);
 }
 
 void LocalJob::fail(MemberId member, int status, const std::string& cause, bool is_fault) {
@@ -79,8 +79,11 @@ uint64_t LocalJob::hold(link::Round round) {
 
 void LocalJob::carry_out(const link::Gate::Answers& answers) {
     for (const MemberId member : answers.pass) members.at(member).link->send(link::Pass{});
-    if (answers.arrived) send(Arrived{id, gate.round(), *answers.arrived});
-    if (answers.vetted) send(Vetted{id, gate.round(), *answers.vetted});
+    // One node's word is enough where it speaks for the whole job, or has found an obstacle.
+    if (const auto& extent = answers.arrived)
+        send(Arrived{id, gate.round(), *extent}, *extent == link::Arrival::job ? NodeSet() : nodes);
+    if (const auto& obstacle = answers.vetted)
+        send(Vetted{id, gate.round(), *obstacle}, obstacle->empty() ? nodes : NodeSet());
 }
 
 void LocalJob::publish_map() {

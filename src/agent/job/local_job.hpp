@@ -30,7 +30,7 @@ struct LocalJob {
     bool restores(const Member& member) const { return restoring && member.role == Role::founder; }
 
     /// To the coordinator, after the reports that have been gathered.
-    void send(const Packet& packet);
+    void send(const Packet& packet, const NodeSet& among = {});
     /// `cause` continues the sentence "rank 2 on node1 ...". Only a member's first failure counts.
     void fail(MemberId member, int status, const std::string& cause, bool is_fault = false);
     /// Once for each topic.
@@ -54,7 +54,8 @@ struct LocalJob {
     Variables environment;
     Time clock_origin;
     int universe;
-    int epoch;  ///< The latest that was committed.
+    int epoch;      ///< The latest that was committed.
+    NodeSet nodes;  ///< Of that epoch.
     std::optional<Birth> birth;
     std::string world_prefix = ductile::world_prefix(id, spec);
     std::optional<pmi::Protocol> protocol;  ///< Both are offered while it is not known.

@@ -44,6 +44,7 @@ struct Orders {
     void operator()(const StartMembers& start) const {
         job.starts.finish();
         job.files.look_again();
+        if (start.role == Role::founder) job.nodes = node_set_of(start.seats);
         job.mode->start(start);
     }
 
@@ -61,6 +62,7 @@ struct Orders {
     void operator()(const Hold& hold) const {
         job.starts.finish();
         job.files.look_for_logs();
+        job.nodes = node_set_of(hold.before);
         job.mode->hold(hold);
     }
 

@@ -76,8 +76,7 @@ void hear(LocalJob& job, Member& member, const link::Ready& /*ready*/) {
 }
 
 void hear(LocalJob& job, Member& member, const link::Running& running) {
-    member.running_epoch = job.epoch;
-    job.reporter.running({member.seat.member, running.agree, running.drain, running.renew, running.fill});
+    job.reporter.running(member, {running.agree, running.drain, running.renew, running.fill});
     member.retire_worlds(1);
     member.rank == 0 ? count_steps(job, member) : member.input.reset();
 }

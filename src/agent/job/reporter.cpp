@@ -17,12 +17,12 @@ MemberReports& Reporter::pending() {
     return pending_;
 }
 
-void Reporter::flush() {
+void Reporter::flush(const NodeSet& among) {
     if (!overdue_) return;
     overdue_.cancel();
     pending_.job = job_.id;
     pending_.epoch = job_.epoch;
-    job_.node.send(std::exchange(pending_, {}));
+    job_.node.send(std::exchange(pending_, {}), among);
 }
 
 void Reporter::reached(Member& member, Milestone milestone) {
@@ -30,15 +30,19 @@ void Reporter::reached(Member& member, Milestone milestone) {
     pending().reached.push_back({member.seat.member, milestone});
     // Nothing waits for the news of a leaver, but ranks that run may have waited to see whether it would.
     if (milestone == Milestone::left && pending_.running.empty()) return;
-    flush_unless_any([&](const Member& other) {
+    const bool awaits_others = awaits_any([&](const Member& other) {
         if (milestone == Milestone::left) return other.is_crossing_to(job_.epoch);
         return other.is_newcomer == member.is_newcomer && !other.has_left && other.milestone < milestone;
     });
+    if (awaits_others) return;
+    flush(milestone == Milestone::left ? job_.nodes : NodeSet());
 }
 
-void Reporter::running(const MemberRunning& running) {
-    pending().running.push_back(running);
-    flush_unless_any([this](const Member& other) { return other.is_crossing_to(job_.epoch); });
+void Reporter::running(Member& member, const CrossingTimes& times) {
+    const bool has_stayed = std::exchange(member.running_epoch, job_.epoch) >= 0;
+    pending().running.insert(member.seat.member);
+    (has_stayed ? pending_.slowest_stayer : pending_.slowest_newcomer).keep_slower(times);
+    if (!awaits_any([this](const Member& other) { return other.is_crossing_to(job_.epoch); })) flush(job_.nodes);
 }
 
 void Reporter::exited(const Member& member, const MemberExited& exit) {
@@ -48,14 +52,14 @@ void Reporter::exited(const Member& member, const MemberExited& exit) {
     const auto standing = [](const Member& one) {
         return std::tuple(one.has_left, one.is_newcomer, one.role == Role::trial);
     };
-    flush_unless_any([&](const Member& other) { return &other != &member && standing(other) == standing(member); });
+    if (!awaits_any([&](const Member& other) { return &other != &member && standing(other) == standing(member); }))
+        flush();
 }
 
 // Members mostly report in the order of their ids, so a search from the end is short.
-void Reporter::flush_unless_any(const std::function<bool(const Member&)>& is_awaited) {
+bool Reporter::awaits_any(const std::function<bool(const Member&)>& is_awaited) const {
     const auto& members = job_.members;
-    if (std::none_of(members.rbegin(), members.rend(), [&](const auto& entry) { return is_awaited(entry.second); }))
-        flush();
+    return std::any_of(members.rbegin(), members.rend(), [&](const auto& entry) { return is_awaited(entry.second); });
 }
 
 }  // namespace ductile::agent

@@ -14,18 +14,19 @@ public:
 
     /// For what happens to many members in one go. The caller then flushes.
     MemberReports& pending();
-    void flush();
+    /// As Node::send.
+    void flush(const NodeSet& among = {});
 
     void unstarted(const Seat& seat, int status, const std::string& cause) {
         pending().exited.push_back({.member = seat.member, .status = status, .start_error = cause});
     }
     void reached(Member& member, Milestone milestone);
-    void running(const MemberRunning& running);
+    void running(Member& member, const CrossingTimes& times);
     /// Comes before the member is forgotten.
     void exited(const Member& member, const MemberExited& exit);
 
 private:
-    void flush_unless_any(const std::function<bool(const Member&)>& is_awaited);
+    bool awaits_any(const std::function<bool(const Member&)>& is_awaited) const;
 
     LocalJob& job_;
     MemberReports pending_;

@@ -188,7 +188,8 @@ void World::rank_aborted(int rank, int code) {
 
 void World::exchange(const std::string& tag, int parties, std::string part, OnExchanged done) {
     fences_[tag] = std::move(done);
-    job_.send(FenceData{.job = job_.id, .tag = tag, .parties = parties, .data = std::move(part)});
+    job_.send(FenceData{.job = job_.id, .tag = tag, .parties = parties, .data = std::move(part)},
+              parties == std::ssize(nodes_) ? nodes_ : NodeSet());
 }
 
 }  // namespace ductile::agent

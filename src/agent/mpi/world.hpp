@@ -62,6 +62,7 @@ private:
 
     LocalJob& job_;
     Seats seats_;
+    NodeSet nodes_ = node_set_of(seats_);
     bool is_crowded_;  ///< Ranks share cores, and should yield while they wait.
     pmi::Layout layout_;
     std::map<MemberId, int> ranks_;  ///< Of the members on this node.

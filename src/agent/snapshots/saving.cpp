@@ -61,7 +61,7 @@ void Saving::hold(const HoldForSnapshot& hold) {
     preparing_.clear();
     for (const SavedRank& rank : hold.ranks) unsaved_[rank.member] = rank;
     const auto round = link::Round::of_snapshot(hold.number);
-    job_.send(Held{.job = hold.job, .round = round, .calls = job_.hold(round)});
+    job_.send(Held{.job = hold.job, .round = round, .calls = job_.hold(round)}, job_.nodes);
 }
 
 void Saving::begin(const SaveSnapshot& save) {

@@ -31,15 +31,6 @@ struct AgentsReport {
     void operator()(const StacksTaken& taken) const { receive_stacks(context, job, node, taken); }
     void operator()(const StepsCounted& counted) const { count_steps(context, job, counted); }
 
-    void operator()(const MemberReports& reports) const {
-        note_started(context, job, reports.started);
-        if (!reports.running.empty() && is_in<Starting>(job)) founders_run(context, job, reports);
-        if (!reports.running.empty() && is_in<Resizing>(job)) members_have_crossed(context, job, reports);
-        for (const MemberReached& one : reports.reached) member_reached(context, job, one);
-        for (const MemberExited& one : reports.exited) member_exited(context, job, one);
-        note_rebound(context, job, reports.rebound);
-    }
-
     void operator()(const SnapshotWritten& later) const {
         auto* starting = std::get_if<Starting>(&job.phase);
         if (starting == nullptr || !starting->outage) return;
@@ -76,9 +67,42 @@ struct AgentsReport {
     }
 };
 
+void receive_reports(Context& context, Job& job, const MemberReports& reports) {
+    note_started(context, job, reports.started);
+    if (!reports.running.empty() && is_in<Starting>(job)) founders_run(context, job, reports);
+    if (!reports.running.empty() && is_in<Resizing>(job)) members_have_crossed(context, job, reports);
+    for (const MemberReached& one : reports.reached) member_reached(context, job, one);
+    for (const MemberExited& one : reports.exited) member_exited(context, job, one);
+    note_rebound(context, job, reports.rebound);
+}
+
+void receive_agreement(Context& context, Job& job, const NodeSet& from, const Packet& packet) {
+    if (job.snapshots.round || job.launch.run.last_stop) {
+        const auto held = packet.as<Held>();
+        for (const std::string& node : context.names_of(from)) {
+            if (!snapshots_of(context, job).receive(node, packet) && held) receive_held(context, job, node, *held);
+        }
+    }
+    follow_agreement(context, job, from, packet);
+}
+
 }  // namespace
 
+bool receive_answer(Context& context, Job& job, const NodeSet& from, const Packet& packet) {
+    if (const auto reports = packet.as<MemberReports>()) {
+        receive_reports(context, job, *reports);
+    } else if (const auto part = packet.as<FenceData>()) {
+        join_fence(context, job, from, *part);
+    } else if (packet.is<Held>() || packet.is<Arrived>() || packet.is<Vetted>()) {
+        receive_agreement(context, job, from, packet);
+    } else {
+        return false;
+    }
+    return true;
+}
+
 bool receive_from_agent(Context& context, Job& job, const std::string& node, const Packet& packet) {
+    if (receive_answer(context, job, {context.id_of(node)}, packet)) return true;
     // With the last of these, all nodes have told of their ranks' files.
     if (job.snapshots.round && job.snapshots.round->awaited.size() == 1 && packet.is<NodeSaved>()) {
         auto& notes = job.snapshots.round->plan.seal.manifest.notes;
@@ -86,13 +110,8 @@ bool receive_from_agent(Context& context, Job& job, const std::string& node, con
         if (notes["files"].empty()) notes.erase("files");
     }
     if (relay_from_agent(context, job, node, packet) || snapshots_of(context, job).receive(node, packet)) return true;
-    if (const auto held = packet.as<Held>(); held && receive_held(context, job, node, *held)) return true;
-    if (packet.is<Held>() || packet.is<Arrived>() || packet.is<Vetted>()) {
-        follow_agreement(context, job, node, packet);
-        return true;
-    }
-    return packet.dispatch<MemberReports, MemberFailed, SnapshotWritten, Inspection, SizesRequested, StepsCounted,
-                           StacksTaken, FilesSeen, MemberWarned, PlainProgramSeen, GroupListens, JobClosed, JobDropped>(
+    return packet.dispatch<MemberFailed, SnapshotWritten, Inspection, SizesRequested, StepsCounted, StacksTaken,
+                           FilesSeen, MemberWarned, PlainProgramSeen, GroupListens, JobClosed, JobDropped>(
         AgentsReport{context, job, node});
 }
 

@@ -10,6 +10,8 @@ namespace ductile::core {
 
 /// These give false for a message that is not one of a job's.
 bool receive_from_agent(Context& context, Job& job, const std::string& node, const Packet& packet);
+/// The same for what several nodes can have said at once; see protocol/merging.hpp.
+bool receive_answer(Context& context, Job& job, const NodeSet& from, const Packet& packet);
 bool receive_from_client(Context& context, Job& job, const Packet& packet);
 
 void review_job(Context& context, Job& job);

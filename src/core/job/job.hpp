@@ -118,7 +118,7 @@ struct Waiting {
 /// Its founders are on their way to their first epoch. A program without libductile stays here.
 struct Starting {
     std::optional<Outage> outage;
-    std::set<MemberId> before_first_epoch;
+    MemberSet before_first_epoch;
     std::optional<Watchdog> watchdog;
 };
 
@@ -196,7 +196,7 @@ struct Launch {
     std::optional<WindDown> wind_down;
     ProgramRun run;
     bool has_told_of_progress = false;
-    std::map<std::string, NodeNames> fences;  ///< By tag: the nodes that have given their part.
+    std::map<std::string, NodeSet> fences;  ///< By tag: the nodes that have given their part.
 };
 
 /// After a resize that failed, a job is left alone for a while, and the nodes that were to blame are used last.

@@ -152,7 +152,7 @@ void node_leaves(Context& context, Job& job, const std::string& node, const std:
         interrupt_job(context, job, failure, Blame::fault);
     }
     if (const ResizeAttempt* attempt = attempt_of(job);
-        attempt != nullptr && !attempt->is_committed() && attempt->nodes.contains(node)) {
+        attempt != nullptr && !attempt->is_committed() && attempt->nodes.contains(context.id_of(node))) {
         resize_failed(context, job, fmt::format("node {} was lost: {}", node, cause));
     }
 }

@@ -27,7 +27,7 @@ void start_processes(Context& context, ResizeAttempt& attempt, const Seats& seat
             ++rank;
         }
     }
-    context.send(nodes_of(seats), order);
+    context.send(node_set_of(seats), order);
 }
 
 }  // namespace
@@ -40,8 +40,7 @@ ResizeAttempt ResizeAttempt::begin(Context& context, JobId job, int round, Resiz
     context.record(ResizeBegun{job, round, state.size(), to, plan.reason, plan.newcomers, plan.leavers, transients,
                                plan.tuning.value_or(state.tuning), !plan.trial.empty()});
 
-    ResizeAttempt attempt{job, round, plan, step_timeout, nodes_of(state.seats)};
-    attempt.nodes.merge(nodes_of(plan.newcomers));
+    ResizeAttempt attempt{job, round, plan, step_timeout, node_set_of(state.seats) | node_set_of(plan.newcomers)};
     attempt.leavers.insert(plan.leavers.begin(), plan.leavers.end());
     attempt.phases.acquire = context.now() - plan.wanted_since;
     attempt.step_began = context.now();
@@ -80,7 +79,7 @@ std::optional<std::string> ResizeAttempt::overdue(Context& context) const {
     if (!context.due(deadline)) return std::nullopt;
 
     const std::string time = format_duration(plan.deadline ? deadline - plan.wanted_since : step_timeout);
-    if (step == Step::agree) return agreement.describe_delay(time);
+    if (step == Step::agree) return agreement.describe_delay(context, time);
     if (plan.waits_for_snapshot) return fmt::format("the ranks did not finish saving a snapshot within {}", time);
     std::vector<MemberId> late;
     std::ranges::set_difference(unready, trial, std::back_inserter(late));
@@ -94,7 +93,7 @@ std::optional<std::string> ResizeAttempt::overdue(Context& context) const {
 void ResizeAttempt::commit(Context& context) {
     phases.prepare = agreement.held_since - step_began;
     phases.wait = context.now() - agreement.held_since;
-    for (const Seat& seat : context.job(job).resize->after) crossing.insert(seat.member);
+    crossing = members_of(context.job(job).resize->after);
     step = Step::cross;
     step_began = context.now();
     context.record(ResizeCommitted{job, round, agreement.call()});
@@ -108,7 +107,7 @@ void ResizeAttempt::release_plain(Context& context) {
     const auto has_left = [this](const auto& process) { return !crossing.contains(process.first); };
     if (starts_any && std::ranges::any_of(state.processes, has_left)) return;
     has_released_plain = true;
-    context.send(nodes_of(state.resize->after), Release{job, round});
+    context.send(node_set_of(state.resize->after), Release{job, round});
 }
 
 std::optional<EpochStarted> ResizeAttempt::members_run(Context& context, const MemberReports& reports) {
@@ -116,12 +115,11 @@ std::optional<EpochStarted> ResizeAttempt::members_run(Context& context, const M
     if (!is_committed() || reports.epoch != state.epoch + 1) return std::nullopt;
     const auto size = static_cast<int>(state.resize->after.size());
     const bool anybody_stays = size > std::ssize(newcomers);
-    for (const MemberRunning& one : reports.running) {
-        crossing.erase(one.member);
-        const ResizePhases seen{phases.acquire, phases.prepare, phases.wait, one.agree, one.drain, one.renew, one.fill};
-        // A newcomer was not computing, so its times count only where nobody stays.
-        if (!(anybody_stays && newcomers.contains(one.member)) && seen.pause() > phases.pause()) phases = seen;
-    }
+    crossing -= reports.running;
+    // A newcomer was not computing, so its times count only where nobody stays.
+    const CrossingTimes& seen = anybody_stays ? reports.slowest_stayer : reports.slowest_newcomer;
+    if (seen.pause() > phases.pause())
+        phases = {phases.acquire, phases.prepare, phases.wait, seen.agree, seen.drain, seen.renew, seen.fill};
     if (!crossing.empty()) return std::nullopt;
     if (plan.restarts) phases.renew = context.now() - step_began;
     return EpochStarted{job, state.name, reports.epoch, state.size(), size, phases, phases.pause()};
@@ -132,7 +130,7 @@ void ResizeAttempt::drop(Context& context, const std::string& cause) const {
     if (step != Step::prepare) context.send(nodes, Release{job, round});
     for (const Seat& seat : processes) {
         if (context.job(job).processes.contains(seat.member))
-            context.send(NodeNames{seat.node}, KillMember{job, seat.member});
+            context.send(NodeSet{seat.node_id}, KillMember{job, seat.member});
     }
 }
 
@@ -140,7 +138,7 @@ std::string ResizeAttempt::describe_trial(const Context& context) const {
     const Tuning& tuning = context.job(job).resize->tuning;
     std::string subject = "a trial of " + (tuning.empty() ? "MPI" : describe_tuning(tuning));
     if (plan.new_nodes.empty()) return subject;
-    NodeNames old_nodes = nodes;
+    NodeNames old_nodes = context.names_of(nodes);
     for (const std::string& node : plan.new_nodes) old_nodes.erase(node);
     return fmt::format("{} between {} and {}", subject, name_some({old_nodes.begin(), old_nodes.end()}),
                        name_some(plan.new_nodes));

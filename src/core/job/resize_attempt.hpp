@@ -21,7 +21,7 @@ struct ResizeAttempt {
     int round = 0;
     ResizePlan plan;
     Duration step_timeout{};
-    NodeNames nodes;
+    NodeSet nodes;
     Seats processes;               ///< All that it starts.
     std::set<MemberId> newcomers;  ///< The same, less trial ranks that have done their work.
     std::set<MemberId> trial;
@@ -31,7 +31,7 @@ struct ResizeAttempt {
     Time step_began{};
     std::set<MemberId> unready;
     Agreement agreement;
-    std::set<MemberId> crossing;  ///< Those that do not run in the new epoch yet.
+    MemberSet crossing;  ///< Those that do not run in the new epoch yet.
     bool has_released_plain = false;
     ResizePhases phases;
 

@@ -94,11 +94,11 @@ void resize_failed(Context& context, Job& job, const std::string& cause) {
                     fmt::format("{} stays at {} and does not go to {}: {}", job.spec.name, state.size(), size, cause));
 }
 
-void follow_agreement(Context& context, Job& job, const std::string& node, const Packet& packet) {
+void follow_agreement(Context& context, Job& job, const NodeSet& from, const Packet& packet) {
     auto* resizing = std::get_if<Resizing>(&job.phase);
     if (resizing == nullptr || resizing->attempt.step != ResizeAttempt::Step::agree) return;
     ResizeAttempt& attempt = resizing->attempt;
-    attempt.agreement.receive(context, node, packet);
+    attempt.agreement.receive(context, from, packet);
     if (const std::string obstacle = attempt.agreement.obstacle; !obstacle.empty())
         return resize_failed(context, job, obstacle);
     if (!attempt.is_agreed()) return;

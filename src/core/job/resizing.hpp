@@ -17,7 +17,7 @@ void abandon_resize(Context& context, Job& job, const std::string& cause);
 void resize_failed(Context& context, Job& job, const std::string& cause);
 
 /// For the agents' answers in an agreement.
-void follow_agreement(Context& context, Job& job, const std::string& node, const Packet& packet);
+void follow_agreement(Context& context, Job& job, const NodeSet& from, const Packet& packet);
 /// For a process on which the job does not depend.
 void newcomer_failed(Context& context, Job& job, const MemberFailed& failed);
 void members_have_crossed(Context& context, Job& job, const MemberReports& reports);

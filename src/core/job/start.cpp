@@ -40,7 +40,10 @@ void keep_size(Context& context, const Job& job) {
 }
 
 void hold_slots(Context& context, Job& job, Seats seats) {
-    for (Seat& seat : seats) job.launch.members.insert(seat.member = job.next_member++);
+    for (Seat& seat : seats) {
+        job.launch.members.insert(seat.member = job.next_member++);
+        seat.node_id = context.id_of(seat.node);
+    }
     job.phase = Holding{};
     context.record(JobStarted{job.id, seats});
 }
@@ -78,7 +81,7 @@ void start_job(Context& context, Job& job, Seats seats) {
     open_on(context, job, seats);
     index_plain_processes(context, job, seats, {});
     for (const Seat& seat : seats) job.launch.members.insert(job.launch.members.end(), seat.member);
-    starting.before_first_epoch = job.launch.members;
+    starting.before_first_epoch = members_of(seats);
     context.record(JobStarted{job.id, seats});
     if (lineage_of(job) == nullptr) context.send(job.client, JobStarted{.job = job.id});
     if (job.spec.keep_size) keep_size(context, job);
@@ -107,6 +110,7 @@ void open_on(Context& context, Job& job, Seats& seats) {
     NodeNames fresh;
     for (Seat& seat : seats) {
         seat.member = job.next_member++;
+        seat.node_id = context.id_of(seat.node);
         if (job.launch.open_nodes.insert(seat.node).second) fresh.insert(seat.node);
     }
     const Duration clock = context.now() - job.started + (job.spec.resume ? job.spec.resume->mark.time : Duration());
@@ -120,7 +124,7 @@ void founders_run(Context& context, Job& job, const MemberReports& reports) {
     auto& starting = std::get<Starting>(job.phase);
     // A program that opens an MPI session before ductile_init has looked plain so far.
     if (job.spec.mode == Mode::handover) job.is_plain_program = false;
-    for (const MemberRunning& one : reports.running) starting.before_first_epoch.erase(one.member);
+    starting.before_first_epoch -= reports.running;
     if (!starting.before_first_epoch.empty()) return;
     const JobState& state = context.job(job.id);
     context.record(EpochStarted{.job = job.id, .name = job.spec.name, .epoch = state.epoch, .size = state.size()});

@@ -35,10 +35,6 @@ bool relay_from_agent(Context& context, Job& job, const std::string& node, const
     if (packet.as<Output>()) {
         context.send(job.client, packet);
         if (job.must_end) release_output(context, job, {node});
-    } else if (const auto part = packet.as<FenceData>()) {
-        NodeNames& nodes = job.launch.fences[part->tag];
-        nodes.insert(node);
-        if (std::ssize(nodes) >= part->parties) context.send(job.launch.fences.extract(part->tag).mapped(), packet);
     } else if (const auto wanted = packet.as<InputWanted>()) {
         if (!is_dying(job)) context.send(job.client, with_spare_bytes(context, job, *wanted));
     } else if (const auto read = packet.as<InputRead>()) {
@@ -49,6 +45,11 @@ bool relay_from_agent(Context& context, Job& job, const std::string& node, const
         return false;
     }
     return true;
+}
+
+void join_fence(Context& context, Job& job, const NodeSet& from, const FenceData& part) {
+    const NodeSet& nodes = job.launch.fences[part.tag] |= from;
+    if (std::ssize(nodes) >= part.parties) context.send(job.launch.fences.extract(part.tag).mapped(), part);
 }
 
 bool relay_from_client(Context& context, const Packet& packet) {

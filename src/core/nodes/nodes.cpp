@@ -89,7 +89,8 @@ void Nodes::receive(LinkId link, const AgentHello& hello, std::optional<int> ord
     for (int copy = 2; !state_.links.emplace(node, link).second; ++copy) node = fmt::format("{}#{}", hello.name, copy);
     const PoolSettings& settings = context_.settings();
     state_.preparing[link] = {node, hello, context_.after(settings.setup_timeout + answer_time), *order};
-    context_.send(link, AgentAccepted{node, settings.setup_script, settings.setup_timeout, settings.silence_timeout});
+    context_.send(link, AgentAccepted{node, settings.setup_script, settings.setup_timeout, settings.silence_timeout,
+                                      *order, settings.fan_out});
 }
 
 void Nodes::receive(LinkId link, const NodePrepared& prepared) {
@@ -97,7 +98,7 @@ void Nodes::receive(LinkId link, const NodePrepared& prepared) {
     if (!prepared.error.empty()) return refuse_newcomer(link, prepared.error);
     const Newcomer newcomer = std::move(state_.preparing.extract(link).mapped());
     state_.joined[link] = newcomer.node;
-    context_.connect(newcomer.node, link);
+    context_.connect(newcomer.order, newcomer.node, link);
     const AgentHello& hello = newcomer.hello;
     const bool takes_hwthreads = hello.counted_slots && context_.settings().counts_hwthreads;
     const int slots = takes_hwthreads ? std::clamp(hello.hardware.hwthreads, 1, SizeSet::max_size) : hello.slots;
@@ -168,7 +169,7 @@ void Nodes::dismiss(const std::string& node, const std::string& cause) {
 
 void Nodes::expel(const std::string& node, const std::string& cause) {
     context_.send(NodeNames{node}, Dismiss{});
-    context_.disconnect(node);
+    context_.mute(node);
     state_.expelled[node] = cause;
 }
 

@@ -92,7 +92,7 @@ void Drains::keep(const std::string& node, const std::string& cause) {
     context_.record(NodeKept{node, cause});
     for (auto& [id, job] : jobs_) {
         const ResizeAttempt* attempt = attempt_of(job);
-        if (attempt && attempt->plan.purpose == Purpose::drain && attempt->nodes.contains(node)) {
+        if (attempt && attempt->plan.purpose == Purpose::drain && attempt->nodes.contains(context_.id_of(node))) {
             abandon_resize(context_, job, fmt::format("node {} stays", node));
         }
     }

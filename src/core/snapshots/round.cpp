@@ -40,7 +40,8 @@ void SnapshotRound::begin(Plan plan) {
 void SnapshotRound::hold() {
     for (const Parcel& parcel : state_.parcels)
         context_.send(NodeNames{parcel.holders.front()}, HoldForSnapshot{job_, state_.mark.number, parcel.ranks});
-    state_.agreement = Agreement::begin(context_, job_, link::Round::of_snapshot(state_.mark.number), state_.nodes);
+    state_.agreement =
+        Agreement::begin(context_, job_, link::Round::of_snapshot(state_.mark.number), node_set_of(job().seats));
     enter(Step::agree, {});
 }
 
@@ -57,7 +58,7 @@ bool SnapshotRound::is_awaited(Step step, int number, const std::string& node) {
 }
 
 bool SnapshotRound::receive(const std::string& node, const Packet& packet, SnapshotCopies& copies) {
-    if (state_.step == Step::agree && state_.agreement.receive(context_, node, packet)) {
+    if (state_.step == Step::agree && state_.agreement.receive(context_, {context_.id_of(node)}, packet)) {
         follow_agreement(copies);
     } else if (const auto prepared = packet.as<SnapshotPrepared>()) {
         if (is_awaited(Step::prepare, prepared->number, node) && state_.awaited.empty()) hold();
@@ -249,7 +250,7 @@ void SnapshotRound::review(SnapshotCopies& copies) {
 std::string SnapshotRound::describe_delay() const {
     const std::string time = format_duration(state_.deadline - state_.step_began) + " (--resize-timeout)";
     const std::string late = name_some({state_.awaited.begin(), state_.awaited.end()});
-    if (state_.step == Step::agree) return state_.agreement.describe_delay(time);
+    if (state_.step == Step::agree) return state_.agreement.describe_delay(context_, time);
     if (state_.step == Step::save)
         return fmt::format("a rank on {} made no progress in saving its data for {}", late, time);
     if (state_.step == Step::copy)

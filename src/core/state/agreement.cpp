@@ -11,6 +11,11 @@
 namespace ductile::core {
 namespace {
 
+std::string name_nodes(const Context& context, const NodeSet& nodes) {
+    const NodeNames names = context.names_of(nodes);
+    return name_some({names.begin(), names.end()});
+}
+
 void enter(Context& context, Agreement& agreement, Agreement::Step step) {
     agreement.step = step;
     agreement.step_began = context.after({});
@@ -26,27 +31,27 @@ void enter(Context& context, Agreement& agreement, Agreement::Step step) {
 
 }  // namespace
 
-Agreement Agreement::begin(Context& context, JobId job, link::Round round, const NodeNames& nodes) {
-    return {job, round, nodes, nodes_of(context.job(job).seats), nodes, context.after({})};
+Agreement Agreement::begin(Context& context, JobId job, link::Round round, const NodeSet& nodes) {
+    return {job, round, nodes, node_set_of(context.job(job).seats), nodes, context.after({})};
 }
 
-bool Agreement::receive(Context& context, const std::string& node, const Packet& packet) {
+bool Agreement::receive(Context& context, const NodeSet& from, const Packet& packet) {
     if (const auto held = packet.as<Held>(); held && held->round == round) {
         if (step != Step::hold) return true;
-        if (!held->error.empty()) obstacle = fmt::format("on {}, {}", node, held->error);
-        if (held->room) rooms.push_back(*held->room);
+        if (!held->error.empty()) obstacle = fmt::format("on {}, {}", name_nodes(context, from), held->error);
+        rooms.insert(rooms.end(), held->rooms.begin(), held->rooms.end());
         calls = std::max(calls, held->calls);
-        awaited.erase(node);
+        awaited -= from;
         if (awaited.empty() && obstacle.empty()) enter(context, *this, Step::arrive);
     } else if (const auto arrived = packet.as<Arrived>(); arrived && arrived->round == round) {
         if (step != Step::arrive && step != Step::gather) return true;
         if (step == Step::arrive) enter(context, *this, Step::gather);
-        if (arrived->extent == link::Arrival::node) awaited.erase(node);
+        if (arrived->extent == link::Arrival::node) awaited -= from;
         if (awaited.empty() || arrived->extent == link::Arrival::job) enter(context, *this, Step::vet);
     } else if (const auto vetted = packet.as<Vetted>(); vetted && vetted->round == round) {
         if (step != Step::vet) return true;
         if (!vetted->obstacle.empty()) obstacle = vetted->obstacle;
-        awaited.erase(node);
+        awaited -= from;
         if (awaited.empty() && obstacle.empty()) enter(context, *this, Step::reached);
     } else {
         return false;
@@ -54,8 +59,8 @@ bool Agreement::receive(Context& context, const std::string& node, const Packet&
     return true;
 }
 
-std::string Agreement::describe_delay(const std::string& time) const {
-    const std::string late = name_some({awaited.begin(), awaited.end()});
+std::string Agreement::describe_delay(const Context& context, const std::string& time) const {
+    const std::string late = name_nodes(context, awaited);
     switch (step) {
         case Step::hold:
             return fmt::format("no answer from {} within {}", late, time);

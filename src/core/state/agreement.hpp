@@ -22,9 +22,9 @@ struct Agreement {
 
     JobId job = 0;
     link::Round round;
-    NodeNames nodes;
-    NodeNames computing;  ///< Those of them that have ranks now.
-    NodeNames awaited;
+    NodeSet nodes;
+    NodeSet computing;  ///< Those of them that have ranks now.
+    NodeSet awaited;
     Time step_began{};
     Step step = Step::hold;
     Time held_since{};
@@ -33,12 +33,12 @@ struct Agreement {
     std::string obstacle;  ///< Why it must be given up; else empty.
 
     /// The caller sends the hold to `nodes`.
-    static Agreement begin(Context& context, JobId job, link::Round round, const NodeNames& nodes);
+    static Agreement begin(Context& context, JobId job, link::Round round, const NodeSet& nodes);
     /// False for a message that is not of this round.
-    bool receive(Context& context, const std::string& node, const Packet& packet);
+    bool receive(Context& context, const NodeSet& from, const Packet& packet);
     uint64_t call() const { return calls + 1; }
     /// Who has kept the present step from ending within that time.
-    std::string describe_delay(const std::string& time) const;
+    std::string describe_delay(const Context& context, const std::string& time) const;
 };
 
 }  // namespace ductile::core

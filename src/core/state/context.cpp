@@ -33,12 +33,31 @@ void Context::record(const Packet& event) {
 
 void Context::send(LinkId link, Packet packet) { actions_.push_back({{link}, std::move(packet)}); }
 
-void Context::send(const NodeNames& nodes, Packet packet) {
+void Context::send(const NodeSet& nodes, Packet packet) {
     std::vector<LinkId> links;
-    for (const std::string& node : nodes) {
-        if (const auto agent = state_.agents.find(node); agent != state_.agents.end()) links.push_back(agent->second);
+    for (const NodeSet::Run& run : nodes.runs()) {
+        const auto end = state_.agents.lower_bound(run.end());
+        for (auto agent = state_.agents.lower_bound(run.first); agent != end; ++agent) {
+            if (const auto& link = agent->second.link) links.push_back(*link);
+        }
     }
     if (!links.empty()) actions_.push_back({std::move(links), std::move(packet)});
+}
+
+NodeSet Context::ids_of(const NodeNames& nodes) const {
+    NodeSet ids;
+    for (const std::string& node : nodes) {
+        if (const auto found = pool().nodes.find(node); found != pool().nodes.end()) ids.insert(found->second.order);
+    }
+    return ids;
+}
+
+NodeNames Context::names_of(const NodeSet& nodes) const {
+    NodeNames names;
+    for (const NodeId id : nodes) {
+        if (const auto agent = state_.agents.find(id); agent != state_.agents.end()) names.insert(agent->second.node);
+    }
+    return names;
 }
 
 void Context::finish(LinkId link, int status, std::string message) {

@@ -27,9 +27,13 @@ int free_slots(const PoolState& pool);
 /// something has changed or the earliest of those deadlines has come.
 class Context {
 public:
+    struct Agent {
+        std::string node;
+        std::optional<LinkId> link;  ///< Nothing more is sent to one that has been expelled.
+    };
     struct State {
         PoolState pool;
-        std::map<std::string, LinkId> agents;
+        std::map<NodeId, Agent> agents;
         std::set<JobId> started_jobs;
         std::set<JobId>
             demanding_jobs;  ///< Those of them that have their nodes to themselves, or have asked for memory.
@@ -53,12 +57,20 @@ public:
     void record(const Packet& event);
     void send(LinkId link, Packet packet);
     /// Nodes that have left are passed over.
-    void send(const NodeNames& nodes, Packet packet);
+    void send(const NodeSet& nodes, Packet packet);
+    void send(const NodeNames& nodes, Packet packet) { send(ids_of(nodes), std::move(packet)); }
     /// Ends a command's request, and its connection.
     void finish(LinkId link, int status, std::string message = "");
 
-    void connect(const std::string& node, LinkId link) { state_.agents[node] = link; }
-    void disconnect(const std::string& node) { state_.agents.erase(node); }
+    void connect(NodeId id, const std::string& node, LinkId link) { state_.agents[id] = {node, link}; }
+    void mute(const std::string& node) { state_.agents.at(id_of(node)).link.reset(); }
+    void disconnect(const std::string& node) { state_.agents.erase(id_of(node)); }
+
+    /// Of a node in the pool.
+    NodeId id_of(const std::string& node) const { return state_.pool.nodes.at(node).order; }
+    /// These pass over nodes that have left.
+    NodeSet ids_of(const NodeNames& nodes) const;
+    NodeNames names_of(const NodeSet& nodes) const;
 
     /// A deadline that far from now.
     Time after(Duration duration);

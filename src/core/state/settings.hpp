@@ -47,6 +47,7 @@ struct PoolSettings {
     std::string setup_script;
     bool counts_hwthreads = false;  ///< A node that was given no slots has one for each hardware thread.
     QueueSettings queue;
+    int fan_out = 22;  ///< The most agents that link to any one process. Three levels then hold 10,000.
 
     Duration launch_timeout = std::chrono::seconds(30);  ///< For an agent to dial in.
     Duration setup_timeout = std::chrono::minutes(5);

@@ -47,13 +47,13 @@ void EpochMode::hold(const Hold& hold) {
         const link::Cross plan{hold.epoch, roster_of(hold.before), roster_of(hold.between), roster_of(hold.after)};
         round_ = Round{hold, plan};
         round_->worlds = prepare(hold);
-        held.room = measure_room(hold, job_.node.name, job_.members);
+        held.rooms = {measure_room(hold, job_.node.name, job_.members)};
         job_.stage_map(hold.epoch, hold.after);
     } catch (const Error& error) {
         held.error = error.what();
     }
     held.calls = job_.hold(held.round);
-    job_.send(held);
+    job_.send(held, held.error.empty() ? job_.nodes | node_set_of(hold.after) : NodeSet());
 }
 
 void EpochMode::limit(const Limit& limit) { job_.carry_out(job_.gate.limit(limit.round, limit.calls)); }
@@ -75,6 +75,7 @@ void EpochMode::commit(int round) {
     if (!round_ || !job_.gate.is_undecided(link::Round::of_resize(round))) return;
     const Round decided = *std::exchange(round_, std::nullopt);
     job_.epoch = decided.hold.epoch;
+    job_.nodes = node_set_of(decided.hold.after);
     const Packet cross = decided.plan;
     for (const MemberId id : job_.gate.commit(link::Round::of_resize(round)).cross)
         job_.members.at(id).link->send(cross);

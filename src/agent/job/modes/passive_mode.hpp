@@ -13,10 +13,12 @@ class PassiveMode : public ResizeMode {
 public:
     using ResizeMode::ResizeMode;
 
-    void limit(const Limit& limit) override { job_.send(Arrived{job_.id, limit.round, link::Arrival::node}); }
-    void vet(const Vet& vet) override { job_.send(Vetted{job_.id, vet.round}); }
+    void limit(const Limit& limit) override {
+        job_.send(Arrived{job_.id, limit.round, link::Arrival::node}, job_.nodes);
+    }
+    void vet(const Vet& vet) override { job_.send(Vetted{job_.id, vet.round}, job_.nodes); }
     void member_started(const Member& member) override {
-        if (member.role != Role::trial) job_.reporter.pending().running.push_back({member.seat.member});
+        if (member.role != Role::trial) job_.reporter.pending().running.insert(member.seat.member);
     }
     void end_idle(MemberId member) override;
 

@@ -44,7 +44,7 @@ public:
             held.error = error.what();
         }
         hold_ = hold;
-        job_.send(held);
+        job_.send(held, held.error.empty() ? job_.nodes | node_set_of(hold.after) : NodeSet());
     }
 
     void commit(int round) override {
@@ -104,7 +104,7 @@ private:
         std::vector<Entrant> entrants;
         for (const Seat& seat : here) {
             const bool is_new = seat.index && idle_.erase(seat.member) == 1;
-            if (!is_new) job_.reporter.pending().running.push_back({seat.member});
+            if (!is_new) job_.reporter.pending().running.insert(seat.member);
             if (!is_new && !job_.members.contains(seat.member)) continue;
             const Standing standing{seat.index.value_or(0), count_, local_ids.take(seat)};
             entrants.push_back({seat.member, seat.group, standing.rank, standing.local_id, places});

@@ -97,7 +97,7 @@ public:
                         describe_deafness(deaf->second, job_.spec.stop.signal, job_.spec.resize_timeout / 2, table);
                 }
             }
-            job_.send(held);
+            job_.send(held, held.error.empty() ? job_.nodes | node_set_of(hold_->after) : NodeSet());
             return true;
         };
         stop_polling_.cancel();

@@ -1,0 +1,54 @@
+#include "protocol/merging.hpp"
+
+#include <algorithm>
+
+#include "protocol/process_messages.hpp"
+#include "protocol/resize_messages.hpp"
+#include "protocol/stream_messages.hpp"
+
+namespace ductile {
+namespace {
+
+Packet without_findings(const Packet& answer) {
+    if (const auto held = answer.as<Held>()) return Held{held->job, held->round};
+    if (const auto vetted = answer.as<Vetted>()) return Vetted{vetted->job, vetted->round};
+    if (const auto reports = answer.as<MemberReports>()) return MemberReports{reports->job, reports->epoch};
+    if (const auto part = answer.as<FenceData>()) return FenceData{part->job, part->tag};
+    return answer;
+}
+
+std::optional<Packet> merge(Held one, const Held& other) {
+    // The logic names the node of an error.
+    if (!one.error.empty() || !other.error.empty()) return std::nullopt;
+    one.calls = std::max(one.calls, other.calls);
+    one.rooms.insert(one.rooms.end(), other.rooms.begin(), other.rooms.end());
+    return one;
+}
+
+/// The rest is for the log, which has a line for each process.
+bool tells_only_of_running(const MemberReports& reports) {
+    return reports.started.empty() && reports.reached.empty() && reports.exited.empty() && reports.rebound.empty();
+}
+
+std::optional<Packet> merge(MemberReports one, const MemberReports& other) {
+    if (!tells_only_of_running(one) || !tells_only_of_running(other)) return std::nullopt;
+    one.running |= other.running;
+    one.slowest_stayer.keep_slower(other.slowest_stayer);
+    one.slowest_newcomer.keep_slower(other.slowest_newcomer);
+    return one;
+}
+
+}  // namespace
+
+std::string topic_of(const Packet& answer) { return to_frame(without_findings(answer)); }
+
+std::optional<Packet> merge_answers(const Packet& one, const Packet& other) {
+    if (const auto held = one.as<Held>()) return merge(*held, other.as<Held>().value());
+    if (const auto reports = one.as<MemberReports>()) return merge(*reports, other.as<MemberReports>().value());
+    if (one.body() != other.body()) return std::nullopt;
+    // A restarted coordinator gets each payload again from its sender alone.
+    if (const auto part = one.as<FenceData>(); part && !part->data.empty()) return std::nullopt;
+    return one;
+}
+
+}  // namespace ductile
