@@ -13,10 +13,10 @@
 #include "agent/guardian.hpp"
 #include "agent/job/local_job.hpp"
 #include "agent/lease.hpp"
+#include "agent/tree/logins.hpp"
 #include "base/signals.hpp"
 #include "io/command.hpp"
 #include "io/pool_folder.hpp"
-#include "io/uplink.hpp"
 #include "protocol/node_messages.hpp"
 
 namespace ductile {
@@ -51,7 +51,8 @@ public:
         watches_.push_back(io::adopt_orphans(loop_));
         if (options_.has_device_look) node_.early_look = Descriptor(::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0));
         watch_for_the_end(lifeline);
-        link_.emplace(loop_, contact, io::Uplink::Options{.is_session = true});
+        link_.emplace(loop_, contact, [this] { return peer_listening_address(options_); });
+        logins_.emplace(loop_, *link_);
         say_hello();
         try {
             link_->run([this](const Packet& packet) { receive(packet); });
@@ -68,8 +69,8 @@ public:
     }
 
 private:
-    void send(const Packet& packet, const NodeSet& /*among*/) override { link_->send(packet); }
-    void tell(NodeId peer, const Packet& packet) override { link_->send_aside(io::Sideways{peer, packet}); }
+    void send(const Packet& packet, const NodeSet& among) override { link_->send(packet, among); }
+    void tell(NodeId peer, const Packet& packet) override { link_->tell(peer, packet); }
 
     void watch_for_the_end(int lifeline) {
         watches_.push_back(loop_.when_readable(lifeline, [] { throw Error("the agent was killed"); }));
@@ -112,6 +113,7 @@ private:
         if (packet.dispatch<CallAnswered, RankSought, ForgetWorld>(
                 [this](const auto& message) { node_.handle(message); }))
             return;
+        if (packet.dispatch<StartLogin, EndLogin>([this](const auto& order) { logins_->handle(order); })) return;
         // All other messages begin with the id of a job.
         std::string_view body = packet.body();
         const auto job = binary::read<JobId>(body);
@@ -154,8 +156,8 @@ private:
                                                       [this](const Packet& packet) { node_.send(packet); },
                                                       [this] { return peer_listening_address(options_); }});
         release_lease_ = keep_lease(
-            {.contact = link_->contact(),
-             .token = link_->token(),
+            {.contact = link_->uplink().contact(),
+             .token = link_->uplink().token(),
              .silence_timeout = accepted.silence_timeout,
              .on_begun = [this, accepted] { loop_.post([this, accepted] { set_up(accepted); }); },
              .on_lapsed = [this](const std::string& cause) { loop_.post([this, cause] { give_up(cause); }); }});
@@ -185,12 +187,13 @@ private:
 
     void handle(const Dismiss& dismiss) {
         if (!dismiss.cause.empty()) throw Error(dismiss.cause);
-        link_->stop();
+        link_->uplink().stop();
     }
 
     const AgentOptions& options_;
     io::EventLoop loop_;
-    std::optional<io::Uplink> link_;
+    std::optional<Branch> link_;
+    std::optional<Logins> logins_;
     std::function<void()> release_lease_;
     Node node_;
     std::map<JobId, LocalJob> jobs_;

@@ -17,9 +17,9 @@ constexpr size_t usual_journal_bytes = size_t{1} << 20;
 constexpr Duration between_compactions = std::chrono::milliseconds(100);
 constexpr Duration between_warnings = std::chrono::hours(1);
 
-enum class Step { start, receive, link_closed, tick, open_session, forget_session };
+enum class Step { start, receive, link_closed, tick, open_session, forget_session, receive_merged };
 constexpr auto enum_names(Step /*tag*/) {
-    return std::array{"start", "receive", "link_closed", "tick", "open_session", "forget_session"};
+    return std::array{"start", "receive", "link_closed", "tick", "open_session", "forget_session", "receive_merged"};
 }
 
 uint64_t digest_of(const core::Actions& actions) {
@@ -45,7 +45,8 @@ struct JournaledCore::Entry {
     Duration wall_time{};
     int64_t events = 0;   ///< In the event log before this.
     uint64_t digest = 0;  ///< Of what the logic did. A successor that does otherwise must not go on.
-    DUCTILE_RECORD("entry", step, time, link, kind, text, payload_size, wall_time, events, digest)
+    NodeSet nodes;        ///< In place of the link, for a merged answer.
+    DUCTILE_RECORD("entry", step, time, link, kind, text, payload_size, wall_time, events, digest, nodes)
 };
 
 struct JournaledCore::Checkpoint {
@@ -93,6 +94,11 @@ core::Actions JournaledCore::receive(LinkId from, const Packet& packet, Time now
     return enter({Step::receive, now, from, packet.kind(), head_of(packet).body(), payload_size(packet)}, &packet);
 }
 
+core::Actions JournaledCore::receive_merged(const NodeSet& from, const Packet& packet, Time now) {
+    return enter(
+        {.step = Step::receive_merged, .time = now, .kind = packet.kind(), .text = packet.body(), .nodes = from});
+}
+
 core::Actions JournaledCore::link_closed(LinkId link, const std::string& cause, Time now) {
     return enter({.step = Step::link_closed, .time = now, .link = link, .text = cause});
 }
@@ -131,6 +137,10 @@ core::Actions JournaledCore::apply(const Entry& entry, const Packet* whole) {
     if (entry.step == Step::open_session) sessions_.open(entry.link, entry.text);
     if (entry.step == Step::forget_session || entry.step == Step::link_closed) sessions_.end(entry.link);
     if (entry.step == Step::link_closed) actions = logic_.link_closed(entry.link, entry.text, entry.time);
+    if (entry.step == Step::receive_merged) {
+        actions = logic_.receive_merged(entry.nodes, {entry.kind, entry.text}, entry.time);
+        sessions_.note_received(entry.nodes);
+    }
     if (entry.step == Step::receive) {
         const Packet head(entry.kind, entry.text);
         actions = logic_.receive(entry.link, head, entry.time);

@@ -32,6 +32,7 @@ public:
     /// queue.
     core::Actions start(Time now);
     core::Actions receive(LinkId from, const Packet& packet, Time now);
+    core::Actions receive_merged(const NodeSet& from, const Packet& packet, Time now);
     core::Actions link_closed(LinkId link, const std::string& cause, Time now);
     core::Actions tick(Time now);
     const core::Coordinator& logic() const { return logic_; }

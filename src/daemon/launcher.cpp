@@ -22,6 +22,8 @@ constexpr Duration clean_up_time = std::chrono::seconds(5);
 
 std::string file_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 
+bool needs_login(const Host& host) { return !host.user.empty() || host.port > 0; }
+
 }  // namespace
 
 io::ChildSpec over_ssh(std::vector<std::string> ssh, const Host& host, const std::vector<std::string>& command) {
@@ -34,32 +36,54 @@ io::ChildSpec over_ssh(std::vector<std::string> ssh, const Host& host, const std
     // Only where it is needed, since many stand-ins for ssh take their first argument for the host.
     if (host.name.starts_with('-')) ssh.emplace_back("--");
     ssh.insert(ssh.end(), {host.name, "exec " + io::shell_join(command)});
-
-    // The coordinator has no terminal to prompt on; this also rules out a dialog.
-    std::vector<std::string> environment = io::current_environment();
-    std::erase_if(environment, [](const std::string& entry) { return entry.starts_with("SSH_ASKPASS_REQUIRE="); });
-    environment.emplace_back("SSH_ASKPASS_REQUIRE=never");
-    return {.command = std::move(ssh), .environment = std::move(environment), .death_signal = SIGTERM};
+    return io::unattended_login(std::move(ssh));
 }
 
 Launcher::Launcher(io::EventLoop& loop, Entrance& entrance, const BatchSite& site, const CoordinatorOptions& options,
-                   OnEnded on_ended)
+                   OnEnded on_ended, Tell tell)
     : loop_(loop),
       entrance_(entrance),
       site_(site),
       options_(options),
       ssh_(io::shell_split(options.ssh)),
-      on_ended_(std::move(on_ended)) {
+      on_ended_(std::move(on_ended)),
+      tell_(std::move(tell)) {
     if (ssh_.empty()) ssh_.emplace_back("ssh");
 }
 
 void Launcher::launch(const LaunchAgent& request) {
-    launches_[request.ticket].request = request;
-    start(request.ticket);
+    Launch& launch = launches_[request.ticket];
+    launch.request = request;
+    if (!is_login(request.host)) return start(request.ticket);
+    waiting_.push_back(request.ticket);
+    launch.timer =
+        loop_.after(options_.settings.launch_timeout / 3, [this, ticket = request.ticket] { start(ticket); });
+    share_out_logins();
+}
+
+void Launcher::share_out_logins() {
+    const int most = options_.settings.fan_out;
+    for (; !waiting_.empty(); waiting_.pop_front()) {
+        const auto found = launches_.find(waiting_.front());
+        if (found == launches_.end() || found->second.is_started_here || found->second.abandoned) continue;
+        auto& [ticket, launch] = *found;
+        if (own_logins_ < most || !agents_log_in_) {
+            start(ticket);
+            continue;
+        }
+        const auto starter = std::ranges::find_if(logins_, [most](const auto& agent) { return agent.second < most; });
+        if (starter == logins_.end()) return;
+        ++starter->second;
+        launch.starter = starter->first;
+        const io::CommandSpec login = command_for(launch);
+        tell_(starter->first, StartLogin{ticket, login.child.command, login.input});
+    }
 }
 
 void Launcher::start(const std::string& ticket) {
     Launch& launch = launches_.at(ticket);
+    launch.timer = {};
+    if (!std::exchange(launch.is_started_here, true) && is_login(launch.request.host)) ++own_logins_;
     try {
         io::CommandSpec command = command_for(launch);
         if (!options_.settings.is_private) command.child.death_signal = 0;
@@ -70,6 +94,21 @@ void Launcher::start(const std::string& ticket) {
     }
 }
 
+const Host* Launcher::allocated_node(const Host& host) const {
+    if (!site_.enclosing || needs_login(host) || options_.agent_start != AgentStart::usual) return nullptr;
+    const std::vector<Host>& nodes = site_.allocation.hosts;
+    const auto node = std::ranges::find_if(nodes, [&](const Host& one) { return is_same_host(one.name, host.name); });
+    return node == nodes.end() ? nullptr : &*node;
+}
+
+bool Launcher::is_here(const Host& host) const {
+    return options_.agent_start == AgentStart::fork || (!needs_login(host) && io::is_this_host(host.name));
+}
+
+bool Launcher::is_login(const Host& host) const {
+    return file_name(ssh_.front()) == "ssh" && !is_here(host) && allocated_node(host) == nullptr;
+}
+
 io::CommandSpec Launcher::command_for(Launch& launch) {
     const Host& host = launch.request.host;
     // With '=', a value that starts with a dash is not taken for an option.
@@ -77,13 +116,9 @@ io::CommandSpec Launcher::command_for(Launch& launch) {
     if (host.slots > 0) agent.push_back("--slots=" + std::to_string(host.slots));
     agent.push_back("--pool-folder=" + entrance_.folder().path());
     launch.runner = "its agent";
-    const bool needs_login = !host.user.empty() || host.port > 0;
-    const std::vector<Host>& nodes = site_.allocation.hosts;
-    const auto node = std::ranges::find_if(nodes, [&](const Host& one) { return is_same_host(one.name, host.name); });
-    const bool is_allocated =
-        site_.enclosing && node != nodes.end() && !needs_login && options_.agent_start == AgentStart::usual;
-    const bool is_here = options_.agent_start == AgentStart::fork || (!needs_login && io::is_this_host(host.name));
-    if (is_here && !(is_allocated && site_.allocation.launches_here)) {
+    const Host* node = allocated_node(host);
+    const bool is_allocated = node != nullptr;
+    if (is_here(host) && !(is_allocated && site_.allocation.launches_here)) {
         if (!options_.expects_mpich) return {.child = {.command = std::move(agent)}};
         // The look takes longer than all else before the ranks start, so it begins while the agent is loaded.
         launch.device_look = agent::begin_device_look();
@@ -110,21 +145,49 @@ io::CommandSpec Launcher::command_for(Launch& launch) {
 
 void Launcher::abandon(const std::string& ticket) {
     const auto found = launches_.find(ticket);
-    if (found == launches_.end() || !found->second.command) return;
+    if (found == launches_.end()) return;
     Launch& launch = found->second;
-    if (std::exchange(launch.abandoned, true)) return;
+    if ((launch.is_started_here && !launch.command) || std::exchange(launch.abandoned, true)) return;
+    if (!launch.command) {
+        launch.timer = loop_.after({}, [this, ticket] { end(ticket, "its login was given up"); });
+        return;
+    }
     launch.command->signal(SIGTERM);
     launch.timer = loop_.after(grace, [this, &launch, ticket] { end(ticket, launch.runner + " had to be killed"); });
 }
 
-void Launcher::note_joined(const std::string& ticket) {
-    if (const auto found = launches_.find(ticket); found != launches_.end()) found->second.joined = true;
+void Launcher::note_joined(const std::string& ticket, std::optional<NodeId> node) {
+    const auto found = launches_.find(ticket);
+    if (found == launches_.end() || std::exchange(found->second.joined, true)) return;
+    Launch& launch = found->second;
+    if (!launch.is_started_here && !launch.abandoned) launch.timer = {};
+    if (launch.has_failed_there) agents_log_in_ = false;
+    launch.node = node;
+    if (node && is_login(launch.request.host)) logins_[*node] = 0;
+    share_out_logins();
 }
 
-void Launcher::note_left(const std::string& ticket) {
+void Launcher::note_login_ended(const LoginEnded& ended) {
+    const auto found = launches_.find(ended.ticket);
+    if (found == launches_.end()) return;
+    Launch& launch = found->second;
+    if (!ended.errors.empty()) log_message(launch.request.host.name + ": " + ended.errors);
+    if (launch.joined || launch.abandoned || launch.is_started_here) return;
+    launch.has_failed_there = true;
+    start(ended.ticket);
+}
+
+void Launcher::note_left(const std::string& ticket, std::optional<NodeId> node) {
+    if (node) logins_.erase(*node);
     const auto found = launches_.find(ticket);
-    if (found == launches_.end() || found->second.timer) return;
-    found->second.timer = loop_.after(clean_up_time, [this, ticket] { abandon(ticket); });
+    // A second agent with the same ticket is turned away, and the first goes on.
+    if (found == launches_.end() || found->second.timer || found->second.node != node) return;
+    found->second.timer =
+        loop_.after(found->second.command ? clean_up_time : Duration(), [this, ticket] { abandon(ticket); });
+}
+
+bool Launcher::awaits_any() const {
+    return std::ranges::any_of(launches_, [](const auto& launch) { return !launch.second.joined; });
 }
 
 void Launcher::abandon_unjoined() {
@@ -152,8 +215,16 @@ void Launcher::finish(const std::string& ticket, const io::CommandResult& result
 }
 
 void Launcher::end(const std::string& ticket, const std::string& cause) {
-    launches_.erase(ticket);
-    on_ended_({.ticket = ticket, .cause = cause});
+    const LaunchEnded ended{.ticket = ticket, .cause = cause};
+    const Launch& launch = launches_.at(ticket);
+    if (launch.is_started_here && is_login(launch.request.host)) --own_logins_;
+    if (launch.starter && logins_.contains(*launch.starter)) {
+        --logins_.at(*launch.starter);
+        tell_(*launch.starter, EndLogin{ticket});
+    }
+    launches_.erase(ended.ticket);
+    share_out_logins();
+    on_ended_(ended);
 }
 
 }  // namespace ductile::daemon

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
@@ -9,6 +10,7 @@
 #include "daemon/entrance.hpp"
 #include "io/command.hpp"
 #include "protocol/shell_messages.hpp"
+#include "protocol/tree_messages.hpp"
 
 namespace ductile::daemon {
 
@@ -17,23 +19,29 @@ io::ChildSpec over_ssh(std::vector<std::string> ssh, const Host& host, const std
 
 /// Runs the commands that start agents, all at the same time: on this host directly, on those of the batch job
 /// around it by that scheduler's own tool, and on all others by ssh.
+///
+/// No host is to run more ssh commands than the fan-out, so agents that have joined log in to further hosts. Nodes
+/// often may not log in to each other, so what fails or takes long that way is then done from here.
 class Launcher {
 public:
     using OnEnded = std::function<void(const LaunchEnded&)>;
+    using Tell = std::function<void(NodeId node, const Packet& order)>;
 
     /// `on_ended` is called from the loop, once a launch. In a shared pool the commands go on when this process dies,
     /// so that their agents can wait for its successor. Throws InputError.
     Launcher(io::EventLoop& loop, Entrance& entrance, const BatchSite& site, const CoordinatorOptions& options,
-             OnEnded on_ended);
+             OnEnded on_ended, Tell tell);
 
     void launch(const LaunchAgent& request);
     /// Asks the command to end, and kills it if it does not.
     void abandon(const std::string& ticket);
     /// Its agent has dialled in.
-    void note_joined(const std::string& ticket);
+    void note_joined(const std::string& ticket, std::optional<NodeId> node);
+    void note_login_ended(const LoginEnded& ended);
     /// Its agent's link has closed. The command gets a moment to end by itself; ssh to a dead host never would.
-    void note_left(const std::string& ticket);
+    void note_left(const std::string& ticket, std::optional<NodeId> node);
     void abandon_unjoined();
+    bool awaits_any() const;
     bool idle() const { return launches_.empty(); }
 
 private:
@@ -46,11 +54,21 @@ private:
         bool is_over_ssh = false;
         /// The scheduler's command, once it is known. It may be one that only prepares the next.
         std::optional<batch::Command> step;
+        std::optional<NodeId> starter;  ///< The agent that was asked to log in.
+        bool is_started_here = false;
+        bool has_failed_there = false;
+        std::optional<NodeId> node;
         bool joined = false;
         bool abandoned = false;
         io::Watch timer;
     };
 
+    /// Whether it may be left to an agent. A stand-in for ssh may take the new agent with it when it ends.
+    bool is_login(const Host& host) const;
+    bool is_here(const Host& host) const;
+    /// Null unless the scheduler is to start its agent.
+    const Host* allocated_node(const Host& host) const;
+    void share_out_logins();
     void start(const std::string& ticket);
     io::CommandSpec command_for(Launch& launch);
     void finish(const std::string& ticket, const io::CommandResult& result);
@@ -63,7 +81,12 @@ private:
     std::vector<std::string> ssh_;
     std::string program_ = io::current_executable();
     OnEnded on_ended_;
+    Tell tell_;
     std::map<std::string, Launch> launches_;  ///< By ticket.
+    std::deque<std::string> waiting_;
+    std::map<NodeId, int> logins_;  ///< How many each agent runs that was itself started by one.
+    int own_logins_ = 0;
+    bool agents_log_in_ = true;
 };
 
 }  // namespace ductile::daemon

@@ -1,8 +1,10 @@
 #include "daemon/links.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
-#include "io/session_messages.hpp"
+#include "daemon/log_files.hpp"
 #include "protocol/node_messages.hpp"
 
 namespace ductile::daemon {
@@ -15,6 +17,12 @@ constexpr Duration farewell_timeout = std::chrono::seconds(5);
 constexpr Duration reader_timeout = std::chrono::hours(24);
 /// For a `ductile run` to get back. One that was killed meanwhile never does, and its job is ended then.
 constexpr Duration client_return_time = std::chrono::seconds(30);
+
+/// The journal lacks its end when the coordinator's host has crashed.
+bool fits(const io::Attach& attach, const Session& session) {
+    return attach.confirmed <= session.received && attach.received >= session.confirmed &&
+           attach.received <= session.confirmed + session.unconfirmed.size();
+}
 
 }  // namespace
 
@@ -31,154 +39,217 @@ void Links::admit(std::unique_ptr<io::Connection> connection) {
 void Links::take_up() {
     for (const auto& [id, session] : core_.sessions().all()) {
         links_[id].has_spoken = true;
+        links_[id].node = session.node;
         if (session.is_agent) links_[id].ticket.emplace();
     }
     extend_grace(io::return_allowance);
 }
 
 void Links::listen_to(LinkId id) {
-    const auto on_closed = [this, id](const std::string& cause) {
-        Link& link = links_.at(id);
-        if (link.ticket && link.silence >= options_.settings.silence_timeout) {
-            // Its fence has killed it, and its ranks have the signal. They get a moment to die.
-            link.expiry = loop_.after(interval_, [this, id] { drop(id, describe_silence()); });
-            return;
-        }
-        if (!link.has_spoken && !link.pulse && cause != io::closed_by_peer)
-            owner_.refuse(link.connection->peer(), cause);
-        drop(id, cause);
-    };
-    links_.at(id).connection->start([this, id](const Packet& packet) { receive(id, packet); }, on_closed);
+    links_.at(id).connection->start(
+        [this, id](const Packet& packet) {
+            try {
+                receive(id, packet);
+            } catch (const Error& error) {
+                if (!has(id)) throw;
+                reject(id, error.what());
+            }
+        },
+        [this, id](const std::string& cause) { note_closed(id, cause); });
+}
+
+void Links::note_closed(LinkId id, const std::string& cause) {
+    Link& link = links_.at(id);
+    if (link.ticket && link.silence >= options_.settings.silence_timeout) {
+        // Its fence has killed it, and its ranks have the signal. They get a moment to die.
+        link.expiry = loop_.after(interval_, [this, id] { drop(id, describe_silence()); });
+        return;
+    }
+    if (link.pulse && has(*link.pulse) && cause == io::closed_by_peer) {
+        // Its kernel also hangs up, but only when the beats have not got through for a while.
+        Link& agent = links_.at(*link.pulse);
+        const io::HeartbeatTiming timing(options_.settings.silence_timeout);
+        agent.has_hung_up = agent.pulse_link == id && agent.silence + interval_ < timing.soonest_break();
+    }
+    if (!link.has_spoken && !link.pulse && cause != io::closed_by_peer) owner_.refuse(link.connection->peer(), cause);
+    drop(id, cause);
 }
 
 void Links::receive(LinkId id, const Packet& packet) {
-    core::Actions actions;
-    try {
-        if (receive_for_session(id, packet)) return;
-        actions = owner_.take(id, packet);
-    } catch (const Error& error) {
-        return reject(id, error.what());
-    }
-    Link& link = links_.at(id);
-    if (!std::exchange(link.has_spoken, true)) {
-        link.expiry.cancel();
-        if (const auto hello = packet.as<AgentHello>()) {
-            link.ticket = hello->ticket;
-            link.silence = -io::return_allowance;  // It has yet to dial in for its beats.
-            launcher_.note_joined(hello->ticket);
-        }
-    }
-    owner_.carry_out(actions);
-    owner_.links_changed();
-}
-
-bool Links::receive_for_session(LinkId id, const Packet& packet) {
     Link& link = links_.at(id);
     link.silence = {};
-    if (const auto attach = packet.as<io::Attach>()) {
-        receive_attach(id, *attach);
-        return true;
-    }
+    if (const auto attach = packet.as<io::Attach>()) return receive_attach(id, *attach);
     if (const auto pulse = packet.as<io::Pulse>(); pulse && !link.has_spoken) {
         link.pulse = core_.sessions().find(pulse->token).value_or(shell_link);
         link.expiry.cancel();
         const io::HeartbeatTiming timing(options_.settings.silence_timeout);
         link.connection->break_when_cut_off(timing.probe, timing.patience);
     }
-    if (link.pulse) {
-        receive_beat(id);
-        return true;
-    }
+    if (link.pulse) return receive_beat(id);
 
-    if (const auto sideways = packet.as<io::Sideways>()) {
-        for (const auto& [other, session] : core_.sessions().all()) {
-            if (session.node == sideways->to && has(other) && links_.at(other).connection)
-                links_.at(other).connection->send(packet);
+    if (link.node) {
+        if (const auto up = packet.as<io::Up>()) return receive_relayed(id, *up);
+        if (const auto sideways = packet.as<io::Sideways>()) {
+            if (sideways->to == io::Sideways::coordinator) return receive_aside(sideways->packet.open());
+            return switchboard_.pass_sideways(*sideways);
         }
-        return true;
     }
+    if (Session* session = core_.sessions().at(id)) return receive_in_session({session}, packet);
+    const auto receipt = packet.as<io::Receipt>();
+    if (!receipt) return deliver(id, packet);
+    if (receipt->wants_answer) link.connection->send(io::Receipt{});
+}
 
-    Session* session = core_.sessions().at(id);
-    const auto send_receipt = [&] {
-        link.bytes_since_receipt = 0;
-        const uint64_t count =
-            session != nullptr ? std::min(session->received - link.repeated, session->confirmable()) : 0;
-        link.connection->send(io::Receipt{.received = count});
-    };
-    if (const auto receipt = packet.as<io::Receipt>()) {
-        if (session != nullptr) session->confirm(std::min(receipt->received, link.sent));
-        if (receipt->wants_answer) send_receipt();
-        return true;
+void Links::receive_relayed(LinkId carrier, const io::Up& up) {
+    const Packet packet = up.packet.open();
+    if (const auto attach = packet.as<io::Attach>()) {
+        Session* session = core_.sessions().of_node(attach->node);
+        // One that gets no answer comes to the coordinator itself, and then hears why.
+        if (session == nullptr || session->token != attach->token || attach->attempt <= session->attempt) return;
+        Link& link = links_.at(session->link);
+        if (link.closing || session->link == carrier || !fits(*attach, *session)) return;
+        link.connection.reset();
+        return resume(*session, carrier, *attach);
     }
-    link.bytes_since_receipt += packet.body().size();
-    if (link.bytes_since_receipt >= io::bytes_per_receipt) send_receipt();
-    if (link.repeated == 0) return false;
-    if (session->refill(session->received - link.repeated--, packet)) flush_all();
-    return true;
+    Switchboard::Senders senders = switchboard_.senders_on(carrier, up.senders);
+    const auto gone = packet.as<io::Gone>();
+    if (!gone) {
+        std::erase_if(senders, [](const Session* session) { return session->is_closing; });
+        return receive_in_session(std::move(senders), packet);
+    }
+    std::optional<LinkId> closed;
+    for (Session* session : senders) {
+        switchboard_.disconnect(*session);
+        if (session->node == gone->node) closed = session->link;
+    }
+    if (closed) note_closed(*closed, io::closed_by_peer);
+    owner_.links_changed();
+}
+
+void Links::receive_in_session(Switchboard::Senders senders, const Packet& packet) {
+    if (const auto receipt = packet.as<io::Receipt>()) return switchboard_.take_receipt(senders, *receipt);
+    if (switchboard_.count(senders, packet)) flush_all();
+    if (senders.empty()) return;
+    if (senders.size() == 1) return deliver(senders.front()->link, packet);
+    NodeSet nodes;
+    for (const Session* session : senders) nodes.insert(session->node.value());
+    owner_.carry_out(core_.receive_merged(nodes, packet, owner_.now()));
+}
+
+void Links::receive_aside(const Packet& packet) {
+    if (const auto ended = packet.as<LoginEnded>()) return launcher_.note_login_ended(*ended);
+    if (const auto port = packet.as<Port>()) tree_.note_port(*port);
+    if (const auto stayed = packet.as<Stayed>()) {
+        log_message(fmt::format("{} keeps its own link: {}", name_of(stayed->node), stayed->cause));
+        tree_.note_stayed(stayed->node);
+    }
+    arranger_.review();
+}
+
+void Links::deliver(LinkId id, const Packet& packet) {
+    core::Actions actions;
+    try {
+        actions = owner_.take(id, packet);
+    } catch (const Error& error) {
+        return reject(id, error.what());
+    }
+    Link& link = links_.at(id);
+    const bool is_first = !std::exchange(link.has_spoken, true);
+    if (is_first) link.expiry.cancel();
+    const auto hello = is_first ? packet.as<AgentHello>() : std::nullopt;
+    if (hello) {
+        link.ticket = hello->ticket;
+        link.silence = -io::return_allowance;  // It has yet to dial in for its beats.
+        if (const Session* session = core_.sessions().at(id)) link.node = session->node;
+        if (link.node) tree_.attach(*link.node, std::nullopt);
+        arranger_.review();
+    }
+    const std::optional<NodeId> node = link.node;
+    owner_.carry_out(actions);
+    if (hello) launcher_.note_joined(hello->ticket, node);
+    owner_.links_changed();
 }
 
 void Links::receive_attach(LinkId id, const io::Attach& attach) {
     Link& link = links_.at(id);
-    const io::Attached terms{options_.patience(), !options_.settings.is_private};
     if (link.has_spoken || link.pulse || core_.sessions().at(id) != nullptr) throw Error("misplaced message 'attach'");
     const std::optional<LinkId> known = core_.sessions().find(attach.token);
     if (!known && !attach.is_again) {
         core_.open_session(id, attach.token);
-        return link.connection->send(terms);
+        switchboard_.connect(*core_.sessions().at(id), id);
+        return link.connection->send(io::Attached{options_.patience(), !options_.settings.is_private});
     }
 
     Session* session = known ? core_.sessions().at(*known) : nullptr;
     if (session == nullptr) return end_session(id, "the pool has given up on it");
-    // The journal lacks its end when the coordinator's host has crashed.
-    if (attach.confirmed > session->received || attach.received < session->confirmed ||
-        attach.received > session->confirmed + session->unconfirmed.size()) {
+    if (!fits(attach, *session))
         return end_session(id, "the pool's journal has lost what they last said to each other");
-    }
-    Link& former = links_.at(*known);
-    former.connection = std::move(link.connection);
-    former.expiry.cancel();
-    former.repeated = session->received - attach.confirmed;
-    former.silence = {};
+    links_.at(*known).connection = std::move(link.connection);
     links_.erase(id);
     listen_to(*known);
-    former.connection->send(terms);
-    session->confirm(attach.received);
-    former.sent = session->confirmed;
-    flush(*known);
+    resume(*session, *known, attach);
+}
+
+void Links::resume(Session& session, LinkId carrier, const io::Attach& attach) {
+    Link& link = links_.at(session.link);
+    link.expiry.cancel();
+    link.closing = false;
+    link.silence = {};
+    session.attempt = attach.attempt;
+    session.repeated = session.received - attach.confirmed;
+    session.confirm(attach.received);
+    session.sent = session.confirmed;
+    switchboard_.cut(session.link);
+    switchboard_.connect(session, carrier);
+    if (link.node) {
+        tree_.attach(*link.node, attach.parent);
+        arranger_.review();
+        const std::string to = attach.parent ? name_of(*attach.parent) : "the coordinator";
+        log_message(fmt::format("{} links to {}", session.node_name, to));
+    }
+    switchboard_.send_aside(session, io::Attached{options_.patience(), !options_.settings.is_private, attach.attempt});
+    switchboard_.flush(session.link);
     owner_.links_changed();
+}
+
+std::string Links::name_of(NodeId node) const {
+    const Session* session = core_.sessions().of_node(node);
+    return session != nullptr ? session->node_name : "a node that has left";
 }
 
 void Links::receive_beat(LinkId id) {
     const auto found = links_.find(links_.at(id).pulse.value_or(shell_link));
-    if (found == links_.end() || found->second.is_dismissed) return end_session(id, "the pool has given up on it");
+    const Session* session = found == links_.end() ? nullptr : core_.sessions().at(found->first);
+    if (session == nullptr || session->is_dismissed) return end_session(id, "the pool has given up on it");
     Link& agent = found->second;
     agent.silence = {};
     // It has left any earlier connection.
     if (agent.pulse_link > id) return;
     if (const auto earlier = std::exchange(agent.pulse_link, id); earlier && earlier != id) links_.erase(*earlier);
     agent.without_pulse = {};
+    agent.has_hung_up = false;
 }
 
-void Links::send(LinkId id, const Packet& packet) {
-    if (core_.sessions().at(id) != nullptr) return flush(id);
-    if (has(id) && links_.at(id).connection) links_.at(id).connection->send(packet);
+void Links::send(const std::vector<LinkId>& ids, const Packet& packet) {
+    if (ids.size() == 1 && core_.sessions().at(ids.front()) == nullptr) return write(ids.front(), packet);
+    switchboard_.send_next(ids);
 }
 
-void Links::flush(LinkId id) {
+void Links::write(LinkId carrier, const Packet& packet) {
+    if (has(carrier) && links_.at(carrier).connection) links_.at(carrier).connection->send(packet);
+}
+
+bool Links::is_away(LinkId id) const {
     const Session* session = core_.sessions().at(id);
-    if (session == nullptr || !has(id) || !links_.at(id).connection) return;
-    Link& link = links_.at(id);
-    for (; link.sent < session->confirmed + session->unconfirmed.size(); ++link.sent) {
-        const Packet* packet = session->unconfirmed.at(link.sent - session->confirmed)->whole();
-        if (packet == nullptr) return;
-        link.connection->send(*packet);
-        if (packet->is<Dismiss>()) link.is_dismissed = true;
-    }
-    if (session->is_closing) close(id);
+    return session != nullptr && !session->carrier;
 }
 
 void Links::flush_all() {
-    for (const auto& [id, link] : links_) flush(id);
+    std::vector<LinkId> behind;
+    for (const auto& [id, session] : core_.sessions().all()) {
+        if (!session.has_sent_all() || session.is_closing) behind.push_back(id);
+    }
+    while (switchboard_.send_next(behind)) continue;
 }
 
 void Links::warn_commands(const std::string& text) {
@@ -187,12 +258,16 @@ void Links::warn_commands(const std::string& text) {
     }
 }
 
-void Links::disconnect(LinkId id) { core_.sessions().at(id) != nullptr ? flush(id) : close(id); }
+void Links::disconnect(LinkId id) { core_.sessions().at(id) != nullptr ? switchboard_.flush(id) : close(id); }
 
 void Links::disconnect_all() {
     flush_all();
-    std::erase_if(links_, [](const auto& link) { return !link.second.connection; });
-    for (const auto& [id, link] : links_) close(id);
+    std::vector<LinkId> ids;
+    for (const auto& [id, link] : links_) {
+        // An agent's heartbeats end with it.
+        if (!link.closing && !(link.pulse && has(*link.pulse))) ids.push_back(id);
+    }
+    for (const LinkId id : ids) is_away(id) ? forget(id) : close(id);
 }
 
 void Links::end_session(LinkId id, const std::string& cause) {
@@ -201,36 +276,54 @@ void Links::end_session(LinkId id, const std::string& cause) {
 }
 
 void Links::close(LinkId id) {
-    const auto found = links_.find(id);
-    if (found == links_.end() || !found->second.connection || std::exchange(found->second.closing, true)) return;
-    Link& link = found->second;
+    if (!has(id) || std::exchange(links_.at(id).closing, true)) return;
+    Link& link = links_.at(id);
+    const auto finish = [this, id] {
+        forget(id);
+        owner_.links_changed();
+    };
+    if (!link.connection) {
+        link.expiry = loop_.after(farewell_timeout, finish);
+        return;
+    }
     link.expiry.cancel();
-    link.connection->close(
-        [this, id] {
-            forget(id);
-            owner_.links_changed();
-        },
-        link.is_command() ? reader_timeout : farewell_timeout);
+    switchboard_.cut(id);
+    link.connection->close(finish, link.is_command() ? reader_timeout : farewell_timeout);
 }
 
 void Links::drop(LinkId id, const std::string& cause) {
-    const Session* session = core_.sessions().at(id);
+    Session* session = core_.sessions().at(id);
     const bool is_known = links_.at(id).has_spoken && (session == nullptr || !session->is_closing);
+    if (session != nullptr) switchboard_.disconnect(*session);
     // The journal must not have the one without the other.
     const core::Actions actions = is_known ? core_.link_closed(id, cause, owner_.now()) : core::Actions();
     forget(id);
     owner_.carry_out(actions);
+    owner_.links_changed();
 }
 
 void Links::forget(LinkId id) {
-    if (const auto& ticket = links_.at(id).ticket) launcher_.note_left(*ticket);
-    if (const auto pulse = links_.at(id).pulse_link) close(*pulse);
-    links_.erase(id);
+    const Link link = std::move(links_.extract(id).mapped());
+    if (link.ticket) launcher_.note_left(*link.ticket, link.node);
+    if (link.pulse_link) close(*link.pulse_link);
+    if (Session* session = core_.sessions().at(id)) switchboard_.disconnect(*session);
+    switchboard_.cut(id);
     core_.forget_session(id);
+    if (link.node) {
+        if (const auto parent = tree_.parent_of(*link.node)) tell(*parent, Disown{*link.node});
+        tree_.remove(*link.node);
+        arranger_.review();
+    }
+    // Its parent may have been dismissed too, so nothing else tells that it has exited.
+    if (link.pulse && has(*link.pulse)) {
+        const Link& agent = links_.at(*link.pulse);
+        if (agent.closing && !agent.connection && agent.pulse_link == id) forget(*link.pulse);
+    }
 }
 
 void Links::reject(LinkId id, const std::string& cause) {
-    const std::string peer = links_.at(id).connection->peer();
+    const Link& link = links_.at(id);
+    const std::string peer = link.connection ? link.connection->peer() : name_of(link.node.value());
     drop(id, cause);
     owner_.refuse(peer, cause);
 }
@@ -256,10 +349,13 @@ void Links::watch_silence() {
     grace_ = std::max(grace_ - interval_, Duration());
     std::map<LinkId, std::string> lost;
     for (auto& [id, link] : links_) {
-        const bool is_away = link.connection == nullptr;
-        if (link.pulse || (!is_away && (!link.ticket || link.closing))) continue;
-        const bool is_gone = link.ticket ? is_lost(link) : (link.silence += interval_) > client_return_time;
-        if (is_gone) lost[id] = is_away ? "it did not return to the restarted coordinator" : describe_silence();
+        if (link.pulse || link.closing) continue;
+        if (link.ticket ? is_lost(link) : is_away(id) && (link.silence += interval_) > client_return_time) {
+            const bool has_returned = !is_away(id) || core_.sessions().at(id)->attempt > 0;
+            lost[id] = has_returned ? describe_silence() : "it did not return to the restarted coordinator";
+        } else if (link.has_hung_up && link.without_pulse > interval_ && is_away(id)) {
+            lost[id] = io::closed_by_peer;  // Its parent has died with it, or would have said so.
+        }
     }
     for (const auto& [id, cause] : lost) {
         if (links_.contains(id)) drop(id, cause);
@@ -268,8 +364,9 @@ void Links::watch_silence() {
 }
 
 bool Links::awaits_return(bool of_agents) const {
-    return std::ranges::any_of(
-        links_, [=](const auto& link) { return !link.second.connection && (link.second.ticket || !of_agents); });
+    return std::ranges::any_of(links_, [&](const auto& link) {
+        return (link.second.ticket || !of_agents) && !link.second.closing && is_away(link.first);
+    });
 }
 
 }  // namespace ductile::daemon

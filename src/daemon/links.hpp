@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "daemon/arranger.hpp"
 #include "daemon/journaled_core.hpp"
 #include "daemon/launcher.hpp"
 #include "io/session_messages.hpp"
@@ -12,7 +13,7 @@
 namespace ductile::daemon {
 
 /// A coordinator's connections. It keeps their sessions going, also those of a predecessor, and gives up silent nodes.
-class Links {
+class Links final : private Switchboard::Wires {
 public:
     class Owner {
     public:
@@ -37,7 +38,8 @@ public:
     /// For a successor: awaits the sessions of the journal.
     void take_up();
     /// A session gets what is in its queue instead.
-    void send(LinkId id, const Packet& packet);
+    void send(const std::vector<LinkId>& ids, const Packet& packet);
+    void tell(NodeId node, const Packet& packet) { switchboard_.pass_sideways({node, packet}); }
     void warn_commands(const std::string& text);
     /// Once what it has been sent has gone out.
     void disconnect(LinkId id);
@@ -54,32 +56,39 @@ public:
 
 private:
     struct Link {
-        std::unique_ptr<io::Connection> connection;  ///< Null until a session returns to a successor.
+        std::unique_ptr<io::Connection> connection;  ///< Null for a session that is away, or has a parent.
         bool has_spoken = false;
         std::optional<std::string> ticket;  ///< An agent has one, if only an empty one.
         bool closing = false;
-        bool is_dismissed = false;  ///< Its beats no longer count, so that one which does not exit is lost in time.
-        io::Watch expiry;           ///< Of a link that has yet to speak, or of an agent that its fence has killed.
+        std::optional<NodeId> node;
+        bool has_hung_up = false;  ///< On its heartbeats, in a way that only the end of its process explains.
+        io::Watch expiry;          ///< Of a link that has yet to speak, or of an agent that its fence has killed.
 
         Duration silence{};
-        Duration without_pulse{};  ///< Since an agent last had a connection for its beats.
-        uint64_t repeated = 0;     ///< Packets yet to come that the predecessor has taken in.
-        size_t bytes_since_receipt = 0;
-        uint64_t sent = 0;                 ///< Of its session's packets.
+        Duration without_pulse{};          ///< Since an agent last had a connection for its beats.
         std::optional<LinkId> pulse;       ///< The agent whose beats this carries.
         std::optional<LinkId> pulse_link;  ///< The other way round.
 
         bool is_command() const { return has_spoken && !ticket; }
     };
 
+    void write(LinkId carrier, const Packet& packet) override;
+    void sent_last(LinkId id) override { close(id); }
+
     void listen_to(LinkId id);
+    void note_closed(LinkId id, const std::string& cause);
+    /// These five throw Error.
     void receive(LinkId id, const Packet& packet);
-    /// False for a packet that is for the logic. Throws Error.
-    bool receive_for_session(LinkId id, const Packet& packet);
+    void receive_relayed(LinkId carrier, const io::Up& up);
+    void receive_in_session(Switchboard::Senders senders, const Packet& packet);
+    void receive_aside(const Packet& packet);
     void receive_attach(LinkId id, const io::Attach& attach);
+    /// Gives a packet to the logic.
+    void deliver(LinkId id, const Packet& packet);
+    void resume(Session& session, LinkId carrier, const io::Attach& attach);
     void receive_beat(LinkId id);
-    /// Sends a session's queue, up to a payload that its sender has yet to give again.
-    void flush(LinkId id);
+    std::string name_of(NodeId node) const;
+    bool is_away(LinkId id) const;
     void flush_all();
     void end_session(LinkId id, const std::string& cause);
     void close(LinkId id);
@@ -98,6 +107,9 @@ private:
     Duration interval_;
     Duration grace_{};
     std::map<LinkId, Link> links_;
+    Tree tree_{options_.settings.fan_out};
+    Switchboard switchboard_{*this, core_.sessions(), tree_};
+    Arranger arranger_{loop_, tree_, switchboard_, [this] { return launcher_.awaits_any(); }};
 };
 
 }  // namespace ductile::daemon

@@ -58,16 +58,19 @@ Server::Server(io::EventLoop& loop, io::Claim claim, const CoordinatorOptions& o
                 journal ? journal->setup.key : "",
                 {.on_connection = [this](auto connection) { links_.admit(std::move(connection)); },
                  .on_refused = [this](const auto& peer, const auto& cause) { refuse(peer, cause); }}),
-      launcher_(loop, entrance_, site_, options_,
-                [this](const LaunchEnded& ended) {
-                    report(ended);
-                    exit_when_idle();
-                }),
+      launcher_(
+          loop, entrance_, site_, options_,
+          [this](const LaunchEnded& ended) {
+              report(ended);
+              exit_when_idle();
+          },
+          [this](NodeId node, const Packet& order) { links_.tell(node, order); }),
       queue_(loop, entrance_, site_, options, [this](const Packet& answer) { report(answer); }),
       watch_interval_(std::min(options.settings.silence_timeout / watches_per_timeout, longest_watch_interval)),
-      links_(loop, *this, core_, launcher_, options_, watch_interval_),
       core_(open_core(journal)),
+      links_(loop, *this, core_, launcher_, options_, watch_interval_),
       clock_(journal ? core_.time() : monotonic_now(), watch_interval_) {
+    has_links_ = true;
     if (journal) {
         // Only now: until here, the refusals of this host have renewed the nodes' leases.
         reopen_port(entrance_);
@@ -88,7 +91,7 @@ void Server::take_up() {
 JournaledCore Server::open_core(const std::optional<JournalContents>& journal) {
     const auto on_trouble = [this](const std::string& text) {
         log_message(text);
-        links_.warn_commands(text);
+        if (has_links_) links_.warn_commands(text);
     };
     PoolSetup setup{.options = options_, .host = io::host_name()};
     // A job in a batch job is resized from the login node.
@@ -140,12 +143,10 @@ void Server::report(const Packet& packet) {
 // Nothing that this calls reaches the logic again before it returns, so actions keep their order.
 void Server::carry_out(const core::Actions& actions) {
     for (const core::Action& action : actions) {
-        for (const LinkId id : action.to) {
-            if (id == shell_link) {
-                obey(action.packet);
-            } else if (id != log_link) {
-                links_.send(id, action.packet);
-            }
+        if (action.to.front() == shell_link) {
+            obey(action.packet);
+        } else if (action.to.front() != log_link) {
+            links_.send(action.to, action.packet);
         }
     }
     follow_deadline();
@@ -196,7 +197,7 @@ void Server::review_return() {
             }
         }
         if (lost.hosts.empty()) {
-            links_.send(id, Done{});
+            links_.send({id}, Done{});
             links_.disconnect(id);
         } else {
             carry_out(core_.receive(id, lost, now()));

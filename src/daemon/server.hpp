@@ -53,8 +53,9 @@ private:
     Launcher launcher_;
     QueueShell queue_;
     Duration watch_interval_;
-    Links links_;
+    bool has_links_ = false;  ///< The journal is read before, and may have trouble to report.
     JournaledCore core_;
+    Links links_;
     RefusalLimit refusals_;
 
     WorkClock clock_;

@@ -74,6 +74,7 @@ bool Session::refill(uint64_t number, const Packet& packet) {
 }
 
 void Sessions::open(LinkId link, const std::string& token) {
+    sessions_[link].link = link;
     sessions_[link].token = token;
     links_[token] = link;
 }
@@ -82,6 +83,7 @@ void Sessions::end(LinkId link) {
     auto ended = sessions_.extract(link);
     if (!ended) return;
     links_.erase(ended.mapped().token);
+    if (const auto node = ended.mapped().node) agents_.erase(*node);
     needs_saving_ = needs_saving_ || ended.mapped().withheld_bytes() > 0;
     for (const Session::Relayed& one : ended.mapped().relayed) {
         const auto payload = one.payload.lock();
@@ -89,7 +91,21 @@ void Sessions::end(LinkId link) {
     }
 }
 
-Session* Sessions::at(LinkId link) { return sessions_.contains(link) ? &sessions_.at(link) : nullptr; }
+Session* Sessions::at(LinkId link) {
+    const auto found = sessions_.find(link);
+    return found == sessions_.end() ? nullptr : &found->second;
+}
+
+Session* Sessions::of_node(NodeId node) { return agents_.contains(node) ? agents_.at(node) : nullptr; }
+
+std::vector<Session*> Sessions::of_nodes(const NodeSet& nodes) {
+    std::vector<Session*> found;
+    for (const NodeSet::Run& run : nodes.runs()) {
+        for (auto agent = agents_.lower_bound(run.first); agent != agents_.end() && agent->first < run.end(); ++agent)
+            found.push_back(agent->second);
+    }
+    return found;
+}
 
 std::optional<LinkId> Sessions::find(const std::string& token) const {
     return links_.contains(token) ? std::optional(links_.at(token)) : std::nullopt;
@@ -106,6 +122,10 @@ void Sessions::note_received(LinkId link, const Packet& head, std::shared_ptr<Pa
     waiting_[saved_form(head)].push_back(std::move(payload));
 }
 
+void Sessions::note_received(const NodeSet& nodes) {
+    for (Session* from : of_nodes(nodes)) ++from->received;
+}
+
 void Sessions::note_sent(const core::Actions& actions, const PoolState& pool) {
     std::set<JobId> requeued;
     for (const auto& [links, packet] : actions) {
@@ -118,8 +138,11 @@ void Sessions::note_sent(const core::Actions& actions, const PoolState& pool) {
         }
         if (outgoing && can_have_payload(packet)) outgoing->payloads = std::exchange(waiting_[saved_form(packet)], {});
         if (const auto order = packet.as<Disconnect>(); order && at(order->link) != nullptr) close(*at(order->link));
-        if (const auto accepted = packet.as<AgentAccepted>(); accepted && at(links.front()) != nullptr)
-            at(links.front())->node = accepted->id;
+        if (const auto accepted = packet.as<AgentAccepted>(); accepted && at(links.front()) != nullptr) {
+            Session& agent = *(agents_[accepted->id] = at(links.front()));
+            agent.node = accepted->id;
+            agent.node_name = accepted->node;
+        }
         if (packet.is<JobRequeued>()) requeued.insert(core::job_of(packet));
     }
     // The logic holds on only to the parts of fences, and only for as long as their launch lasts.
@@ -168,6 +191,7 @@ void Sessions::restore(const Saved& saved) {
     for (const auto& [link, kept] : saved.sessions) {
         Session& session = sessions_[link] = {kept.first};
         links_[session.token] = link;
+        if (session.node) agents_[*session.node] = &session;
         for (const auto& [kind, body] : kept.second)
             session.unconfirmed.push_back(std::make_shared<Outgoing>(Outgoing{{kind, body}}));
     }

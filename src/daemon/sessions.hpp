@@ -14,6 +14,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "core/state/action.hpp"
@@ -41,10 +42,12 @@ struct Outgoing {
 };
 
 struct SessionFacts {
+    LinkId link = 0;
     std::string token;
     bool is_agent = false;
     std::optional<NodeId> node;  ///< Once the logic has accepted the agent.
-    bool is_closing = false;     ///< The logic has said its last.
+    std::string node_name;
+    bool is_closing = false;  ///< The logic has said its last.
     uint64_t received = 0;
     uint64_t confirmed = 0;
 };
@@ -61,6 +64,17 @@ struct Session : SessionFacts {
     std::deque<Relayed> relayed;
     uint64_t relayed_bytes = 0;
 
+    // These are of its present connection, and a successor begins them anew.
+    std::optional<LinkId> carrier;  ///< See Switchboard. None while it is away.
+    int attempt = 0;
+    uint64_t sent = 0;
+    uint64_t repeated = 0;  ///< Packets yet to come that the logic has had.
+    size_t bytes_since_receipt = 0;
+    bool is_dismissed = false;  ///< Its beats no longer count, so that one which does not exit is lost in time.
+
+    bool has_sent_all() const { return sent == confirmed + unconfirmed.size(); }
+    /// Null also while that lacks a payload.
+    const Packet* next_to_send() const { return has_sent_all() ? nullptr : unconfirmed.at(sent - confirmed)->whole(); }
     void confirm(uint64_t count);
     /// How many of its packets the other side need not keep.
     uint64_t confirmable();
@@ -85,10 +99,14 @@ public:
     void end(LinkId link);
     Session* at(LinkId link);
     std::optional<LinkId> find(const std::string& token) const;
-    const std::map<LinkId, Session>& all() const { return sessions_; }
+    Session* of_node(NodeId node);
+    /// Passes over those that have none.
+    std::vector<Session*> of_nodes(const NodeSet& nodes);
+    const std::unordered_map<LinkId, Session>& all() const { return sessions_; }
 
     /// The logic has taken in `head`. Its sender is to keep the payload, if there is a journal to have the head.
     void note_received(LinkId link, const Packet& head, std::shared_ptr<Payload> payload, bool is_journaled);
+    void note_received(const NodeSet& nodes);
     /// Queues what the logic has then done for the sessions that it goes to.
     void note_sent(const core::Actions& actions, const PoolState& pool);
 
@@ -101,7 +119,8 @@ public:
 private:
     void close(Session& session);
 
-    std::map<LinkId, Session> sessions_;
+    std::unordered_map<LinkId, Session> sessions_;
+    std::map<NodeId, Session*> agents_;
     std::map<std::string, LinkId> links_;      ///< By token.
     std::map<SavedPacket, Payloads> waiting_;  ///< By the head that the logic has yet to pass on.
     bool needs_saving_ = false;

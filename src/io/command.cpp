@@ -1,6 +1,7 @@
 #include "io/command.hpp"
 
 #include <sys/ioctl.h>
+#include <csignal>
 
 #include <algorithm>
 #include <csignal>
@@ -127,6 +128,13 @@ CommandResult run_command(CommandSpec spec) {
     });
     loop.run();
     return outcome;
+}
+
+ChildSpec unattended_login(std::vector<std::string> command) {
+    std::vector<std::string> environment = current_environment();
+    std::erase_if(environment, [](const std::string& entry) { return entry.starts_with("SSH_ASKPASS_REQUIRE="); });
+    environment.emplace_back("SSH_ASKPASS_REQUIRE=never");
+    return {.command = std::move(command), .environment = std::move(environment), .death_signal = SIGTERM};
 }
 
 }  // namespace ductile::io

@@ -46,4 +46,7 @@ private:
 /// The same, blocking.
 CommandResult run_command(CommandSpec spec);
 
+/// For ssh or its like, where there is nobody to answer a prompt or a dialog.
+ChildSpec unattended_login(std::vector<std::string> command);
+
 }  // namespace ductile::io

@@ -47,7 +47,9 @@ public:
             const std::string silence = given_up_ ? "no answer" : "no answer within " + format_duration(timeout_);
             causes.push_back(attempt.name + " (" + (failed(attempt) ? attempt.failure : silence) + ")");
         }
-        const auto refused = [](const Attempt& attempt) { return attempt.failure == std::strerror(ECONNREFUSED); };
+        const auto refused = [](const Attempt& attempt) {
+            return attempt.failure == std::strerror(ECONNREFUSED) || attempt.failure == std::strerror(ENOENT);
+        };
         throw Unreachable("cannot reach " + whom + " at " + join(causes, " or "),
                           std::ranges::all_of(attempts_, refused));
     }

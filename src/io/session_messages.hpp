@@ -1,15 +1,16 @@
 #pragma once
 
 // A session is a link to a coordinator that can outlast a connection. Each side counts the other's packets, and keeps
-// its own until they are confirmed, so that none is lost or doubled when the coordinator is started again. The
-// messages here are not counted, and never reach the coordinator's logic.
+// its own until they are confirmed, so that none is lost or doubled when the coordinator is started again, or an
+// agent moves in the tree. The messages here are not counted, and never reach the coordinator's logic.
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "base/duration.hpp"
-#include "base/packet.hpp"
+#include "base/record.hpp"
 
 namespace ductile::io {
 
@@ -19,13 +20,18 @@ struct Attach {
     bool is_again = false;
     uint64_t received = 0;
     uint64_t confirmed = 0;  ///< How many of the sender's packets came before those that follow.
-    DUCTILE_RECORD("attach", token, is_again, received, confirmed)
+    /// Counts the session's connections. One through other agents can be overtaken by a later one.
+    int attempt = 0;
+    int node = 0;  ///< These two are only for a connection to another agent.
+    std::optional<int> parent;
+    DUCTILE_RECORD("attach", token, is_again, received, confirmed, attempt, node, parent)
 };
 
 struct Attached {
     Duration patience{};      ///< For how long to wait for a coordinator that is away.
     bool may_return = false;  ///< Whether it can be started again after its death.
-    DUCTILE_RECORD("attached", patience, may_return)
+    int attempt = 0;
+    DUCTILE_RECORD("attached", patience, may_return, attempt)
 };
 
 struct SessionEnded {
@@ -41,25 +47,6 @@ struct Receipt {
 };
 /// Each side sends a Receipt after this much, at the latest.
 constexpr size_t bytes_per_receipt = 65536;
-
-/// A packet within another.
-struct Enclosure {
-    Enclosure() = default;
-    Enclosure(const Packet& packet)
-        : kind(packet.kind()), body(packet.body()) {}  // NOLINT(google-explicit-constructor)
-    Packet open() const { return {kind, body}; }
-
-    std::string kind;
-    std::string body;
-    DUCTILE_RECORD("enclosure", kind, body)
-};
-
-/// From one agent to another.
-struct Sideways {
-    int to = 0;
-    Enclosure packet;
-    DUCTILE_RECORD("sideways", to, packet)
-};
 
 /// For the user, about the process around the coordinator's logic.
 struct Warning {

@@ -17,21 +17,13 @@ Packet without_findings(const Packet& answer) {
     return answer;
 }
 
-std::optional<Packet> merge(Held one, const Held& other) {
-    // The logic names the node of an error.
-    if (!one.error.empty() || !other.error.empty()) return std::nullopt;
+Held merge(Held one, const Held& other) {
     one.calls = std::max(one.calls, other.calls);
     one.rooms.insert(one.rooms.end(), other.rooms.begin(), other.rooms.end());
     return one;
 }
 
-/// The rest is for the log, which has a line for each process.
-bool tells_only_of_running(const MemberReports& reports) {
-    return reports.started.empty() && reports.reached.empty() && reports.exited.empty() && reports.rebound.empty();
-}
-
-std::optional<Packet> merge(MemberReports one, const MemberReports& other) {
-    if (!tells_only_of_running(one) || !tells_only_of_running(other)) return std::nullopt;
+MemberReports merge(MemberReports one, const MemberReports& other) {
     one.running |= other.running;
     one.slowest_stayer.keep_slower(other.slowest_stayer);
     one.slowest_newcomer.keep_slower(other.slowest_newcomer);
@@ -42,12 +34,20 @@ std::optional<Packet> merge(MemberReports one, const MemberReports& other) {
 
 std::string topic_of(const Packet& answer) { return to_frame(without_findings(answer)); }
 
-std::optional<Packet> merge_answers(const Packet& one, const Packet& other) {
+bool is_mergeable(const Packet& answer) {
+    // The logic names the node of an error.
+    if (const auto held = answer.as<Held>()) return held->error.empty();
+    if (const auto vetted = answer.as<Vetted>()) return vetted->obstacle.empty();
+    // A restarted coordinator gets each payload again from its sender alone.
+    if (const auto part = answer.as<FenceData>()) return part->data.empty();
+    const auto reports = answer.as<MemberReports>();
+    if (!reports) return answer.is<Arrived>();
+    return reports->started.empty() && reports->reached.empty() && reports->exited.empty() && reports->rebound.empty();
+}
+
+Packet merge_answers(const Packet& one, const Packet& other) {
     if (const auto held = one.as<Held>()) return merge(*held, other.as<Held>().value());
     if (const auto reports = one.as<MemberReports>()) return merge(*reports, other.as<MemberReports>().value());
-    if (one.body() != other.body()) return std::nullopt;
-    // A restarted coordinator gets each payload again from its sender alone.
-    if (const auto part = one.as<FenceData>(); part && !part->data.empty()) return std::nullopt;
     return one;
 }
 
