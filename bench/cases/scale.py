@@ -1,16 +1,21 @@
-"""Resizes across 16 to 256 real agents, each with its own TLS link over loopback and one stand-in rank."""
+"""Resizes across 64 to 1,024 real agents, in their tree of TLS links over loopback, each with one stand-in rank."""
 
 import json
 import re
+import statistics
+import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
 from harness import Ductile, wait_until
 from measure import Bench, Figure, Median, Sample
 
-AGENTS = (16, 32, 64, 128, 256)
+FAN_OUT = 22
+ROUNDS = 7
+IDLE_SECONDS = 12  # Whole periods of heartbeats and of receipts.
+RECEIPT_SECONDS = 8  # For those of the last resize to come up the tree.
 # In place of ssh: drops the host's name and runs the agent here.
 HERE = "sh -c 'exec sh -c \"$2\"' here"
 
@@ -21,11 +26,12 @@ class Pool:
         self.name = f"scale-{agents}"
         self.folder = ductile.home / "pools" / self.name
         rank = ductile.command.parents[1] / "bench/stand_in_rank"
-        where = ["--hosts", f"node[1-{agents}]:1", "--ssh", HERE, "--bind-to", "none"]
+        where = ["--hosts", f"node[1-{agents}]:1", "--ssh", HERE, "--bind-to", "none", "--launch-timeout", "5m"]
         self.job = ductile.start("run", "--name", self.name, "-n", agents, *where, rank, env={"DUCTILE_PMI": "pmi1"})
-        self.job.wait_for(lambda: '"epoch_started"' in self.log(), "the first epoch", interval=0.2)
-        pid = re.findall(r"^pid (\d+)", (self.folder / "contact").read_text(), re.MULTILINE)[0]
-        self.coordinator = Path("/proc") / pid
+        self.job.wait_for(lambda: '"epoch_started"' in self.log(), "the first epoch", timeout=300, interval=0.5)
+        self.coordinator = Path("/proc", str(ductile.coordinator_pid(self.name)))
+        self.port = re.findall(r":(\d+)$", (self.folder / "contact").read_text(), re.MULTILINE)[0]
+        wait_until(lambda: self.sockets().count("bytes_received") == agents + FAN_OUT, "the tree", interval=0.5)
 
     def log(self) -> str:
         path = self.folder / "events.jsonl"
@@ -33,6 +39,19 @@ class Pool:
 
     def processor_ms(self) -> float:
         return int((self.coordinator / "schedstat").read_text().split()[0]) / 1e6
+
+    def sockets(self) -> str:
+        return subprocess.check_output(["ss", "-Htni", "state", "established", f"sport = :{self.port}"], text=True)
+
+    def spent(self) -> Sample:
+        """By the coordinator so far. The bytes are all that TCP has carried between it and agents."""
+        kib = sum(map(int, re.findall(r"bytes_(?:acked|received):(\d+)", self.sockets()))) / 1024
+        return {"processor": self.processor_ms(), "kib": kib, "seconds": time.perf_counter()}
+
+    def spent_on(self, work: Callable[[], object]) -> Sample:
+        before = self.spent()
+        work()
+        return {name: value - before[name] for name, value in self.spent().items()}
 
     def peak_mib(self) -> float:
         return int(re.findall(r"VmHWM:\s*(\d+)", (self.coordinator / "status").read_text())[0]) / 1024
@@ -55,28 +74,58 @@ class Pool:
 
     def down_and_up(self, low: int, high: int) -> Sample:
         shrink = self.resize(low)
-        return {"shrink": shrink["own"], "whole_shrink": shrink["whole"], **self.resize(high)}
+        return {"shrink": shrink["own"], **self.resize(high)}
 
     def stop(self) -> None:
         self.ductile.run("cancel", self.name)
         self.job.wait(status=None)
 
 
-def run(bench: Bench) -> Iterator[Figure]:
-    for agents in AGENTS:
-        pool = Pool(bench.ductile, agents)
-        lows = (agents - 1, agents // 2)
-        results = bench.interleave({str(low): partial(pool.down_and_up, low, agents) for low in lows}, rounds=7)
-        peak = pool.peak_mib()
-        pool.stop()
+def costs_with(bench: Bench, agents: int) -> Sample:
+    """The coordinator's, for a resize by one node, apart from what it spends on an undisturbed job in that time."""
+    pool = Pool(bench.ductile, agents)
+    samples: list[Sample] = []
 
-        what = f"{agents} agents:"
-        for low in lows:
-            result = results[str(low)]
-            yield Figure(f"{what} shrink to {low}, own time", "ms", result["shrink"], at_most=250)
-            yield Figure(f"{what} shrink to {low}, whole command", "ms", result["whole_shrink"])
-            yield Figure(f"{what} grow from {low}, own time", "ms", result["own"], at_most=250)
-            yield Figure(f"{what} grow from {low}, whole command", "ms", result["whole"])
-            yield Figure(f"{what} grow from {low}, pause", "ms", result["pause"])
-            yield Figure(f"{what} grow from {low}, coordinator's processor time", "ms", result["processor"])
-        yield Figure(f"{what} coordinator's peak resident memory", "MiB", Median.of([peak]), at_most=100)
+    def resize() -> None:
+        samples.extend(pool.down_and_up(agents - 1, agents) for _ in range(ROUNDS))
+        time.sleep(RECEIPT_SECONDS)
+
+    resize()
+    idle = pool.spent_on(partial(time.sleep, IDLE_SECONDS))
+    busy = pool.spent_on(resize)
+    costs = {"peak": pool.peak_mib(), "gross": statistics.median(sample["processor"] for sample in samples)}
+    costs["own"] = statistics.median(sample["own"] for sample in samples)
+    for name in ("processor", "kib"):
+        costs[f"idle {name}"] = idle[name] / idle["seconds"]
+        costs[name] = (busy[name] - costs[f"idle {name}"] * busy["seconds"]) / (2 * ROUNDS)
+    pool.stop()
+    return costs
+
+
+def run(bench: Bench) -> Iterator[Figure]:
+    pool = Pool(bench.ductile, 256)
+    lows = (255, 128)
+    results = bench.interleave({str(low): partial(pool.down_and_up, low, 256) for low in lows}, rounds=ROUNDS)
+    pool.stop()
+    for low in lows:
+        result = results[str(low)]
+        yield Figure(f"256 agents: shrink to {low}, own time", "ms", result["shrink"], at_most=250)
+        yield Figure(f"256 agents: grow from {low}, own time", "ms", result["own"], at_most=250)
+        yield Figure(f"256 agents: grow from {low}, whole command", "ms", result["whole"])
+        yield Figure(f"256 agents: grow from {low}, pause", "ms", result["pause"])
+
+    costs = {agents: costs_with(bench, agents) for agents in (64, 1024)}
+    for name, unit, what in (
+        ("processor", "ms", "coordinator's processor time for a resize by one"),
+        ("kib", "KiB", "coordinator's bytes for a resize by one"),
+        ("idle processor", "ms", "coordinator's processor time in a second without one"),
+        ("idle kib", "KiB", "coordinator's bytes in a second without one"),
+        ("gross", "ms", "all the coordinator's processor time during a grow by one"),
+        ("own", "ms", "grow by one, own time"),
+        ("peak", "MiB", "coordinator's peak resident memory"),
+    ):
+        for agents, cost in costs.items():
+            yield Figure(f"{agents} agents: {what}", unit, Median.of([cost[name]]))
+        if name in ("processor", "kib"):
+            ratio = Median.of([costs[1024][name] / costs[64][name]])
+            yield Figure(f"1024 against 64 agents: {what}", "x", ratio, at_most=1.5)

@@ -75,6 +75,13 @@ class FaultHosts:
         self._as_root(node, "nft", CUT)
         self._cut.add(node)
 
+    def keep_from_other_nodes(self, node: str) -> None:
+        """It refuses the connections of all hosts but head."""
+        head = self.hosts.output(node, "getent", "hosts", "head").split()[0]
+        rule = f'iifname "eth0" ip saddr != {head} tcp flags syn reject with tcp reset'
+        self._as_root(node, "nft", f"table inet cut {{ chain in {{ type filter hook input priority 0; {rule}; }}; }}")
+        self._cut.add(node)
+
     def heal(self) -> None:
         while self._cut:
             self._as_root(self._cut.pop(), "nft", "delete table inet cut")

@@ -38,6 +38,7 @@ TRAITS = {
     "neighbour": 0.35,
     "late neighbour": 0.1,
     "second fault": 0.35,
+    "inner agent": 0.5,
 }
 
 

@@ -4,6 +4,7 @@ A seed fixes the plan, the victims and the steps. Most moments are traps in test
 waits until the harm is done.
 """
 
+import json
 import random
 import signal
 import time
@@ -28,6 +29,8 @@ class FaultRun:
         self.random, self.plan = random.Random(seed), Plan.of_seed(seed)
         self.hosts, self.ductile = hosts, ductile
         self.nodes = self.random.sample(NODES, len(NODES))  # The victims come first.
+        if "inner agent" in self.plan.traits:
+            self.nodes.sort(key=lambda node: node != "node1")
         self.paused: list[Victim] = []
         self.job = FaultJob(ductile, mpi, "job")
         self.neighbours = [FaultJob(ductile, mpi, "neighbour")] if "neighbour" in self.plan.traits else []
@@ -36,7 +39,11 @@ class FaultRun:
         """Raises AssertionError for anything that the product must not do."""
         # Each leaves a slot for the job to grow into.
         slots = "node[1-3]:2" if self.plan.traits & {"groups", "neighbour"} else "node1:1,node2:1,node3:2"
-        self.ductile.run("pool", "start", "lab", "--hosts", slots, "--silence-timeout", f"{SILENCE}s")
+        tree = ("--fan-out", 2) if "inner agent" in self.plan.traits else ()
+        self.ductile.run("pool", "start", "lab", "--hosts", slots, "--silence-timeout", f"{SILENCE}s", *tree)
+        if tree:
+            log = self.ductile.home / "pools/lab/messages.log"
+            wait_until(lambda: "node3 links to node1" in log.read_text(), "the tree")
         for neighbour in self.neighbours:
             self._start_neighbour(neighbour)
         self._start_job()
@@ -195,6 +202,9 @@ class FaultRun:
         nodes = sum(map(nodes_hit, self.plan.faults))
         ranks = sum(fault.startswith("rank") for fault in self.plan.faults)
         own_faults = 1 if self.plan.moment.startswith("recovery/") else 0
+        log = map(json.loads, (self.ductile.home / "pools/lab/events.jsonl").read_text().split("\n")[:-1])
+        left = {event["node"] for event in log if event["event"] == "node_left"}
+        assert left <= set(self.nodes[:nodes]), f"of {left}, only {self.nodes[:nodes]} were hit"
         self.job.check(nodes + ranks + own_faults, may_lose_both_copies=nodes > 1)
         for neighbour in self.neighbours:
             neighbour.check(nodes, may_lose_both_copies=nodes > 1)

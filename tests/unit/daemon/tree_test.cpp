@@ -1,0 +1,87 @@
+#include "daemon/tree.hpp"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <functional>
+
+namespace ductile::daemon {
+namespace {
+
+Tree star(int fan_out, int nodes) {
+    Tree tree(fan_out);
+    for (NodeId node = nodes - 1; node >= 0; --node) tree.attach(node, std::nullopt);
+    return tree;
+}
+
+/// Gives how many moves were tried.
+int arrange(Tree& tree, const std::function<bool(NodeId child, NodeId parent)>& reaches = nullptr) {
+    int moves = 0;
+    for (Tree::Orders orders; !(orders = tree.next_orders()).empty();) {
+        for (const auto& [node, order] : orders) {
+            const auto move = order.as<MoveTo>();
+            if (!move) {
+                tree.note_port({node, {"address"}});
+                continue;
+            }
+            ++moves;
+            !reaches || reaches(node, move->parent.node) ? tree.attach(node, move->parent.node)
+                                                         : tree.note_stayed(node);
+        }
+    }
+    return moves;
+}
+
+int depth_of(const Tree& tree, NodeId node) {
+    const auto parent = tree.parent_of(node);
+    return parent ? depth_of(tree, *parent) + 1 : 1;
+}
+
+TEST(Tree, TenThousandTakeThreeLevelsInTheOrderOfTheirIdsAndEachMovesOnce) {
+    Tree tree = star(22, 10'000);
+    EXPECT_EQ(arrange(tree), 10'000 - 22);
+    for (NodeId node = 22; node < 10'000; ++node) ASSERT_EQ(tree.parent_of(node), node / 22 - 1);
+    EXPECT_EQ(depth_of(tree, 9'999), 3);
+}
+
+TEST(Tree, ASmallPoolHasOneLevel) {
+    Tree tree = star(22, 22);
+    EXPECT_TRUE(tree.next_orders().empty());
+}
+
+TEST(Tree, OnlyThoseBelowALostAgentMove) {
+    Tree tree = star(3, 39);
+    arrange(tree);
+    tree.remove(0);
+    for (const NodeId orphan : {3, 4, 5, 12, 13, 14, 15, 16, 17, 18, 19, 20}) tree.attach(orphan, std::nullopt);
+    EXPECT_EQ(arrange(tree), 11);
+    EXPECT_FALSE(tree.is_overloaded());
+    for (NodeId node = 1; node < 39; ++node) {
+        EXPECT_LE(depth_of(tree, node), 3);
+        EXPECT_LE(tree.children_of(node).size(), 3U);
+    }
+}
+
+TEST(Tree, AParentBehindAFirewallIsPassedOver) {
+    Tree tree = star(3, 30);
+    arrange(tree, [](NodeId /*child*/, NodeId parent) { return parent != 1; });
+    EXPECT_FALSE(tree.is_overloaded());
+    EXPECT_TRUE(tree.children_of(1).empty());
+}
+
+TEST(Tree, WhereNoAgentReachesAnotherEachTriesTwiceAtMost) {
+    Tree tree = star(3, 100);
+    EXPECT_LE(arrange(tree, [](NodeId /*child*/, NodeId /*parent*/) { return false; }), 200);
+}
+
+TEST(Tree, AnOrderThatIsNotAnsweredHoldsNobodyUpForEver) {
+    Tree tree = star(2, 3);
+    EXPECT_EQ(tree.next_orders().at(0).first, 0);
+    EXPECT_TRUE(tree.next_orders().empty());
+    tree.give_up_waiting();
+    arrange(tree);
+    EXPECT_EQ(tree.parent_of(0), 1);
+}
+
+}  // namespace
+}  // namespace ductile::daemon
