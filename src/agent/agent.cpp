@@ -152,6 +152,7 @@ private:
         node_.name = accepted.node;
         node_.id = accepted.id;
         node_.fan_out = accepted.fan_out;
+        node_.silence_timeout = accepted.silence_timeout;
         node_.pieces.emplace(PieceStore::Surroundings{loop_, node_.name,
                                                       [this](const Packet& packet) { node_.send(packet); },
                                                       [this] { return peer_listening_address(options_); }});

@@ -45,6 +45,7 @@ public:
     std::string name;                        ///< As the coordinator calls it.
     NodeId id = 0;
     int fan_out = 0;                   ///< Of the pool's tree.
+    Duration silence_timeout{};        ///< After which the pool counts a node as lost.
     std::optional<PieceStore> pieces;  ///< It is there before any job.
     Descriptor early_look;
 

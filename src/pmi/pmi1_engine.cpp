@@ -90,11 +90,10 @@ Pmi1Engine::Pmi1Engine(const Layout& layout, Host& host, Reply reply, const std:
       reply_(std::make_shared<Reply>(std::move(reply))),
       shared_files_(files_named_after(layout)) {
     for (const int rank : layout.local_ranks()) clients_[rank];
-    values_.reserve(static_cast<size_t>(layout.size()));
-    for (const auto& [key, value] : values) store(fmt::format("{} {}", key, value));
+    for (const auto& [key, value] : values) values_.preset(key, value);
     // Without the key, MPICH finds out the same by exchanging host names.
-    std::string mapping = process_mapping(layout);
-    if (mapping.size() <= max_mapping_bytes) store("PMI_process_mapping " + mapping);
+    const std::string mapping = process_mapping(layout);
+    if (mapping.size() <= max_mapping_bytes) values_.preset("PMI_process_mapping", mapping);
 }
 
 void Pmi1Engine::receive(int rank, std::string_view bytes) {
@@ -125,6 +124,7 @@ void Pmi1Engine::take_line(int rank, Client& client, std::string_view line) {
     if (command == "init") return initialize(rank, client, request);
     if (!client.is_initialized) reject("a request before \"init\"", line);
     if (command == "barrier_in") return enter_barrier(client);
+    if (command == "get") return get(rank, request);
     if (command == "finalize") {
         client.is_initialized = false;
         host_.rank_finalized(rank);
@@ -176,8 +176,7 @@ void Pmi1Engine::initialize(int rank, Client& client, const Request& request) {
 
 std::string Pmi1Engine::answer(int rank, const Request& request) {
     const std::string_view command = request.field("cmd");
-    if (command == "put") return put(request);
-    if (command == "get") return get(request);
+    if (command == "put") return put(rank, request);
     if (command == "get_maxes") {
         return fmt::format("cmd=maxes rc=0 kvsname_max={} keylen_max={} vallen_max={}", max_name_bytes, max_key_bytes,
                            max_value_bytes);
@@ -191,45 +190,38 @@ std::string Pmi1Engine::answer(int rank, const Request& request) {
     return fmt::format("cmd={}_result rc=-1 msg=unknown_request", name);
 }
 
-std::string Pmi1Engine::put(const Request& request) {
+std::string Pmi1Engine::put(int rank, const Request& request) {
     const std::string_view key = request.field("key");
     const std::string_view value = request.field("value");
     if (request.field("kvsname") != layout_.name()) return "cmd=put_result rc=-1 msg=unknown_kvsname";
     if (key.size() > max_key_bytes || value.size() > max_value_bytes) return "cmd=put_result rc=-1 msg=too_long";
-    const std::string line = fmt::format("{} {}\n", key, value);
-    store(line);
+    values_.put(rank, key, value);
     if (std::string file = announced_file(value); !file.empty()) shared_files_.push_back(std::move(file));
-    if (layout_.nodes().size() > 1) unshared_puts_ += line;
     return "cmd=put_result rc=0 msg=success";
 }
 
-std::string Pmi1Engine::get(const Request& request) const {
-    const auto found = values_.find(request.field("key"));
-    if (found == values_.end() || request.field("kvsname") != layout_.name()) {
-        return "cmd=get_result rc=-1 msg=key_not_found value=unknown";
-    }
-    return "cmd=get_result rc=0 msg=success value=" + std::string(found->second);
-}
-
-void Pmi1Engine::store(std::string lines) {
-    if (lines.empty()) return;
-    for (const std::string_view line : split(stored_lines_.emplace_back(std::move(lines)), '\n')) {
-        const size_t space = line.find(' ');
-        if (space != std::string_view::npos) values_[line.substr(0, space)] = line.substr(space + 1);
-    }
+void Pmi1Engine::get(int rank, const Request& request) {
+    const auto found = [this, rank](std::optional<std::string_view> value) {
+        (*reply_)(rank, value ? fmt::format("cmd=get_result rc=0 msg=success value={}\n", *value)
+                              : "cmd=get_result rc=-1 msg=key_not_found value=unknown\n");
+    };
+    const std::string_view key = request.field("key");
+    request.field("kvsname") == layout_.name() ? values_.get(key, found) : found(std::nullopt);
 }
 
 void Pmi1Engine::enter_barrier(Client& client) {
     client.is_in_barrier = true;
     if (++ranks_in_barrier_ < clients_.size()) return;
     const int parties = static_cast<int>(layout_.nodes().size());
-    if (parties == 1) return leave_barrier({});
-    host_.exchange(fmt::format("{} barrier {}", layout_.name(), ++barriers_), parties,
-                   std::exchange(unshared_puts_, {}), [this](const std::string& puts) { leave_barrier(puts); });
+    if (parties == 1) return leave_barrier();
+    host_.exchange(fmt::format("{} barrier {}", layout_.name(), ++barriers_), parties, values_.enter_barrier(),
+                   [this](const std::string& parts) {
+                       values_.leave_barrier(parts);
+                       leave_barrier();
+                   });
 }
 
-void Pmi1Engine::leave_barrier(std::string_view puts) {
-    store(std::string(puts));
+void Pmi1Engine::leave_barrier() {
     ranks_in_barrier_ = 0;
     for (auto& [rank, client] : clients_) {
         client.is_in_barrier = false;

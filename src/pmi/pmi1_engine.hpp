@@ -1,15 +1,13 @@
 #pragma once
 
-#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
-#include <memory_resource>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 
 #include "pmi/pmi1_spawn.hpp"
+#include "pmi/pmi1_values.hpp"
 #include "pmi/world.hpp"
 
 namespace ductile::pmi {
@@ -28,7 +26,7 @@ public:
     static constexpr size_t max_mapping_bytes = 984;
     static constexpr size_t max_line_bytes = size_t{64} << 10;
 
-    /// `layout` and `host` must outlive the engine, and the engine the host's exchanges. Ranks can get
+    /// `layout` and `host` must outlive the engine, and the engine the host's exchanges and fetches. Ranks can get
     /// `values` from the start.
     Pmi1Engine(const Layout& layout, Host& host, Reply reply, const std::map<std::string, std::string>& values = {});
 
@@ -55,22 +53,16 @@ private:
     Outside::Done answering(int rank, std::function<std::string(const Outside::Answer&)> line_for) const;
     void initialize(int rank, Client& client, const Request& request);
     std::string answer(int rank, const Request& request);
-    std::string put(const Request& request);
-    std::string get(const Request& request) const;
-    /// Takes lines "KEY VALUE".
-    void store(std::string lines);
+    std::string put(int rank, const Request& request);
+    void get(int rank, const Request& request);
     void enter_barrier(Client& client);
-    void leave_barrier(std::string_view puts);
+    void leave_barrier();
 
     const Layout& layout_;
     Host& host_;
     std::shared_ptr<Reply> reply_;  ///< Answers from outside find by this whether the engine is still there.
     std::map<int, Client> clients_;
-    /// Every node gets every rank's values, so an allocation for each would be a good part of a wide resize.
-    std::deque<std::string> stored_lines_;
-    std::pmr::monotonic_buffer_resource arena_;
-    std::pmr::unordered_map<std::string_view, std::string_view> values_{&arena_};
-    std::string unshared_puts_;  ///< A line "KEY VALUE" for each put since the last barrier.
+    Pmi1Values values_{layout_, host_};
     std::vector<std::string> shared_files_;
     size_t ranks_in_barrier_ = 0;
     int barriers_ = 0;

@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <span>
 
-#include "base/error.hpp"
 #include "pmi/pmix_state.hpp"
 
 namespace ductile::pmi {
@@ -200,37 +199,6 @@ pmix_status_t on_meeting(const pmix_proc_t* processes, size_t count, const pmix_
     return PMIX_SUCCESS;
 }
 
-void take_remote_rank(const Layout& layout, const std::string& data, Reply& reply) {
-    PmixState& state = PmixState::instance();
-    try {
-        if (state.remote_worlds.insert(layout.name()).second) register_world(layout);
-        reply.give(PMIX_SUCCESS, data);
-    } catch (const Error&) {
-        reply.give(PMIX_ERROR);
-    }
-}
-
-pmix_status_t on_direct_modex(const pmix_proc_t* target, const pmix_info_t* /*infos*/, size_t /*count*/,
-                              pmix_modex_cbfunc_t callback, void* context) {
-    const std::optional<int> rank = target->rank <= PMIX_RANK_VALID ? std::optional<int>(target->rank) : std::nullopt;
-    // When a world is registered, libpmix 4.2 repeats the open requests about it, and a second answer is fatal.
-    if (!PmixState::instance().open_fetches.insert(context).second) return PMIX_SUCCESS;
-    const auto reply = std::make_shared<Reply>([callback, context](pmix_status_t status, const std::string& data) {
-        PmixState::instance().open_fetches.erase(context);
-        give_data(callback, context, status, data);
-    });
-    PmixState::instance().post([world = std::string(target->nspace), rank, reply] {
-        PmixState& state = PmixState::instance();
-        // All that the ranks of a world with a rank here have put came with its first fence.
-        if (state.worlds.contains(world)) return reply->give(PMIX_ERR_NOT_FOUND);
-        state.fetch({world, rank}, [reply](const std::optional<Layout>& layout, const std::string& data) {
-            if (layout) return take_remote_rank(*layout, data, *reply);
-            reply->give(PMIX_ERR_NOT_FOUND);
-        });
-    });
-    return PMIX_SUCCESS;
-}
-
 }  // namespace
 
 void post_meeting(const pmix_proc_t* processes, size_t count, bool disconnects, const std::string& data,
@@ -258,7 +226,6 @@ void add_dynamic_functions(pmix_server_module_t& module) {
     module.unpublish = on_unpublish;
     module.connect = on_meeting<false>;
     module.disconnect = on_meeting<true>;
-    module.direct_modex = on_direct_modex;
 }
 
 }  // namespace ductile::pmi

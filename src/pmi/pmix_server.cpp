@@ -20,8 +20,17 @@ void run_fence(ServedWorld& world, const std::set<int>& ranks, std::string part,
     const Fence fence = world.next_fence("fence", ranks);
     // The library has the data of its own clients already.
     if (fence.parties == 1) return reply->give(PMIX_SUCCESS);
-    world.host.exchange(fence.tag, fence.parties, std::move(part),
-                        [reply](const std::string& all_parts) { reply->give(PMIX_SUCCESS, all_parts); });
+    const bool collects = ranks.empty() && !part.empty();
+    // A later collection carries everything, since libpmix would not ask again for a value that has changed.
+    const bool leaves_addresses = collects && world.collections == 0 && world.host.directory() != nullptr;
+    if (leaves_addresses && world.layout.local_ranks().front() != 0) part.clear();
+    const auto enter = [fence, collects, part = std::move(part), reply](ServedWorld& served) {
+        served.host.exchange(fence.tag, fence.parties, part, [&served, collects, reply](const std::string& all_parts) {
+            served.collections += collects ? 1 : 0;
+            reply->give(PMIX_SUCCESS, all_parts);
+        });
+    };
+    leaves_addresses ? leave_addresses(world.layout, enter) : enter(world);
 }
 
 pmix_status_t on_fence(const pmix_proc_t* array, size_t count, const pmix_info_t* /*infos*/, size_t /*info_count*/,
@@ -100,6 +109,7 @@ PmixServer::PmixServer(const std::string& node, const std::string& temporary_fol
     state_.module.log = on_log;
     add_dynamic_functions(state_.module);
     add_group_functions(state_.module);
+    add_address_functions(state_.module);
     repair_libpmix();
     // The shared-memory stores would make files for each world, and keep some of them until the server ends.
     ::setenv("PMIX_MCA_gds", "hash", 1);
@@ -125,15 +135,7 @@ void PmixServer::deliver() {
 }
 
 void PmixServer::export_rank(const std::string& world, int rank, const OnExported& done) {
-    if (!state_.worlds.contains(world)) return done(std::nullopt);
-    const pmix_dmodex_response_fn_t respond = [](pmix_status_t status, char* data, size_t bytes, void* context) {
-        const std::unique_ptr<OnExported> owned(static_cast<OnExported*>(context));
-        std::optional<std::string> exported;
-        if (status == PMIX_SUCCESS) exported = bytes > 0 ? std::string(data, bytes) : std::string();
-        PmixState::instance().post([then = *owned, exported] { then(exported); });
-    };
-    const pmix_proc_t process = process_of(world, rank);
-    PMIx_server_dmodex_request(&process, respond, new OnExported(done));
+    state_.worlds.contains(world) ? pmi::export_rank(world, rank, done) : done(std::nullopt);
 }
 
 void PmixServer::forget_remote(const std::string& world) {

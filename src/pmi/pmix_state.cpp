@@ -5,7 +5,6 @@
 #include "base/error.hpp"
 
 namespace ductile::pmi {
-namespace {
 
 // The library has no call for this, but withdrawing no resources does nothing else.
 void run_on_library_thread(std::function<void()> work) {
@@ -15,8 +14,6 @@ void run_on_library_thread(std::function<void()> work) {
     };
     PMIx_server_deregister_resources(nullptr, 0, run, new std::function<void()>(std::move(work)));
 }
-
-}  // namespace
 
 void Reply::give(pmix_status_t status, const std::string& text) {
     if (send_) run_on_library_thread([send = std::exchange(send_, nullptr), status, text] { send(status, text); });
@@ -104,6 +101,8 @@ void register_world(const Layout& layout, const std::string& folder, const std::
 }
 
 void deregister_world(const std::string& name) {
+    // The library forgets its open requests about the world, and a later answer would corrupt its list of them.
+    refuse_fetches(name);
     // With a callback this does not wait for the library's thread.
     const pmix_op_cbfunc_t ignore = [](pmix_status_t /*status*/, void* /*context*/) {};
     PMIx_server_deregister_nspace(process_of(name, 0).nspace, ignore, nullptr);

@@ -53,9 +53,17 @@ struct ServedWorld {
     Host& host;
     std::string fabric_key;
     std::map<std::string, int> fences;  ///< How many there have been of each kind among each set of ranks.
+    int collections = 0;                ///< How many fences of all ranks have collected their data.
     /// By rank, the keys and values that wait for the lookup with which they make a trade.
     std::multimap<pmix_rank_t, std::pair<std::string, std::string>> offers;
     std::set<std::string> childless_ports;  ///< Of spawns that failed, though their callers were told otherwise.
+};
+
+/// A request of libpmix's for a rank's data.
+struct OpenFetch {
+    std::string world;
+    pmix_modex_cbfunc_t callback = nullptr;
+    void* context = nullptr;
 };
 
 struct PmixState {
@@ -72,13 +80,16 @@ struct PmixState {
     PmixServer::Wake wake;
     std::function<void(const std::string& world, const std::string& cause)> on_error;
     PmixServer::Fetch fetch;
-    std::mutex mutex;
+    std::mutex mutex;  ///< For the next three.
     std::deque<std::function<void()>> mailbox;
+    std::map<uint64_t, OpenFetch> open_fetches;
+    uint64_t last_fetch = 0;
     std::map<std::string, ServedWorld> worlds;
     std::set<std::string> remote_worlds;  ///< Known to libpmix, and without a rank here.
-    std::set<void*> open_fetches;         ///< For the library's thread alone.
 };
 
+/// After all that the library has been asked so far.
+void run_on_library_thread(std::function<void()> work);
 void give_data(pmix_modex_cbfunc_t callback, void* context, pmix_status_t status, const std::string& data);
 pmix_proc_t process_of(const std::string& world, int rank);
 /// Empty for all of that world. Nothing unless the processes are of exactly one.
@@ -87,10 +98,19 @@ std::optional<std::set<int>> ranks_in_one_world(const std::vector<pmix_proc_t>& 
 void register_world(const Layout& layout, const std::string& folder = "", const std::string& fabric_key = "");
 void deregister_world(const std::string& name);
 
+/// Gives what a local rank has put for the ranks of other nodes, once it has committed that.
+void export_rank(const std::string& world, int rank, const PmixServer::OnExported& done);
+/// Leaves what the local ranks have committed in their world's Directory. `then` is dropped if the world goes first.
+void leave_addresses(const Layout& layout, std::function<void(ServedWorld&)> then);
+/// Answers the open requests for the ranks of that world with an error.
+void refuse_fetches(const std::string& world);
+
 /// Fills in the functions for spawning, publishing and connecting.
 void add_dynamic_functions(pmix_server_module_t& module);
 /// And those for the communicators of MPI sessions.
 void add_group_functions(pmix_server_module_t& module);
+/// And the one that fetches addresses.
+void add_address_functions(pmix_server_module_t& module);
 /// For the library's thread: a barrier among processes of several worlds.
 void post_meeting(const pmix_proc_t* processes, size_t count, bool disconnects, const std::string& data,
                   const std::shared_ptr<Reply>& reply);

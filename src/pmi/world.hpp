@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "pmi/directory.hpp"
 #include "pmi/outside.hpp"
 
 namespace ductile::pmi {
@@ -70,6 +71,8 @@ public:
     virtual void rank_asked_unknown(int rank, const std::string& request) = 0;
     /// Gives this node's part of a fence among `parties` nodes, more than one. Each of them uses the same tag.
     virtual void exchange(const std::string& tag, int parties, std::string part, OnExchanged done) = 0;
+    /// Null on all nodes of a world so small that its fences carry all addresses.
+    virtual Directory* directory() = 0;
     virtual Outside& outside() = 0;
 
 protected:

@@ -8,8 +8,8 @@
 namespace ductile::fuzz {
 namespace {
 
-/// Grants everything at once.
-class Site final : public pmi::Host, pmi::Outside {
+/// Grants everything at once. The other node has left what this one has.
+class Site final : public pmi::Host, pmi::Directory, pmi::Outside {
     void rank_logged(const std::string& /*text*/) override {}
     void rank_began(int /*rank*/, pmi::Protocol /*protocol*/) override {}
     void rank_finalized(int /*rank*/) override {}
@@ -18,7 +18,14 @@ class Site final : public pmi::Host, pmi::Outside {
     void exchange(const std::string& /*tag*/, int /*parties*/, std::string part, OnExchanged done) override {
         done(part);
     }
+    Directory* directory() override { return this; }
     Outside& outside() override { return *this; }
+
+    void leave(const std::string& more) override { left_ += more; }
+    void fetch(int node, OnFetched done) override {
+        require(node == 1, "only another node is asked");
+        done(left_);
+    }
 
     void spawn(const pmi::Spawn& spawn, Done done) override {
         require(!spawn.programs.empty(), "a spawn has a program");
@@ -34,6 +41,8 @@ class Site final : public pmi::Host, pmi::Outside {
                Duration /*patience*/, Done /*done*/) override {}
     void meet(const std::vector<Participant>& /*participants*/, bool /*disconnects*/, const std::string& /*data*/,
               Done /*done*/) override {}
+
+    std::string left_;
 };
 
 /// All that a rank hears when it writes `text` in pieces of that size.

@@ -16,6 +16,17 @@ std::unique_ptr<ResizeMode> make_mode(LocalJob& job) {
     return job.spec.mode == Mode::handover ? make_handover_mode(job) : make_in_place_mode(job);
 }
 
+AddressBook::Surroundings surroundings_of_addresses(LocalJob& job) {
+    return {.loop = job.node.loop,
+            .job = job.id,
+            .self = job.node.id,
+            .fan_out = job.node.fan_out,
+            // A node that is silent to all is lost before that, which says more.
+            .patience = std::max<Duration>(4 * job.node.silence_timeout, std::chrono::minutes(1)),
+            .tell = [&job](NodeId peer, const Packet& packet) { job.node.tell(peer, packet); },
+            .send = [&job](const FenceData& part) { job.send(part); }};
+}
+
 }  // namespace
 
 LocalJob::LocalJob(Node& its_node, OpenJob opening, io::Callback its_on_closed)
@@ -27,6 +38,7 @@ LocalJob::LocalJob(Node& its_node, OpenJob opening, io::Callback its_on_closed)
       universe(opening.universe),
       epoch(opening.epoch),
       birth(std::move(opening.birth)),
+      addresses(surroundings_of_addresses(*this)),
       mode(make_mode(*this)),
       stopped_ranks(watch_for_stopped_ranks(*this)),
       on_closed(std::move(its_on_closed)) {}

@@ -10,6 +10,7 @@
 #include "agent/job/reporter.hpp"
 #include "agent/job/stack_taker.hpp"
 #include "agent/job/start_queue.hpp"
+#include "agent/mpi/address_books.hpp"
 #include "agent/mpi/shared_topology.hpp"
 #include "link/gate.hpp"
 
@@ -65,6 +66,7 @@ struct LocalJob {
     MapFiles map{node.scratch};
     SharedTopology topology{node.scratch, node.early_look};
     JobFiles files{*this};
+    AddressBooks addresses;
     std::map<MemberId, Member> members;
     link::Gate gate;
     std::unique_ptr<Saving> saving;

@@ -114,6 +114,7 @@ struct Orders {
 }  // namespace
 
 bool obey(LocalJob& job, const Packet& packet) {
+    if (job.addresses.handle(packet)) return true;
     return packet.dispatch<FenceData, PayloadLost, OutputWritten, Input, InputRead, Hold, Limit, Vet, Commit, Release,
                            Inspect, TakeStacks, News, StartMembers, KillMember, SignalJob, ResourcesGranted, FilesSeen,
                            CloseJob, PrepareSnapshot, HoldForSnapshot, SaveSnapshot, EndSnapshot, RestoreSnapshot>(

@@ -55,6 +55,7 @@ World::World(LocalJob& job, const std::string& label, Seats seats, int leaving)
 }
 
 World::~World() {
+    if (addresses_) addresses_->close();
     if (pmi1_) remove_files(pmi1_->shared_files());
 }
 
@@ -94,7 +95,7 @@ void World::admit_to_pmix(int rank, Admission& admission) const {
         {"OMPI_MCA_ess", "pmi"},
         {"OMPI_MCA_schizo", "ompi"},
         {"OMPI_MCA_orte_bound_at_launch", "1"},
-        // Addresses travel with the fence; they cannot be fetched from another node later.
+        // The agent decides which addresses travel with the fence: see pmi/pmix_addresses.cpp.
         {"OMPI_MCA_pmix_base_async_modex", "0"},
         {"OMPI_MCA_pmix_base_collect_data", "1"},
         {"OMPI_UNIVERSE_SIZE", std::to_string(layout_.universe())},
@@ -176,6 +177,24 @@ void World::rank_asked_unknown(int rank, const std::string& request) {
         "unknown PMI request",
         fmt::format("the MPI of rank {} asked its launcher for \"{}\", which Ductile does not know and has refused",
                     rank, request));
+}
+
+pmi::Directory* World::directory() {
+    const int count = static_cast<int>(layout_.nodes().size());
+    if (addresses_ || count <= job_.node.fan_out) return addresses_.get();
+    std::vector<NodeId> ids;
+    ids.reserve(layout_.nodes().size());
+    for (int node = 0; node < count; ++node) ids.push_back(seats_.at(layout_.ranks_on(node).front()).node_id);
+    addresses_ = job_.addresses.open(layout_.name(), std::move(ids), [this](int node, const std::string& cause) {
+        // libpmix does not say which rank has asked.
+        for (const auto& [member, rank] : ranks_) {
+            if (job_.find(member) == nullptr) continue;
+            const std::string& name = layout_.nodes().at(node);
+            return job_.fail(member, 1, fmt::format("cannot get the addresses of the ranks on {}: {}", name, cause),
+                             true);
+        }
+    });
+    return addresses_.get();
 }
 
 pmi::Outside& World::outside() { return *job_.pool_requests; }

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 
+#include "agent/mpi/address_book.hpp"
 #include "agent/node.hpp"
 #include "agent/process/environment.hpp"
 #include "base/descriptor.hpp"
@@ -52,6 +54,7 @@ private:
     void rank_aborted(int rank, int code) override;
     void rank_asked_unknown(int rank, const std::string& request) override;
     void exchange(const std::string& tag, int parties, std::string part, OnExchanged done) override;
+    pmi::Directory* directory() override;
     pmi::Outside& outside() override;
 
     void admit_to_pmi1(int rank, Admission& admission);
@@ -67,6 +70,7 @@ private:
     pmi::Layout layout_;
     std::map<MemberId, int> ranks_;  ///< Of the members on this node.
     std::optional<pmi::Protocol> spoken_;
+    std::shared_ptr<AddressBook> addresses_;
     std::optional<pmi::Pmi1Engine> pmi1_;
     std::map<int, PmiSocket> pmi_sockets_;
     std::optional<Scratch::Folder> folder_;

@@ -4,6 +4,7 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
+#include <array>
 #include <random>
 
 #include "base/descriptor.hpp"
@@ -21,7 +22,7 @@ Layout layout_of(std::string_view nodes, const std::string& here) {
     return {"world", ranks, here};
 }
 
-struct Server final : Host, Outside {
+struct Server final : Host, Directory, Outside {
     Server(std::string_view nodes, const std::string& here) : layout(layout_of(nodes, here)) {}
 
     void rank_logged(const std::string& /*text*/) override {}
@@ -32,6 +33,10 @@ struct Server final : Host, Outside {
     void exchange(const std::string& tag, int parties, std::string part, OnExchanged done) override {
         fence = {tag, parties, std::move(part), std::move(done)};
     }
+
+    Directory* directory() override { return has_directory ? this : nullptr; }
+    void leave(const std::string& more) override { left += more; }
+    void fetch(int node, OnFetched done) override { fetches.emplace_back(node, std::move(done)); }
 
     Outside& outside() override { return *this; }
     void spawn(const Spawn& asked, Done done) override {
@@ -62,6 +67,9 @@ struct Server final : Host, Outside {
 
     Layout layout;
     std::string log;
+    bool has_directory = false;
+    std::string left;
+    std::vector<std::pair<int, OnFetched>> fetches;
     Spawn spawned;
     Done pending;
     std::map<std::string, std::string> names;
@@ -133,6 +141,99 @@ TEST(Pmi1Engine, CarriesPutsAcrossNodesOnce) {
     a.ask(0, "cmd=barrier_in");
     EXPECT_NE(a.fence.tag, b.fence.tag);
     EXPECT_EQ(a.fence.part, "");
+}
+
+/// Three nodes of one rank each, with a directory.
+struct LargeWorld : testing::Test {
+    LargeWorld() {
+        for (Server* server : all) {
+            server->has_directory = true;
+            server->initialize();
+        }
+    }
+
+    void put(int rank, const std::string& key, const std::string& value) {
+        all.at(rank)->ask(rank, "cmd=put kvsname=world key=" + key + " value=" + value);
+    }
+
+    /// Gives what it has carried.
+    std::string pass_barrier() {
+        std::string parts;
+        for (int rank = 0; rank < 3; ++rank) {
+            all.at(rank)->ask(rank, "cmd=barrier_in");
+            parts += all.at(rank)->fence.part;
+        }
+        for (int rank = 0; rank < 3; ++rank) {
+            all.at(rank)->fence.done(parts);
+            EXPECT_EQ(all.at(rank)->heard(rank), "cmd=barrier_out\n");
+        }
+        return parts;
+    }
+
+    /// The value, after the number of the node that was asked for it.
+    std::string get(int rank, const std::string& key) {
+        Server& server = *all.at(rank);
+        std::string answer = server.ask(rank, "cmd=get kvsname=world key=" + key);
+        std::string source;
+        for (const auto& [node, done] : std::exchange(server.fetches, {})) {
+            source += std::to_string(node) + ": ";
+            done(all.at(node)->left);
+        }
+        answer += server.heard(rank);
+        return source + answer.substr(answer.find("value=") + 6);
+    }
+
+    Server a{"abc", "a"};
+    Server b{"abc", "b"};
+    Server c{"abc", "c"};
+    std::array<Server*, 3> all{&a, &b, &c};
+};
+
+TEST_F(LargeWorld, LeavesAKeyWithTheRankThatItNames) {
+    put(1, "P1-businesscard", "one two");
+    put(1, "card-1", "");
+    put(2, "P2-businesscard", "three");
+    EXPECT_EQ(pass_barrier(), "");
+    EXPECT_EQ(get(0, "P1-businesscard"), "1: one two\n");
+    EXPECT_EQ(get(2, "card-1"), "1: \n");
+    EXPECT_EQ(get(1, "P2-businesscard"), "2: three\n");
+    EXPECT_EQ(get(2, "P2-businesscard"), "three\n");
+}
+
+TEST_F(LargeWorld, SendsOtherKeysToAll) {
+    const std::map<std::string, int> putters{{"plain", 1}, {"for-2", 1}, {"card-0", 0}, {"-allgather-shm-1-1", 1}};
+    for (const auto& [key, rank] : putters) put(rank, key, "of " + key);
+    pass_barrier();
+    for (const auto& [key, rank] : putters) EXPECT_EQ(get(2, key), "of " + key + '\n');
+    EXPECT_EQ(a.left + b.left + c.left, "");
+}
+
+TEST_F(LargeWorld, DoesNotFindWhatNobodyHasShared) {
+    put(1, "long-card-1", "x card-1 y");
+    pass_barrier();
+    put(1, "card-1", "too late");
+    EXPECT_EQ(get(0, "card-1"), "1: unknown\n");
+    EXPECT_EQ(get(2, "card-2"), "unknown\n");
+    EXPECT_EQ(get(2, "card-3"), "unknown\n");
+    pass_barrier();
+    EXPECT_EQ(get(0, "card-1"), "1: too late\n");
+}
+
+TEST_F(LargeWorld, ShowsTheLastValueOfAKey) {
+    put(1, "card-1", "old");
+    put(0, "card-2", "old");
+    pass_barrier();
+    put(1, "card-1", "new");
+    put(2, "card-2", "new");
+    pass_barrier();
+    EXPECT_EQ(get(0, "card-1") + get(1, "card-2"), "new\nnew\n");
+}
+
+TEST(Pmi1Values, TakesTheLastNumberOfAKeyForARank) {
+    EXPECT_EQ(keeper_of("-bcast-1-64", 100), 64);
+    EXPECT_EQ(keeper_of("7", 100), 7);
+    for (const char* key : {"", "card", "card-100", "card-99999999999999999999", "hostname[5]", "bc-5"})
+        EXPECT_EQ(keeper_of(key, 100), std::nullopt) << key;
 }
 
 const std::string one_program = "mcmd=spawn\nnprocs=1\nexecname=c\ntotspawns=1\nspawnssofar=1\nargcnt=0\nendcmd";
