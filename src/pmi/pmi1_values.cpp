@@ -54,6 +54,11 @@ std::string Pmi1Values::enter_barrier() {
     return std::exchange(to_send_, {});
 }
 
+void Pmi1Values::leave_barrier(std::string parts) {
+    if (Directory* directory = host_.directory()) directory->pass_fence();
+    store(std::move(parts));
+}
+
 void Pmi1Values::store(std::string lines) {
     if (lines.empty()) return;
     for (const std::string_view line : split(stored_lines_.emplace_back(std::move(lines)), '\n')) {

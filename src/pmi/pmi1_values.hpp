@@ -31,7 +31,7 @@ public:
 
     /// Gives this node's part of a barrier among nodes, and takes the parts of all.
     std::string enter_barrier();
-    void leave_barrier(std::string parts) { store(std::move(parts)); }
+    void leave_barrier(std::string parts);
 
 private:
     /// Takes lines "KEY VALUE".

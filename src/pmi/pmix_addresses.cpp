@@ -3,6 +3,9 @@
 // Open MPI is always told that its first fence collects all addresses. Told otherwise, it expects other keys of its
 // peers, and two worlds that were told differently could not connect. In a world with a Directory that fence then
 // carries only those of rank 0's node, since every rank reads a key of rank 0's. libpmix asks for what it misses.
+//
+// It does not ask again for a value that has changed. So a later such fence, as Open MPI 5 has, carries the data of
+// the nodes where something has.
 
 #include <algorithm>
 
@@ -26,12 +29,28 @@ void answer_fetch(uint64_t id, pmix_status_t status, const std::string& data = "
 void fetch_from_directory(uint64_t id, const ServedWorld& world, std::optional<int> rank) {
     Directory* directory = world.host.directory();
     // Otherwise libpmix has all that there is.
-    const bool is_left = directory != nullptr && world.collections == 1 && rank && *rank < world.layout.size() &&
+    const bool is_left = directory != nullptr && rank && *rank < world.layout.size() &&
                          !std::ranges::binary_search(world.layout.local_ranks(), *rank);
     if (!is_left) return answer_fetch(id, PMIX_ERR_NOT_FOUND);
     directory->fetch(world.layout.node_of(*rank), [id, rank = *rank](std::string_view left) {
-        const std::string data = binary::read<DataByRank>(left)[rank];
+        std::string data;
+        while (!left.empty()) data = binary::read<DataByRank>(left)[rank];
         answer_fetch(id, data.empty() ? PMIX_ERR_NOT_FOUND : PMIX_SUCCESS, data);
+    });
+}
+
+void enter_collection(ServedWorld& world, const DataByRank& exported, const Fence& fence, const std::string& part,
+                      const std::shared_ptr<Reply>& reply) {
+    std::string committed;
+    binary::write(committed, exported);
+    const bool has_changed = committed != world.left;
+    const bool travels = world.left.empty() ? world.layout.local_ranks().front() == 0 : has_changed;
+    Directory* directory = world.host.directory();
+    directory->leave(has_changed ? committed : "");
+    world.left = std::move(committed);
+    world.host.exchange(fence.tag, fence.parties, travels ? part : "", [directory, reply](const std::string& parts) {
+        directory->pass_fence();
+        reply->give(PMIX_SUCCESS, parts);
     });
 }
 
@@ -87,20 +106,17 @@ void export_rank(const std::string& world, int rank, const PmixServer::OnExporte
     PMIx_server_dmodex_request(&process, respond, new PmixServer::OnExported(done));
 }
 
-void leave_addresses(const Layout& layout, std::function<void(ServedWorld&)> then) {
+void collect_on_demand(const Layout& layout, const Fence& fence, std::string part,
+                       const std::shared_ptr<Reply>& reply) {
     const auto exported = std::make_shared<DataByRank>();
     for (const int rank : layout.local_ranks()) {
         export_rank(layout.name(), rank, [exported, rank](const auto& data) { (*exported)[rank] = data.value_or(""); });
     }
     // libpmix works in order, and does not answer for a rank that has committed nothing.
-    run_on_library_thread([name = layout.name(), exported, then = std::move(then)] {
-        PmixState::instance().post(name, [exported, then](ServedWorld& world) {
-            std::string left;
-            binary::write(left, *exported);
-            world.host.directory()->leave(left);
-            then(world);
-        });
-    });
+    const auto enter = [exported, fence, part = std::move(part), reply](ServedWorld& world) {
+        enter_collection(world, *exported, fence, part, reply);
+    };
+    run_on_library_thread([name = layout.name(), enter] { PmixState::instance().post(name, enter); });
 }
 
 void refuse_fetches(const std::string& world) {

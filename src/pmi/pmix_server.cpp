@@ -20,17 +20,11 @@ void run_fence(ServedWorld& world, const std::set<int>& ranks, std::string part,
     const Fence fence = world.next_fence("fence", ranks);
     // The library has the data of its own clients already.
     if (fence.parties == 1) return reply->give(PMIX_SUCCESS);
-    const bool collects = ranks.empty() && !part.empty();
-    // A later collection carries everything, since libpmix would not ask again for a value that has changed.
-    const bool leaves_addresses = collects && world.collections == 0 && world.host.directory() != nullptr;
-    if (leaves_addresses && world.layout.local_ranks().front() != 0) part.clear();
-    const auto enter = [fence, collects, part = std::move(part), reply](ServedWorld& served) {
-        served.host.exchange(fence.tag, fence.parties, part, [&served, collects, reply](const std::string& all_parts) {
-            served.collections += collects ? 1 : 0;
-            reply->give(PMIX_SUCCESS, all_parts);
-        });
-    };
-    leaves_addresses ? leave_addresses(world.layout, enter) : enter(world);
+    const bool collects_all = ranks.empty() && !part.empty();
+    if (collects_all && world.host.directory() != nullptr)
+        return collect_on_demand(world.layout, fence, std::move(part), reply);
+    world.host.exchange(fence.tag, fence.parties, std::move(part),
+                        [reply](const std::string& all_parts) { reply->give(PMIX_SUCCESS, all_parts); });
 }
 
 pmix_status_t on_fence(const pmix_proc_t* array, size_t count, const pmix_info_t* /*infos*/, size_t /*info_count*/,

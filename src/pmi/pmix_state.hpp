@@ -53,7 +53,7 @@ struct ServedWorld {
     Host& host;
     std::string fabric_key;
     std::map<std::string, int> fences;  ///< How many there have been of each kind among each set of ranks.
-    int collections = 0;                ///< How many fences of all ranks have collected their data.
+    std::string left;                   ///< What its ranks had committed when that was last left in its Directory.
     /// By rank, the keys and values that wait for the lookup with which they make a trade.
     std::multimap<pmix_rank_t, std::pair<std::string, std::string>> offers;
     std::set<std::string> childless_ports;  ///< Of spawns that failed, though their callers were told otherwise.
@@ -100,8 +100,8 @@ void deregister_world(const std::string& name);
 
 /// Gives what a local rank has put for the ranks of other nodes, once it has committed that.
 void export_rank(const std::string& world, int rank, const PmixServer::OnExported& done);
-/// Leaves what the local ranks have committed in their world's Directory. `then` is dropped if the world goes first.
-void leave_addresses(const Layout& layout, std::function<void(ServedWorld&)> then);
+/// Runs a fence of all ranks that collects their data, in a world with a Directory. `part` is libpmix's for this node.
+void collect_on_demand(const Layout& layout, const Fence& fence, std::string part, const std::shared_ptr<Reply>& reply);
 /// Answers the open requests for the ranks of that world with an error.
 void refuse_fetches(const std::string& world);
 

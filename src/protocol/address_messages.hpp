@@ -45,7 +45,7 @@ struct AddressesGone {
 struct AddressesCollected {
     JobId job = 0;
     std::string world;
-    int fences = 0;  ///< Of the node that began it. There is one collection for each number.
+    int fences = 0;  ///< That the first caller had passed. There is one collection for each number.
     DUCTILE_RECORD("addresses_collected", job, world, fences)
 };
 

@@ -22,6 +22,7 @@ class Site final : public pmi::Host, pmi::Directory, pmi::Outside {
     Outside& outside() override { return *this; }
 
     void leave(const std::string& more) override { left_ += more; }
+    void pass_fence() override {}
     void fetch(int node, OnFetched done) override {
         require(node == 1, "only another node is asked");
         done(left_);

@@ -24,18 +24,22 @@ AddressBook::AddressBook(Surroundings surroundings, std::string world, std::vect
 void AddressBook::leave(const std::string& more) {
     own_.data += more;
     ++own_.fences;
+}
+
+void AddressBook::pass_fence() {
+    ++passed_fences_;
     asked_since_fence_ = 0;
 }
 
 void AddressBook::fetch(int node, OnFetched done) {
     const NodeId id = nodes_.at(static_cast<size_t>(node));
-    if (const NodeAddresses& known = fetched_[id]; known.fences >= own_.fences) return done(known.data);
+    if (const NodeAddresses& known = fetched_[id]; known.fences >= passed_fences_) return done(known.data);
     const auto [question, is_new] = questions_.try_emplace(id);
     question->second.waiting.push_back(std::move(done));
     if (!is_new) return;
     keep_ticking();
-    if (++asked_since_fence_ > 2 * around_.fan_out) collect(own_.fences);
-    if (!open_collections_.contains(own_.fences)) ask(id);
+    if (++asked_since_fence_ > 2 * around_.fan_out) collect(passed_fences_);
+    if (!open_collections_.contains(passed_fences_)) ask(id);
 }
 
 void AddressBook::close() {
@@ -61,7 +65,7 @@ void AddressBook::take(NodeAddresses addresses) {
     const NodeId node = addresses.node;
     NodeAddresses& known = fetched_[node];
     if (addresses.fences > known.fences) known = std::move(addresses);
-    if (known.fences < own_.fences) return;
+    if (known.fences < passed_fences_) return;
     if (const auto question = questions_.extract(node)) {
         for (const OnFetched& done : question.mapped().waiting) done(known.data);
     }

@@ -44,6 +44,7 @@ public:
     AddressBook(Surroundings surroundings, std::string world, std::vector<NodeId> nodes, OnFailure on_failure);
 
     void leave(const std::string& more) override;
+    void pass_fence() override;
     void fetch(int node, OnFetched done) override;
 
     /// The world has ended here. No callback follows, but slower nodes are still served.
@@ -80,6 +81,7 @@ private:
     const std::vector<NodeId> nodes_;
     OnFailure on_failure_;
     NodeAddresses own_;
+    int passed_fences_ = 0;
     std::map<NodeId, NodeAddresses> fetched_;
     std::map<NodeId, Question> questions_;
     int asked_since_fence_ = 0;

@@ -33,6 +33,7 @@ struct Addresses : testing::Test {
 
     void pass_fence(const std::string& text) {
         for (int node = 0; node < count; ++node) books[node]->leave(text + std::to_string(node));
+        for (const auto& book : books) book->pass_fence();
     }
 
     void deliver() {
@@ -94,6 +95,13 @@ TEST_F(Addresses, FromBeforeTheLastFenceAnswerNothing) {
     shelves[0].handle(AddressesGiven{1, "world", {105, 1, "a5"}});
     deliver();
     EXPECT_EQ(fetched, Texts{"a5b5"});
+}
+
+TEST_F(Addresses, DoNotWaitForAFenceThatIsUnderWay) {
+    books[0]->leave("b0");
+    fetch(0, 5);
+    deliver();
+    EXPECT_EQ(fetched, Texts{"a5"});
 }
 
 TEST_F(Addresses, OfAllCostEachNodeAFewQuestionsAndOneFence) {

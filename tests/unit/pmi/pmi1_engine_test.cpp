@@ -36,6 +36,7 @@ struct Server final : Host, Directory, Outside {
 
     Directory* directory() override { return has_directory ? this : nullptr; }
     void leave(const std::string& more) override { left += more; }
+    void pass_fence() override { ++passed_fences; }
     void fetch(int node, OnFetched done) override { fetches.emplace_back(node, std::move(done)); }
 
     Outside& outside() override { return *this; }
@@ -69,6 +70,7 @@ struct Server final : Host, Directory, Outside {
     std::string log;
     bool has_directory = false;
     std::string left;
+    int passed_fences = 0;
     std::vector<std::pair<int, OnFetched>> fetches;
     Spawn spawned;
     Done pending;
@@ -194,6 +196,7 @@ TEST_F(LargeWorld, LeavesAKeyWithTheRankThatItNames) {
     put(1, "card-1", "");
     put(2, "P2-businesscard", "three");
     EXPECT_EQ(pass_barrier(), "");
+    EXPECT_EQ(a.passed_fences, 1);
     EXPECT_EQ(get(0, "P1-businesscard"), "1: one two\n");
     EXPECT_EQ(get(2, "card-1"), "1: \n");
     EXPECT_EQ(get(1, "P2-businesscard"), "2: three\n");
