@@ -2,12 +2,12 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <fstream>
 #include <utility>
 
 #include "base/error.hpp"
-#include "io/descriptors.hpp"
 #include "model/log_events.hpp"
 
 namespace ductile::daemon {
@@ -52,21 +52,28 @@ void PoolLog::write(int64_t number, const Packet& event) {
 }
 
 void PoolLog::tend(const PoolState& state, Time now) {
-    if (!has_gap_ && (writer_->size() < head_bytes_ + limit_ || state.stopped)) return;
+    if (!std::exchange(has_gap_, true)) {
+        writer_->flush();
+        has_gap_ = false;
+    }
+    // The state is not written again until as much has happened, or a large job's start would cost its square.
+    if (!has_gap_ && (writer_->size() < head_bytes_ + std::max(limit_, head_bytes_) || state.stopped)) return;
     if (now < next_try_) return;
     next_try_ = now + retry_pause;
 
     // Readers find a whole log at every moment of this.
-    const std::string head = to_log_line(PoolContinued{.events = count_, .state = state}, wall_clock_now()) + '\n';
     const std::string draft = path_ + ".new";
     const std::string earlier = earlier_log_path(path_);
-    io::replace_file(draft, head);
+    ::unlink(draft.c_str());
+    EventLogWriter head(draft);
+    head.append_state(count_, state);
+    head.flush();
     ::unlink(earlier.c_str());
     if (::link(path_.c_str(), earlier.c_str()) != 0 && errno != ENOENT) throw_errno("cannot write " + earlier);
     if (::rename(draft.c_str(), path_.c_str()) != 0) throw_errno("cannot write the event log " + path_);
     has_gap_ = true;  // Unless the new file can be opened.
     writer_.emplace(path_);
-    head_bytes_ = std::ssize(head);
+    head_bytes_ = head.size();
     has_gap_ = false;
     next_try_ = {};
 }

@@ -13,8 +13,8 @@ struct PoolState;
 
 namespace ductile::daemon {
 
-/// Writes a pool's event log, and keeps it to two files of about `limit` bytes each. Events are numbered from the
-/// pool's start, through all its files and coordinators. All but `count` throw Error.
+/// Writes a pool's event log, and keeps it to two files of about `limit` bytes, or of twice a larger state. Events are
+/// numbered from the pool's start, through all its files and coordinators. All but `count` throw Error.
 class PoolLog {
 public:
     /// Goes on with the file if there is one, less a last line that is torn.
@@ -25,7 +25,8 @@ public:
     void expect(int64_t count);
     /// Does nothing for a number that the log has already.
     void write(int64_t number, const Packet& event);
-    /// Begins a new file when this one is full, or lacks events. `state` is the fold of all events so far.
+    /// Lets readers see all that has been written, and begins a new file when this one is full, or lacks events.
+    /// `state` is the fold of all events so far.
     void tend(const PoolState& state, Time now);
 
 private:

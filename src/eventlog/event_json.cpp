@@ -10,10 +10,20 @@
 namespace ductile {
 namespace {
 
+void begin_line(json::Output& out, std::string_view kind, double time) {
+    out.text += '{';
+    json::write_field(out, "time", time);
+    json::write_field(out, "event", std::string(kind));
+}
+
 template <class... Events>
 struct Codec {
-    static bool add_fields(const Packet& event, json::Value& line) {
-        return event.dispatch<Events...>([&line](const auto& record) { line.update(json::encode(record)); });
+    static bool write(json::Output& out, const Packet& event, double time) {
+        return event.dispatch<Events...>([&](const auto& record) {
+            begin_line(out, event.kind(), time);
+            json::write_fields(out, record);
+            json::close(out, '}');
+        });
     }
 
     static Packet to_packet(const std::string& kind, const json::Value& line) {
@@ -30,14 +40,25 @@ template <class... Events>
 using WithLogEvents = Codec<Events..., PoolResumed, PoolContinued>;
 using EventCodec = AllEvents<WithLogEvents>;
 
-/// Copying or printing a value recurses, so a damaged line must not nest without bound.
+/// Copying or printing a value recurses, so a damaged line must not nest without bound. The library's own way to look
+/// at each value as it is parsed costs the square of a list's length.
+void check_depth(const std::string& line) {
+    constexpr int max_depth = 16;
+    int depth = 0;
+    bool is_quoted = false;
+    for (size_t at = 0; at < line.size(); ++at) {
+        const char letter = line[at];
+        if (letter == '\\') ++at;
+        if (letter == '"') is_quoted = !is_quoted;
+        if (!is_quoted && (letter == ']' || letter == '}')) --depth;
+        if (!is_quoted && (letter == '[' || letter == '{') && ++depth > max_depth)
+            throw Error(fmt::format("it nests more than {} deep", max_depth));
+    }
+}
+
 json::Value parse_line(const std::string& line) {
-    static constexpr int max_depth = 16;
-    const auto keep = [](int depth, json::Value::parse_event_t /*event*/, json::Value& /*value*/) {
-        if (depth > max_depth) throw Error(fmt::format("it nests more than {} deep", max_depth));
-        return true;
-    };
-    json::Value value = json::Value::parse(line, keep, false);
+    check_depth(line);
+    json::Value value = json::Value::parse(line, nullptr, false);
     if (!value.is_object() || !value.contains("event")) throw Error("it is not a JSON object with an \"event\"");
     return value;
 }
@@ -55,12 +76,25 @@ bool is_plain_word(const std::string& text) {
 
 }  // namespace
 
+void add_log_line(std::string& text, const Packet& event, double time, const std::function<void()>& on_item) {
+    json::Output out{text, on_item};
+    if (!EventCodec::write(out, event, time)) throw Error(fmt::format("'{}' is not an event", event.kind()));
+}
+
+void add_state_line(std::string& text, int64_t events, const PoolState& state, double time,
+                    const std::function<void()>& on_item) {
+    json::Output out{text, on_item};
+    begin_line(out, PoolContinued::record_name, time);
+    json::write_field(out, "format", event_log_format);
+    json::write_field(out, "events", events);
+    json::write_field(out, "state", state);
+    json::close(out, '}');
+}
+
 std::string to_log_line(const Packet& event, double time) {
-    json::Value line = json::Value::object();
-    line["time"] = time;
-    line["event"] = event.kind();
-    if (!EventCodec::add_fields(event, line)) throw Error(fmt::format("'{}' is not an event", event.kind()));
-    return json::to_text(line);
+    std::string line;
+    add_log_line(line, event, time, {});
+    return line;
 }
 
 LoggedEvent from_log_line(std::string line) {

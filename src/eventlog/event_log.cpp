@@ -27,9 +27,26 @@ EventLogWriter::EventLogWriter(std::string path)
 }
 
 void EventLogWriter::append(const Packet& event) {
-    const std::string line = to_log_line(event, wall_clock_now()) + '\n';
-    if (!write_fully(file_.get(), line)) throw_errno("cannot write the event log " + path_);
-    size_ += std::ssize(line);
+    add_log_line(pending_, event, wall_clock_now(), [this] { flush_if_long(); });
+    pending_ += '\n';
+    flush_if_long();
+}
+
+void EventLogWriter::append_state(int64_t events, const PoolState& state) {
+    add_state_line(pending_, events, state, wall_clock_now(), [this] { flush_if_long(); });
+    pending_ += '\n';
+}
+
+void EventLogWriter::flush_if_long() {
+    constexpr size_t most_pending_bytes = size_t{64} << 10;
+    if (pending_.size() >= most_pending_bytes) flush();
+}
+
+void EventLogWriter::flush() {
+    const bool is_written = write_fully(file_.get(), pending_);
+    size_ += std::ssize(pending_);
+    pending_.clear();
+    if (!is_written) throw_errno("cannot write the event log " + path_);
 }
 
 EventLogReader::EventLogReader(std::string path)

@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -13,11 +14,18 @@
 
 namespace ductile {
 
+struct PoolState;
+
 /// Seconds since 1970, as the log has them.
 double wall_clock_now();
 
 /// The line for an event, without its newline. Throws Error for a packet that is no event.
 std::string to_log_line(const Packet& event, double time);
+/// Appends it to `text`. That may be emptied by `on_item`, which comes after each item of a list.
+void add_log_line(std::string& text, const Packet& event, double time, const std::function<void()>& on_item);
+/// The same for a PoolContinued, without a copy of the state.
+void add_state_line(std::string& text, int64_t events, const PoolState& state, double time,
+                    const std::function<void()>& on_item);
 
 /// Where the part of a log is that comes before the file at `path`.
 inline std::string earlier_log_path(const std::string& path) { return path + ".1"; }
@@ -27,14 +35,19 @@ public:
     /// Appends to the file, which it creates for its owner alone. Throws Error.
     explicit EventLogWriter(std::string path);
 
-    /// Stamps the event with the time. When this returns, readers see the line. Throws Error, as on a full disk.
+    /// These stamp the line with the time. Readers may see it only after `flush`. All throw Error, as on a full disk.
     void append(const Packet& event);
-    int64_t size() const { return size_; }
+    void append_state(int64_t events, const PoolState& state);
+    void flush();
+    int64_t size() const { return size_ + std::ssize(pending_); }
 
 private:
+    void flush_if_long();
+
     std::string path_;
     Descriptor file_;
     int64_t size_ = 0;
+    std::string pending_;
 };
 
 struct LoggedEvent {
@@ -54,7 +67,7 @@ std::string describe_fields(const LoggedEvent& event);
 /// PoolContinued. That comes again only where events are missing.
 class EventLogReader {
 public:
-    static constexpr size_t max_line_bytes = size_t{64} << 20;
+    static constexpr size_t max_line_bytes = size_t{1} << 30;  ///< The state takes about 250 bytes for each rank.
 
     /// Throws Error.
     explicit EventLogReader(std::string path);

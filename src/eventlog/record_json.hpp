@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <nlohmann/json.hpp>
 #include <string>
 #include <type_traits>
@@ -24,30 +25,88 @@ inline std::string to_text(const Value& value, int indent = -1) {
     return value.dump(indent, ' ', false, Value::error_handler_t::replace);
 }
 
+/// Text on its way out. The state of a large job is too much to hold twice, let alone as a Value.
+struct Output {
+    std::string& text;
+    std::function<void()> on_item;  ///< Comes after each item of a list, and may take the text so far.
+};
+
+inline void write_text(Output& out, std::string_view text) {
+    const auto is_plain = [](char letter) { return letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\'; };
+    if (std::all_of(text.begin(), text.end(), is_plain)) {
+        ((out.text += '"') += text) += '"';
+    } else {
+        out.text += to_text(std::string(text));
+    }
+}
+
+template <class T>
+void write(Output& out, const T& value);
+
+/// Each is followed by a comma, of which `close` takes the last back.
+template <class T>
+void write_field(Output& out, std::string_view name, const T& value) {
+    write_text(out, name);
+    out.text += ':';
+    write(out, value);
+    out.text += ',';
+}
+
+template <Record R>
+void write_fields(Output& out, const R& record) {
+    for_each_field(record, [&out](std::string_view name, const auto& field) { write_field(out, name, field); });
+}
+
+inline void close(Output& out, char bracket) {
+    if (out.text.back() == ',') out.text.pop_back();
+    out.text += bracket;
+}
+
+template <class T>
+void write(Output& out, const T& value) {
+    if constexpr (std::is_same_v<T, SizeSet>) {
+        write_text(out, value.to_string());
+    } else if constexpr (std::is_same_v<T, Duration>) {
+        write(out, to_seconds(value));
+    } else if constexpr (Record<T>) {
+        out.text += '{';
+        write_fields(out, value);
+        close(out, '}');
+    } else if constexpr (std::is_enum_v<T>) {
+        write_text(out, name_of(value));
+    } else if constexpr (std::is_same_v<T, std::string>) {
+        write_text(out, value);
+    } else if constexpr (std::is_same_v<T, bool>) {
+        out.text += value ? "true" : "false";
+    } else if constexpr (std::is_integral_v<T>) {
+        out.text += std::to_string(value);
+    } else if constexpr (std::is_floating_point_v<T> || std::is_same_v<T, Tuning>) {
+        out.text += to_text(value);
+    } else if constexpr (requires { value.has_value(); }) {
+        value ? write(out, *value) : void(out.text += "null");
+    } else if constexpr (requires { value.second; }) {
+        out.text += '[';
+        write(out, value.first);
+        out.text += ',';
+        write(out, value.second);
+        out.text += ']';
+    } else {
+        out.text += '[';
+        for (const auto& item : value) {
+            write(out, item);
+            if (out.on_item) out.on_item();
+            out.text += ',';
+        }
+        close(out, ']');
+    }
+}
+
 template <class T>
 Value encode(const T& value) {
-    if constexpr (std::is_same_v<T, SizeSet>) {
-        return value.to_string();
-    } else if constexpr (std::is_same_v<T, Duration>) {
-        return to_seconds(value);
-    } else if constexpr (Record<T>) {
-        Value object = Value::object();
-        for_each_field(
-            value, [&object](std::string_view name, const auto& field) { object[std::string(name)] = encode(field); });
-        return object;
-    } else if constexpr (std::is_enum_v<T>) {
-        return std::string(name_of(value));
-    } else if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string> || std::is_same_v<T, Tuning>) {
-        return value;
-    } else if constexpr (requires { value.has_value(); }) {
-        return value ? encode(*value) : Value();
-    } else if constexpr (requires { value.second; }) {
-        return Value::array({encode(value.first), encode(value.second)});
-    } else {
-        Value array = Value::array();
-        for (const auto& item : value) array.push_back(encode(item));
-        return array;
-    }
+    std::string text;
+    Output out{text};
+    write(out, value);
+    return Value::parse(text);
 }
 
 inline void expect(bool holds, const Value& found, const char* wanted) {

@@ -65,6 +65,17 @@ TEST_F(PoolLogTest, AFollowerSeesEachEventOnceAndANewcomerTheSameState) {
     EXPECT_EQ(state.jobs.at(1).phase, JobPhase::running);
 }
 
+TEST_F(PoolLogTest, ALargeStateIsWrittenAgainOnlyAfterAsManyBytesOfEvents) {
+    constexpr int ranks = 2000;
+    JobStarted started{.job = 1};
+    for (MemberId member = 0; member < ranks; ++member) started.seats.push_back({.member = member, .node = "a"});
+    record(NodeJoined{.node = "a", .slots = ranks});
+    record(started);
+    for (MemberId member = 0; member < ranks; ++member) record(ProcessStarted{1, member, 1000 + member});
+    EXPECT_EQ(EventLogReader(path).next().value().packet.kind(), PoolStarted::record_name);
+    EXPECT_TRUE(is_fold());
+}
+
 TEST_F(PoolLogTest, AFollowerThatFallsBehindIsGivenTheState) {
     EventLogReader follower(path);
     for (JobId job = 1; job < 30; ++job) run_job(job);
@@ -85,6 +96,7 @@ TEST_F(PoolLogTest, ASuccessorWritesOverATornLineAndDoublesNothing) {
     EXPECT_EQ(log->count(), count);
     log->write(count - 1, NodeRefused{"a", "whole"});
     log->write(count, NodeRefused{"a", "torn"});
+    log->tend(state, {});
     EXPECT_EQ(follower.next().value().packet.as<NodeRefused>().value().cause, "torn");
     EXPECT_FALSE(follower.next());
 }

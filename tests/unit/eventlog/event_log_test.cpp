@@ -76,6 +76,7 @@ TEST_F(EventLog, ReadsBackWhatWasWrittenInAPrivateFile) {
     const double before = wall_clock_now();
     EventLogWriter log(path);
     for (const Packet& event : {odd, large, sizes}) log.append(event);
+    log.flush();
 
     const auto events = read_all(path);
     ASSERT_EQ(events.size(), 3U);
@@ -90,7 +91,9 @@ TEST_F(EventLog, ReadsBackWhatWasWrittenInAPrivateFile) {
 }
 
 TEST_F(EventLog, ReplacesBytesThatAreNotText) {
-    EventLogWriter(path).append(JobEnded{.cause = "a\xff"});
+    EventLogWriter log(path);
+    log.append(JobEnded{.cause = "a\xff"});
+    log.flush();
     EXPECT_EQ(read_all(path).at(0).packet.as<JobEnded>().value().cause, "a\xef\xbf\xbd");
 }
 
