@@ -38,11 +38,16 @@ pmi::PmixServer& Node::pmix() {
     return *pmix_;
 }
 
-pmi::Layout Node::layout_of(const std::string& world, const Seats& seats, int universe) const {
+pmi::Layout layout_of(const std::string& world, const Seats& seats, const std::string& here, int universe) {
     std::vector<pmi::Layout::Rank> ranks;
-    ranks.reserve(seats.size());
-    for (const Seat& seat : seats) ranks.push_back({.node = seat.node, .app = seat.group});
-    return {world, ranks, name, universe};
+    for (const Seat& seat : seats) {
+        if (!ranks.empty() && ranks.back().app == seat.group && ranks.back().node == seat.node) {
+            ++ranks.back().count;
+        } else {
+            ranks.push_back({.node = seat.node, .app = seat.group});
+        }
+    }
+    return {world, ranks, here, universe};
 }
 
 CallId Node::expect_answer(std::function<void(const CallAnswered&)> on_answer) {
@@ -62,7 +67,7 @@ void Node::handle(const CallAnswered& answer) {
 
 void Node::fetch(const pmi::Outside::Participant& target, pmi::PmixServer::OnFetched done) {
     const CallId call = expect_answer([this, world = target.world, done = std::move(done)](const CallAnswered& answer) {
-        done(answer.succeeded ? std::optional(layout_of(world, answer.seats, 0)) : std::nullopt, answer.text);
+        done(answer.succeeded ? std::optional(layout_of(world, answer.seats, name, 0)) : std::nullopt, answer.text);
     });
     send(RankSought{.job = job_of_world(target.world), .call = call, .world = target.world, .rank = target.rank});
 }

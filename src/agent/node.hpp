@@ -73,7 +73,6 @@ public:
     /// These throw Error.
     Binder& binder();
     pmi::PmixServer& pmix();
-    pmi::Layout layout_of(const std::string& world, const Seats& seats, int universe) const;
 
 private:
     void fetch(const pmi::Outside::Participant& target, pmi::PmixServer::OnFetched done);
@@ -86,5 +85,8 @@ private:
     CallId last_call_ = 0;
     std::map<CallId, std::function<void(const CallAnswered&)>> calls_;
 };
+
+/// As the node `here` sees it.
+pmi::Layout layout_of(const std::string& world, const Seats& seats, const std::string& here, int universe);
 
 }  // namespace ductile::agent

@@ -328,6 +328,7 @@ std::string Coordinator::checkpoint() const {
 void Coordinator::restore(std::string_view checkpoint) {
     parts_->state = checkpoint::load<CoordinatorState>(checkpoint);
     if (!checkpoint.empty()) binary::throw_garbled();
+    parts_->state.context.pool.recount();
 }
 
 }  // namespace ductile::core

@@ -1,22 +1,46 @@
 #include "model/pool_state.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "model/log_events.hpp"
 
 namespace ductile {
 namespace {
 
+/// The only way to change a node, as it keeps the pool's sums.
+template <class Change>
+void change_node(PoolState& pool, const std::string& name, Change change) {
+    NodeState& node = pool.nodes[name];
+    pool.slots -= node.draining ? 0 : node.slots;
+    pool.free_slots -= node.free_slots();
+    change(node);
+    pool.slots += node.draining ? 0 : node.slots;
+    pool.free_slots += node.free_slots();
+    node.draining ? void(pool.staying.erase(node.order)) : pool.staying.insert(node.order);
+    node.free_slots() > 0 ? void(pool.vacant.insert(name)) : void(pool.vacant.erase(name));
+}
+
+void use_slots(PoolState& pool, const std::string& name, int slots) {
+    change_node(pool, name, [slots](NodeState& node) { node.used += slots; });
+}
+
+void set_draining(PoolState& pool, const std::string& name, bool draining) {
+    change_node(pool, name, [draining](NodeState& node) { node.draining = draining; });
+}
+
 void take_slots(PoolState& pool, JobState& job, const Seats& seats) {
-    for (const Seat& seat : seats) {
-        job.processes[seat.member] = {.node = seat.node, .gpus = seat.gpus};
-        pool.nodes[seat.node].used += job.threads();
+    for (const std::span<const Seat> neighbours : stretches_of(seats)) {
+        for (const Seat& seat : neighbours) {
+            job.processes.insert_or_assign(job.processes.end(), seat.member,
+                                           ProcessState{.node = seat.node, .gpus = seat.gpus});
+        }
+        use_slots(pool, neighbours.front().node, job.threads() * static_cast<int>(neighbours.size()));
     }
 }
 
 void free_slots_of(PoolState& pool, const JobState& job, const ProcessState& process) {
-    const auto node = pool.nodes.find(process.node);
-    if (node != pool.nodes.end() && process.holds_slot) node->second.used -= job.threads();
+    if (process.holds_slot && pool.nodes.contains(process.node)) use_slots(pool, process.node, -job.threads());
 }
 
 /// The log has the others.
@@ -30,30 +54,36 @@ void forget_oldest(std::map<JobId, JobState>& jobs) {
 
 void fold(PoolState& pool, const PoolStarted& event) { pool = {.name = event.pool, .is_private = event.is_private}; }
 
-void fold(PoolState& pool, const PoolContinued& event) { pool = event.state; }
+void fold(PoolState& pool, const PoolContinued& event) {
+    pool = event.state;
+    pool.recount();
+}
 
 void fold(PoolState& pool, const PoolStopped& /*event*/) { pool.stopped = true; }
 
 void fold(PoolState& pool, const NodeJoined& event) {
-    pool.nodes[event.node] = {.slots = event.slots,
-                              .order = event.order,
-                              .ticket = event.ticket,
-                              .memory = event.memory,
-                              .gpus = event.gpus,
-                              .hardware = event.hardware};
+    change_node(pool, event.node, [&event](NodeState& node) {
+        node = {.slots = event.slots,
+                .order = event.order,
+                .ticket = event.ticket,
+                .memory = event.memory,
+                .gpus = event.gpus,
+                .hardware = event.hardware};
+    });
 }
 
-void fold(PoolState& pool, const NodeDraining& event) { pool.nodes[event.node].draining = true; }
+void fold(PoolState& pool, const NodeDraining& event) { set_draining(pool, event.node, true); }
 
-void fold(PoolState& pool, const NodeKept& event) { pool.nodes[event.node].draining = false; }
+void fold(PoolState& pool, const NodeKept& event) { set_draining(pool, event.node, false); }
 
 void fold(PoolState& pool, const NodeLeft& event) {
-    pool.nodes.erase(event.node);
     for (auto& [id, job] : pool.jobs) {
-        std::erase_if(job.processes, [&](const auto& process) { return process.second.node == event.node; });
+        for (const MemberId member : pool.members_on(job, event.node)) job.processes.erase(member);
         if (!job.snapshots.in_memory) continue;
         for (Parcel& parcel : job.snapshots.in_memory->parcels) std::erase(parcel.holders, event.node);
     }
+    set_draining(pool, event.node, true);
+    pool.nodes.erase(event.node);
 }
 
 void fold(PoolState& pool, const JobSubmitted& event) {
@@ -74,6 +104,7 @@ void fold(PoolState& pool, const JobStarted& event) {
     JobState& job = pool.jobs[event.job];
     job.phase = JobPhase::running;
     job.seats = event.seats;
+    job.nodes = node_set_of(job.seats);
     take_slots(pool, job, event.seats);
 }
 
@@ -89,6 +120,7 @@ void fold(PoolState& pool, const ResizeBegun& event) {
                   .reason = event.reason,
                   .after = seats_after(job.seats, event.newcomers, event.leavers),
                   .tuning = event.tuning};
+    job.resize->nodes = node_set_of(job.resize->after);
     take_slots(pool, job, event.newcomers);
     if (!event.has_trial) return take_slots(pool, job, event.transients);
     for (const Seat& seat : event.transients) {
@@ -108,6 +140,7 @@ void fold(PoolState& pool, const EpochStarted& event) {
     job.stall.clear();
     if (job.resize) {
         job.seats = std::move(job.resize->after);
+        job.nodes = std::move(job.resize->nodes);
         job.tuning = std::move(job.resize->tuning);
     }
     job.resize.reset();
@@ -159,6 +192,7 @@ void fold(PoolState& pool, const JobRequeued& event) {
     job.phase = JobPhase::waiting;
     job.epoch = event.epoch;
     job.seats.clear();
+    job.nodes = {};
     job.dismissed.clear();
     // The settings have not been tried on the nodes that it gets now.
     job.tuning.clear();
@@ -215,6 +249,29 @@ void fold(PoolState& pool, const JobResumed& event) {
 
 bool JobState::is_dismissed(MemberId member) const {
     return std::binary_search(dismissed.begin(), dismissed.end(), member);
+}
+
+std::vector<MemberId> PoolState::members_on(const JobState& job, const std::string& node) const {
+    // Only trial ranks hold no slot, and their ids are negative.
+    const bool is_unused = nodes.contains(node) && nodes.at(node).used == 0;
+    const auto end = is_unused ? job.processes.lower_bound(0) : job.processes.end();
+    std::vector<MemberId> members;
+    for (auto process = job.processes.begin(); process != end; ++process) {
+        if (process->second.node == node) members.push_back(process->first);
+    }
+    return members;
+}
+
+void PoolState::recount() {
+    staying = {};
+    vacant.clear();
+    slots = free_slots = 0;
+    for (const auto& entry : std::exchange(nodes, {}))
+        change_node(*this, entry.first, [&entry](NodeState& node) { node = entry.second; });
+    for (auto& [id, job] : jobs) {
+        job.nodes = node_set_of(job.seats);
+        if (job.resize) job.resize->nodes = node_set_of(job.resize->after);
+    }
 }
 
 void PoolState::apply(const Packet& event) {

@@ -1,9 +1,12 @@
 #pragma once
 
 // What is known of a pool: the fold of its event log. The coordinator keeps it live, and `status` can rebuild it.
+//
+// Fields that are not in a record follow from those that are. They spare a review a look at every node or rank.
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -23,6 +26,9 @@ struct NodeState {
     int gpus = 0;
     Hardware hardware;
     DUCTILE_RECORD("node_state", slots, used, order, draining, ticket, memory, gpus, hardware)
+
+    /// Those that can be had now.
+    int free_slots() const { return draining || used > slots ? 0 : slots - used; }
 };
 
 struct ProcessState {
@@ -41,6 +47,8 @@ struct ResizeState {
     Tuning tuning;
     bool committed = false;
     DUCTILE_RECORD("resize_state", round, reason, after, tuning, committed)
+
+    NodeSet nodes;  ///< Of `after`.
 };
 
 enum class JobPhase { waiting, running, ended };
@@ -72,6 +80,8 @@ struct JobState {
                    steps_per_second, tuning, status, cause, shape, activation, interruption, recoveries, snapshots,
                    segment, stall)
 
+    NodeSet nodes;  ///< Of `seats`.
+
     int size() const { return static_cast<int>(seats.size()); }
     /// The slots that each member takes.
     int threads() const { return shape.threads > 0 ? shape.threads : 1; }
@@ -80,6 +90,7 @@ struct JobState {
     std::vector<int> group_sizes() const { return sizes_of_groups(seats, groups.size()); }
     /// Those of the next epoch during a resize.
     const Seats& future_seats() const { return resize ? resize->after : seats; }
+    const NodeSet& future_nodes() const { return resize ? resize->nodes : nodes; }
     bool is_dismissed(MemberId member) const;
 };
 
@@ -100,8 +111,17 @@ struct PoolState {
     std::map<std::string, HelperState> helpers;  ///< By ticket.
     DUCTILE_RECORD("pool_state", name, is_private, stopped, nodes, jobs, helpers)
 
+    NodeSet staying;               ///< The nodes that are not on their way out.
+    std::set<std::string> vacant;  ///< Those of them that have a free slot.
+    int slots = 0;                 ///< Of those that stay.
+    int free_slots = 0;
+
     /// Whether it is in the pool, and not on its way out.
     bool stays(const std::string& node) const { return nodes.contains(node) && !nodes.at(node).draining; }
+    /// The job's processes on that node.
+    std::vector<MemberId> members_on(const JobState& job, const std::string& node) const;
+    /// Fills in what is not in the record, once that has been decoded.
+    void recount();
     /// Takes one event of the log. Kinds that it does not know change nothing.
     void apply(const Packet& event);
 };

@@ -21,11 +21,14 @@ ResourceMap map_of(const std::string& job, int epoch, const Seats& seats, int sl
     ResourceMap map{job, epoch};
     std::unordered_map<std::string_view, size_t> places;
     std::set<std::pair<std::string_view, int>> gpus;
-    for (const Seat& seat : seats) {
-        const auto [place, is_new] = places.try_emplace(host_of(seat.node), map.hosts.size());
+    for (const std::span<const Seat> neighbours : stretches_of(seats)) {
+        const auto [place, is_new] = places.try_emplace(host_of(neighbours.front().node), map.hosts.size());
         if (is_new) map.hosts.push_back({std::string(place->first)});
-        map.hosts[place->second].cpus += slots_per_seat;
-        for (const int gpu : seat.gpus) map.hosts[place->second].gpus += gpus.emplace(seat.node, gpu).second ? 1 : 0;
+        GrantedHost& host = map.hosts[place->second];
+        host.cpus += slots_per_seat * static_cast<int>(neighbours.size());
+        for (const Seat& seat : neighbours) {
+            for (const int gpu : seat.gpus) host.gpus += gpus.emplace(seat.node, gpu).second ? 1 : 0;
+        }
     }
     return map;
 }

@@ -23,14 +23,6 @@ struct ResourceMap {
     DUCTILE_RECORD("resource_map", job, epoch, hosts)
 };
 
-/// Coordinator to agent, before newcomers start on a node where the job has no member. Other nodes make the map from
-/// the seats that they are sent anyway.
-struct ResourcesGranted {
-    JobId job = 0;
-    ResourceMap map;
-    DUCTILE_RECORD("resources_granted", job, map)
-};
-
 /// A second agent on `host` is the node `host#2`.
 std::string_view host_of(std::string_view node);
 /// Ignores case, and a domain that only one of them has.

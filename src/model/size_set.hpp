@@ -13,7 +13,7 @@ namespace ductile {
 /// A set of job sizes, as SIZES spells it: `4`, `2..8`, `2..` or `1,4,9..16`.
 class SizeSet {
 public:
-    static constexpr int max_size = 1'000'000;
+    static constexpr int max_size = 2'000'000;
 
     struct Range {
         int first = 0;

@@ -7,10 +7,13 @@
 namespace ductile::pmi {
 
 Layout::Layout(std::string name, const std::vector<Rank>& ranks, const std::string& this_node, int universe)
-    : name_(std::move(name)), universe_(std::max(universe, static_cast<int>(ranks.size()))) {
+    : name_(std::move(name)) {
     std::pmr::monotonic_buffer_resource arena;
     std::pmr::unordered_map<std::string_view, int> numbers(ranks.size(), &arena);
-    places_.reserve(ranks.size());
+    size_t total = 0;
+    for (const Rank& rank : ranks) total += static_cast<size_t>(rank.count);
+    universe_ = std::max(universe, static_cast<int>(total));
+    places_.reserve(total);
     for (const Rank& rank : ranks) {
         const auto [entry, is_new] = numbers.try_emplace(rank.node, static_cast<int>(nodes_.size()));
         if (is_new) {
@@ -18,9 +21,11 @@ Layout::Layout(std::string name, const std::vector<Rank>& ranks, const std::stri
             ranks_by_node_.emplace_back();
         }
         std::vector<int>& neighbours = ranks_by_node_[entry->second];
-        const Place place{.node = entry->second, .app = rank.app, .local_rank = static_cast<int>(neighbours.size())};
-        neighbours.push_back(size());
-        places_.push_back(place);
+        for (int i = 0; i < rank.count; ++i) {
+            places_.push_back(
+                {.node = entry->second, .app = rank.app, .local_rank = static_cast<int>(neighbours.size())});
+            neighbours.push_back(size() - 1);
+        }
     }
     if (numbers.contains(this_node)) local_ranks_ = ranks_on(numbers.at(this_node));
 }

@@ -18,7 +18,8 @@ class Layout {
 public:
     struct Rank {
         std::string node;
-        int app = 0;  ///< MPI_APPNUM.
+        int app = 0;    ///< MPI_APPNUM.
+        int count = 1;  ///< It stands for so many in a row.
     };
 
     /// `name` and `ranks` are the same on all nodes. `this_node` may have none of the ranks.

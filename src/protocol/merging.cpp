@@ -19,7 +19,7 @@ Packet without_findings(const Packet& answer) {
 
 Held merge(Held one, const Held& other) {
     one.calls = std::max(one.calls, other.calls);
-    one.rooms.insert(one.rooms.end(), other.rooms.begin(), other.rooms.end());
+    one.rooms.insert(other.rooms.begin(), other.rooms.end());
     return one;
 }
 

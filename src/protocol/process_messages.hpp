@@ -53,7 +53,7 @@ struct StartMembers {
     uint64_t input_prologue = 0;
     std::vector<std::string> new_nodes;  ///< The world first tries the paths between these and all its nodes.
     /// Newcomers are no world of their own. These are their ranks in the next, and its size.
-    std::vector<int> ranks;
+    IdSet ranks;
     int size = 0;
     Restart restart = Restart::none;
     DUCTILE_RECORD("start_members", job, seats, role, tuning, input_prologue, new_nodes, ranks, size, restart)

@@ -9,14 +9,16 @@
 //   Commit           that call answers 1 everywhere
 //
 // Release may take the place of any later step. Nobody has passed the limit, so the job has noticed nothing.
-// To suspend a job in restart mode, a Hold without seats `after` is followed at once by the Commit.
+// To suspend a job in restart mode, a Hold in which all leave is followed at once by the Commit.
 // A round is one attempt; the numbers rise within a job. Plain processes start at a Release after the Commit.
 
+#include <map>
 #include <string>
 #include <vector>
 
 #include "base/duration.hpp"
 #include "base/memory.hpp"
+#include "base/packet.hpp"
 #include "link/round.hpp"
 #include "model/seat.hpp"
 #include "model/tuning.hpp"
@@ -25,17 +27,39 @@ namespace ductile {
 
 // Coordinator to agent.
 
-/// The agent sets up the worlds first, so that this work is not part of the pause.
+/// Agents keep a job's world, from its founders through each Commit. A node that has no part in it gets it with this,
+/// before newcomers start there.
+struct PresentWorld {
+    JobId job = 0;
+    int epoch = 0;
+    Seats seats;
+    DUCTILE_RECORD("present_world", job, epoch, seats)
+
+    /// Without a copy of the seats, which would cost more than all the rest.
+    static Packet of(JobId its_job, int its_epoch, const Seats& its_seats) {
+        std::string body;
+        binary::write(body, std::pair(its_job, its_epoch));
+        binary::write(body, its_seats);
+        return {std::string(record_name), std::move(body)};
+    }
+};
+
+/// The agent sets up the worlds first, so that this work is not part of the pause. Where processes are replaced, all
+/// members leave and the newcomers are the whole next world.
 struct Hold {
     JobId job = 0;
     int round = 0;
     int epoch = 0;  ///< The one that would begin.
-    Seats before;
-    Seats between;  ///< The world of all of them, where some come and others go; else empty.
-    Seats after;
+    Seats newcomers;
+    MemberSet leavers;
+    Seats couriers;  ///< The world between, of a handover in which some come and others go.
     Tuning tuning;
-    DUCTILE_RECORD("hold", job, round, epoch, before, between, after, tuning)
+    uint64_t digest = 0;  ///< Of the present world. An agent that has another refuses.
+    DUCTILE_RECORD("hold", job, round, epoch, newcomers, leavers, couriers, tuning, digest)
 };
+
+/// Only of nodes whose old ranks cannot look for themselves, and without `members`, which each agent knows.
+using Rooms = std::map<NodeId, Room>;
 
 struct Limit {
     JobId job = 0;
@@ -47,7 +71,7 @@ struct Limit {
 struct Vet {
     JobId job = 0;
     link::Round round;
-    std::vector<Room> rooms;  ///< Of all nodes, for a resize.
+    Rooms rooms;
     DUCTILE_RECORD("vet", job, round, rooms)
 };
 
@@ -76,7 +100,7 @@ struct Held {
     link::Round round;
     uint64_t calls = 0;  ///< The highest counter on this node.
     std::string error;   ///< Why the worlds could not be set up.
-    std::vector<Room> rooms;
+    Rooms rooms;
     DUCTILE_RECORD("held", job, round, calls, error, rooms)
 };
 

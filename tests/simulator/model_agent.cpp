@@ -55,19 +55,36 @@ void ModelAgent::receive(const Packet& packet) {
     } else if (const auto open = packet.as<OpenJob>()) {
         require(!jobs_.contains(open->job), fmt::format("job {} is opened twice on {}", open->job, node_));
         jobs_[open->job].oversubscribes = open->spec.oversubscribe;
+        jobs_[open->job].mode = open->spec.mode;
         jobs_[open->job].first_epoch = open->epoch;
         if (open->spec.activation != Activation::mpi || open->spec.mode == Mode::restart) {
-            jobs_[open->job].passive.emplace(*this, programs_.at(open->job), jobs_[open->job].ranks, *open);
+            jobs_[open->job].passive.emplace(*this, programs_.at(open->job), jobs_[open->job].ranks,
+                                             jobs_[open->job].plan, *open);
         }
     }
     if (const auto order = packet.as<TakeStacks>(); order && jobs_.contains(order->job)) take_stacks(*order);
     store_.receive(packet);
+    keep_world(packet);
     packet.dispatch<StartMembers, KillMember, CloseJob, Hold, Limit, Vet, Commit, Release, Inspect, PrepareSnapshot,
                     HoldForSnapshot, SaveSnapshot, EndSnapshot>([&](const auto& order) {
         const auto job = jobs_.find(order.job);
         if (job == jobs_.end() || (job->second.passive && job->second.passive->receive(packet))) return;
         handle(order, job->second);
     });
+}
+
+/// A world that differs from the coordinator's throws, and so fails the run.
+void ModelAgent::keep_world(const Packet& packet) {
+    const auto job_of = [this](const auto& order) {
+        return order && jobs_.contains(order->job) ? &jobs_.at(order->job) : nullptr;
+    };
+    if (const auto start = packet.as<StartMembers>(); Job* job = job_of(start)) {
+        if (start->role == Role::founder) job->seats = share(start->seats);
+    }
+    if (const auto world = packet.as<PresentWorld>(); Job* job = job_of(world)) job->seats = share(world->seats);
+    if (const auto hold = packet.as<Hold>(); Job* job = job_of(hold))
+        job->plan = apply_hold(*hold, job->seats, job->mode);
+    if (Job* job = job_of(packet.as<Commit>())) job->seats = job->plan.after;
 }
 
 void ModelAgent::handle(const StartMembers& order, Job& job) {
@@ -110,9 +127,8 @@ void ModelAgent::handle(const CloseJob& order, Job& job) {
 
 void ModelAgent::handle(const Hold& order, Job& job) {
     require(job.saving.unsaved == 0, fmt::format("{} is held for a resize in the middle of a snapshot", node_));
-    job.plan = order;
     std::map<MemberId, link::Page*> pages;
-    for (const Seat& seat : order.before) {
+    for (const Seat& seat : *job.plan.before) {
         if (job.ranks.contains(seat.member)) pages[seat.member] = &job.ranks.at(seat.member)->page;
     }
     const auto round = link::Round::of_resize(order.round);
@@ -127,8 +143,8 @@ void ModelAgent::handle(const Commit& order, Job& job) {
     require(job.gate.is_undecided(link::Round::of_resize(order.round)),
             fmt::format("{} is told to commit a round that is not held", node_));
     deliver(order.job, job.gate.commit(link::Round::of_resize(order.round)));
-    Seats seats = job.plan.after;
-    seats.insert(seats.end(), job.plan.between.begin(), job.plan.between.end());
+    Seats seats = *job.plan.after;
+    seats.insert(seats.end(), job.plan.between->begin(), job.plan.between->end());
     for (const Seat& seat : seats) {
         if (!job.ranks.contains(seat.member)) continue;
         const Rank::State state = job.ranks.at(seat.member)->state;

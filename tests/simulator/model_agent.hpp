@@ -43,7 +43,9 @@ private:
         bool oversubscribes = false;
         int first_epoch = 0;
         link::Gate gate;
-        Hold plan;
+        Mode mode = Mode::in_place;
+        SharedSeats seats = share({});
+        PlannedResize plan;
         Saving saving;
         std::map<MemberId, Rank*> ranks;
         std::optional<PassiveJob> passive;
@@ -51,6 +53,7 @@ private:
 
     void receive(const Packet& packet);
     void handle(const StartMembers& order, Job& job);
+    void keep_world(const Packet& packet);
     void take_stacks(const TakeStacks& order);
     void handle(const KillMember& order, Job& job);
     void handle(const CloseJob& order, Job& job);

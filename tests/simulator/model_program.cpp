@@ -82,7 +82,7 @@ void ModelProgram::report_vetted(Rank& rank, link::Round round) {
     network_.after(100ms, [this, &rank, round] { report_vetted(rank, round); });
 }
 
-void ModelProgram::cross(MemberId member, const Hold& plan) {
+void ModelProgram::cross(MemberId member, const PlannedResize& plan) {
     Rank& rank = ranks_.at(member);
     require(crossing_calls_.contains(plan.round), "a rank crosses before the commit is in the log");
     require(plan.epoch == epoch_ + 1, fmt::format("job {} goes from epoch {} to {}", job_, epoch_, plan.epoch));
@@ -139,10 +139,10 @@ void ModelProgram::step() {
     }
     if (epoch_ < 0) {
         if (are_all(world_, State::ready)) enter(first_epoch_, world_);
-    } else if (plan_ && !behaviour_.works_on && are_all(plan_->before, State::crossing) &&
-               are_all(plan_->between, State::crossing) && are_all(plan_->after, State::crossing)) {
+    } else if (plan_ && !behaviour_.works_on && are_all(*plan_->before, State::crossing) &&
+               are_all(*plan_->between, State::crossing) && are_all(*plan_->after, State::crossing)) {
         if (!behaviour_.syncs) earlier_steps_ += crossing_calls_.at(plan_->round) - 1;
-        enter(plan_->epoch, plan_->after);
+        enter(plan_->epoch, *plan_->after);
     } else if (are_all(world_, State::finished)) {
         for (const Seat& seat : world_) ranks_.at(seat.member).agent->exit(job_, seat.member, 0);
     } else {

@@ -7,8 +7,8 @@
 #include "link/page.hpp"
 #include "link/round.hpp"
 #include "network.hpp"
+#include "protocol/planned_resize.hpp"
 #include "protocol/process_messages.hpp"
-#include "protocol/resize_messages.hpp"
 
 namespace ductile::sim {
 
@@ -55,7 +55,7 @@ public:
     /// The agent answers a rank that waits at its limit, or wakes a newcomer.
     void pass(MemberId member);
     void vet(MemberId member, link::Round round);
-    void cross(MemberId member, const Hold& plan);
+    void cross(MemberId member, const PlannedResize& plan);
     /// Gives the call at which it has.
     uint64_t save(MemberId member, int snapshot);
     int constants_of(MemberId member, int snapshot) { return constants_.try_emplace(member, snapshot).first->second; }
@@ -93,7 +93,7 @@ private:
     Time last_count_{};
     uint64_t earlier_steps_ = 0;
     std::optional<uint64_t> total_steps_;
-    std::optional<Hold> plan_;
+    std::optional<PlannedResize> plan_;
     std::map<int, uint64_t> crossing_calls_;  ///< By round.
     std::map<int, uint64_t> saving_calls_;    ///< By snapshot.
     std::map<MemberId, int> constants_;

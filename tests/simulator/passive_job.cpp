@@ -43,7 +43,7 @@ void PassiveJob::start(const Seat& seat) {
 }
 
 void PassiveJob::handle(const Hold& order) {
-    hold_ = order;
+    hold_ = plan_;
     agent_.send(Held{job_, link::Round::of_resize(order.round)});
 }
 
@@ -54,8 +54,8 @@ void PassiveJob::handle(const Vet& order) { agent_.send(Vetted{job_, order.round
 void PassiveJob::handle(const Commit& order) {
     require(hold_ && hold_->round == order.round, agent_.node() + " is told to commit a round that is not held");
     epoch_ = hold_->epoch;
-    for (const Seat& seat : hold_->before) {
-        if (seat.node != agent_.node() || std::ranges::count(hold_->after, seat.member, &Seat::member) > 0) continue;
+    for (const Seat& seat : *hold_->before) {
+        if (seat.node != agent_.node() || std::ranges::count(*hold_->after, seat.member, &Seat::member) > 0) continue;
         if (!restarts()) agent_.send(MemberReports{.job = job_, .reached = {{seat.member, Milestone::left}}});
         if (ranks_.contains(seat.member)) ranks_.at(seat.member)->state = Rank::State::left;
         end_idle(seat.member);
@@ -64,8 +64,8 @@ void PassiveJob::handle(const Commit& order) {
 
 void PassiveJob::handle(const Release& order) {
     if (restarts() || !hold_ || hold_->round != order.round) return;
-    const Hold hold = *std::exchange(hold_, std::nullopt);
-    if (epoch_ == hold.epoch) run(hold.after);
+    const PlannedResize hold = *std::exchange(hold_, std::nullopt);
+    if (epoch_ == hold.epoch) run(*hold.after);
 }
 
 void PassiveJob::end_idle(MemberId member) {

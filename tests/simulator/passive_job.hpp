@@ -10,11 +10,13 @@ namespace ductile::sim {
 /// One node's part of a job that takes no part in its resizes: plain processes, or a program in restart mode.
 class PassiveJob {
 public:
-    /// `ranks` are those that the agent has of the job.
-    PassiveJob(ModelAgent& agent, ModelProgram& program, std::map<MemberId, Rank*>& ranks, const OpenJob& opening)
+    /// `ranks` and `plan` are the agent's, for this job.
+    PassiveJob(ModelAgent& agent, ModelProgram& program, std::map<MemberId, Rank*>& ranks, const PlannedResize& plan,
+               const OpenJob& opening)
         : agent_(agent),
           program_(program),
           ranks_(ranks),
+          plan_(plan),
           job_(opening.job),
           spec_(opening.spec),
           epoch_(opening.epoch) {}
@@ -37,11 +39,12 @@ private:
     ModelAgent& agent_;
     ModelProgram& program_;
     std::map<MemberId, Rank*>& ranks_;
+    const PlannedResize& plan_;
     JobId job_;
     JobSpec spec_;
     int epoch_;
     std::set<MemberId> idle_;  ///< Members without a process.
-    std::optional<Hold> hold_;
+    std::optional<PlannedResize> hold_;
 };
 
 }  // namespace ductile::sim

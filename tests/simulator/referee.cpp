@@ -20,6 +20,16 @@ void Referee::see(const Packet& event) {
 
 void Referee::compare(const PoolState& live) const {
     require(Packet(state_).body() == Packet(live).body(), "the fold of the log differs from the live state");
+    PoolState fresh = live;
+    fresh.recount();
+    const auto sums = [](const PoolState& pool) {
+        return std::tie(pool.staying, pool.vacant, pool.slots, pool.free_slots);
+    };
+    require(sums(fresh) == sums(live), "the pool's sums differ from its nodes");
+    for (const auto& [id, job] : live.jobs) {
+        require(job.nodes == node_set_of(job.seats) && job.future_nodes() == node_set_of(job.future_seats()),
+                "the nodes of " + job.name + " differ from its seats");
+    }
 }
 
 void Referee::crashed(JobId job, MemberId member) {

@@ -36,9 +36,9 @@ struct Kinds {
 using Scripted = Kinds<Resize, Tune, Cancel, SuspendJob, SnapshotRequested, NodeSaving, SignalJob, AddNodes, RemoveNode,
                        StopPool, NodeEvicted, MemberFailed, MemberWarned, SizesRequested, GroupListens, GroupBids,
                        Input, InputWanted, InputRead, SpawnRequested, SlotsReserved, ParentLeft, SnapshotWritten>;
-using Others = Kinds<Notice, Done, News, Dismiss, LaunchAgent, StartMembers, KillMember, CloseJob, MemberReports, Hold,
-                     Held, Limit, Arrived, Vet, Vetted, Commit, Release, SubmitHelper, CancelHelpers, ShrinkHelper,
-                     ShrinkAllocation, CallAnswered>;
+using Others = Kinds<Notice, Done, News, Dismiss, LaunchAgent, StartMembers, KillMember, CloseJob, MemberReports,
+                     PresentWorld, Hold, Held, Limit, Arrived, Vet, Vetted, Commit, Release, SubmitHelper,
+                     CancelHelpers, ShrinkHelper, ShrinkAllocation, CallAnswered>;
 
 }  // namespace
 

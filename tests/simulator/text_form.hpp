@@ -44,7 +44,7 @@ std::string show_fields(const R& record) {
     size_t index = 0;
     for_each_field(record, [&](std::string_view name, const auto& field) {
         const std::string text = show(field);
-        if (text != defaults[index++] || name == "member" || name == "kind")
+        if ((text != defaults[index++] && name != "digest") || name == "member" || name == "kind")
             shown.push_back(std::string(name) + "=" + text);
     });
     return join(shown, " ");

@@ -87,7 +87,7 @@ void Outputs::look_for_progress(MemberId member) {
         const std::optional<FileStamp> stamp = stamp_of(path);
         if (std::exchange(seen_[path], stamp) == stamp && stamp) continue;
         const Descriptor file(::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-        const int64_t digest = digest_of(file.get());
+        const int64_t digest = ::digest_of(file.get());
         if (digest == 0 || std::ranges::count(facts.preambles, digest) == 0) known_.learn(path, {.has_progress = true});
     }
 }

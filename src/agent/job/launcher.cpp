@@ -21,6 +21,7 @@ constexpr int pmi_descriptor = 21;
 
 /// The first rank on each other node, where that node or this one is new.
 std::map<int, std::string> paths_from(const std::string& here, const StartMembers& start) {
+    if (start.new_nodes.empty()) return {};
     const std::set<std::string> new_nodes(start.new_nodes.begin(), start.new_nodes.end());
     std::set<std::string> seen{here};
     std::map<int, std::string> paths;
@@ -135,7 +136,8 @@ std::shared_ptr<World> prepare_world(LocalJob& job, const StartMembers& start) {
         if (job.birth) job.protocol = job.birth->uses_pmix ? pmi::Protocol::pmix : pmi::Protocol::pmi1;
     }
     const int leaving = start.role == Role::successor ? count_absent_from(job, start.seats) : 0;
-    return std::make_shared<World>(job, fmt::format("from-{}", start.seats.front().member), start.seats, leaving);
+    return std::make_shared<World>(job, fmt::format("from-{}", start.seats.front().member),
+                                   start.role == Role::founder ? job.seats : share(start.seats), leaving);
 }
 
 }  // namespace
@@ -149,11 +151,13 @@ void start_ranks(LocalJob& job, const StartMembers& start) {
     LocalIds local_ids(job);
     std::map<int, std::pair<Seat, Standing>> here;  // By their places among the seats.
     std::vector<Entrant> entrants;
-    const bool is_world = start.ranks.size() != start.seats.size();
+    std::vector<int> ranks;
+    for (const int rank : start.ranks) ranks.push_back(rank);
+    const bool is_world = ranks.size() != start.seats.size();
     for (int place = 0; place < std::ssize(start.seats); ++place) {
         const Seat& seat = start.seats[static_cast<size_t>(place)];
         if (!job.is_here(seat) || job.members.contains(seat.member)) continue;
-        const Standing standing{.rank = is_world ? place : start.ranks[static_cast<size_t>(place)],
+        const Standing standing{.rank = is_world ? place : ranks[static_cast<size_t>(place)],
                                 .size = is_world ? static_cast<int>(start.seats.size()) : start.size,
                                 .local_id = local_ids.take(seat)};
         here[place] = {seat, standing};

@@ -44,8 +44,12 @@ struct LocalJob {
     uint64_t hold(link::Round round);
     void carry_out(const link::Gate::Answers& answers);
 
+    void set_world(SharedSeats world) {
+        seats = std::move(world);
+        nodes = node_set_of(*seats);
+    }
     /// Throws Error.
-    void stage_map(int its_epoch, const Seats& seats) { map.stage(map_of(spec.name, its_epoch, seats, threads())); }
+    void stage_map(int its_epoch, const Seats& world) { map.stage(map_of(spec.name, its_epoch, world, threads())); }
     /// Only warns, since it comes after a commit.
     void publish_map();
 
@@ -55,8 +59,9 @@ struct LocalJob {
     Variables environment;
     Time clock_origin;
     int universe;
-    int epoch;      ///< The latest that was committed.
-    NodeSet nodes;  ///< Of that epoch.
+    int epoch;                      ///< The latest that was committed.
+    SharedSeats seats = share({});  ///< Of that epoch.
+    NodeSet nodes;                  ///< Of those.
     std::optional<Birth> birth;
     std::string world_prefix = ductile::world_prefix(id, spec);
     std::optional<pmi::Protocol> protocol;  ///< Both are offered while it is not known.

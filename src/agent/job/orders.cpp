@@ -44,7 +44,7 @@ struct Orders {
     void operator()(const StartMembers& start) const {
         job.starts.finish();
         job.files.look_again();
-        if (start.role == Role::founder) job.nodes = node_set_of(start.seats);
+        if (start.role == Role::founder) job.set_world(share(start.seats));
         job.mode->start(start);
     }
 
@@ -62,8 +62,13 @@ struct Orders {
     void operator()(const Hold& hold) const {
         job.starts.finish();
         job.files.look_for_logs();
-        job.nodes = node_set_of(hold.before);
-        job.mode->hold(hold);
+        PlannedResize resize;
+        try {
+            resize = apply_hold(hold, job.seats, job.spec.mode);
+        } catch (const Error& error) {
+            return job.send(Held{.job = job.id, .round = link::Round::of_resize(hold.round), .error = error.what()});
+        }
+        job.mode->hold(resize);
     }
 
     void operator()(const Inspect& /*inspect*/) const {
@@ -100,9 +105,12 @@ struct Orders {
             member->link->send_event({news.kind, news.id, news.slots, deadline, news.text});
     }
 
-    void operator()(const ResourcesGranted& granted) const {
+    void operator()(PresentWorld world) const {
+        job.set_world(share(std::move(world.seats)));
+        if (job.spec.activation != Activation::mpi) return;
+        // Newcomers may read the resource map before their resize is committed.
         try {
-            job.map.stage(granted.map);
+            job.stage_map(world.epoch, *job.seats);
             job.map.publish();
         } catch (const Error& error) {
             // The hold will fail in the same way, and drop the resize.
@@ -116,7 +124,7 @@ struct Orders {
 bool obey(LocalJob& job, const Packet& packet) {
     if (job.addresses.handle(packet)) return true;
     return packet.dispatch<FenceData, PayloadLost, OutputWritten, Input, InputRead, Hold, Limit, Vet, Commit, Release,
-                           Inspect, TakeStacks, News, StartMembers, KillMember, SignalJob, ResourcesGranted, FilesSeen,
+                           Inspect, TakeStacks, News, StartMembers, KillMember, SignalJob, PresentWorld, FilesSeen,
                            CloseJob, PrepareSnapshot, HoldForSnapshot, SaveSnapshot, EndSnapshot, RestoreSnapshot>(
         Orders{job});
 }

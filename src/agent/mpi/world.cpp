@@ -34,11 +34,11 @@ void remove_files(const std::vector<std::string>& files) {
 
 }  // namespace
 
-World::World(LocalJob& job, const std::string& label, Seats seats, int leaving)
+World::World(LocalJob& job, const std::string& label, SharedSeats seats, int leaving)
     : job_(job),
-      seats_(std::move(seats)),
+      shared_seats_(std::move(seats)),
       is_crowded_(job.node.binder().plan().is_crowded(job.id, leaving)),
-      layout_(job.node.layout_of(job.world_prefix + label, seats_, job.universe)) {
+      layout_(layout_of(job.world_prefix + label, seats_, job.node.name, job.universe)) {
     for (const int rank : layout_.local_ranks()) ranks_[member_at(rank)] = rank;
     pmi::Host& host = *this;
     if (job_.protocol != pmi::Protocol::pmix) {

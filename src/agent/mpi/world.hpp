@@ -29,7 +29,7 @@ public:
 
     /// `label` is the same on all its nodes. `leaving` is how many of this node's processes will be gone by the time
     /// that it runs. Throws Error.
-    World(LocalJob& job, const std::string& label, Seats seats, int leaving);
+    World(LocalJob& job, const std::string& label, SharedSeats seats, int leaving);
     ~World();
 
     const Seats& seats() const { return seats_; }
@@ -64,7 +64,8 @@ private:
     MemberId member_at(int rank) const { return seats_.at(rank).member; }
 
     LocalJob& job_;
-    Seats seats_;
+    SharedSeats shared_seats_;
+    const Seats& seats_ = *shared_seats_;
     NodeSet nodes_ = node_set_of(seats_);
     bool is_crowded_;  ///< Ranks share cores, and should yield while they wait.
     pmi::Layout layout_;

@@ -117,7 +117,7 @@ bool receive_from_agent(Context& context, Job& job, const std::string& node, con
 
 bool receive_from_client(Context& context, Job& job, const Packet& packet) {
     if (const auto signal = packet.as<SignalJob>()) {
-        context.send(nodes_of(context.job(job.id).seats), SignalJob{job.id, signal->signal});
+        context.send(context.job(job.id).nodes, SignalJob{job.id, signal->signal});
     } else if (const auto request = packet.as<Cancel>()) {
         cancel_job(context, job, std::nullopt, request->signal);
     } else if (const auto warning = packet.as<SuspendJob>()) {

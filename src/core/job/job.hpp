@@ -151,8 +151,8 @@ using Phase = std::variant<Waiting, Starting, Holding, Running, Resizing, Recove
 
 /// A rank has finished its work, so there will be no further resize. Others may still be on their way into the epoch.
 struct WindDown {
-    std::set<MemberId> finalizing;
-    std::set<MemberId> finalized;
+    MemberSet finalizing;
+    MemberSet finalized;
     std::optional<Failure> failure;  ///< The first that gave no reason to end the other ranks.
     std::optional<Watchdog> watchdog;
 };
@@ -187,8 +187,8 @@ struct Launch {
     int universe = 0;
     Time epoch_began{};
     NodeNames open_nodes;
-    std::set<MemberId> members;   ///< The job cannot go on without these.
-    std::set<MemberId> departed;  ///< These have left, and still run.
+    MemberSet members;   ///< The job cannot go on without these.
+    MemberSet departed;  ///< These have left, and still run.
     std::optional<Watchdog> departed_watchdog;
     std::set<int> listeners;  ///< Groups.
     int members_in_mpi = 0;

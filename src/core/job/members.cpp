@@ -91,8 +91,8 @@ void member_reached(Context& context, Job& job, const MemberReached& reached) {
         return check_all_use_mpi(context, job);
     }
     if (reached.milestone == Milestone::left) {
-        launch.departed.insert(launch.members.extract(member));
-        return;
+        launch.members.erase(member);
+        return launch.departed.insert(member);
     }
     if (is_crossing(job, member)) {
         if (is_asked_to_stop(job, member)) return;
@@ -142,8 +142,7 @@ void node_leaves(Context& context, Job& job, const std::string& node, const std:
                    {.kind = NewsKind::node_removed, .slots = context.pool().nodes.at(node).slots, .text = node});
     const JobState& state = context.job(job.id);
     std::optional<MemberId> lost;
-    for (const auto& [member, process] : state.processes) {
-        if (process.node != node) continue;
+    for (const MemberId member : context.pool().members_on(state, node)) {
         job.launch.departed.erase(member);
         if (!lost && job.launch.members.contains(member)) lost = member;
     }

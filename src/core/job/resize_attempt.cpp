@@ -11,21 +11,20 @@ namespace ductile::core {
 namespace {
 
 void start_processes(Context& context, ResizeAttempt& attempt, const Seats& seats, Role role) {
-    for (const Seat& seat : seats) {
-        attempt.processes.push_back(seat);
-        attempt.newcomers.insert(seat.member);
-        attempt.unready.insert(seat.member);
-    }
-    const ResizeState& resize = *context.job(attempt.job).resize;
-    StartMembers order{attempt.job, seats, role, resize.tuning, attempt.plan.input_prologue, attempt.plan.new_nodes};
+    attempt.processes.insert(attempt.processes.end(), seats.begin(), seats.end());
+    attempt.newcomers |= members_of(seats);
+    attempt.unready |= members_of(seats);
+    const JobState& state = context.job(attempt.job);
+    const ResizeState& resize = *state.resize;
+    StartMembers order{attempt.job, seats, role, resize.tuning, attempt.plan.input_prologue};
     if (role == Role::newcomer) {
-        // They are in the next world in the same order.
-        order.size = static_cast<int>(resize.after.size());
-        for (int rank = 0; const Seat& seat : resize.after) {
-            if (order.ranks.size() < seats.size() && seats[order.ranks.size()].member == seat.member)
-                order.ranks.push_back(rank);
-            ++rank;
+        // They are the last of their groups in the next world.
+        for (int group = 0; const int count : sizes_of_groups(seats, state.groups.size())) {
+            order.size += count_in_group(resize.after, group++);
+            order.ranks.insert({order.size - count, count});
         }
+    } else {
+        order.new_nodes = attempt.plan.new_nodes;
     }
     context.send(node_set_of(seats), order);
 }
@@ -35,28 +34,28 @@ void start_processes(Context& context, ResizeAttempt& attempt, const Seats& seat
 ResizeAttempt ResizeAttempt::begin(Context& context, JobId job, int round, ResizePlan plan, Duration step_timeout) {
     const JobState& state = context.job(job);
     const int to = state.size() + static_cast<int>(plan.newcomers.size()) - static_cast<int>(plan.leavers.size());
-    const bool has_couriers = plan.hands_over && !plan.restarts;
-    const Seats& transients = has_couriers ? plan.between : plan.trial;
+    const Seats& transients = plan.couriers.empty() ? plan.trial : plan.couriers;
     context.record(ResizeBegun{job, round, state.size(), to, plan.reason, plan.newcomers, plan.leavers, transients,
                                plan.tuning.value_or(state.tuning), !plan.trial.empty()});
 
-    ResizeAttempt attempt{job, round, plan, step_timeout, node_set_of(state.seats) | node_set_of(plan.newcomers)};
-    attempt.leavers.insert(plan.leavers.begin(), plan.leavers.end());
+    ResizeAttempt attempt{job, round, plan, step_timeout, state.nodes | state.resize->nodes};
+    attempt.leavers = to_set(plan.leavers) | members_of(plan.couriers);
+    attempt.trial = members_of(plan.trial);
+    attempt.crossing = members_of(state.resize->after);
     attempt.phases.acquire = context.now() - plan.wanted_since;
     attempt.step_began = context.now();
     start_processes(context, attempt, plan.newcomers, plan.hands_over ? Role::successor : Role::newcomer);
-    start_processes(context, attempt, transients, has_couriers ? Role::successor : Role::trial);
-    for (const Seat& seat : transients) (has_couriers ? attempt.leavers : attempt.trial).insert(seat.member);
+    start_processes(context, attempt, transients, plan.couriers.empty() ? Role::trial : Role::successor);
     attempt.hold_if_prepared(context);
     return attempt;
 }
 
 void ResizeAttempt::newcomer_ready(Context& context, MemberId member) {
-    if (unready.erase(member) == 1) hold_if_prepared(context);
+    if (unready.erase(member)) hold_if_prepared(context);
 }
 
 bool ResizeAttempt::trial_exited(Context& context, MemberId member) {
-    if (unready.contains(member) || trial.erase(member) == 0) return false;
+    if (unready.contains(member) || !trial.erase(member)) return false;
     newcomers.erase(member);
     hold_if_prepared(context);
     return true;
@@ -67,8 +66,8 @@ void ResizeAttempt::hold_if_prepared(Context& context) {
     const JobState& state = context.job(job);
     step = Step::agree;
     agreement = Agreement::begin(context, job, link::Round::of_resize(round), nodes);
-    context.send(
-        nodes, Hold{job, round, state.epoch + 1, state.seats, plan.between, state.resize->after, state.resize->tuning});
+    context.send(nodes, Hold{job, round, state.epoch + 1, plan.newcomers, to_set(plan.leavers), plan.couriers,
+                             state.resize->tuning, digest_of(state.seats)});
 }
 
 std::optional<std::string> ResizeAttempt::overdue(Context& context) const {
@@ -82,7 +81,7 @@ std::optional<std::string> ResizeAttempt::overdue(Context& context) const {
     if (step == Step::agree) return agreement.describe_delay(context, time);
     if (plan.waits_for_snapshot) return fmt::format("the ranks did not finish saving a snapshot within {}", time);
     std::vector<MemberId> late;
-    std::ranges::set_difference(unready, trial, std::back_inserter(late));
+    for (const MemberId member : unready - trial) late.push_back(member);
     if (late.empty()) return fmt::format("{} did not end within {}", describe_trial(context), time);
     const bool may_be_the_network = plan.hands_over && !plan.new_nodes.empty();
     return fmt::format("{} did not get to ductile_next_epoch and through a trial MPI_Init within {}{}",
@@ -93,7 +92,6 @@ std::optional<std::string> ResizeAttempt::overdue(Context& context) const {
 void ResizeAttempt::commit(Context& context) {
     phases.prepare = agreement.held_since - step_began;
     phases.wait = context.now() - agreement.held_since;
-    crossing = members_of(context.job(job).resize->after);
     step = Step::cross;
     step_began = context.now();
     context.record(ResizeCommitted{job, round, agreement.call()});
@@ -107,7 +105,7 @@ void ResizeAttempt::release_plain(Context& context) {
     const auto has_left = [this](const auto& process) { return !crossing.contains(process.first); };
     if (starts_any && std::ranges::any_of(state.processes, has_left)) return;
     has_released_plain = true;
-    context.send(node_set_of(state.resize->after), Release{job, round});
+    context.send(state.resize->nodes, Release{job, round});
 }
 
 std::optional<EpochStarted> ResizeAttempt::members_run(Context& context, const MemberReports& reports) {
@@ -138,7 +136,7 @@ std::string ResizeAttempt::describe_trial(const Context& context) const {
     const Tuning& tuning = context.job(job).resize->tuning;
     std::string subject = "a trial of " + (tuning.empty() ? "MPI" : describe_tuning(tuning));
     if (plan.new_nodes.empty()) return subject;
-    NodeNames old_nodes = context.names_of(nodes);
+    NodeNames old_nodes = context.names_of(plan.trial.empty() ? nodes : node_set_of(plan.trial));
     for (const std::string& node : plan.new_nodes) old_nodes.erase(node);
     return fmt::format("{} between {} and {}", subject, name_some({old_nodes.begin(), old_nodes.end()}),
                        name_some(plan.new_nodes));

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <set>
 #include <string>
 
 #include "core/job/resize_plan.hpp"
@@ -22,16 +21,16 @@ struct ResizeAttempt {
     ResizePlan plan;
     Duration step_timeout{};
     NodeSet nodes;
-    Seats processes;               ///< All that it starts.
-    std::set<MemberId> newcomers;  ///< The same, less trial ranks that have done their work.
-    std::set<MemberId> trial;
-    std::set<MemberId> leavers;
+    Seats processes;      ///< All that it starts.
+    MemberSet newcomers;  ///< The same, less trial ranks that have done their work.
+    MemberSet trial;
+    MemberSet leavers;
 
     Step step = Step::prepare;
     Time step_began{};
-    std::set<MemberId> unready;
+    MemberSet unready;
     Agreement agreement;
-    MemberSet crossing;  ///< Those that do not run in the new epoch yet.
+    MemberSet crossing;  ///< Those of the new epoch that do not run in it yet.
     bool has_released_plain = false;
     ResizePhases phases;
 

@@ -26,8 +26,8 @@ struct ResizePlan {
     std::vector<std::string> new_nodes;  ///< Where MPI has yet to show that it reaches the job's other nodes.
 
     // What `cast_processes` adds.
-    Seats between;  ///< The world of all old and new members, where some come and others go.
-    Seats trial;    ///< A throw-away world that tries the tuning, and the paths to new nodes.
+    Seats couriers;
+    Seats trial;  ///< A throw-away world that tries the tuning, and the paths to new nodes.
     bool hands_over = false;
     bool restarts = false;  ///< A handover in which the program carries its own data, in files.
 };
@@ -36,7 +36,7 @@ struct ResizePlan {
 /// trial down from `next_trial`.
 ///
 /// In a handover every process is replaced: all old ones leave, and the newcomers are the whole next world, each
-/// standing for a member. The world between is then made of couriers, processes that only carry data across.
+/// standing for a member. Where some members come and others go, couriers carry the data across in a world of them all.
 void cast_processes(ResizePlan& plan, const JobState& job, Mode mode, MemberId& next, MemberId& next_trial);
 
 /// The nodes of `seats` that are not among `known`.

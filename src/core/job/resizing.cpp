@@ -11,7 +11,6 @@
 #include "core/job/size_requests.hpp"
 #include "core/job/start.hpp"
 #include "core/state/naming.hpp"
-#include "model/resource_map.hpp"
 
 namespace ductile::core {
 namespace {
@@ -23,18 +22,10 @@ constexpr Duration longest_rest = std::chrono::minutes(10);
 constexpr Duration shortest_avoidance = std::chrono::minutes(1);
 constexpr Duration longest_avoidance = std::chrono::hours(1);
 
-/// Newcomers may read the resource map before their resize is committed.
-void send_map_ahead(Context& context, const Job& job, const std::vector<std::string>& nodes) {
-    if (job.spec.activation != Activation::mpi || nodes.empty()) return;
-    const JobState& state = context.job(job.id);
-    context.send(NodeNames(nodes.begin(), nodes.end()),
-                 ResourcesGranted{job.id, map_of(job.spec.name, state.epoch, state.seats, job.geometry.threads)});
-}
-
 void begin_epoch(Context& context, Job& job, const ResizeAttempt& attempt, const EpochStarted& epoch) {
     const JobState& state = context.job(job.id);
+    job.launch.members -= attempt.leavers;
     for (const MemberId member : attempt.leavers) {
-        job.launch.members.erase(member);
         if (state.processes.contains(member)) job.launch.departed.insert(member);
     }
     for (const Seat& seat : attempt.plan.newcomers) job.backoff.avoided.erase(seat.node);
@@ -59,9 +50,11 @@ void begin_resize(Context& context, Job& job, ResizePlan plan) {
     plan.waits_for_snapshot = snapshots.occupies_ranks();
     open_on(context, job, plan.newcomers);
     index_plain_processes(context, job, plan.newcomers, plan.leavers);
-    const std::vector<std::string> new_nodes = nodes_beyond(nodes_of(state.seats), plan.newcomers);
-    send_map_ahead(context, job, new_nodes);
-    if (job.launch.members_in_mpi > 0) plan.new_nodes = new_nodes;
+    if (const NodeSet new_nodes = node_set_of(plan.newcomers) - state.nodes; !new_nodes.empty()) {
+        context.send(new_nodes, PresentWorld::of(job.id, state.epoch, state.seats));
+        const NodeNames names = context.names_of(new_nodes);
+        if (job.launch.members_in_mpi > 0) plan.new_nodes.assign(names.begin(), names.end());
+    }
     plan.input_prologue = job.input_prologue.value_or(0);
     cast_processes(plan, state, job.spec.mode, job.next_member, job.next_trial_member);
     job.phase = Resizing{ResizeAttempt::begin(context, job.id, ++job.rounds, std::move(plan), job.spec.resize_timeout)};
@@ -104,7 +97,7 @@ void follow_agreement(Context& context, Job& job, const NodeSet& from, const Pac
     if (!attempt.is_agreed()) return;
     if (job.relations.tie) return abandon_resize(context, job, *job.relations.tie);
     attempt.commit(context);
-    job.launch.members.insert(attempt.newcomers.begin(), attempt.newcomers.end());
+    job.launch.members |= attempt.newcomers;
 }
 
 void newcomer_failed(Context& context, Job& job, const MemberFailed& failed) {

@@ -92,8 +92,8 @@ void judge_stop(Context& context, Job& job, const MemberExited& exited) {
 
     note_stop(context, job);
     if (job.snapshots.suspension) return end_suspended(context, job);
-    const Seats& after = context.job(job.id).resize->after;
-    context.send(nodes_of(after), StartMembers{.job = job.id, .seats = after, .restart = Restart::saved});
+    const ResizeState& resize = *context.job(job.id).resize;
+    context.send(resize.nodes, StartMembers{.job = job.id, .seats = resize.after, .restart = Restart::saved});
 }
 
 void note_program_step(Context& context, Job& job, uint64_t step) {
@@ -144,7 +144,7 @@ bool receive_held(Context& context, Job& job, const std::string& node, const Hel
     if (!held.error.empty() && std::ssize(job.launch.members) == state.size()) {
         refuse_last_stop(context, job, held.error);
     } else if (stop->unready.empty()) {
-        context.send(nodes_of(state.seats), Commit{job.id, stop->round});
+        context.send(state.nodes, Commit{job.id, stop->round});
     }
     return true;
 }
@@ -158,7 +158,11 @@ void review_last_stop(Context& context, Job& job) {
     const JobState& state = context.job(job.id);
     const NodeNames nodes = nodes_of(state.seats);
     job.launch.run.last_stop = {++job.rounds, nodes, Watchdog::begin(context, job.id, job.spec.resize_timeout)};
-    context.send(nodes, Hold{.job = job.id, .round = job.rounds, .epoch = state.epoch, .before = state.seats});
+    context.send(nodes, Hold{.job = job.id,
+                             .round = job.rounds,
+                             .epoch = state.epoch,
+                             .leavers = members_of(state.seats),
+                             .digest = digest_of(state.seats)});
 }
 
 bool suspend_after_failure(Context& context, Job& job, const Outage& outage) {

@@ -48,8 +48,9 @@ std::string describe_request(const JobState& job, const std::vector<SizeSet>& si
 
 /// `members` are in rising order.
 bool seats_any(const Seats& seats, const std::vector<MemberId>& members) {
-    return std::ranges::any_of(seats,
-                               [&](const Seat& seat) { return std::ranges::binary_search(members, seat.identity()); });
+    return !members.empty() && std::ranges::any_of(seats, [&](const Seat& seat) {
+        return std::ranges::binary_search(members, seat.identity());
+    });
 }
 
 void check_sum(const char* verb, const std::string& job, const std::vector<SizeSet>& wanted, const SizeSet& totals) {
@@ -97,6 +98,7 @@ std::vector<SizeSet> resolve_request(const JobState& job, const std::string& gro
 }
 
 std::vector<MemberId> resolve_leavers(const JobState& job, const std::vector<MemberId>& leavers, int tile) {
+    if (leavers.empty() && job.dismissed.empty()) return {};
     std::set<MemberId> unknown(leavers.begin(), leavers.end());
     std::vector<MemberId> dismissed;
     std::map<std::pair<std::string, int>, int> by_node_and_group;

@@ -51,7 +51,7 @@ SizeRequest& take_up(Context& context, Job& job, const SizesWanted& wanted, std:
 /// Taking such a request up anew at each step would fill the log, and drop every reclaim or migration under way.
 bool is_still_refused(const Context& context, const Job& job, const std::vector<SizeSet>& sizes) {
     const auto& refusal = job.refusal;
-    return refusal && refusal->sizes == sizes && free_slots(context.pool()) <= refusal->free_slots &&
+    return refusal && refusal->sizes == sizes && context.pool().free_slots <= refusal->free_slots &&
            (is_in<Resizing>(job) || context.now() < refusal->until);
 }
 
@@ -102,7 +102,7 @@ void refuse_request(Context& context, Job& job, const std::string& cause) { refu
 
 void refuse_for_lack_of_room(Context& context, Job& job, const std::string& cause) {
     const std::vector<SizeSet> sizes = wanted_sizes(context.job(job.id));
-    job.refusal = {sizes, refuse(context, job, cause), free_slots(context.pool()), context.now() + refusal_time};
+    job.refusal = {sizes, refuse(context, job, cause), context.pool().free_slots, context.now() + refusal_time};
 }
 
 // Waiting for slots is the planner's business.

@@ -19,7 +19,7 @@ namespace {
 /// parent's, though its siblings take slots.
 int universe_of(const PoolState& pool, const Job& job) {
     if (job.spec.universe > 0) return job.spec.universe;
-    int universe = free_slots(pool) / job.geometry.threads;
+    int universe = pool.free_slots / job.geometry.threads;
     for (JobId above = pool.jobs.at(job.id).parent; pool.jobs.contains(above); above = pool.jobs.at(above).parent) {
         universe += static_cast<int>(pool.jobs.at(above).processes.size());
     }
@@ -80,16 +80,17 @@ void start_job(Context& context, Job& job, Seats seats) {
     job.launch = {state.epoch, state.snapshots.last_number, universe_of(context.pool(), job), context.now()};
     open_on(context, job, seats);
     index_plain_processes(context, job, seats, {});
-    for (const Seat& seat : seats) job.launch.members.insert(job.launch.members.end(), seat.member);
-    starting.before_first_epoch = members_of(seats);
-    context.record(JobStarted{job.id, seats});
+    starting.before_first_epoch = job.launch.members = members_of(seats);
+    // The seats are gone before the state makes its own, as each copy of a large world counts.
+    const Packet started = JobStarted{job.id, std::exchange(seats, {})};
+    context.record(started);
     if (lineage_of(job) == nullptr) context.send(job.client, JobStarted{.job = job.id});
     if (job.spec.keep_size) keep_size(context, job);
 
     const Restorable from = state.snapshots.restorable();
-    snapshots_of(context, job).restore_on(seats);
+    snapshots_of(context, job).restore_on(state.seats);
     if (from.mark) rewind_input(context, job, *from.mark);
-    StartMembers order{.job = job.id, .seats = std::move(seats), .input_prologue = job.input_prologue.value_or(0)};
+    StartMembers order{.job = job.id, .seats = state.seats, .input_prologue = job.input_prologue.value_or(0)};
     if (starting.outage) {
         starting.outage->from = from;
         // After a start that has failed by itself, nothing is repeated.
@@ -103,15 +104,17 @@ void start_job(Context& context, Job& job, Seats seats) {
     }
     order.restart = job.history.restarts.next;
     job.phase = std::move(starting);
-    context.send(job.launch.open_nodes, order);
+    context.send(state.nodes, order);
 }
 
 void open_on(Context& context, Job& job, Seats& seats) {
     NodeNames fresh;
-    for (Seat& seat : seats) {
+    for (const Seat* previous = nullptr; Seat & seat : seats) {
+        const bool is_neighbour = previous != nullptr && previous->node == seat.node;
         seat.member = job.next_member++;
-        seat.node_id = context.id_of(seat.node);
-        if (job.launch.open_nodes.insert(seat.node).second) fresh.insert(seat.node);
+        seat.node_id = is_neighbour ? previous->node_id : context.id_of(seat.node);
+        if (!is_neighbour && job.launch.open_nodes.insert(seat.node).second) fresh.insert(seat.node);
+        previous = &seat;
     }
     const Duration clock = context.now() - job.started + (job.spec.resume ? job.spec.resume->mark.time : Duration());
     OpenJob opening{job.id, job.spec, clock, job.launch.universe, context.job(job.id).epoch};

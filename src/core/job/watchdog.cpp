@@ -12,13 +12,17 @@ namespace {
 
 /// Most waits are over by then, and cost no message.
 constexpr Duration time_to_first_question = std::chrono::seconds(1);
+/// In a large job, whose waits are longer and whose every node answers.
+constexpr Duration time_to_first_question_per_node = std::chrono::milliseconds(20);
 constexpr int questions_per_timeout = 4;
 constexpr Duration inspection_time = std::chrono::seconds(3);
 
 }  // namespace
 
 Watchdog Watchdog::begin(Context& context, JobId job, Duration timeout) {
-    const Time first_question = context.after(std::min(time_to_first_question, timeout / questions_per_timeout));
+    const auto nodes = static_cast<int>(context.job(job).nodes.size());
+    const Duration wait = std::max(time_to_first_question, nodes * time_to_first_question_per_node);
+    const Time first_question = context.after(std::min(wait, timeout / questions_per_timeout));
     return {job, timeout, context.now(), context.now(), first_question};
 }
 

@@ -35,7 +35,10 @@ int Demand::ambition_of(const Job& job, int group) const {
 void Demand::add_demand(const Job& job, Balance& balance) const {
     const JobState& state = context_.job(job.id);
     std::vector<int> held(state.groups.size());
-    for (const Seat& seat : state.future_seats()) held[static_cast<size_t>(seat.group)] += stays(seat.node) ? 1 : 0;
+    for (const std::span<const Seat> neighbours : stretches_of(state.future_seats())) {
+        if (!stays(neighbours.front().node)) continue;
+        for (const Seat& seat : neighbours) ++held[static_cast<size_t>(seat.group)];
+    }
     for (size_t group = 0; group < held.size(); ++group) {
         const SizeSet& wanted = state.groups[group].wanted;
         int ambition = ambition_of(job, static_cast<int>(group));
@@ -117,9 +120,9 @@ Balance Demand::take() const {
         } else if (is_in<Waiting>(job) || state_.elastic.contains(id)) {
             add_claim(job, balance);
         }
-        for (const Seat& seat : context_.job(job.id).future_seats()) {
-            taken[seat.node] += job.geometry.threads;
-            if (job.spec.shape.exclusive) balance.claimed.insert(seat.node);
+        for (const std::span<const Seat> neighbours : stretches_of(context_.job(job.id).future_seats())) {
+            taken[neighbours.front().node] += job.geometry.threads * static_cast<int>(neighbours.size());
+            if (job.spec.shape.exclusive) balance.claimed.insert(neighbours.front().node);
         }
     }
     for (const auto& [name, node] : pool.nodes) {

@@ -43,7 +43,7 @@ void Departures::replace_expiring(NodeNames& expiring, std::optional<Time> paren
         if (used > std::max(room, 0) && !context.due(*helper->expires - last_call)) continue;
         room -= used;
         for (const auto& [id, job] : jobs) {
-            if (nodes_of(context.job(job.id).seats).contains(helper->node)) offers.keep_sizes(job);
+            if (context.job(job.id).nodes.contains(context.id_of(helper->node))) offers.keep_sizes(job);
         }
         drains.begin(helper->node, fmt::format("helper job {} is near its time limit", helper->id),
                      *helper->expires - context.now() + uncertainty, true);

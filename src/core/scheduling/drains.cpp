@@ -15,10 +15,6 @@ namespace {
 /// For a move to begin, before a job whose last nodes are taken away suspends itself.
 constexpr Duration time_to_find_room = std::chrono::seconds(2);
 
-bool has_seat_on(const Seats& seats, const std::string& node) {
-    return std::ranges::count(seats, node, &Seat::node) > 0;
-}
-
 }  // namespace
 
 bool needs_node(Context& context, Jobs& jobs, const std::string& node) {
@@ -44,17 +40,21 @@ Drains::Drain& Drains::begin(const std::string& node, const std::string& cause, 
 
     context_.record(NodeDraining{node, cause});
     for (auto& [id, job] : jobs_) {
-        if (has_seat_on(context_.job(job.id).seats, node)) stop_resting(context_, job);
+        if (context_.job(id).nodes.contains(context_.id_of(node))) stop_resting(context_, job);
         // A resize that would end with ranks on the node only costs time.
-        if (has_seat_on(context_.job(id).future_seats(), node))
+        if (context_.job(id).future_nodes().contains(context_.id_of(node)))
             abandon_resize(context_, job, fmt::format("node {} is leaving", node));
     }
     return drain;
 }
 
+NodeNames Drains::leaving_nodes_of(const Job& job) const {
+    return context_.names_of(context_.job(job.id).nodes - context_.pool().staying);
+}
+
 Time Drains::deadline_for(const Job& job) const {
     Time deadline = Time::max();
-    for (const std::string& node : nodes_of(context_.job(job.id).seats)) {
+    for (const std::string& node : leaving_nodes_of(job)) {
         if (drains_.contains(node)) deadline = std::min(deadline, drains_.at(node).deadline);
     }
     return deadline;
@@ -68,7 +68,7 @@ bool Drains::loses_all_nodes(const Job& job) const {
 /// How long an evicted node has left is only a guess, so a job does not wait long for other nodes.
 void Drains::suspend_stragglers(const std::string& node, const Drain& drain) {
     for (auto& [id, job] : jobs_) {
-        if (job.spec.snapshot_dir.empty() || !has_seat_on(context_.job(job.id).seats, node)) continue;
+        if (job.spec.snapshot_dir.empty() || !context_.job(id).nodes.contains(context_.id_of(node))) continue;
         if (attempt_of(job) && attempt_of(job)->is_committed()) continue;
         if ((!attempt_of(job) && loses_all_nodes(job) && context_.due(drain.since + time_to_find_room)) ||
             context_.due(drain.since + (drain.deadline - drain.since) / 2)) {
@@ -78,12 +78,12 @@ void Drains::suspend_stragglers(const std::string& node, const Drain& drain) {
 }
 
 void Drains::give_up_on(const Job& job, const std::string& cause) {
-    for (const std::string& node : nodes_of(context_.job(job.id).seats)) {
+    for (const std::string& node : leaving_nodes_of(job)) {
         if (!drains_.contains(node) || !(drains_.at(node).forced || loses_all_nodes(job))) continue;
         if (suspend_itself(context_, jobs_.at(job.id), fmt::format("it loses {}, as {}", node, drains_.at(node).cause)))
             return;
     }
-    for (const std::string& node : nodes_of(context_.job(job.id).seats)) {
+    for (const std::string& node : leaving_nodes_of(job)) {
         if (drains_.contains(node) && !drains_.at(node).forced) keep(node, cause);
     }
 }
@@ -107,8 +107,7 @@ void Drains::end(const std::string& node, int status, const std::string& message
 std::string Drains::describe_stragglers(const std::string& node) const {
     std::vector<std::string> names;
     for (auto& [id, job] : jobs_) {
-        const auto& processes = context_.job(job.id).processes;
-        if (std::any_of(processes.begin(), processes.end(), [&](const auto& p) { return p.second.node == node; })) {
+        if (!context_.pool().members_on(context_.job(id), node).empty()) {
             names.push_back(job.spec.name);
         } else if (snapshots_of(context_, job).needs(node)) {
             names.push_back("the snapshot of " + job.spec.name);

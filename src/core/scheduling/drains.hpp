@@ -40,6 +40,7 @@ public:
     void review();
 
 private:
+    NodeNames leaving_nodes_of(const Job& job) const;
     bool loses_all_nodes(const Job& job) const;
     void suspend_stragglers(const std::string& node, const Drain& drain);
     void keep(const std::string& node, const std::string& cause);

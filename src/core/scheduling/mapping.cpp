@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <queue>
 #include <tuple>
+#include <unordered_map>
 
 #include "base/text.hpp"
+#include "core/scheduling/placement.hpp"
 #include "core/state/naming.hpp"
 #include "model/resource_map.hpp"
 
@@ -82,11 +84,14 @@ std::string describe_limits(const Placement& placement) {
 void order_by_rank(const JobView& job, ResizePlan& plan) {
     const Placement& placement = job.spec.placement;
     if (!placement.nodes.empty() || ranks_per_turn(placement, {}) == SizeSet::max_size) return;
-    std::map<std::string, int> present;
-    for (const Seat& seat : seats_after(job.state.seats, {}, plan.leavers)) ++present[seat.node];
+    if (plan.newcomers.empty()) return;
+    const MemberSet leavers = to_set(plan.leavers);
+    std::unordered_map<NodeId, int> present;
+    for (const Seat& seat : job.state.seats) present[seat.node_id] += leavers.contains(seat.member) ? 0 : 1;
     std::multimap<std::pair<int, int>, Seat> by_turn;
     for (Seat& seat : plan.newcomers) {
-        const int turn = present[seat.node]++ / ranks_per_turn(placement, job.pool.nodes.at(seat.node));
+        const NodeState& node = job.pool.nodes.at(seat.node);
+        const int turn = present[node.order]++ / ranks_per_turn(placement, node);
         by_turn.emplace(std::pair(seat.group, turn), std::move(seat));
     }
     plan.newcomers.clear();
@@ -95,11 +100,11 @@ void order_by_rank(const JobView& job, ResizePlan& plan) {
 
 Seats leavers_by_mapping(const JobView& job, int group, int size) {
     Seats leavers;
-    std::map<std::string, std::vector<const Seat*>> staying;
+    std::unordered_map<NodeId, std::vector<const Seat*>> staying;
     int surplus = -size;
     for (const Seat& seat : seats_of_group(job.state.seats, group)) {
-        if (job.pool.stays(seat.node) && !job.state.is_dismissed(seat.identity())) {
-            staying[seat.node].push_back(&seat);
+        if (stays(job.pool, job.state, seat)) {
+            staying[seat.node_id].push_back(&seat);
             ++surplus;
         } else {
             leavers.push_back(seat);
@@ -114,7 +119,7 @@ Seats leavers_by_mapping(const JobView& job, int group, int size) {
     };
     for (const auto& [node, seats] : staying) enter(seats);
     while (surplus > 0) {
-        std::vector<const Seat*>& seats = staying.at(next.top().second->node);
+        std::vector<const Seat*>& seats = staying.at(next.top().second->node_id);
         next.pop();
         for (int i = 0; i < job.geometry.tile && surplus > 0 && !seats.empty(); ++i, --surplus) {
             leavers.push_back(*seats.back());

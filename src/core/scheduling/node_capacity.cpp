@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <set>
+#include <unordered_map>
 
 #include "base/memory.hpp"
 #include "base/text.hpp"
@@ -60,21 +61,33 @@ int processes_within(const Shape& shape, const NodeState& node, int64_t promised
     return static_cast<int>(std::min<int64_t>(left / shape.memory_per_process, SizeSet::max_size));
 }
 
-NodeCapacities capacities_beside(const JobView& job, const Seats& seats, Neighbours& neighbours, const GpuTally& gpus) {
+using NodeList = std::vector<const decltype(PoolState::nodes)::value_type*>;
+
+NodeList all_nodes(const PoolState& pool) {
+    NodeList nodes;
+    for (const auto& entry : pool.nodes) nodes.push_back(&entry);
+    return nodes;
+}
+
+NodeCapacities capacities_beside(const JobView& job, const NodeList& nodes, std::span<const Seat> seats,
+                                 Neighbours& neighbours, const GpuTally& gpus) {
     const Shape& shape = job.spec.shape;
-    std::map<std::string, NodeCapacity> own;
-    for (const Seat& seat : seats) {
-        NodeCapacity& capacity = own[seat.node];
-        ++capacity.seated;
-        capacity.held += job.state.is_dismissed(seat.identity()) ? 0 : 1;
-        capacity.has_first = capacity.has_first || &seat == &seats.front();
+    std::unordered_map<NodeId, NodeCapacity> own;
+    for (const auto* entry : nodes) own[entry->second.order].node = entry->first;
+    for (const std::span<const Seat> stretch : stretches_of(seats)) {
+        const auto found = own.find(stretch.front().node_id);
+        if (found == own.end()) continue;
+        NodeCapacity& capacity = found->second;
+        capacity.seated += static_cast<int>(stretch.size());
+        for (const Seat& seat : stretch) capacity.held += job.state.is_dismissed(seat.identity()) ? 0 : 1;
+        capacity.has_first = capacity.has_first || stretch.data() == seats.data();
         capacity.is_pinned = capacity.has_first && job.spec.activation == Activation::single;
     }
 
     NodeCapacities capacities;
-    for (const auto& [name, node] : job.pool.nodes) {
-        NodeCapacity capacity = own.contains(name) ? own.at(name) : NodeCapacity();
-        capacity.node = name;
+    for (const auto* entry : nodes) {
+        const auto& [name, node] = *entry;
+        NodeCapacity& capacity = own.at(node.order);
         if (node.draining) {
             // Nothing fits a job that has to leave a node and cannot.
             if (capacity.is_pinned) capacities.push_back({.node = name, .is_pinned = true});
@@ -102,12 +115,18 @@ Headcount departures(const Context& context, const Jobs& jobs) {
         const JobState& state = context.job(id);
         const bool is_closing = is_in<Closing>(job);
         if (!is_closing && !state.resize && state.processes.size() <= state.seats.size()) continue;
-        std::vector<MemberId> staying;
-        if (!is_closing) std::ranges::transform(state.future_seats(), std::back_inserter(staying), &Seat::member);
-        std::ranges::sort(staying);
-        for (const auto& [member, process] : state.processes) {
-            if (process.holds_slot && !std::ranges::binary_search(staying, member)) ++gone[id][process.node];
+        const MemberSet staying = is_closing ? MemberSet() : members_of(state.future_seats());
+        auto process = state.processes.begin();
+        const auto count_below = [&](MemberId end) {
+            for (; process != state.processes.end() && process->first < end; ++process) {
+                if (process->second.holds_slot) ++gone[id][process->second.node];
+            }
+        };
+        for (const MemberSet::Run& run : staying.runs()) {
+            count_below(run.first);
+            process = state.processes.lower_bound(run.end());
         }
+        count_below(INT32_MAX);
     }
     return gone;
 }
@@ -117,14 +136,27 @@ NodeCapacities capacities_for(const JobView& job, const Seats& seats, const Head
     for (const auto& [id, counts] : gone) {
         for (const auto& [node, count] : counts) neighbours.freed[node] += count * job.pool.jobs.at(id).threads();
     }
-    return capacities_beside(job, seats, neighbours, GpuTally(job, seats).with_others(gone));
+    return capacities_beside(job, all_nodes(job.pool), seats, neighbours, GpuTally(job, seats).with_others(gone));
+}
+
+NodeCapacities capacities_among(const JobView& job, const NodeNames& nodes) {
+    if (nodes.empty()) return {};
+    NodeList list;
+    std::span<const Seat> seats;
+    for (const std::string& name : nodes) {
+        list.push_back(&*job.pool.nodes.find(name));
+        if (job.state.nodes.contains(list.back()->second.order)) seats = job.state.seats;
+    }
+    Neighbours neighbours = neighbours_of(job, {});
+    return capacities_beside(job, list, seats, neighbours, GpuTally(job, job.state.seats).with_others());
 }
 
 NodeCapacities capacities_when_alone(const JobView& job) {
     Neighbours none;
     for (const auto& [name, node] : job.pool.nodes) none.freed[name] = node.used;
-    for (const Seat& seat : job.state.seats) none.freed[seat.node] -= job.geometry.threads;
-    return capacities_beside(job, job.state.seats, none, GpuTally(job, job.state.seats));
+    for (const std::span<const Seat> stretch : stretches_of(job.state.seats))
+        none.freed[stretch.front().node] -= job.geometry.threads * static_cast<int>(stretch.size());
+    return capacities_beside(job, all_nodes(job.pool), job.state.seats, none, GpuTally(job, job.state.seats));
 }
 
 bool is_particular(const JobView& job) {

@@ -16,7 +16,9 @@ Headcount departures(const Context& context, const Jobs& jobs);
 /// The nodes that stay, were the job on `seats` and the processes of `gone` no longer there.
 NodeCapacities capacities_for(const JobView& job, const Seats& seats, const Headcount& gone = {});
 
-/// The same, were the job alone in the pool.
+/// Only those of `nodes`, which are in the pool, and as things are.
+NodeCapacities capacities_among(const JobView& job, const NodeNames& nodes);
+/// All that stay, were the job alone in the pool.
 NodeCapacities capacities_when_alone(const JobView& job);
 
 /// Whether it needs more than a number of slots in whole tiles.

@@ -113,7 +113,7 @@ void Offers::receive(Job& job, const GroupBids& bid) {
 
 void Offers::review(int spare) {
     std::erase_if(state_.passed, [this](const auto& passed) { return context_.due(passed.second.until); });
-    for (auto& [group, passed] : state_.passed) passed.slots = std::min(passed.slots, free_slots(context_.pool()));
+    for (auto& [group, passed] : state_.passed) passed.slots = std::min(passed.slots, context_.pool().free_slots);
 
     withdraw_stale(spare);
     if (spare > std::exchange(state_.last_spare, spare) && !state_.gathered_at)

@@ -11,9 +11,8 @@
 namespace ductile::core {
 namespace {
 
-/// The nodes that stay, best first: those that the job is on, then by age, and last the ones it avoids.
-NodeCapacities preferred_capacities(const JobView& job) {
-    NodeCapacities capacities = capacities_for(job, job.state.seats);
+/// Those that the job is on, then by age, and last the ones it avoids.
+NodeCapacities best_first(NodeCapacities capacities, const JobView& job) {
     std::ranges::sort(capacities, {}, [&](const NodeCapacity& capacity) {
         return std::tuple(job.avoided.contains(capacity.node), capacity.seated == 0,
                           job.pool.nodes.at(capacity.node).order);
@@ -33,13 +32,9 @@ NodeCapacities oversubscribed(NodeCapacities capacities) {
     return capacities;
 }
 
-/// Counts all nodes if `only` is empty.
-int free_places_on(const NodeCapacities& capacities, const JobView& job, const NodeNames& only = {}) {
+int free_places_on(const NodeCapacities& capacities, const JobView& job) {
     int tiles = 0;
-    for (const NodeCapacity& capacity : capacities) {
-        if (only.empty() || only.contains(capacity.node))
-            tiles += (capacity.most - capacity.seated) / job.geometry.tile;
-    }
+    for (const NodeCapacity& capacity : capacities) tiles += (capacity.most - capacity.seated) / job.geometry.tile;
     return tiles * job.geometry.tile;
 }
 
@@ -72,16 +67,23 @@ ResizePlan plan_by_node(const JobView& job, const NodeCapacities& capacities, co
     return reseat(job.state, capacities, *counts, sizes, job.geometry.tile);
 }
 
-ResizePlan plan_by_slot(const JobView& job, const NodeCapacities& capacities, const std::vector<int>& sizes) {
+Seats leavers_for(const JobView& job, const std::vector<int>& sizes) {
     const bool keeps_pattern = goes_round_nodes(job.spec.placement) || !job.spec.placement.nodes.empty();
-    ResizePlan plan;
     Seats leavers;
     for (int group = 0; const int size : sizes) {
-        const Seats chosen =
-            keeps_pattern ? leavers_by_mapping(job, group, size) : choose_leavers(job.pool, job.state, group, size);
-        leavers.insert(leavers.end(), chosen.begin(), chosen.end());
+        if (!all_stay(job.pool, job.state) || job.state.group_size(group) > size) {
+            const Seats chosen =
+                keeps_pattern ? leavers_by_mapping(job, group, size) : choose_leavers(job.pool, job.state, group, size);
+            leavers.insert(leavers.end(), chosen.begin(), chosen.end());
+        }
         ++group;
     }
+    return leavers;
+}
+
+ResizePlan plan_by_slot(const JobView& job, const NodeCapacities& capacities, const Seats& leavers,
+                        const std::vector<int>& sizes) {
+    ResizePlan plan;
     for (const Seat& seat : leavers) plan.leavers.push_back(seat.member);
     std::sort(plan.leavers.begin(), plan.leavers.end());
 
@@ -97,8 +99,32 @@ ResizePlan plan_by_slot(const JobView& job, const NodeCapacities& capacities, co
                 return {.breaks_shape = true};
         }
     }
-    std::ranges::stable_sort(plan.newcomers, {}, &Seat::group);
+    if (!std::ranges::is_sorted(plan.newcomers, {}, &Seat::group))
+        std::ranges::stable_sort(plan.newcomers, {}, &Seat::group);
     return plan;
+}
+
+/// Most plans need only the nodes that have a free slot or get one, and then cost no look at a large job's others.
+std::optional<ResizePlan> plan_on_vacant_nodes(const JobView& job, const std::vector<int>& sizes) {
+    if (limits_nodes(job.geometry) || names_nodes(job.spec) || job.spec.activation == Activation::single)
+        return std::nullopt;
+    const Seats leavers = leavers_for(job, sizes);
+    NodeNames nodes;
+    if (sum_of(sizes) > job.state.size() - std::ssize(leavers)) {
+        nodes = job.pool.vacant;
+        nodes.merge(nodes_of(leavers));
+    }
+    ResizePlan plan = plan_by_slot(job, best_first(capacities_among(job, nodes), job), leavers, sizes);
+    if (!fits(job, plan)) return std::nullopt;
+    return plan;
+}
+
+ResizePlan plan_on_all_nodes(const JobView& job, const std::vector<int>& sizes) {
+    const NodeCapacities capacities = best_first(capacities_for(job, job.state.seats), job);
+    const auto is_stranded = [](const NodeCapacity& capacity) { return capacity.is_pinned && capacity.held == 0; };
+    if (std::ranges::any_of(capacities, is_stranded)) return {.breaks_shape = true};
+    return limits_nodes(job.geometry) ? plan_by_node(job, capacities, sizes)
+                                      : plan_by_slot(job, capacities, leavers_for(job, sizes), sizes);
 }
 
 }  // namespace
@@ -112,19 +138,25 @@ int coming_slots(const Context& context, const Jobs& jobs) {
     int total = 0;
     for (const auto& [name, slots] : freed) {
         const NodeState& node = pool.nodes.at(name);
-        if (!node.draining) total += std::max(node.slots - node.used + slots, 0) - free_slots(node);
+        if (!node.draining) total += std::max(node.slots - node.used + slots, 0) - node.free_slots();
     }
     return total;
 }
 
 int usable_places(const JobView& job, bool willingly) {
-    NodeCapacities capacities = capacities_for(job, job.state.seats);
+    NodeCapacities capacities =
+        limits_nodes(job.geometry) ? capacities_for(job, job.state.seats) : capacities_among(job, job.pool.vacant);
     if (willingly) capacities = without_avoided(std::move(capacities), job);
     if (!limits_nodes(job.geometry)) return free_places_on(capacities, job);
     int total = 0;
     const SizeSet totals = totals_on(capacities, job.geometry);
     for (const NodeCapacity& capacity : capacities) total += capacity.held;
     return totals.empty() ? 0 : std::max(totals.max() - total, 0);
+}
+
+bool names_nodes(const JobSpec& spec) {
+    return !spec.placement.nodes.empty() ||
+           std::ranges::any_of(spec.groups, [](const GroupSpec& group) { return !group.nodes.empty(); });
 }
 
 NodeNames confinement_of(const JobView& job, int group) {
@@ -138,7 +170,7 @@ NodeNames confinement_of(const JobView& job, int group) {
 int offerable_places(const JobView& job, int group) {
     const NodeNames nodes = confinement_of(job, group);
     if (nodes.empty()) return usable_places(job, true);
-    return free_places_on(without_avoided(capacities_for(job, job.state.seats), job), job, nodes);
+    return free_places_on(without_avoided(capacities_among(job, nodes), job), job);
 }
 
 int capacity_for(const JobView& job) {
@@ -164,29 +196,19 @@ std::vector<int> shaped_growth(const JobView& job, const std::vector<int>& least
     return sizes_near(options, most, totals_on(capacities, job.geometry)).value_or(least);
 }
 
-bool is_draining(const PoolState& pool, const JobState& job) {
-    const std::string* checked = nullptr;  // Neighbours mostly share their node.
-    return std::ranges::any_of(job.seats, [&](const Seat& seat) {
-        if (checked != nullptr && *checked == seat.node) return false;
-        checked = &seat.node;
-        return pool.nodes.at(seat.node).draining;
-    });
-}
+bool is_draining(const PoolState& pool, const JobState& job) { return !(job.nodes - pool.staying).empty(); }
 
 ResizePlan plan_resize(const JobView& job, const std::vector<int>& sizes) {
-    const NodeCapacities capacities = preferred_capacities(job);
-    const bool is_stranded =
-        std::ranges::any_of(capacities, [](const NodeCapacity& b) { return b.is_pinned && b.held == 0; });
-    if (is_stranded || !job.geometry.totals.contains(sum_of(sizes))) return {.breaks_shape = true};
-    ResizePlan plan =
-        limits_nodes(job.geometry) ? plan_by_node(job, capacities, sizes) : plan_by_slot(job, capacities, sizes);
+    if (!job.geometry.totals.contains(sum_of(sizes))) return {.breaks_shape = true};
+    std::optional<ResizePlan> on_vacant = plan_on_vacant_nodes(job, sizes);
+    ResizePlan plan = on_vacant ? std::move(*on_vacant) : plan_on_all_nodes(job, sizes);
     order_by_rank(job, plan);
     GpuTally(job, job.state.seats).with_others().equip(plan);
     return plan;
 }
 
 bool fits(const JobView& job, const ResizePlan& plan) {
-    if (plan.breaks_shape) return false;
+    if (plan.breaks_shape || plan.newcomers.empty()) return !plan.breaks_shape;
     std::map<std::string, int> change;
     for (const MemberId leaver : plan.leavers) --change[job.state.processes.at(leaver).node];
     NodeLimits limits(job.limits.begin(), job.limits.end());

@@ -13,6 +13,8 @@ namespace ductile::core {
 /// How many more slots will be free when the resizes under way have ended and their leavers have exited.
 int coming_slots(const Context& context, const Jobs& jobs);
 
+/// Whether it says on which nodes ranks or groups are to run.
+bool names_nodes(const JobSpec& spec);
 /// The only nodes on which the group's ranks may start now; empty if any will do.
 NodeNames confinement_of(const JobView& job, int group);
 
@@ -41,6 +43,9 @@ bool fits(const JobView& job, const ResizePlan& plan);
 /// Whether the job could go to these sizes now.
 bool has_room(const JobView& job, const std::vector<int>& sizes);
 
+/// Whether none of its members has to leave, by name or with its node.
+bool all_stay(const PoolState& pool, const JobState& job);
+bool stays(const PoolState& pool, const JobState& job, const Seat& seat);
 /// How many members of each group are on nodes that stay.
 std::vector<int> staying_sizes(const PoolState& pool, const JobState& job);
 

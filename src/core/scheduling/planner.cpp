@@ -33,11 +33,6 @@ bool step_down(std::vector<int>& sizes, const JobState& job) {
     return true;
 }
 
-bool names_nodes(const JobSpec& spec) {
-    return !spec.placement.nodes.empty() ||
-           std::ranges::any_of(spec.groups, [](const GroupSpec& group) { return !group.nodes.empty(); });
-}
-
 /// What a job has spawned ends with its wall time.
 std::optional<Duration> longest_stay(const Context& context, const Jobs& jobs, const Job& job) {
     const Lineage* lineage = lineage_of(job);
@@ -47,8 +42,7 @@ std::optional<Duration> longest_stay(const Context& context, const Jobs& jobs, c
 
 Supply supply_of(Context& context, const Jobs& jobs) {
     const PoolState& pool = context.pool();
-    Supply supply{.free = free_slots(pool), .coming = coming_slots(context, jobs)};
-    for (const auto& [name, node] : pool.nodes) supply.total += node.draining ? 0 : node.slots;
+    Supply supply{.total = pool.slots, .free = pool.free_slots, .coming = coming_slots(context, jobs)};
     for (const JobId id : context.started_jobs()) {
         const Job& job = jobs.at(id);
         if (is_in<Closing>(job)) continue;
@@ -259,7 +253,7 @@ std::vector<Applicant> Planner::apply_for(const std::vector<Need>& needs, const 
 void Planner::review() {
     if (nodes_.awaits_first_hosts()) return;
     const PoolState& pool = context_.pool();
-    const int free = free_slots(pool);
+    const int free = pool.free_slots;
 
     std::vector<Need> needs;
     for (auto& [id, job] : jobs_) {

@@ -81,7 +81,7 @@ SizeSet ReclaimCandidates::totals_after(const std::vector<int>& sizes, const Job
 int ReclaimCandidates::demand_of(const Job& job, const std::vector<int>& sizes, Applicant applicant) const {
     const PoolState& pool = context_.pool();
     const int slots = applicant.needed;
-    if (has_room({context_, job}, sizes)) return std::min(slots, free_slots(pool));
+    if (has_room({context_, job}, sizes)) return std::min(slots, pool.free_slots);
 
     const auto suffices = [&](int reclaimed) {
         applicant.needed = reclaimed;
@@ -89,7 +89,7 @@ int ReclaimCandidates::demand_of(const Job& job, const std::vector<int>& sizes, 
     };
     int enough = 0;
     for (const ReclaimCandidate& candidate : candidates_) enough += yield_of(candidate, applicant);
-    const int without_reclaims = free_slots(pool) + coming_slots(context_, jobs_);
+    const int without_reclaims = pool.free_slots + coming_slots(context_, jobs_);
     if (!suffices(enough)) return std::max(slots, without_reclaims + enough + 1);
     for (int too_few = -1; enough - too_few > 1;) {
         const int middle = (too_few + enough) / 2;

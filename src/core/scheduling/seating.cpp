@@ -6,47 +6,61 @@
 #include <utility>
 
 namespace ductile::core {
-namespace {
+
+bool all_stay(const PoolState& pool, const JobState& job) { return job.dismissed.empty() && !is_draining(pool, job); }
 
 bool stays(const PoolState& pool, const JobState& job, const Seat& seat) {
-    return pool.stays(seat.node) && !job.is_dismissed(seat.identity());
+    return pool.staying.contains(seat.node_id) && !job.is_dismissed(seat.identity());
 }
 
-}  // namespace
-
 std::vector<int> staying_sizes(const PoolState& pool, const JobState& job) {
+    if (all_stay(pool, job)) return job.group_sizes();
     std::vector<int> sizes(job.groups.size());
     for (const Seat& seat : job.seats) sizes[static_cast<size_t>(seat.group)] += stays(pool, job, seat) ? 1 : 0;
     return sizes;
 }
 
 Seats choose_leavers(const PoolState& pool, const JobState& job, int group, int size) {
+    if (job.seats.empty()) return {};
+    struct OnNode {
+        int staying = 0;
+        int chosen = 0;
+    };
+    const NodeId lowest = *job.nodes.begin();
+    std::vector<OnNode> by_id(static_cast<size_t>(job.nodes.runs().back().end() - lowest));
+    const auto node_of = [&](const Seat& seat) { return &by_id[static_cast<size_t>(seat.node_id - lowest)]; };
+    const bool may_all_stay = all_stay(pool, job);
+    const auto may_stay = [&](const Seat& seat) { return may_all_stay || stays(pool, job, seat); };
+
     Seats leavers;
-    std::vector<std::string> nodes;
-    std::map<std::string, Seats> by_node;
+    std::vector<OnNode*> nodes;  // From the highest ranks down.
     int surplus = -size;
     const auto members = seats_of_group(job.seats, group);
     for (auto seat = members.rbegin(); seat != members.rend(); ++seat) {
-        if (!stays(pool, job, *seat)) {
+        if (!may_stay(*seat)) {
             leavers.push_back(*seat);
             continue;
         }
-        if (!by_node.contains(seat->node)) nodes.push_back(seat->node);
-        by_node[seat->node].push_back(*seat);
+        if (node_of(*seat)->staying++ == 0) nodes.push_back(node_of(*seat));
         ++surplus;
     }
-    for (const std::string& node : nodes) {
-        Seats& seats = by_node[node];
-        if (std::ssize(seats) > surplus || node == job.seats.front().node) continue;
-        surplus -= static_cast<int>(seats.size());
-        leavers.insert(leavers.end(), seats.begin(), seats.end());
-        seats.clear();
+    int unnamed = surplus;
+    const auto choose = [&surplus](OnNode& node) {
+        const int count = std::clamp(surplus, 0, node.staying - node.chosen);
+        node.chosen += count;
+        surplus -= count;
+    };
+    OnNode* const first = node_of(job.seats.front());
+    std::erase(nodes, first);
+    for (OnNode* node : nodes) {
+        if (node->staying <= surplus) choose(*node);
     }
-    std::stable_partition(nodes.begin(), nodes.end(), [&](const auto& node) { return node != job.seats.front().node; });
-    for (const std::string& node : nodes) {
-        for (const Seat& seat : by_node[node]) {
-            if (surplus-- > 0) leavers.push_back(seat);
-        }
+    for (OnNode* node : nodes) choose(*node);
+    choose(*first);
+    for (auto seat = members.rbegin(); seat != members.rend() && unnamed > 0; ++seat) {
+        if (!may_stay(*seat) || node_of(*seat)->chosen-- <= 0) continue;
+        leavers.push_back(*seat);
+        --unnamed;
     }
     return leavers;
 }

@@ -10,7 +10,8 @@ namespace ductile::core {
 Vacancies::Vacancies(const JobView& job, const NodeCapacities& capacities, const Seats& leavers)
     : job_(job), listed_(job) {
     std::map<std::string, int> vacated;
-    for (const Seat& seat : leavers) ++vacated[seat.node];
+    for (const std::span<const Seat> stretch : stretches_of(leavers))
+        vacated[stretch.front().node] += static_cast<int>(stretch.size());
     for (const NodeCapacity& capacity : capacities) {
         const NodeState& node = job.pool.nodes.at(capacity.node);
         const int gone = vacated[capacity.node];

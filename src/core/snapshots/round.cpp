@@ -40,8 +40,7 @@ void SnapshotRound::begin(Plan plan) {
 void SnapshotRound::hold() {
     for (const Parcel& parcel : state_.parcels)
         context_.send(NodeNames{parcel.holders.front()}, HoldForSnapshot{job_, state_.mark.number, parcel.ranks});
-    state_.agreement =
-        Agreement::begin(context_, job_, link::Round::of_snapshot(state_.mark.number), node_set_of(job().seats));
+    state_.agreement = Agreement::begin(context_, job_, link::Round::of_snapshot(state_.mark.number), job().nodes);
     enter(Step::agree, {});
 }
 

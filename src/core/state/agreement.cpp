@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "core/state/naming.hpp"
-#include "protocol/resize_messages.hpp"
 
 namespace ductile::core {
 namespace {
@@ -32,14 +31,14 @@ void enter(Context& context, Agreement& agreement, Agreement::Step step) {
 }  // namespace
 
 Agreement Agreement::begin(Context& context, JobId job, link::Round round, const NodeSet& nodes) {
-    return {job, round, nodes, node_set_of(context.job(job).seats), nodes, context.after({})};
+    return {job, round, nodes, context.job(job).nodes, nodes, context.after({})};
 }
 
 bool Agreement::receive(Context& context, const NodeSet& from, const Packet& packet) {
     if (const auto held = packet.as<Held>(); held && held->round == round) {
         if (step != Step::hold) return true;
         if (!held->error.empty()) obstacle = fmt::format("on {}, {}", name_nodes(context, from), held->error);
-        rooms.insert(rooms.end(), held->rooms.begin(), held->rooms.end());
+        rooms.insert(held->rooms.begin(), held->rooms.end());
         calls = std::max(calls, held->calls);
         awaited -= from;
         if (awaited.empty() && obstacle.empty()) enter(context, *this, Step::arrive);

@@ -1,11 +1,10 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
-#include "base/memory.hpp"
 #include "core/state/context.hpp"
 #include "link/round.hpp"
+#include "protocol/resize_messages.hpp"
 
 namespace ductile::core {
 
@@ -29,7 +28,7 @@ struct Agreement {
     Step step = Step::hold;
     Time held_since{};
     uint64_t calls = 0;
-    std::vector<Room> rooms;
+    Rooms rooms;
     std::string obstacle;  ///< Why it must be given up; else empty.
 
     /// The caller sends the hold to `nodes`.

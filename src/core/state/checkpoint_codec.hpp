@@ -9,11 +9,13 @@
 
 #include "base/binary.hpp"
 #include "base/members.hpp"
+#include "model/seat.hpp"
 
 namespace ductile::core::checkpoint {
 
 template <class T>
-constexpr bool is_simple = Record<T> || std::is_arithmetic_v<T> || std::is_same_v<T, std::string> || requires {
+constexpr bool is_simple =
+    Record<T> || std::is_arithmetic_v<T> || std::is_same_v<T, std::string> || std::is_same_v<T, Seats> || requires {
     typename T::period;
 };
 

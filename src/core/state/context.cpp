@@ -11,7 +11,7 @@ namespace ductile::core {
 
 NodeNames nodes_of(const Seats& seats) {
     NodeNames nodes;
-    for (const Seat& seat : seats) nodes.insert(nodes.end(), seat.node);
+    for (const std::span<const Seat> neighbours : stretches_of(seats)) nodes.insert(neighbours.front().node);
     return nodes;
 }
 
@@ -35,13 +35,26 @@ void Context::send(LinkId link, Packet packet) { actions_.push_back({{link}, std
 
 void Context::send(const NodeSet& nodes, Packet packet) {
     std::vector<LinkId> links;
+    links.reserve(nodes.size());
     for (const NodeSet::Run& run : nodes.runs()) {
-        const auto end = state_.agents.lower_bound(run.end());
-        for (auto agent = state_.agents.lower_bound(run.first); agent != end; ++agent) {
-            if (const auto& link = agent->second.link) links.push_back(*link);
-        }
+        auto link = std::ranges::lower_bound(state_.links, std::pair(run.first, LinkId{0}));
+        for (; link != state_.links.end() && link->first < run.end(); ++link) links.push_back(link->second);
     }
     if (!links.empty()) actions_.push_back({std::move(links), std::move(packet)});
+}
+
+void Context::connect(NodeId id, const std::string& node, LinkId link) {
+    state_.names[id] = node;
+    state_.links.emplace(std::ranges::lower_bound(state_.links, std::pair(id, link)), id, link);
+}
+
+void Context::mute(const std::string& node) {
+    std::erase_if(state_.links, [id = id_of(node)](const auto& link) { return link.first == id; });
+}
+
+void Context::disconnect(const std::string& node) {
+    mute(node);
+    state_.names.erase(id_of(node));
 }
 
 NodeSet Context::ids_of(const NodeNames& nodes) const {
@@ -55,7 +68,7 @@ NodeSet Context::ids_of(const NodeNames& nodes) const {
 NodeNames Context::names_of(const NodeSet& nodes) const {
     NodeNames names;
     for (const NodeId id : nodes) {
-        if (const auto agent = state_.agents.find(id); agent != state_.agents.end()) names.insert(agent->second.node);
+        if (const auto found = state_.names.find(id); found != state_.names.end()) names.insert(found->second);
     }
     return names;
 }
@@ -88,14 +101,6 @@ Actions Context::take_actions() { return std::exchange(actions_, {}); }
 JobId job_of(const Packet& packet) {
     std::string_view body = packet.body();
     return binary::read<JobId>(body);
-}
-
-int free_slots(const NodeState& node) { return node.draining ? 0 : std::max(node.slots - node.used, 0); }
-
-int free_slots(const PoolState& pool) {
-    int total = 0;
-    for (const auto& [name, node] : pool.nodes) total += free_slots(node);
-    return total;
 }
 
 }  // namespace ductile::core

@@ -4,6 +4,8 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "base/packet.hpp"
 #include "core/state/action.hpp"
@@ -17,9 +19,6 @@ using NodeNames = std::set<std::string>;
 NodeNames nodes_of(const Seats& seats);
 /// Of a message or event that begins with a job's id. Throws Error.
 JobId job_of(const Packet& packet);
-/// Slots that can be had now.
-int free_slots(const NodeState& node);
-int free_slots(const PoolState& pool);
 
 /// What all parts of the coordinator share: the pool's state, the time, and the way out.
 ///
@@ -27,13 +26,11 @@ int free_slots(const PoolState& pool);
 /// something has changed or the earliest of those deadlines has come.
 class Context {
 public:
-    struct Agent {
-        std::string node;
-        std::optional<LinkId> link;  ///< Nothing more is sent to one that has been expelled.
-    };
     struct State {
         PoolState pool;
-        std::map<NodeId, Agent> agents;
+        std::map<NodeId, std::string> names;
+        /// By rising id, and side by side, as most messages go to many. A node that has been expelled has none.
+        std::vector<std::pair<NodeId, LinkId>> links;
         std::set<JobId> started_jobs;
         std::set<JobId>
             demanding_jobs;  ///< Those of them that have their nodes to themselves, or have asked for memory.
@@ -62,9 +59,10 @@ public:
     /// Ends a command's request, and its connection.
     void finish(LinkId link, int status, std::string message = "");
 
-    void connect(NodeId id, const std::string& node, LinkId link) { state_.agents[id] = {node, link}; }
-    void mute(const std::string& node) { state_.agents.at(id_of(node)).link.reset(); }
-    void disconnect(const std::string& node) { state_.agents.erase(id_of(node)); }
+    void connect(NodeId id, const std::string& node, LinkId link);
+    /// Nothing more is sent to it.
+    void mute(const std::string& node);
+    void disconnect(const std::string& node);
 
     /// Of a node in the pool.
     NodeId id_of(const std::string& node) const { return state_.pool.nodes.at(node).order; }

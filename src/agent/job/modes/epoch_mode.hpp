@@ -12,7 +12,7 @@ public:
     using ResizeMode::ResizeMode;
 
     void start(const StartMembers& start) override { start_ranks(job_, start); }
-    void hold(const Hold& hold) override;
+    void hold(const PlannedResize& resize) override;
     void limit(const Limit& limit) override;
     void vet(const Vet& vet) override;
     void commit(int round) override;
@@ -25,14 +25,15 @@ protected:
     using Worlds = std::vector<std::shared_ptr<World>>;
 
     /// Before the commit. Gives the worlds that members here will enter, in that order. Throws Error.
-    virtual Worlds prepare(const Hold& hold) = 0;
+    virtual Worlds prepare(const PlannedResize& resize) = 0;
     /// After the commit, when the old ranks have been sent `cross`: sends it to the new ones too.
-    virtual void wake(const Hold& hold, const Worlds& worlds, const Packet& cross) = 0;
+    virtual void wake(const PlannedResize& resize, const Worlds& worlds, const Packet& cross) = 0;
 
 private:
     struct Round {
-        Hold hold;
+        PlannedResize resize;
         link::Cross plan;
+        Rooms rooms;  ///< Of all nodes, and with their members.
         Worlds worlds;
     };
 

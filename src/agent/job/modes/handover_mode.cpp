@@ -32,17 +32,17 @@ public:
 
 private:
     /// Successors have been started in their worlds already.
-    Worlds prepare(const Hold& /*hold*/) override { return {}; }
+    Worlds prepare(const PlannedResize& /*resize*/) override { return {}; }
 
-    void wake(const Hold& hold, const Worlds& /*worlds*/, const Packet& cross) override {
+    void wake(const PlannedResize& resize, const Worlds& /*worlds*/, const Packet& cross) override {
         std::map<MemberId, Member*> holders;  // By identity: who has the data so far.
-        for (const Seats* world : {&hold.before, &hold.between, &hold.after}) {
+        for (const Seats* world : {resize.before.get(), resize.between.get(), resize.after.get()}) {
             for (const Seat& seat : *world) {
                 Member* member = job_.find(seat.member);
                 if (member == nullptr) continue;
                 member->heir.reset();
                 Member* holder = std::exchange(holders[seat.identity()], member);
-                if (world == &hold.before) continue;
+                if (world == resize.before.get()) continue;
                 if (holder != nullptr) {
                     holder->heir = seat.member;
                 } else {

@@ -52,26 +52,26 @@ private:
         return member.mpi == MpiState::initialized;
     }
 
-    Worlds prepare(const Hold& hold) override {
+    Worlds prepare(const PlannedResize& resize) override {
         const auto count_here = [this](const Seats& seats) {
             return static_cast<int>(
                 std::ranges::count_if(seats, [this](const Seat& seat) { return job_.is_here(seat); }));
         };
         Worlds worlds;
-        const int in_between = count_here(hold.between);
-        const int in_after = count_here(hold.after);
+        const int in_between = count_here(*resize.between);
+        const int in_after = count_here(*resize.after);
         if (in_between > 0)
-            worlds.push_back(std::make_shared<World>(job_, fmt::format("{}-between", hold.round), hold.between, 0));
+            worlds.push_back(std::make_shared<World>(job_, fmt::format("{}-between", resize.round), resize.between, 0));
         if (in_after > 0) {
-            const int leaving = std::max({count_here(hold.before), in_between, in_after}) - in_after;
-            worlds.push_back(std::make_shared<World>(job_, std::to_string(hold.round), hold.after, leaving));
+            const int leaving = std::max({count_here(*resize.before), in_between, in_after}) - in_after;
+            worlds.push_back(std::make_shared<World>(job_, std::to_string(resize.round), resize.after, leaving));
         }
         return worlds;
     }
 
-    void wake(const Hold& hold, const Worlds& worlds, const Packet& cross) override {
+    void wake(const PlannedResize& resize, const Worlds& worlds, const Packet& cross) override {
         for (auto& [id, member] : job_.members) {
-            member.standing.size = static_cast<int>(hold.after.size());
+            member.standing.size = static_cast<int>(resize.after->size());
             for (const auto& world : worlds) {
                 if (world->has(id)) member.next_worlds.push_back(world);
             }
@@ -86,7 +86,7 @@ private:
         const MemberId id = member.seat.member;
         if (member.is_newcomer && !member.milestone && member.entered_worlds.empty()) {
             member.next_worlds.push_back(
-                std::make_shared<World>(job_, fmt::format("rehearsal-{}", id), Seats{member.seat}, 0));
+                std::make_shared<World>(job_, fmt::format("rehearsal-{}", id), share({member.seat}), 0));
         }
         if (member.next_worlds.empty()) throw Error("it asked for a world that it has no part in");
         World::Admission admission = member.enter(member.next_worlds.front());

@@ -25,11 +25,11 @@ public:
 protected:
     /// Takes new members on without a process, unless that could not be started later.
     void enrol(const StartMembers& start, bool has_process(const Seat&));
-    bool is_held(int round) const { return hold_ && hold_->round == round && !job_.is_closing; }
+    bool is_held(int round) const { return held_ && held_->round == round && !job_.is_closing; }
 
     /// Members without a process: new ones until the commit, and those that only hold slots for another's process.
     std::set<MemberId> idle_;
-    std::optional<Hold> hold_;
+    std::optional<PlannedResize> held_;
 };
 
 }  // namespace ductile::agent

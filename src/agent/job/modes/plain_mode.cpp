@@ -36,28 +36,29 @@ public:
         run(start.seats, Role::founder);
     }
 
-    void hold(const Hold& hold) override {
-        Held held{.job = job_.id, .round = link::Round::of_resize(hold.round)};
+    void hold(const PlannedResize& resize) override {
+        Held held{.job = job_.id, .round = link::Round::of_resize(resize.round)};
         try {
-            job_.stage_map(hold.epoch, hold.after);
+            job_.stage_map(resize.epoch, *resize.after);
         } catch (const Error& error) {
             held.error = error.what();
         }
-        hold_ = hold;
-        job_.send(held, held.error.empty() ? job_.nodes | node_set_of(hold.after) : NodeSet());
+        held_ = resize;
+        job_.send(held, held.error.empty() ? job_.nodes | node_set_of(*resize.after) : NodeSet());
     }
 
     void commit(int round) override {
         if (!is_held(round)) return;
-        const Hold& hold = *hold_;
-        job_.epoch = hold.epoch;
+        const PlannedResize& resize = *held_;
+        job_.epoch = resize.epoch;
+        job_.set_world(resize.after);
         job_.publish_map();
 
         std::set<MemberId> leavers;
-        for (const Seat& seat : hold.before) {
+        for (const Seat& seat : *resize.before) {
             if (job_.is_here(seat)) leavers.insert(seat.member);
         }
-        for (const Seat& seat : hold.after) leavers.erase(seat.member);
+        for (const Seat& seat : *resize.after) leavers.erase(seat.member);
         std::erase_if(warned_, [this](const auto& warned) { return !job_.members.contains(warned.first); });
         for (const MemberId id : leavers) {
             job_.reporter.pending().reached.push_back({id, Milestone::left});
@@ -69,9 +70,9 @@ public:
 
     void release(int round) override {
         if (!is_held(round)) return;
-        const Hold hold = *std::exchange(hold_, std::nullopt);
-        const bool is_committed = job_.epoch == hold.epoch;
-        if (is_committed) run(hold.after, Role::newcomer);
+        const PlannedResize resize = *std::exchange(held_, std::nullopt);
+        const bool is_committed = job_.epoch == resize.epoch;
+        if (is_committed) run(*resize.after, Role::newcomer);
     }
 
     void adapt(const Member& member, io::ChildSpec& child, Variables& variables) const override {

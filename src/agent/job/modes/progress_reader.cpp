@@ -7,7 +7,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "protocol/resize_messages.hpp"
+#include "protocol/planned_resize.hpp"
 
 namespace ductile::agent {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "agent/job/local_job.hpp"
 #include "agent/process/process_table.hpp"
-#include "protocol/resize_messages.hpp"
+#include "protocol/planned_resize.hpp"
 
 namespace ductile::agent {
 

@@ -4,7 +4,7 @@
 
 #include "agent/job/launcher.hpp"
 #include "agent/process/process_table.hpp"
-#include "protocol/resize_messages.hpp"
+#include "protocol/planned_resize.hpp"
 #include "protocol/stream_messages.hpp"
 
 namespace ductile::agent {
@@ -18,7 +18,7 @@ public:
     ResizeMode& operator=(const ResizeMode&) = delete;
 
     virtual void start(const StartMembers& start) = 0;
-    virtual void hold(const Hold& hold) = 0;
+    virtual void hold(const PlannedResize& resize) = 0;
     virtual void limit(const Limit& limit) = 0;
     virtual void vet(const Vet& vet) = 0;
     virtual void commit(int round) = 0;

@@ -78,12 +78,12 @@ public:
 
     void close() override { script_.reset(); }
 
-    void hold(const Hold& hold) override {
-        hold_ = hold;
+    void hold(const PlannedResize& resize) override {
+        held_ = resize;
         // A program sets its handler some time after it has started. Giving up before the coordinator names the cause.
         const auto answer = [this, deadline = monotonic_now() + job_.spec.resize_timeout / 2] {
-            Held held{.job = job_.id, .round = link::Round::of_resize(hold_->round)};
-            if (!prepared_.stop_file.empty() && job_.is_here(hold_->before.front())) {
+            Held held{.job = job_.id, .round = link::Round::of_resize(held_->round)};
+            if (!prepared_.stop_file.empty() && job_.is_here(held_->before->front())) {
                 held.error = obstacle_to_creating(prepared_.stop_file);
             }
             if (job_.spec.stop.signal != 0 && held.error.empty()) {
@@ -97,7 +97,7 @@ public:
                         describe_deafness(deaf->second, job_.spec.stop.signal, job_.spec.resize_timeout / 2, table);
                 }
             }
-            job_.send(held, held.error.empty() ? job_.nodes | node_set_of(hold_->after) : NodeSet());
+            job_.send(held, held.error.empty() ? job_.nodes | node_set_of(*held_->after) : NodeSet());
             return true;
         };
         stop_polling_.cancel();
@@ -109,9 +109,10 @@ public:
 
     void commit(int round) override {
         if (!is_held(round)) return;
-        const Hold hold = *std::exchange(hold_, std::nullopt);
-        job_.epoch = hold.epoch;
-        const MemberId first = hold.before.front().member;
+        const PlannedResize resize = *std::exchange(held_, std::nullopt);
+        job_.epoch = resize.epoch;
+        job_.set_world(resize.after);
+        const MemberId first = resize.before->front().member;
         if (!prepared_.stop_file.empty() && job_.find(first) != nullptr) {
             const Descriptor file(::open(prepared_.stop_file.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
             has_stop_file_ = static_cast<bool>(file);
