@@ -174,6 +174,7 @@ void Launcher::note_login_ended(const LoginEnded& ended) {
     if (!ended.errors.empty()) log_message(launch.request.host.name + ": " + ended.errors);
     if (launch.joined || launch.abandoned || launch.is_started_here) return;
     launch.has_failed_there = true;
+    launch.sealed_key = sealed_key_options(ended.output, entrance_.open_port().key);
     start(ended.ticket);
 }
 

@@ -157,7 +157,9 @@ Tls::Tls(Side side, const std::string& key) : context_(std::make_shared<Context>
         throw Error(explain(ERR_get_error()));
     }
     SSL_CTX_set_app_data(handle, context_.get());
-    SSL_CTX_set_mode(handle, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
+    // A coordinator has an idle connection for each node, and the buffers would be most of its memory.
+    SSL_CTX_set_mode(handle,
+                     SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER | SSL_MODE_RELEASE_BUFFERS);
 #ifdef SSL_OP_IGNORE_UNEXPECTED_EOF  // OpenSSL 1.1 always does.
     // Frames carry their own lengths, and no exchange is taken for complete because the connection ended.
     SSL_CTX_set_options(handle, SSL_OP_IGNORE_UNEXPECTED_EOF);

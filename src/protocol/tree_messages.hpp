@@ -57,8 +57,9 @@ struct EndLogin {
 
 struct LoginEnded {
     std::string ticket;
+    std::string output;
     std::string errors;
-    DUCTILE_RECORD("login_ended", ticket, errors)
+    DUCTILE_RECORD("login_ended", ticket, output, errors)
 };
 
 }  // namespace ductile

@@ -83,7 +83,7 @@ void add_pool_options(CommandLine& line, daemon::CoordinatorOptions& options) {
     line.text("--remote-ductile", "PATH", "Where ductile is on other hosts (default as here)", options.remote_program);
     line.text("--listen", "ADDRESS[:PORT]", "Where agents dial in (default $DUCTILE_LISTEN, or any free port)",
               options.listen);
-    line.number("--fan-out", "The most agents that one host starts, or talks to for the others", settings.fan_out, 2,
+    line.number("--fan-out", "The most agents that one host starts, or passes messages to", settings.fan_out, 2,
                 static_cast<int>(max_hosts));
     line.option("--setup-script", "FILE", "Runs on each node before it is used; it must succeed",
                 [&settings](const std::string& path) { settings.setup_script = absolute_path(path); });
