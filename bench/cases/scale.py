@@ -16,8 +16,8 @@ FAN_OUT = 22
 ROUNDS = 7
 IDLE_SECONDS = 12  # Whole periods of heartbeats and of receipts.
 RECEIPT_SECONDS = 8  # For those of the last resize to come up the tree.
-# In place of ssh: drops the host's name and runs the agent here.
-HERE = "sh -c 'exec sh -c \"$2\"' here"
+# In place of ssh: runs the agent here. Hundreds that start at once on two cores would miss their handshakes' deadline.
+HERE = "sh -c 'sleep $((${1#node} / 32)); exec sh -c \"$2\"' here"
 
 
 class Pool:

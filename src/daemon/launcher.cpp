@@ -54,7 +54,9 @@ Launcher::Launcher(io::EventLoop& loop, Entrance& entrance, const BatchSite& sit
 void Launcher::launch(const LaunchAgent& request) {
     Launch& launch = launches_[request.ticket];
     launch.request = request;
-    if (!is_login(request.host)) return start(request.ticket);
+    launch.allocated = allocated_node(request.host);
+    launch.is_login = file_name(ssh_.front()) == "ssh" && !is_here(request.host) && launch.allocated == nullptr;
+    if (!launch.is_login) return start(request.ticket);
     waiting_.push_back(request.ticket);
     launch.timer =
         loop_.after(options_.settings.launch_timeout / 3, [this, ticket = request.ticket] { start(ticket); });
@@ -83,7 +85,7 @@ void Launcher::share_out_logins() {
 void Launcher::start(const std::string& ticket) {
     Launch& launch = launches_.at(ticket);
     launch.timer = {};
-    if (!std::exchange(launch.is_started_here, true) && is_login(launch.request.host)) ++own_logins_;
+    if (!std::exchange(launch.is_started_here, true) && launch.is_login) ++own_logins_;
     try {
         io::CommandSpec command = command_for(launch);
         if (!options_.settings.is_private) command.child.death_signal = 0;
@@ -105,10 +107,6 @@ bool Launcher::is_here(const Host& host) const {
     return options_.agent_start == AgentStart::fork || (!needs_login(host) && io::is_this_host(host.name));
 }
 
-bool Launcher::is_login(const Host& host) const {
-    return file_name(ssh_.front()) == "ssh" && !is_here(host) && allocated_node(host) == nullptr;
-}
-
 io::CommandSpec Launcher::command_for(Launch& launch) {
     const Host& host = launch.request.host;
     // With '=', a value that starts with a dash is not taken for an option.
@@ -116,7 +114,7 @@ io::CommandSpec Launcher::command_for(Launch& launch) {
     if (host.slots > 0) agent.push_back("--slots=" + std::to_string(host.slots));
     agent.push_back("--pool-folder=" + entrance_.folder().path());
     launch.runner = "its agent";
-    const Host* node = allocated_node(host);
+    const Host* node = launch.allocated;
     const bool is_allocated = node != nullptr;
     if (is_here(host) && !(is_allocated && site_.allocation.launches_here)) {
         if (!options_.expects_mpich) return {.child = {.command = std::move(agent)}};
@@ -161,9 +159,9 @@ void Launcher::note_joined(const std::string& ticket, std::optional<NodeId> node
     if (found == launches_.end() || std::exchange(found->second.joined, true)) return;
     Launch& launch = found->second;
     if (!launch.is_started_here && !launch.abandoned) launch.timer = {};
-    if (launch.has_failed_there) agents_log_in_ = false;
+    if (launch.starter && launch.is_started_here) agents_log_in_ = false;
     launch.node = node;
-    if (node && is_login(launch.request.host)) logins_[*node] = 0;
+    if (node && launch.is_login) logins_[*node] = 0;
     share_out_logins();
 }
 
@@ -173,7 +171,6 @@ void Launcher::note_login_ended(const LoginEnded& ended) {
     Launch& launch = found->second;
     if (!ended.errors.empty()) log_message(launch.request.host.name + ": " + ended.errors);
     if (launch.joined || launch.abandoned || launch.is_started_here) return;
-    launch.has_failed_there = true;
     launch.sealed_key = sealed_key_options(ended.output, entrance_.open_port().key);
     start(ended.ticket);
 }
@@ -218,7 +215,7 @@ void Launcher::finish(const std::string& ticket, const io::CommandResult& result
 void Launcher::end(const std::string& ticket, const std::string& cause) {
     const LaunchEnded ended{.ticket = ticket, .cause = cause};
     const Launch& launch = launches_.at(ticket);
-    if (launch.is_started_here && is_login(launch.request.host)) --own_logins_;
+    if (launch.is_started_here && launch.is_login) --own_logins_;
     if (launch.starter && logins_.contains(*launch.starter)) {
         --logins_.at(*launch.starter);
         tell_(*launch.starter, EndLogin{ticket});

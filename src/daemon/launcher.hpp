@@ -54,17 +54,18 @@ private:
         bool is_over_ssh = false;
         /// The scheduler's command, once it is known. It may be one that only prepares the next.
         std::optional<batch::Command> step;
+        const Host* allocated = nullptr;
+        /// It may be left to an agent. A stand-in for ssh may not, since it may take the new agent with it when it
+        /// ends.
+        bool is_login = false;
         std::optional<NodeId> starter;  ///< The agent that was asked to log in.
         bool is_started_here = false;
-        bool has_failed_there = false;
         std::optional<NodeId> node;
         bool joined = false;
         bool abandoned = false;
         io::Watch timer;
     };
 
-    /// Whether it may be left to an agent. A stand-in for ssh may take the new agent with it when it ends.
-    bool is_login(const Host& host) const;
     bool is_here(const Host& host) const;
     /// Null unless the scheduler is to start its agent.
     const Host* allocated_node(const Host& host) const;

@@ -18,6 +18,8 @@ constexpr Duration reader_timeout = std::chrono::hours(24);
 /// For a `ductile run` to get back. One that was killed meanwhile never does, and its job is ended then.
 constexpr Duration client_return_time = std::chrono::seconds(30);
 
+constexpr const char* given_up = "the pool has given up on it";
+
 /// The journal lacks its end when the coordinator's host has crashed.
 bool fits(const io::Attach& attach, const Session& session) {
     return attach.confirmed <= session.received && attach.received >= session.confirmed &&
@@ -65,14 +67,15 @@ void Links::note_closed(LinkId id, const std::string& cause) {
         link.expiry = loop_.after(interval_, [this, id] { drop(id, describe_silence()); });
         return;
     }
-    if (link.pulse && has(*link.pulse) && cause == io::closed_by_peer) {
-        // Its kernel also hangs up, but only when the beats have not got through for a while.
-        Link& agent = links_.at(*link.pulse);
-        const io::HeartbeatTiming timing(options_.settings.silence_timeout);
-        agent.has_hung_up = agent.pulse_link == id && agent.silence + interval_ < timing.soonest_break();
-    }
     if (!link.has_spoken && !link.pulse && cause != io::closed_by_peer) owner_.refuse(link.connection->peer(), cause);
+    const std::optional<LinkId> owner = link.pulse;
     drop(id, cause);
+    if (!owner || !has(*owner) || links_.at(*owner).pulse_link != id || cause != io::closed_by_peer) return;
+    // Its kernel also hangs up, but only when the beats have not got through for a while.
+    Link& agent = links_.at(*owner);
+    agent.has_hung_up =
+        agent.silence + interval_ < io::HeartbeatTiming(options_.settings.silence_timeout).soonest_break();
+    if (agent.has_left_parent) note_closed(*owner, cause);
 }
 
 void Links::receive(LinkId id, const Packet& packet) {
@@ -122,7 +125,12 @@ void Links::receive_relayed(LinkId carrier, const io::Up& up) {
         switchboard_.disconnect(*session);
         if (session->node == gone->node) closed = session->link;
     }
-    if (closed) note_closed(*closed, io::closed_by_peer);
+    if (closed) {
+        // While its beats go on, it is only the way between two nodes that has failed, and it will be back.
+        Link& link = links_.at(*closed);
+        link.has_left_parent = true;
+        if (link.closing || !has_pulse(link)) note_closed(*closed, io::closed_by_peer);
+    }
     owner_.links_changed();
 }
 
@@ -181,7 +189,7 @@ void Links::receive_attach(LinkId id, const io::Attach& attach) {
     }
 
     Session* session = known ? core_.sessions().at(*known) : nullptr;
-    if (session == nullptr) return end_session(id, "the pool has given up on it");
+    if (session == nullptr) return end_session(id, given_up);
     if (!fits(attach, *session))
         return end_session(id, "the pool's journal has lost what they last said to each other");
     links_.at(*known).connection = std::move(link.connection);
@@ -193,7 +201,7 @@ void Links::receive_attach(LinkId id, const io::Attach& attach) {
 void Links::resume(Session& session, LinkId carrier, const io::Attach& attach) {
     Link& link = links_.at(session.link);
     link.expiry.cancel();
-    link.closing = false;
+    link.closing = link.has_left_parent = false;
     link.silence = {};
     session.attempt = attach.attempt;
     session.repeated = session.received - attach.confirmed;
@@ -220,8 +228,11 @@ std::string Links::name_of(NodeId node) const {
 void Links::receive_beat(LinkId id) {
     const auto found = links_.find(links_.at(id).pulse.value_or(shell_link));
     const Session* session = found == links_.end() ? nullptr : core_.sessions().at(found->first);
-    if (session == nullptr || session->is_dismissed) return end_session(id, "the pool has given up on it");
+    if (session == nullptr) return end_session(id, given_up);
     Link& agent = found->second;
+    // A dismissal that goes through parents gets the time of one beat to arrive.
+    if (session->is_dismissed && (agent.connection || std::exchange(agent.has_beaten_since_dismissal, true)))
+        return end_session(id, given_up);
     agent.silence = {};
     // It has left any earlier connection.
     if (agent.pulse_link > id) return;
@@ -305,7 +316,8 @@ void Links::drop(LinkId id, const std::string& cause) {
 void Links::forget(LinkId id) {
     const Link link = std::move(links_.extract(id).mapped());
     if (link.ticket) launcher_.note_left(*link.ticket, link.node);
-    if (link.pulse_link) close(*link.pulse_link);
+    // One behind a silent parent may not have heard, and would wait for a successor.
+    if (has_pulse(link)) link.connection ? close(*link.pulse_link) : end_session(*link.pulse_link, given_up);
     if (Session* session = core_.sessions().at(id)) switchboard_.disconnect(*session);
     switchboard_.cut(id);
     core_.forget_session(id);
@@ -332,7 +344,7 @@ bool Links::is_lost(Link& agent) {
     const Duration timeout = options_.settings.silence_timeout;
     // A node's lease may have been renewed until this coordinator began, by the refusals of its host.
     const bool is_silent = std::exchange(agent.silence, agent.silence + interval_) >= timeout && grace_ == Duration();
-    if (agent.pulse_link && links_.contains(*agent.pulse_link)) {
+    if (has_pulse(agent)) {
         if (is_silent) links_.erase(*agent.pulse_link);
         return false;
     }

@@ -61,6 +61,8 @@ private:
         std::optional<std::string> ticket;  ///< An agent has one, if only an empty one.
         bool closing = false;
         std::optional<NodeId> node;
+        bool has_left_parent = false;
+        bool has_beaten_since_dismissal = false;
         bool has_hung_up = false;  ///< On its heartbeats, in a way that only the end of its process explains.
         io::Watch expiry;          ///< Of a link that has yet to speak, or of an agent that its fence has killed.
 
@@ -89,6 +91,7 @@ private:
     void receive_beat(LinkId id);
     std::string name_of(NodeId node) const;
     bool is_away(LinkId id) const;
+    bool has_pulse(const Link& agent) const { return agent.pulse_link && has(*agent.pulse_link); }
     void flush_all();
     void end_session(LinkId id, const std::string& cause);
     void close(LinkId id);

@@ -170,12 +170,15 @@ std::optional<Sessions::Saved> Sessions::save() {
         if (std::ranges::any_of(payloads, is_missing)) return std::nullopt;
         for (const auto& payload : payloads) saved.waiting[head].push_back(saved_form(payload->packet));
     }
+    std::map<const Outgoing*, size_t> places;
     for (const auto& [link, session] : sessions_) {
         auto& [facts, unconfirmed] = saved.sessions[link];
         facts = static_cast<const SessionFacts&>(session);
         for (const auto& sent : session.unconfirmed) {
             if (sent->whole() == nullptr) return std::nullopt;
-            unconfirmed.push_back(saved_form(*sent->whole()));
+            const auto [place, is_new] = places.try_emplace(sent.get(), saved.sent.size());
+            if (is_new) saved.sent.push_back(saved_form(*sent->whole()));
+            unconfirmed.push_back(place->second);
         }
     }
     needs_saving_ = false;
@@ -188,12 +191,14 @@ void Sessions::restore(const Saved& saved) {
         for (const auto& [kind, body] : packets)
             waiting_[head].push_back(std::make_shared<Payload>(Payload{{kind, body}}));
     }
+    std::vector<std::shared_ptr<Outgoing>> sent;
+    sent.reserve(saved.sent.size());
+    for (const auto& [kind, body] : saved.sent) sent.push_back(std::make_shared<Outgoing>(Outgoing{{kind, body}}));
     for (const auto& [link, kept] : saved.sessions) {
         Session& session = sessions_[link] = {kept.first};
         links_[session.token] = link;
         if (session.node) agents_[*session.node] = &session;
-        for (const auto& [kind, body] : kept.second)
-            session.unconfirmed.push_back(std::make_shared<Outgoing>(Outgoing{{kind, body}}));
+        for (const size_t place : kept.second) session.unconfirmed.push_back(sent.at(place));
     }
 }
 

@@ -90,7 +90,8 @@ using SavedPacket = std::pair<std::string, std::string>;
 class Sessions {
 public:
     struct Saved {
-        std::map<LinkId, std::pair<SessionFacts, std::vector<SavedPacket>>> sessions;
+        std::vector<SavedPacket> sent;  ///< Each once, however many sessions have yet to confirm it.
+        std::map<LinkId, std::pair<SessionFacts, std::vector<size_t>>> sessions;
         std::map<SavedPacket, std::vector<SavedPacket>> waiting;
     };
 

@@ -24,14 +24,18 @@ void Switchboard::cut(LinkId carrier) {
 }
 
 void Switchboard::write(LinkId carrier, const NodeSet& receivers, const Packet& packet) {
-    const std::optional<NodeId>& own = sessions_.at(carrier)->node;
-    own&& receivers == NodeSet{*own} ? wires_.write(carrier, packet)
-                                     : wires_.write(carrier, io::Down{receivers, packet});
+    const std::optional<NodeId> own = sessions_.at(carrier)->node;
+    if (own.has_value() && receivers == NodeSet{*own}) return wires_.write(carrier, packet);
+    wires_.write(carrier, io::Down{receivers, packet});
 }
 
 bool Switchboard::send_next(const std::vector<LinkId>& links) {
     std::map<std::pair<LinkId, const Packet*>, NodeSet> batches;
     auto batch = batches.end();
+    const auto write_batches = [&] {
+        for (const auto& [next, receivers] : std::exchange(batches, {})) write(next.first, receivers, *next.second);
+        batch = batches.end();
+    };
     std::vector<LinkId> finished;
     bool has_sent = false;
     for (const LinkId link : links) {
@@ -41,7 +45,10 @@ bool Switchboard::send_next(const std::vector<LinkId>& links) {
         if (next.second != nullptr) {
             has_sent = true;
             ++session->sent;
-            if (next.second->is<Dismiss>()) dismiss(*session);
+            if (next.second->is<Dismiss>()) {
+                write_batches();
+                dismiss(*session);
+            }
             if (session->node) {
                 if (batch == batches.end() || batch->first != next) batch = batches.try_emplace(next).first;
                 batch->second.insert(*session->node);
@@ -51,7 +58,7 @@ bool Switchboard::send_next(const std::vector<LinkId>& links) {
         }
         if (session->is_closing && session->has_sent_all()) finished.push_back(link);
     }
-    for (const auto& [next, receivers] : batches) write(next.first, receivers, *next.second);
+    write_batches();
     for (const LinkId link : finished) wires_.sent_last(link);
     return has_sent;
 }

@@ -19,6 +19,7 @@ void Tree::attach(NodeId node, std::optional<NodeId> parent) {
     } else if (places_.contains(*parent)) {
         place.parent = parent;
         place.failed_moves = 0;
+        places_.at(*parent).is_unreachable = false;
         places_.at(*parent).children.insert(node);
     }
 }
@@ -52,7 +53,8 @@ void Tree::note_stayed(NodeId node) {
 }
 
 void Tree::give_up_waiting() {
-    while (!moving_.empty()) note_stayed(moving_.begin()->first);
+    // A parent that fails its children has been named by now, so these are silent themselves.
+    for (const auto& [node, parent] : std::exchange(moving_, {})) places_.at(node).failed_moves = most_failed_moves;
     while (!opening_.empty()) note_port({*opening_.begin()});
 }
 

@@ -1,7 +1,6 @@
 #include "io/command.hpp"
 
 #include <sys/ioctl.h>
-#include <csignal>
 
 #include <algorithm>
 #include <csignal>

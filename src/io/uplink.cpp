@@ -117,7 +117,7 @@ void Uplink::leave() {
 void Uplink::receive(const Connection* from, const Packet& packet) {
     if (is_stopped_) return;
     if (from == connection_.get()) {
-        silence_ = {};
+        if (from == established_) silence_ = {};
         if (const auto ended = packet.as<SessionEnded>()) throw Lost(ended->cause);
         if (const auto terms = packet.as<Attached>(); terms && terms->attempt == attempt_) return establish(*terms);
     }
@@ -187,14 +187,15 @@ void Uplink::go_to_parent(const Move& move) {
 
 void Uplink::await_return() {
     options_.on_away(terms_.patience);
-    const Time deadline = monotonic_now() + terms_.patience;
+    bool is_late = false;
+    const Watch deadline = loop_.after(terms_.patience, [&is_late] { is_late = true; });
     for (Duration pause = shortest_pause; !is_stopped_; pause = std::min(pause * 2, longest_pause)) {
         try {
             return attach(dial(loop_, contact_, std::min(options_.dial_timeout, terms_.patience)), nullptr);
         } catch (const Unreachable& error) {
             if (is_stopped_) return;
-            if (!terms_.may_return && (error.is_refused || monotonic_now() >= deadline)) throw Lost(error.what());
-            if (monotonic_now() >= deadline) {
+            if (!terms_.may_return && (error.is_refused || is_late)) throw Lost(error.what());
+            if (is_late) {
                 throw Lost(fmt::format("it was not started again within {} (--coordinator-timeout): {}",
                                        format_duration(terms_.patience), error.what()));
             }

@@ -75,12 +75,21 @@ class FaultHosts:
         self._as_root(node, "nft", CUT)
         self._cut.add(node)
 
+    def _address_of(self, host: str) -> str:
+        return self.hosts.output(host, "getent", "hosts", host).split()[0]
+
+    def _reject(self, node: str, chain: str, match: str) -> None:
+        hook = f"type filter hook {chain} priority 0"
+        self._as_root(node, "nft", f"table inet cut {{ chain c {{ {hook}; {match} reject with tcp reset; }}; }}")
+        self._cut.add(node)
+
+    def reset_connections(self, node: str, peer: str) -> None:
+        """As a firewall on the node would that has forgotten them."""
+        self._reject(node, "output", f"ip daddr {self._address_of(peer)} tcp flags & rst == 0")
+
     def keep_from_other_nodes(self, node: str) -> None:
         """It refuses the connections of all hosts but head."""
-        head = self.hosts.output(node, "getent", "hosts", "head").split()[0]
-        rule = f'iifname "eth0" ip saddr != {head} tcp flags syn reject with tcp reset'
-        self._as_root(node, "nft", f"table inet cut {{ chain in {{ type filter hook input priority 0; {rule}; }}; }}")
-        self._cut.add(node)
+        self._reject(node, "input", f'iifname "eth0" ip saddr != {self._address_of("head")} tcp flags syn')
 
     def heal(self) -> None:
         while self._cut:

@@ -153,6 +153,26 @@ def test_the_loss_of_an_inner_agent_costs_only_its_own_ranks(hosts, ductile, mpi
 
 
 @one_mpi
+def test_a_child_whose_parent_hangs_up_on_it_stays_in_the_pool(hosts, ductile, mpi):
+    start_pool(ductile)
+    job = ductile.start_worker(mpi, "--pool", "lab", "-n", 1)
+    hosts.reset_connections("node3", "node7")
+    wait_until(lambda: "node7 links to the coordinator" in log_of(ductile), "its return")
+    assert nodes_of(ductile) == NODES
+    job.finish()
+    stop_pool(ductile, hosts)
+
+
+@one_mpi
+def test_those_behind_a_stopped_agent_end_with_the_pool(hosts, ductile, mpi):
+    start_pool(ductile, "--silence-timeout", "10m")
+    hosts.agent("node1")[1].signal(signal.SIGSTOP)
+    ductile.run("pool", "stop", "lab")
+    for host in NODES[1:]:
+        wait_until(lambda host=host: not hosts.processes(host), f"the end of all processes on {host}", 20)
+
+
+@one_mpi
 def test_the_death_of_a_whole_branch_is_seen_without_the_silence_timeout(hosts, ductile, mpi):
     start_pool(ductile, "--silence-timeout", "10m")
     agents = [hosts.agent(node)[1] for node in ("node1", "node3", "node7")]

@@ -12,6 +12,7 @@ using namespace std::chrono_literals;
 /// After the last answer that came. Only a fault, a node that has moved, or one that is far behind makes any wait so.
 constexpr Duration gathering_time = 250ms;
 constexpr Duration between_receipts = 2s;
+constexpr Duration urgent_receipt_time = 20ms;
 
 /// Two of these can pass before an agent behind a silent one is back, and a job's end waits only 20 s for its nodes.
 Duration patience_with_parent(Duration silence_timeout) { return std::clamp<Duration>(silence_timeout / 6, 1s, 5s); }
@@ -28,7 +29,11 @@ Branch::Branch(io::EventLoop& loop, const io::Contact& pool, std::function<std::
                        if (relay_) let_children_go();
                    },
                .sift = [this](const Packet& packet) { return relay_ ? relay_->from_parent(packet) : packet; },
-               .pass_receipt = [this](const io::Receipt& receipt) { relay_.value().from_self(receipt); }}) {}
+               .pass_receipt =
+                   [this](const io::Receipt& receipt) {
+                       relay_.value().from_self(receipt);
+                       watch_relay();
+                   }}) {}
 
 void Branch::run(io::Connection::OnPacket on_packet) {
     on_packet_ = std::move(on_packet);
@@ -125,6 +130,12 @@ void Branch::let_children_go() {
 }
 
 void Branch::watch_relay() {
+    if (relay_.value().has_urgent_receipts() && !urgent_receipts_) {
+        urgent_receipts_ = loop_.after(urgent_receipt_time, [this] {
+            relay_.value().pass_receipts();
+            urgent_receipts_.cancel();
+        });
+    }
     const uint64_t waiting = relay_.value().waiting();
     if (std::exchange(waiting_, waiting) == waiting) return;
     flush_ = waiting == 0 ? io::Watch() : loop_.after(gathering_time, [this] { relay_.value().flush(); });

@@ -57,6 +57,7 @@ private:
     uint64_t waiting_ = 0;
     io::Watch flush_;
     io::Watch receipts_;
+    io::Watch urgent_receipts_;
 };
 
 }  // namespace ductile::agent

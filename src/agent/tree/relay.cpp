@@ -9,10 +9,8 @@ namespace ductile::agent {
 
 Relay::Relay(Wires& wires, NodeId self)
     : wires_(wires), self_(self), gatherer_([this](const io::Up& up) {
-          // A plain Receipt is a question to the parent itself.
-          const bool is_plain =
-              up.senders == NodeSet{self_} && up.among.empty() && up.packet.kind != io::Receipt::record_name;
-          is_plain ? wires_.to_parent(up.packet.open()) : wires_.to_parent(up);
+          const bool is_plain = up.senders == NodeSet{self_} && up.among.empty();
+          wires_.to_parent(is_plain ? up.packet.open() : Packet(up));
       }) {}
 
 void Relay::from_self(const Packet& packet, const NodeSet& among) { pass_up({{self_}, packet, among}); }
@@ -55,19 +53,16 @@ void Relay::forget(const NodeSet& nodes) {
 }
 
 void Relay::pass_up(io::Up up) {
-    if (up.packet.kind == io::Receipt::record_name) {
-        const io::Receipt receipt = up.packet.open().as<io::Receipt>().value();
-        if (receipt.wants_answer) {
-            receipts_[receipt.received] |= up.senders;
-            return;
-        }
-    }
-    gatherer_.add(std::move(up), subtree_);
+    if (up.packet.kind != io::Receipt::record_name) return gatherer_.add(std::move(up), subtree_);
+    const io::Receipt receipt = up.packet.open().as<io::Receipt>().value();
+    receipts_[{receipt.received, receipt.wants_answer}] |= up.senders;
+    has_urgent_receipts_ = has_urgent_receipts_ || !receipt.wants_answer;
 }
 
 void Relay::pass_receipts() {
-    for (const auto& [count, nodes] : std::exchange(receipts_, {}))
-        wires_.to_parent(io::Up{nodes, Packet(io::Receipt{count, true})});
+    has_urgent_receipts_ = false;
+    for (const auto& [receipt, nodes] : std::exchange(receipts_, {}))
+        wires_.to_parent(io::Up{nodes, Packet(io::Receipt{receipt.first, receipt.second})});
 }
 
 std::optional<Packet> Relay::from_parent(const Packet& packet) {

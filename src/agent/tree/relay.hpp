@@ -42,8 +42,9 @@ public:
     /// Answers that wait for others must be flushed when those have stopped coming, and so this stands still.
     uint64_t waiting() const { return gatherer_.waiting(); }
     void flush() { gatherer_.flush(); }
-    /// Receipts that want an answer wait for this, so that all of one count become one.
+    /// Receipts wait for this, so that equal ones become one. Urgent ones free much memory.
     void pass_receipts();
+    bool has_urgent_receipts() const { return has_urgent_receipts_; }
 
 private:
     struct Child {
@@ -60,7 +61,8 @@ private:
     NodeSet subtree_{self_};
     std::map<Way, Child> children_;
     std::map<NodeId, int> attempts_;
-    std::map<uint64_t, NodeSet> receipts_;
+    std::map<std::pair<uint64_t, bool>, NodeSet> receipts_;
+    bool has_urgent_receipts_ = false;
     Gatherer gatherer_;
 };
 
