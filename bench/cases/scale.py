@@ -16,8 +16,10 @@ FAN_OUT = 22
 ROUNDS = 7
 IDLE_SECONDS = 12  # Whole periods of heartbeats and of receipts.
 RECEIPT_SECONDS = 8  # For those of the last resize to come up the tree.
-# In place of ssh: runs the agent here. Hundreds that start at once on two cores would miss their handshakes' deadline.
-HERE = "sh -c 'sleep $((${1#node} / 32)); exec sh -c \"$2\"' here"
+# In place of ssh: drops the host's name and runs the agent here.
+HERE = "sh -c 'exec sh -c \"$2\"' here"
+# A thousand that start at once on two cores would miss the deadline of their handshakes.
+IN_TURN = "sh -c 'sleep $((${1#node} / 32)); exec sh -c \"$2\"' here"
 
 
 class Pool:
@@ -26,7 +28,7 @@ class Pool:
         self.name = f"scale-{agents}"
         self.folder = ductile.home / "pools" / self.name
         rank = ductile.command.parents[1] / "bench/stand_in_rank"
-        where = ["--hosts", f"node[1-{agents}]:1", "--ssh", HERE, "--bind-to", "none", "--launch-timeout", "5m"]
+        where = ["--hosts", f"node[1-{agents}]:1", "--ssh", IN_TURN, "--bind-to", "none", "--launch-timeout", "5m"]
         self.job = ductile.start("run", "--name", self.name, "-n", agents, *where, rank, env={"DUCTILE_PMI": "pmi1"})
         self.job.wait_for(lambda: '"epoch_started"' in self.log(), "the first epoch", timeout=300, interval=0.5)
         self.coordinator = Path("/proc", str(ductile.coordinator_pid(self.name)))
