@@ -7,6 +7,7 @@ namespace {
 constexpr Duration quiet_time = std::chrono::milliseconds(50);
 /// Longer than an agent tries to reach a parent.
 constexpr Duration answer_time = std::chrono::seconds(15);
+constexpr Duration between_tries = std::chrono::hours(1);
 
 }  // namespace
 
@@ -16,7 +17,11 @@ void Arranger::review() {
         tree_.give_up_waiting();
         if (being_started_()) return review();
         for (const auto& [node, order] : tree_.next_orders()) switchboard_.pass_sideways({node, order});
-        if (tree_.is_waiting()) review();
+        if (tree_.is_waiting()) return review();
+        timer_ = loop_.after(between_tries, [this] {
+            tree_.forget_failures();
+            review();
+        });
     });
 }
 

@@ -5,7 +5,7 @@
 namespace ductile::daemon {
 namespace {
 
-/// The first failure is put down to the parent.
+/// The first failure is put down to the parent, and so is any with one that has left the pool since.
 constexpr int most_failed_moves = 2;
 
 }  // namespace
@@ -14,11 +14,12 @@ void Tree::attach(NodeId node, std::optional<NodeId> parent) {
     if (!parent) note_stayed(node);
     detach(node);
     Place& place = places_[node];
+    place.is_silent = false;
     if (!parent) {
         top_.insert(node);
     } else if (places_.contains(*parent)) {
         place.parent = parent;
-        place.failed_moves = 0;
+        place.failed_parents.clear();
         places_.at(*parent).is_unreachable = false;
         places_.at(*parent).children.insert(node);
     }
@@ -48,14 +49,27 @@ void Tree::note_port(const Port& port) {
 void Tree::note_stayed(NodeId node) {
     const auto move = moving_.extract(node);
     if (!move) return;
-    ++places_.at(node).failed_moves;
+    places_.at(node).failed_parents.insert(move.mapped());
     if (places_.contains(move.mapped())) places_.at(move.mapped()).is_unreachable = true;
 }
 
 void Tree::give_up_waiting() {
     // A parent that fails its children has been named by now, so these are silent themselves.
-    for (const auto& [node, parent] : std::exchange(moving_, {})) places_.at(node).failed_moves = most_failed_moves;
+    for (const auto& [node, parent] : std::exchange(moving_, {})) places_.at(node).is_silent = true;
     while (!opening_.empty()) note_port({*opening_.begin()});
+}
+
+void Tree::forget_failures() {
+    for (auto& [node, place] : places_) {
+        if (place.is_unreachable) place.port.reset();
+        place.is_unreachable = place.is_silent = false;
+        place.failed_parents.clear();
+    }
+}
+
+bool Tree::may_move(const Place& place) const {
+    const auto is_in_pool = [this](NodeId parent) { return places_.contains(parent); };
+    return !place.is_silent && std::ranges::count_if(place.failed_parents, is_in_pool) < most_failed_moves;
 }
 
 std::pair<std::vector<NodeId>, std::vector<NodeId>> Tree::choose_movers() const {
@@ -69,7 +83,7 @@ std::pair<std::vector<NodeId>, std::vector<NodeId>> Tree::choose_movers() const 
         if (!place.children.empty()) continue;
         if (stayers.size() < fan_out_ && !place.is_unreachable) {
             stayers.push_back(node);
-        } else if (place.failed_moves < most_failed_moves) {
+        } else if (may_move(place)) {
             movers.push_back(node);
         }
     }

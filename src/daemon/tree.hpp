@@ -28,6 +28,8 @@ public:
     void note_stayed(NodeId node);
     /// Takes all orders that are still open for failed.
     void give_up_waiting();
+    /// Lets all be tried again.
+    void forget_failures();
 
     bool is_waiting() const { return !moving_.empty() || !opening_.empty(); }
     bool is_overloaded() const { return top_.size() > fan_out_; }
@@ -43,9 +45,11 @@ private:
         std::set<NodeId> children;
         std::optional<Port> port;
         bool is_unreachable = false;  ///< A child could not get to it.
-        int failed_moves = 0;
+        std::set<NodeId> failed_parents;
+        bool is_silent = false;  ///< It has not answered an order to move.
     };
 
+    bool may_move(const Place& place) const;
     /// Parts the top level into those that stay there and those that are to move.
     std::pair<std::vector<NodeId>, std::vector<NodeId>> choose_movers() const;
 

@@ -72,6 +72,18 @@ TEST(Tree, AParentBehindAFirewallIsPassedOver) {
 TEST(Tree, WhereNoAgentReachesAnotherEachTriesTwiceAtMost) {
     Tree tree = star(3, 100);
     EXPECT_LE(arrange(tree, [](NodeId /*child*/, NodeId /*parent*/) { return false; }), 200);
+    EXPECT_EQ(arrange(tree), 0);
+    tree.forget_failures();
+    EXPECT_EQ(arrange(tree), 97);
+}
+
+TEST(Tree, AnAgentThatWasSentToDeadParentsMovesOnceTheyHaveLeft) {
+    Tree tree = star(2, 3);
+    arrange(tree, [](NodeId /*child*/, NodeId /*parent*/) { return false; });
+    for (const NodeId node : {3, 4}) tree.attach(node, std::nullopt);
+    for (const NodeId node : {0, 1}) tree.remove(node);
+    arrange(tree);
+    EXPECT_EQ(tree.parent_of(2), 3);
 }
 
 TEST(Tree, AnOrderThatIsNotAnsweredHoldsNobodyUpForEver) {
