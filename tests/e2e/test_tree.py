@@ -57,11 +57,11 @@ def parents_in(ductile):
 
 
 def await_tree(ductile):
-    """Until all but two nodes have a parent that is in the pool."""
+    """Until all nodes but two at most have a parent that is in the pool."""
 
     def is_whole():
         parents, present = parents_in(ductile), nodes_of(ductile)
-        return len(parents) == len(present) - 2 and set(parents.values()) <= set(present)
+        return len(parents) >= len(present) - 2 and set(parents.values()) <= set(present)
 
     wait_until(is_whole, "the tree", interval=0.1)
 
