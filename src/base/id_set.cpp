@@ -28,8 +28,17 @@ void IdSet::insert(Run run) {
 }
 
 bool IdSet::erase(int id) {
-    if (!contains(id)) return false;
-    *this -= IdSet{id};
+    const auto run = runs_.begin() + (reaching(id) - runs_.begin());
+    if (run == runs_.end() || run->first > id) return false;
+    const Run below{run->first, id - run->first};
+    *run = {id + 1, run->end() - id - 1};
+    if (run->count > 0) {
+        if (below.count > 0) runs_.insert(run, below);
+    } else if (below.count > 0) {
+        *run = below;
+    } else {
+        runs_.erase(run);
+    }
     return true;
 }
 

@@ -83,7 +83,7 @@ void Sessions::end(LinkId link) {
     auto ended = sessions_.extract(link);
     if (!ended) return;
     links_.erase(ended.mapped().token);
-    if (const auto node = ended.mapped().node) agents_.erase(*node);
+    if (const auto node = ended.mapped().node) place_of(*node) = nullptr;
     needs_saving_ = needs_saving_ || ended.mapped().withheld_bytes() > 0;
     for (const Session::Relayed& one : ended.mapped().relayed) {
         const auto payload = one.payload.lock();
@@ -96,13 +96,21 @@ Session* Sessions::at(LinkId link) {
     return found == sessions_.end() ? nullptr : &found->second;
 }
 
-Session* Sessions::of_node(NodeId node) { return agents_.contains(node) ? agents_.at(node) : nullptr; }
+Session*& Sessions::place_of(NodeId node) {
+    if (node >= std::ssize(agents_)) agents_.resize(static_cast<size_t>(node) + 1);
+    return agents_[static_cast<size_t>(node)];
+}
+
+Session* Sessions::of_node(NodeId node) {
+    return node >= 0 && node < std::ssize(agents_) ? agents_[static_cast<size_t>(node)] : nullptr;
+}
 
 std::vector<Session*> Sessions::of_nodes(const NodeSet& nodes) {
     std::vector<Session*> found;
     for (const NodeSet::Run& run : nodes.runs()) {
-        for (auto agent = agents_.lower_bound(run.first); agent != agents_.end() && agent->first < run.end(); ++agent)
-            found.push_back(agent->second);
+        for (NodeId node = std::max(run.first, 0); node < run.end() && node < std::ssize(agents_); ++node) {
+            if (Session* session = of_node(node)) found.push_back(session);
+        }
     }
     return found;
 }
@@ -139,7 +147,7 @@ void Sessions::note_sent(const core::Actions& actions, const PoolState& pool) {
         if (outgoing && can_have_payload(packet)) outgoing->payloads = std::exchange(waiting_[saved_form(packet)], {});
         if (const auto order = packet.as<Disconnect>(); order && at(order->link) != nullptr) close(*at(order->link));
         if (const auto accepted = packet.as<AgentAccepted>(); accepted && at(links.front()) != nullptr) {
-            Session& agent = *(agents_[accepted->id] = at(links.front()));
+            Session& agent = *(place_of(accepted->id) = at(links.front()));
             agent.node = accepted->id;
             agent.node_name = accepted->node;
         }
@@ -197,7 +205,7 @@ void Sessions::restore(const Saved& saved) {
     for (const auto& [link, kept] : saved.sessions) {
         Session& session = sessions_[link] = {kept.first};
         links_[session.token] = link;
-        if (session.node) agents_[*session.node] = &session;
+        if (session.node) place_of(*session.node) = &session;
         for (const size_t place : kept.second) session.unconfirmed.push_back(sent.at(place));
     }
 }

@@ -119,9 +119,10 @@ public:
 
 private:
     void close(Session& session);
+    Session*& place_of(NodeId node);
 
     std::unordered_map<LinkId, Session> sessions_;
-    std::map<NodeId, Session*> agents_;
+    std::vector<Session*> agents_;             ///< By node. Side by side, as a merged answer comes from thousands.
     std::map<std::string, LinkId> links_;      ///< By token.
     std::map<SavedPacket, Payloads> waiting_;  ///< By the head that the logic has yet to pass on.
     bool needs_saving_ = false;

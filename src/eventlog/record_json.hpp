@@ -3,6 +3,8 @@
 // The JSON form of records: objects with their fields' names, durations in seconds, size sets as SIZES, enums by name.
 // This header is slow to compile. Include it only where JSON is written or read.
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <functional>
@@ -40,14 +42,22 @@ inline void write_text(Output& out, std::string_view text) {
     }
 }
 
+/// The library is slow, and is left the numbers for which JSON needs more than their digits.
+inline void write_real(Output& out, double number) {
+    if (std::isfinite(number) && number != std::trunc(number)) {
+        fmt::format_to(std::back_inserter(out.text), "{}", number);
+    } else {
+        out.text += to_text(number);
+    }
+}
+
 template <class T>
 void write(Output& out, const T& value);
 
 /// Each is followed by a comma, of which `close` takes the last back.
 template <class T>
 void write_field(Output& out, std::string_view name, const T& value) {
-    write_text(out, name);
-    out.text += ':';
+    ((out.text += '"') += name) += "\":";
     write(out, value);
     out.text += ',';
 }
@@ -79,8 +89,11 @@ void write(Output& out, const T& value) {
     } else if constexpr (std::is_same_v<T, bool>) {
         out.text += value ? "true" : "false";
     } else if constexpr (std::is_integral_v<T>) {
-        out.text += std::to_string(value);
-    } else if constexpr (std::is_floating_point_v<T> || std::is_same_v<T, Tuning>) {
+        const fmt::format_int digits(value);
+        out.text.append(digits.data(), digits.size());
+    } else if constexpr (std::is_floating_point_v<T>) {
+        write_real(out, value);
+    } else if constexpr (std::is_same_v<T, Tuning>) {
         out.text += to_text(value);
     } else if constexpr (requires { value.has_value(); }) {
         value ? write(out, *value) : void(out.text += "null");

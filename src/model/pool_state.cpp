@@ -10,19 +10,21 @@ namespace {
 
 /// The only way to change a node, as it keeps the pool's sums.
 template <class Change>
-void change_node(PoolState& pool, const std::string& name, Change change) {
-    NodeState& node = pool.nodes[name];
+void change_node(PoolState& pool, const std::string& name, NodeState& node, Change change) {
+    const bool was_vacant = node.free_slots() > 0;
     pool.slots -= node.draining ? 0 : node.slots;
     pool.free_slots -= node.free_slots();
     change(node);
     pool.slots += node.draining ? 0 : node.slots;
     pool.free_slots += node.free_slots();
     node.draining ? void(pool.staying.erase(node.order)) : pool.staying.insert(node.order);
-    node.free_slots() > 0 ? void(pool.vacant.insert(name)) : void(pool.vacant.erase(name));
+    if (was_vacant && node.free_slots() == 0) pool.vacant.erase(name);
+    if (!was_vacant && node.free_slots() > 0) pool.vacant.insert(name);
 }
 
-void use_slots(PoolState& pool, const std::string& name, int slots) {
-    change_node(pool, name, [slots](NodeState& node) { node.used += slots; });
+template <class Change>
+void change_node(PoolState& pool, const std::string& name, Change change) {
+    change_node(pool, name, pool.nodes[name], change);
 }
 
 void set_draining(PoolState& pool, const std::string& name, bool draining) {
@@ -35,12 +37,15 @@ void take_slots(PoolState& pool, JobState& job, const Seats& seats) {
             job.processes.insert_or_assign(job.processes.end(), seat.member,
                                            ProcessState{.node = seat.node, .gpus = seat.gpus});
         }
-        use_slots(pool, neighbours.front().node, job.threads() * static_cast<int>(neighbours.size()));
+        const int slots = job.threads() * static_cast<int>(neighbours.size());
+        change_node(pool, neighbours.front().node, [slots](NodeState& node) { node.used += slots; });
     }
 }
 
 void free_slots_of(PoolState& pool, const JobState& job, const ProcessState& process) {
-    if (process.holds_slot && pool.nodes.contains(process.node)) use_slots(pool, process.node, -job.threads());
+    const auto found = pool.nodes.find(process.node);
+    if (found == pool.nodes.end() || !process.holds_slot) return;
+    change_node(pool, process.node, found->second, [&job](NodeState& node) { node.used -= job.threads(); });
 }
 
 /// The log has the others.

@@ -1,14 +1,30 @@
 #include "model/seat.hpp"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 
 namespace ductile {
+namespace {
+
+/// New memory costs several times the copy into it, unless it comes in huge pages. Where there are none, so be it.
+Seats with_room_for(size_t count) {
+    constexpr size_t huge_page_bytes = size_t{2} << 20;
+    Seats seats;
+    seats.reserve(count);
+    void* start = seats.data();
+    size_t bytes = count * sizeof(Seat);
+    if (std::align(huge_page_bytes, huge_page_bytes, start, bytes) != nullptr)
+        ::madvise(start, bytes / huge_page_bytes * huge_page_bytes, MADV_HUGEPAGE);
+    return seats;
+}
+
+}  // namespace
 
 Seats seats_after(const Seats& seats, const Seats& newcomers, const std::vector<MemberId>& leavers) {
     const MemberSet leaving = to_set(leavers);
     const MemberId lowest = leaving.empty() ? INT32_MAX : *leaving.begin();
-    Seats after;
-    after.reserve(seats.size() + newcomers.size());
+    Seats after = with_room_for(seats.size() + newcomers.size());
     for (const Seat& seat : seats) {
         if (seat.member < lowest || !leaving.contains(seat.member)) after.push_back(seat);
     }

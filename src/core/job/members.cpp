@@ -57,9 +57,10 @@ void judge_exit(Context& context, Job& job, const MemberExited& exited) {
     const auto fail = [&](const std::string& cause) {
         member_failed(context, job, {job.id, member, std::max(exited.status, 1), cause, has_died});
     };
+    const bool has_departed = job.launch.departed.contains(member);
+    if (has_departed && exited.status == 0) return;
     const std::string how = describe_exit(exited);
-    if (job.launch.departed.contains(member)) {
-        if (exited.status == 0) return;
+    if (has_departed) {
         return notify(context, job,
                       fmt::format("{}: member {} {} after it had left; the job goes on", job.spec.name, member, how));
     }

@@ -11,7 +11,7 @@ namespace ductile::core {
 namespace {
 
 void start_processes(Context& context, ResizeAttempt& attempt, const Seats& seats, Role role) {
-    attempt.processes.insert(attempt.processes.end(), seats.begin(), seats.end());
+    if (seats.empty()) return;
     attempt.newcomers |= members_of(seats);
     attempt.unready |= members_of(seats);
     const JobState& state = context.job(attempt.job);
@@ -29,6 +29,14 @@ void start_processes(Context& context, ResizeAttempt& attempt, const Seats& seat
     context.send(node_set_of(seats), order);
 }
 
+/// All that it starts.
+Seats processes_of(const ResizePlan& plan) {
+    Seats seats = plan.newcomers;
+    for (const Seats* further : {&plan.couriers, &plan.trial})
+        seats.insert(seats.end(), further->begin(), further->end());
+    return seats;
+}
+
 }  // namespace
 
 ResizeAttempt ResizeAttempt::begin(Context& context, JobId job, int round, ResizePlan plan, Duration step_timeout) {
@@ -38,14 +46,16 @@ ResizeAttempt ResizeAttempt::begin(Context& context, JobId job, int round, Resiz
     context.record(ResizeBegun{job, round, state.size(), to, plan.reason, plan.newcomers, plan.leavers, transients,
                                plan.tuning.value_or(state.tuning), !plan.trial.empty()});
 
-    ResizeAttempt attempt{job, round, plan, step_timeout, state.nodes | state.resize->nodes};
-    attempt.leavers = to_set(plan.leavers) | members_of(plan.couriers);
-    attempt.trial = members_of(plan.trial);
+    ResizeAttempt attempt{job, round, std::move(plan), step_timeout, state.nodes | state.resize->nodes};
+    const ResizePlan& kept = attempt.plan;
+    attempt.leavers = to_set(kept.leavers) | members_of(kept.couriers);
+    attempt.trial = members_of(kept.trial);
     attempt.crossing = members_of(state.resize->after);
-    attempt.phases.acquire = context.now() - plan.wanted_since;
+    attempt.phases.acquire = context.now() - kept.wanted_since;
     attempt.step_began = context.now();
-    start_processes(context, attempt, plan.newcomers, plan.hands_over ? Role::successor : Role::newcomer);
-    start_processes(context, attempt, transients, plan.couriers.empty() ? Role::trial : Role::successor);
+    start_processes(context, attempt, kept.newcomers, kept.hands_over ? Role::successor : Role::newcomer);
+    start_processes(context, attempt, kept.couriers, Role::successor);
+    start_processes(context, attempt, kept.trial, Role::trial);
     attempt.hold_if_prepared(context);
     return attempt;
 }
@@ -101,7 +111,8 @@ void ResizeAttempt::commit(Context& context) {
 void ResizeAttempt::release_plain(Context& context) {
     if (!is_committed() || has_released_plain) return;
     const JobState& state = context.job(job);
-    const bool starts_any = std::ranges::any_of(processes, [](const Seat& seat) { return seat.index.has_value(); });
+    const bool starts_any =
+        std::ranges::any_of(processes_of(plan), [](const Seat& seat) { return seat.index.has_value(); });
     const auto has_left = [this](const auto& process) { return !crossing.contains(process.first); };
     if (starts_any && std::ranges::any_of(state.processes, has_left)) return;
     has_released_plain = true;
@@ -126,7 +137,7 @@ std::optional<EpochStarted> ResizeAttempt::members_run(Context& context, const M
 void ResizeAttempt::drop(Context& context, const std::string& cause) const {
     context.record(ResizeDropped{job, round, cause});
     if (step != Step::prepare) context.send(nodes, Release{job, round});
-    for (const Seat& seat : processes) {
+    for (const Seat& seat : processes_of(plan)) {
         if (context.job(job).processes.contains(seat.member))
             context.send(NodeSet{seat.node_id}, KillMember{job, seat.member});
     }
@@ -145,7 +156,7 @@ std::string ResizeAttempt::describe_trial(const Context& context) const {
 NodeNames ResizeAttempt::nodes_to_blame(std::optional<MemberId> failed) const {
     NodeNames new_nodes(plan.new_nodes.begin(), plan.new_nodes.end());
     NodeNames blamed;
-    for (const Seat& seat : processes) {
+    for (const Seat& seat : processes_of(plan)) {
         if (failed ? seat.member != *failed : !unready.contains(seat.member)) continue;
         // In a world that spans old and new nodes, either end may report a path that does not work.
         const bool spans = !new_nodes.empty() && (plan.hands_over || trial.contains(seat.member));

@@ -21,8 +21,7 @@ struct ResizeAttempt {
     ResizePlan plan;
     Duration step_timeout{};
     NodeSet nodes;
-    Seats processes;      ///< All that it starts.
-    MemberSet newcomers;  ///< The same, less trial ranks that have done their work.
+    MemberSet newcomers;  ///< All that it starts, less trial ranks that have done their work.
     MemberSet trial;
     MemberSet leavers;
 

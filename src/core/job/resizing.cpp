@@ -28,7 +28,7 @@ void begin_epoch(Context& context, Job& job, const ResizeAttempt& attempt, const
     for (const MemberId member : attempt.leavers) {
         if (state.processes.contains(member)) job.launch.departed.insert(member);
     }
-    for (const Seat& seat : attempt.plan.newcomers) job.backoff.avoided.erase(seat.node);
+    for (const std::string& node : nodes_of(attempt.plan.newcomers)) job.backoff.avoided.erase(node);
     note_steps(job, state.epoch, attempt.agreement.call());
     job.backoff.rest = {};
     job.launch.epoch_began = context.now();

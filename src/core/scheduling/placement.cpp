@@ -212,11 +212,15 @@ bool fits(const JobView& job, const ResizePlan& plan) {
     std::map<std::string, int> change;
     for (const MemberId leaver : plan.leavers) --change[job.state.processes.at(leaver).node];
     NodeLimits limits(job.limits.begin(), job.limits.end());
-    return std::ranges::all_of(plan.newcomers, [&](const Seat& seat) {
+    for (const Seat& seat : plan.newcomers) {
         const auto group = static_cast<size_t>(seat.group);
         if (group < limits.size() && limits[group].contains(seat.node) && --limits[group][seat.node] < 0) return false;
-        const NodeState& node = job.pool.nodes.at(seat.node);
-        return node.used + int64_t{++change[seat.node]} * job.geometry.threads <= node.slots;
+    }
+    return std::ranges::all_of(stretches_of(plan.newcomers), [&](std::span<const Seat> neighbours) {
+        const std::string& name = neighbours.front().node;
+        const NodeState& node = job.pool.nodes.at(name);
+        const int64_t more = change[name] += static_cast<int>(neighbours.size());
+        return node.used + more * job.geometry.threads <= node.slots;
     });
 }
 
