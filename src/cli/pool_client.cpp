@@ -71,10 +71,10 @@ int carry_out(const io::PoolFolder& pool, const Packet& request) {
     return done.status;
 }
 
-PoolState ask_for_state(const io::PoolFolder& pool) {
+PoolState ask_for_state(const io::PoolFolder& pool, const GetStatus& request) {
     io::EventLoop loop;
     std::optional<PoolState> state;
-    const Done done = PoolClient(loop, pool).request(GetStatus{}, [&state](const Packet& packet) {
+    const Done done = PoolClient(loop, pool).request(request, [&state](const Packet& packet) {
         if (packet.is<PoolState>()) state = packet.as<PoolState>();
     });
     if (!state) throw Error(fmt::format("the pool {} did not give its state: {}", pool.name(), done.message));

@@ -41,6 +41,6 @@ private:
 /// Makes a request, prints its notices, its resizes and its result, and gives the exit status.
 int carry_out(const io::PoolFolder& pool, const Packet& request);
 /// The state of a running pool. Throws Error.
-PoolState ask_for_state(const io::PoolFolder& pool);
+PoolState ask_for_state(const io::PoolFolder& pool, const GetStatus& request = {});
 
 }  // namespace ductile::cli

@@ -39,6 +39,12 @@ void end_unless_saved(Context& context, Job& job, int signal, const std::string&
     job.spec.snapshot_dir.empty() ? end_job(context, job, 128 + signal, cause) : suspend_or_end(context, job, cause);
 }
 
+PoolState phases_of(const PoolState& pool) {
+    PoolState brief{.name = pool.name, .is_private = pool.is_private};
+    for (const auto& [id, job] : pool.jobs) brief.jobs[id].phase = job.phase;
+    return brief;
+}
+
 /// All that a coordinator knows. It is plain data, so a checkpoint needs no list of it.
 struct CoordinatorState {
     Context::State context;
@@ -182,8 +188,8 @@ struct Coordinator::Parts {
 
     void serve(LinkId link, const GetStacks& request) { begin_survey(context, job_named(request.job), link); }
 
-    void serve(LinkId link, const GetStatus& /*request*/) {
-        context.send(link, context.pool());
+    void serve(LinkId link, const GetStatus& request) {
+        context.send(link, request.phases_only ? Packet(phases_of(context.pool())) : Packet(context.pool()));
         context.finish(link, 0);
     }
 

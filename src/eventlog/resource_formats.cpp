@@ -47,14 +47,25 @@ std::string as_json(const ResourceMap& map) {
         cpus += host.cpus;
         gpus += host.gpus;
     }
-    json::Value value = {{"format", map_format_version}, {"job", map.job}, {"epoch", map.epoch}, {"cpus", cpus}};
-    if (gpus > 0) value["gpus"] = gpus;
-    value["hosts"] = json::encode(map.hosts);
+    std::string text = "{";
+    json::Output out{text};
+    json::write_field(out, "format", map_format_version);
+    json::write_field(out, "job", map.job);
+    json::write_field(out, "epoch", map.epoch);
+    json::write_field(out, "cpus", cpus);
     // A job that does not count GPUs may well have some.
-    for (json::Value& host : value["hosts"]) {
-        if (gpus == 0) host.erase("gpus");
+    if (gpus > 0) json::write_field(out, "gpus", gpus);
+    text += R"("hosts":[)";
+    for (const GrantedHost& host : map.hosts) {
+        text += '{';
+        json::write_field(out, "name", host.name);
+        json::write_field(out, "cpus", host.cpus);
+        if (gpus > 0) json::write_field(out, "gpus", host.gpus);
+        json::close(out, '}');
+        text += ',';
     }
-    return json::to_text(value) + "\n";
+    json::close(out, ']');
+    return text += "}\n";
 }
 
 std::string as_lines(const ResourceMap& map, std::string_view separator) {

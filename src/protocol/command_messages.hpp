@@ -61,7 +61,8 @@ constexpr const char* users_reason = "the user asked";
 
 /// -> PoolState.
 struct GetStatus {
-    DUCTILE_RECORD("get_status")
+    bool phases_only = false;  ///< Of the pool's jobs. All of a large pool's state is many megabytes.
+    DUCTILE_RECORD("get_status", phases_only)
 };
 
 /// Done when each has joined or failed.

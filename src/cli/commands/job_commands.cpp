@@ -62,7 +62,7 @@ std::string occupant_of(const std::string& folder) {
 io::PoolFolder find_started_job(const std::string& job) {
     io::PoolFolder pool = find_live_job(job);
     const auto has_started = [&pool] {
-        const PoolState state = ask_for_state(pool);
+        const PoolState state = ask_for_state(pool, {.phases_only = true});
         return !state.is_private || state.jobs.empty() || state.jobs.begin()->second.phase != JobPhase::waiting;
     };
     if (pool.name() == job) poll_until(has_started, std::chrono::seconds(5));
