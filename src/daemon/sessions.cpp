@@ -74,7 +74,7 @@ bool Session::refill(uint64_t number, const Packet& packet) {
 }
 
 void Sessions::open(LinkId link, const std::string& token) {
-    sessions_[link].link = link;
+    add(link).link = link;
     sessions_[link].token = token;
     links_[token] = link;
 }
@@ -82,6 +82,7 @@ void Sessions::open(LinkId link, const std::string& token) {
 void Sessions::end(LinkId link) {
     auto ended = sessions_.extract(link);
     if (!ended) return;
+    by_link_[link] = nullptr;
     links_.erase(ended.mapped().token);
     if (const auto node = ended.mapped().node) place_of(*node) = nullptr;
     needs_saving_ = needs_saving_ || ended.mapped().withheld_bytes() > 0;
@@ -91,9 +92,11 @@ void Sessions::end(LinkId link) {
     }
 }
 
-Session* Sessions::at(LinkId link) {
-    const auto found = sessions_.find(link);
-    return found == sessions_.end() ? nullptr : &found->second;
+Session* Sessions::at(LinkId link) { return link < by_link_.size() ? by_link_[link] : nullptr; }
+
+Session& Sessions::add(LinkId link) {
+    if (link >= by_link_.size()) by_link_.resize(link + 1);
+    return *(by_link_[link] = &sessions_[link]);
 }
 
 Session*& Sessions::place_of(NodeId node) {
@@ -203,7 +206,7 @@ void Sessions::restore(const Saved& saved) {
     sent.reserve(saved.sent.size());
     for (const auto& [kind, body] : saved.sent) sent.push_back(std::make_shared<Outgoing>(Outgoing{{kind, body}}));
     for (const auto& [link, kept] : saved.sessions) {
-        Session& session = sessions_[link] = {kept.first};
+        Session& session = add(link) = {kept.first};
         links_[session.token] = link;
         if (session.node) place_of(*session.node) = &session;
         for (const size_t place : kept.second) session.unconfirmed.push_back(sent.at(place));

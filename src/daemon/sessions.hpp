@@ -118,10 +118,12 @@ public:
     void restore(const Saved& saved);
 
 private:
+    Session& add(LinkId link);
     void close(Session& session);
     Session*& place_of(NodeId node);
 
     std::unordered_map<LinkId, Session> sessions_;
+    std::vector<Session*> by_link_;
     std::vector<Session*> agents_;             ///< By node. Side by side, as a merged answer comes from thousands.
     std::map<std::string, LinkId> links_;      ///< By token.
     std::map<SavedPacket, Payloads> waiting_;  ///< By the head that the logic has yet to pass on.

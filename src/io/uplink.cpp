@@ -15,6 +15,9 @@ using namespace std::chrono_literals;
 
 constexpr int questions_per_patience = 15;
 constexpr int questions_to_a_parent = 3;
+/// A receipt through parents only frees memory, and all of a job's nodes would send one after each resize.
+constexpr uint64_t packets_per_receipt = 128;
+constexpr int questions_per_receipt = 100;
 constexpr Duration longest_between_questions = 2s;
 /// The pause between tries to reach a dead coordinator doubles between these.
 constexpr Duration shortest_pause = 20ms;
@@ -156,8 +159,13 @@ void Uplink::send_receipt(bool wants_answer) {
     if (!has_parent()) return send_aside(Receipt{received_, wants_answer});
     // The parent answers the question itself, so an idle agent costs the coordinator nothing here.
     if (wants_answer) send_aside(Receipt{.wants_answer = true});
-    if (std::exchange(last_receipt_, received_) != received_ || !unconfirmed_.empty())
-        options_.pass_receipt({received_, wants_answer});
+    const uint64_t kept = received_ - last_receipt_ + unconfirmed_.size();
+    const bool is_due =
+        kept >= packets_per_receipt || (kept > 0 && ++questions_since_receipt_ >= questions_per_receipt);
+    if (wants_answer && !is_due) return;
+    last_receipt_ = received_;
+    questions_since_receipt_ = 0;
+    options_.pass_receipt({received_, wants_answer});
 }
 
 /// Silence is counted in questions and not in time, so that a process which was itself suspended blames nobody.

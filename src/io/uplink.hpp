@@ -106,6 +106,7 @@ private:
     uint64_t received_at_attach_ = 0;
     uint64_t repeated_ = 0;  ///< Packets yet to come that an earlier connection has brought meanwhile.
     uint64_t last_receipt_ = 0;
+    int questions_since_receipt_ = 0;
     size_t bytes_since_receipt_ = 0;
 
     Watch questions_;

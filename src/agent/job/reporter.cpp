@@ -17,12 +17,12 @@ MemberReports& Reporter::pending() {
     return pending_;
 }
 
-void Reporter::flush(const NodeSet& among) {
+void Reporter::flush() {
     if (!overdue_) return;
     overdue_.cancel();
     pending_.job = job_.id;
     pending_.epoch = job_.epoch;
-    job_.node.send(std::exchange(pending_, {}), among);
+    job_.node.send(std::exchange(pending_, {}), std::exchange(among_, {}));
 }
 
 void Reporter::reached(Member& member, Milestone milestone) {
@@ -34,15 +34,17 @@ void Reporter::reached(Member& member, Milestone milestone) {
         if (milestone == Milestone::left) return other.is_crossing_to(job_.epoch);
         return other.is_newcomer == member.is_newcomer && !other.has_left && other.milestone < milestone;
     });
-    if (awaits_others) return;
-    flush(milestone == Milestone::left ? job_.nodes : NodeSet());
+    if (!awaits_others) flush();
 }
 
 void Reporter::running(Member& member, const CrossingTimes& times) {
     const bool has_stayed = std::exchange(member.running_epoch, job_.epoch) >= 0;
     pending().running.insert(member.seat.member);
     (has_stayed ? pending_.slowest_stayer : pending_.slowest_newcomer).keep_slower(times);
-    if (!awaits_any([this](const Member& other) { return other.is_crossing_to(job_.epoch); })) flush(job_.nodes);
+    if (std::exchange(counted_epoch_, job_.epoch) != job_.epoch)
+        yet_to_run_ = std::ranges::count(*job_.seats, job_.node.id, &Seat::node_id);
+    if (--yet_to_run_ == 0) among_ = job_.nodes;
+    if (!awaits_any([this](const Member& other) { return other.is_crossing_to(job_.epoch); })) flush();
 }
 
 void Reporter::exited(const Member& member, const MemberExited& exit) {

@@ -14,8 +14,7 @@ public:
 
     /// For what happens to many members in one go. The caller then flushes.
     MemberReports& pending();
-    /// As Node::send.
-    void flush(const NodeSet& among = {});
+    void flush();
 
     void unstarted(const Seat& seat, int status, const std::string& cause) {
         pending().exited.push_back({.member = seat.member, .status = status, .start_error = cause});
@@ -30,6 +29,9 @@ private:
 
     LocalJob& job_;
     MemberReports pending_;
+    int counted_epoch_ = -1;
+    ptrdiff_t yet_to_run_ = 0;
+    NodeSet among_;  ///< For the report with which all here run, as all other nodes are about to say.
     io::Watch overdue_;
 };
 

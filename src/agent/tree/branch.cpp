@@ -9,8 +9,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// After the last answer that came. Only a fault, a node that has moved, or one that is far behind makes any wait so.
-constexpr Duration gathering_time = 250ms;
+/// After the last answer that came. Only a fault, or a node that is far behind, makes any wait so long.
+constexpr Duration gathering_time = 1500ms;
+/// A node that has just moved here may have given its answer on its former way.
+constexpr Duration gathering_time_after_move = 50ms;
+constexpr Duration settling_time = 5s;
 constexpr Duration between_receipts = 2s;
 constexpr Duration urgent_receipt_time = 20ms;
 
@@ -119,12 +122,13 @@ void Branch::hear_child(Relay::Way way, const Packet& packet) {
 void Branch::drop_child(Relay::Way way) {
     relay_.value().child_closed(way);
     children_.erase(way);
+    watch_relay();
 }
 
 /// What they have sent may be lost with this agent's connection, so each has to attach again.
 void Branch::let_children_go() {
     children_.clear();
-    waiting_ = 0;
+    waiting_ = changes_ = 0;
     relay_.emplace(static_cast<Wires&>(*this), self_);
     receipts_ = loop_.every(between_receipts, [this] { relay_.value().pass_receipts(); });
 }
@@ -136,9 +140,12 @@ void Branch::watch_relay() {
             urgent_receipts_.cancel();
         });
     }
+    const bool has_changed = std::exchange(changes_, relay_.value().changes()) != relay_.value().changes();
+    if (has_changed) settled_ = monotonic_now() + settling_time;
     const uint64_t waiting = relay_.value().waiting();
-    if (std::exchange(waiting_, waiting) == waiting) return;
-    flush_ = waiting == 0 ? io::Watch() : loop_.after(gathering_time, [this] { relay_.value().flush(); });
+    if (std::exchange(waiting_, waiting) == waiting && !has_changed) return;
+    const Duration time = monotonic_now() < settled_ ? gathering_time_after_move : gathering_time;
+    flush_ = waiting == 0 ? io::Watch() : loop_.after(time, [this] { relay_.value().flush(); });
 }
 
 }  // namespace ductile::agent

@@ -55,6 +55,8 @@ private:
     std::map<Relay::Way, std::unique_ptr<io::Connection>> children_;
     Relay::Way last_way_ = 0;
     uint64_t waiting_ = 0;
+    uint64_t changes_ = 0;
+    Time settled_{};
     io::Watch flush_;
     io::Watch receipts_;
     io::Watch urgent_receipts_;

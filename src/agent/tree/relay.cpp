@@ -44,12 +44,14 @@ void Relay::learn(Way way, const io::Attach& attach) {
     attempts_[attach.node] = attach.attempt;
     children_.at(way).subtree.insert(attach.node);
     subtree_.insert(attach.node);
+    ++changes_;
 }
 
 void Relay::forget(const NodeSet& nodes) {
     for (auto& [way, child] : children_) child.subtree -= nodes;
     for (const NodeId node : nodes) attempts_.erase(node);
     subtree_ -= nodes;
+    ++changes_;
 }
 
 void Relay::pass_up(io::Up up) {

@@ -41,6 +41,8 @@ public:
 
     /// Answers that wait for others must be flushed when those have stopped coming, and so this stands still.
     uint64_t waiting() const { return gatherer_.waiting(); }
+    /// Rises when a node comes into its subtree, or leaves it.
+    uint64_t changes() const { return changes_; }
     void flush() { gatherer_.flush(); }
     /// Receipts wait for this, so that equal ones become one. Urgent ones free much memory.
     void pass_receipts();
@@ -59,6 +61,7 @@ private:
     Wires& wires_;
     NodeId self_;
     NodeSet subtree_{self_};
+    uint64_t changes_ = 0;
     std::map<Way, Child> children_;
     std::map<NodeId, int> attempts_;
     std::map<std::pair<uint64_t, bool>, NodeSet> receipts_;
