@@ -14,8 +14,7 @@ from measure import Bench, Figure, Median, Sample
 
 FAN_OUT = 22
 ROUNDS = 7
-IDLE_SECONDS = 12  # Whole periods of heartbeats and of receipts.
-RECEIPT_SECONDS = 8  # For those of the last resize to come up the tree.
+IDLE_SECONDS = 12  # Whole periods of heartbeats.
 # In place of ssh: drops the host's name and runs the agent here.
 HERE = "sh -c 'exec sh -c \"$2\"' here"
 # A thousand that start at once on two cores would miss the deadline of their handshakes.
@@ -23,12 +22,22 @@ IN_TURN = "sh -c 'sleep $((${1#node} / 32)); exec sh -c \"$2\"' here"
 
 
 class Pool:
-    def __init__(self, ductile: Ductile, agents: int) -> None:
+    def __init__(self, ductile: Ductile, agents: int, *options: str) -> None:
         self.ductile = ductile
         self.name = f"scale-{agents}"
         self.folder = ductile.home / "pools" / self.name
         rank = ductile.command.parents[1] / "bench/stand_in_rank"
-        where = ["--hosts", f"node[1-{agents}]:1", "--ssh", IN_TURN, "--bind-to", "none", "--launch-timeout", "5m"]
+        where = [
+            "--hosts",
+            f"node[1-{agents}]:1",
+            "--ssh",
+            IN_TURN,
+            "--bind-to",
+            "none",
+            "--launch-timeout",
+            "5m",
+            *options,
+        ]
         self.job = ductile.start("run", "--name", self.name, "-n", agents, *where, rank, env={"DUCTILE_PMI": "pmi1"})
         self.job.wait_for(lambda: '"epoch_started"' in self.log(), "the first epoch", timeout=300, interval=0.5)
         self.coordinator = Path("/proc", str(ductile.coordinator_pid(self.name)))
@@ -84,22 +93,13 @@ class Pool:
 
 
 def costs_with(bench: Bench, agents: int) -> Sample:
-    """The coordinator's, for a resize by one node, apart from what it spends on an undisturbed job in that time."""
-    pool = Pool(bench.ductile, agents)
+    """Of a resize by one node. It lasts seconds here, so heartbeats are made too rare to count towards it."""
+    pool = Pool(bench.ductile, agents, "--silence-timeout", "10h")
+    pool.down_and_up(agents - 1, agents)
     samples: list[Sample] = []
-
-    def resize() -> None:
-        samples.extend(pool.down_and_up(agents - 1, agents) for _ in range(ROUNDS))
-        time.sleep(RECEIPT_SECONDS)
-
-    resize()
-    idle = pool.spent_on(partial(time.sleep, IDLE_SECONDS))
-    busy = pool.spent_on(resize)
-    costs = {"peak": pool.peak_mib(), "gross": statistics.median(sample["processor"] for sample in samples)}
-    costs["own"] = statistics.median(sample["own"] for sample in samples)
-    for name in ("processor", "kib"):
-        costs[f"idle {name}"] = idle[name] / idle["seconds"]
-        costs[name] = (busy[name] - costs[f"idle {name}"] * busy["seconds"]) / (2 * ROUNDS)
+    spent = [pool.spent_on(lambda: samples.append(pool.down_and_up(agents - 1, agents))) for _ in range(ROUNDS)]
+    costs = {name: statistics.median(one[name] for one in spent) / 2 for name in ("processor", "kib")}
+    costs |= {"own": statistics.median(sample["own"] for sample in samples), "peak": pool.peak_mib()}
     pool.stop()
     return costs
 
@@ -108,21 +108,22 @@ def run(bench: Bench) -> Iterator[Figure]:
     pool = Pool(bench.ductile, 256)
     lows = (255, 128)
     results = bench.interleave({str(low): partial(pool.down_and_up, low, 256) for low in lows}, rounds=ROUNDS)
+    idle = pool.spent_on(partial(time.sleep, IDLE_SECONDS))
     pool.stop()
+    idle_share = Median.of([idle["processor"] / idle["seconds"]])
+    yield Figure("256 agents: coordinator's processor time in a second without a resize", "ms", idle_share)
     for low in lows:
         result = results[str(low)]
         yield Figure(f"256 agents: shrink to {low}, own time", "ms", result["shrink"], at_most=250)
         yield Figure(f"256 agents: grow from {low}, own time", "ms", result["own"], at_most=250)
         yield Figure(f"256 agents: grow from {low}, whole command", "ms", result["whole"])
+        yield Figure(f"256 agents: grow from {low}, coordinator's processor time", "ms", result["processor"])
         yield Figure(f"256 agents: grow from {low}, pause", "ms", result["pause"])
 
     costs = {agents: costs_with(bench, agents) for agents in (64, 1024)}
     for name, unit, what in (
         ("processor", "ms", "coordinator's processor time for a resize by one"),
         ("kib", "KiB", "coordinator's bytes for a resize by one"),
-        ("idle processor", "ms", "coordinator's processor time in a second without one"),
-        ("idle kib", "KiB", "coordinator's bytes in a second without one"),
-        ("gross", "ms", "all the coordinator's processor time during a grow by one"),
         ("own", "ms", "grow by one, own time"),
         ("peak", "MiB", "coordinator's peak resident memory"),
     ):

@@ -319,6 +319,13 @@ void Links::forget(LinkId id) {
     // One behind a silent parent may not have heard, and would wait for a successor.
     if (has_pulse(link)) link.connection ? close(*link.pulse_link) : end_session(*link.pulse_link, given_up);
     if (Session* session = core_.sessions().at(id)) switchboard_.disconnect(*session);
+    // Others may have waited for a payload that it was to send again.
+    if (link.has_spoken && !flush_) {
+        flush_ = loop_.after(interval_, [this] {
+            flush_.cancel();
+            flush_all();
+        });
+    }
     switchboard_.cut(id);
     core_.forget_session(id);
     if (link.node) {
@@ -372,7 +379,6 @@ void Links::watch_silence() {
     for (const auto& [id, cause] : lost) {
         if (links_.contains(id)) drop(id, cause);
     }
-    flush_all();
 }
 
 bool Links::awaits_return(bool of_agents) const {

@@ -110,6 +110,7 @@ private:
     Duration interval_;
     Duration grace_{};
     std::map<LinkId, Link> links_;
+    io::Watch flush_;
     Tree tree_{options_.settings.fan_out};
     Switchboard switchboard_{*this, core_.sessions(), tree_};
     Arranger arranger_{loop_, tree_, switchboard_, [this] { return launcher_.awaits_any(); }};

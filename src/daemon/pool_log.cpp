@@ -66,8 +66,13 @@ void PoolLog::tend(const PoolState& state, Time now) {
     const std::string earlier = earlier_log_path(path_);
     ::unlink(draft.c_str());
     EventLogWriter head(draft);
-    head.append_state(count_, state);
-    head.flush();
+    try {
+        head.append_state(count_, state);
+        head.flush();
+    } catch (const Error&) {
+        ::unlink(draft.c_str());  // It may have taken the room that the journal needs.
+        throw;
+    }
     ::unlink(earlier.c_str());
     if (::link(path_.c_str(), earlier.c_str()) != 0 && errno != ENOENT) throw_errno("cannot write " + earlier);
     if (::rename(draft.c_str(), path_.c_str()) != 0) throw_errno("cannot write the event log " + path_);

@@ -15,6 +15,9 @@ namespace {
 /// One reader that has stopped must not make an agent keep all that other jobs print.
 constexpr uint64_t most_withheld_bytes = uint64_t{32} << 20;
 
+/// Each command takes an id, so the index would grow for as long as the pool runs.
+constexpr LinkId most_indexed_links = LinkId{1} << 20;
+
 bool can_have_payload(const Packet& packet) {
     return packet.is<Output>() || packet.is<Input>() || packet.is<FenceData>();
 }
@@ -82,7 +85,7 @@ void Sessions::open(LinkId link, const std::string& token) {
 void Sessions::end(LinkId link) {
     auto ended = sessions_.extract(link);
     if (!ended) return;
-    by_link_[link] = nullptr;
+    if (link < by_link_.size()) by_link_[link] = nullptr;
     links_.erase(ended.mapped().token);
     if (const auto node = ended.mapped().node) place_of(*node) = nullptr;
     needs_saving_ = needs_saving_ || ended.mapped().withheld_bytes() > 0;
@@ -92,9 +95,13 @@ void Sessions::end(LinkId link) {
     }
 }
 
-Session* Sessions::at(LinkId link) { return link < by_link_.size() ? by_link_[link] : nullptr; }
+Session* Sessions::at(LinkId link) {
+    if (link < most_indexed_links) return link < by_link_.size() ? by_link_[link] : nullptr;
+    return sessions_.contains(link) ? &sessions_.at(link) : nullptr;
+}
 
 Session& Sessions::add(LinkId link) {
+    if (link >= most_indexed_links) return sessions_[link];
     if (link >= by_link_.size()) by_link_.resize(link + 1);
     return *(by_link_[link] = &sessions_[link]);
 }

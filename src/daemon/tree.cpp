@@ -1,6 +1,7 @@
 #include "daemon/tree.hpp"
 
 #include <algorithm>
+#include <functional>
 
 namespace ductile::daemon {
 namespace {
@@ -72,40 +73,58 @@ bool Tree::may_move(const Place& place) const {
     return !place.is_silent && std::ranges::count_if(place.failed_parents, is_in_pool) < most_failed_moves;
 }
 
-std::pair<std::vector<NodeId>, std::vector<NodeId>> Tree::choose_movers() const {
-    std::vector<NodeId> stayers;
-    std::vector<NodeId> movers;
-    for (const NodeId node : top_) {
-        if (!places_.at(node).children.empty()) stayers.push_back(node);
-    }
-    for (const NodeId node : top_) {
-        const Place& place = places_.at(node);
-        if (!place.children.empty()) continue;
-        if (stayers.size() < fan_out_ && !place.is_unreachable) {
-            stayers.push_back(node);
-        } else if (may_move(place)) {
-            movers.push_back(node);
+std::vector<Tree::Slot> Tree::slots_for(size_t loose) const {
+    std::vector<Slot> slots(1);
+    const auto add = [&slots](size_t parent, std::optional<NodeId> node) {
+        slots[parent].children.push_back(slots.size());
+        slots.push_back({node});
+    };
+    for (size_t at = 0; at < slots.size(); ++at) {
+        const std::optional<NodeId> node = slots[at].node;
+        for (const NodeId child : node ? children_of(*node) : at == 0 ? top_ : std::set<NodeId>()) {
+            const Place& place = places_.at(child);
+            if (at > 0 || !place.children.empty() || (!may_move(place) && !place.is_unreachable && !place.is_silent))
+                add(at, child);
         }
+        if (node && places_.at(*node).is_unreachable) continue;
+        for (; loose > 0 && slots[at].children.size() < fan_out_; --loose) add(at, std::nullopt);
     }
-    std::ranges::sort(stayers);
-    return {stayers, movers};
+    return slots;
+}
+
+std::map<NodeId, NodeId> Tree::choose_moves() const {
+    std::set<NodeId> loose;
+    for (const NodeId node : top_) {
+        if (places_.at(node).children.empty() && may_move(places_.at(node))) loose.insert(node);
+    }
+    const std::vector<Slot> slots = slots_for(loose.size());
+    std::map<NodeId, NodeId> moves;
+    // `parent` is there only if it has its place already. Those further down wait for the next orders.
+    const std::function<void(const Slot&, std::optional<NodeId>)> fill = [&](const Slot& slot,
+                                                                             std::optional<NodeId> parent) {
+        for (const size_t index : slot.children) {
+            const Slot& child = slots[index];
+            if (child.node) {
+                fill(child, child.node);
+                continue;
+            }
+            const auto suits = [&](NodeId node) { return child.children.empty() || !places_.at(node).is_unreachable; };
+            const auto chosen = std::ranges::find_if(loose, suits);
+            if (chosen == loose.end()) continue;
+            const NodeId node = loose.extract(chosen).value();
+            if (parent) moves[node] = *parent;
+            fill(child, &slot == slots.data() ? std::optional(node) : std::nullopt);
+        }
+    };
+    fill(slots.front(), std::nullopt);
+    return moves;
 }
 
 Tree::Orders Tree::next_orders() {
     if (is_waiting() || !is_overloaded()) return {};
-    auto [level, movers] = choose_movers();
-    std::map<NodeId, NodeId> moves;
-    auto mover = movers.begin();
-    while (moves.empty() && mover != movers.end() && !level.empty()) {
-        for (const NodeId parent : std::exchange(level, {})) {
-            const Place& place = places_.at(parent);
-            level.insert(level.end(), place.children.begin(), place.children.end());
-            if (place.is_unreachable) continue;
-            for (size_t taken = place.children.size(); taken < fan_out_ && mover != movers.end(); ++taken) {
-                moves[*mover++] = parent;
-                if (!place.port) opening_.insert(parent);
-            }
-        }
+    std::map<NodeId, NodeId> moves = choose_moves();
+    for (const auto& [node, parent] : moves) {
+        if (!places_.at(parent).port) opening_.insert(parent);
     }
     Orders orders;
     for (const NodeId parent : opening_) orders.emplace_back(parent, OpenPort{});

@@ -12,8 +12,9 @@
 namespace ductile::daemon {
 
 /// Which agent links through which. Each first links to the coordinator, and comes back there when its parent fails.
-/// This moves those that are too many, one level at a time and in the order of their ids, so that a subtree is a few
-/// runs of them. An agent that cannot be moved stays, and only costs the coordinator more.
+/// This moves those that are too many, one level at a time. Nodes with neighbouring ids share a subtree, so that it is
+/// one run of them and their ranks' questions stay in it. An agent that cannot be moved only costs the coordinator
+/// more.
 class Tree {
 public:
     using Orders = std::vector<std::pair<NodeId, Packet>>;
@@ -49,9 +50,16 @@ private:
         bool is_silent = false;  ///< It has not answered an order to move.
     };
 
+    struct Slot {
+        std::optional<NodeId> node;
+        std::vector<size_t> children;
+    };
+
     bool may_move(const Place& place) const;
-    /// Parts the top level into those that stay there and those that are to move.
-    std::pair<std::vector<NodeId>, std::vector<NodeId>> choose_movers() const;
+    /// The tree as it is, with the coordinator first, and the highest empty places for so many more.
+    std::vector<Slot> slots_for(size_t loose) const;
+    /// To parents, by node.
+    std::map<NodeId, NodeId> choose_moves() const;
 
     size_t fan_out_;
     std::map<NodeId, Place> places_;

@@ -52,8 +52,11 @@ void free_slots_of(PoolState& pool, const JobState& job, const ProcessState& pro
 void forget_oldest(std::map<JobId, JobState>& jobs) {
     constexpr int kept_ended_jobs = 100;
     const auto has_ended = [](const auto& job) { return job.second.phase == JobPhase::ended; };
-    for (auto ended = std::ranges::count_if(jobs, has_ended); ended > kept_ended_jobs; --ended) {
-        jobs.erase(std::ranges::find_if(jobs, has_ended));
+    constexpr int64_t kept_seats = 2'000'000;
+    int64_t seats = 0;
+    for (const auto& job : jobs) seats += has_ended(job) ? job.second.size() : 0;
+    for (auto ended = std::ranges::count_if(jobs, has_ended); ended > kept_ended_jobs || seats > kept_seats; --ended) {
+        seats -= jobs.extract(std::ranges::find_if(jobs, has_ended)).mapped().size();
     }
 }
 

@@ -43,7 +43,7 @@ class FaultRun:
         self.ductile.run("pool", "start", "lab", "--hosts", slots, "--silence-timeout", f"{SILENCE}s", *tree)
         if tree:
             log = self.ductile.home / "pools/lab/messages.log"
-            wait_until(lambda: "node3 links to node1" in log.read_text(), "the tree")
+            wait_until(lambda: "node2 links to node1" in log.read_text(), "the tree")
         for neighbour in self.neighbours:
             self._start_neighbour(neighbour)
         self._start_job()

@@ -13,7 +13,7 @@ from testbed import running_testbed
 
 NODES = [f"node{number}" for number in range(1, 9)]
 # Of those that have one, when all have just joined.
-PARENTS = {"node3": "node1", "node4": "node1", "node5": "node2", "node6": "node2", "node7": "node3", "node8": "node3"}
+PARENTS = {"node2": "node1", "node3": "node2", "node4": "node2", "node5": "node1", "node7": "node6", "node8": "node6"}
 
 # Debian's MPICH 4.0 hangs in MPI_Finalize across hosts, also under its own launcher.
 both_mpis = pytest.mark.mpis("openmpi", "conda-mpich")
@@ -125,16 +125,16 @@ def test_a_private_pool_ends_with_a_job_that_is_over_while_its_agents_move(hosts
 @pytest.mark.parametrize("fault", ["killed", "stopped", "host lost", "removed"])
 def test_the_loss_of_an_inner_agent_costs_only_its_own_ranks(hosts, ductile, mpi, fault):
     start_pool(ductile, "--silence-timeout", "3s")
-    # It fills the two above, so that the next job is all below them.
-    above = ductile.start("run", "--pool", "lab", "--name", "above", "-n", 3, "sh", "-c", "echo up; exec sleep 600")
-    above.wait_for_output("up", 3)
+    # It fills the two above, so that the next job has nodes below both.
+    above = ductile.start("run", "--pool", "lab", "--name", "above", "-n", 2, "sh", "-c", "echo up; exec sleep 600")
+    above.wait_for_output("up", 2)
     job = ductile.start_worker(mpi, "--pool", "lab", "-n", 5)
     before = job.wait_for_epoch(0)
-    assert [rank.host for rank in before] == NODES[3:]
+    assert [rank.host for rank in before] == NODES[2:7]
 
     if fault == "removed":
         ductile.run("cancel", "above")
-    for victim in ("node1", "node3"):
+    for victim in ("node1", "node2"):
         if fault == "host lost":
             hosts.lose(victim)
         elif fault == "removed":
@@ -144,7 +144,7 @@ def test_the_loss_of_an_inner_agent_costs_only_its_own_ranks(hosts, ductile, mpi
 
     assert [rank.pid for rank in resize(ductile, job, 4)] == [rank.pid for rank in before[:4]]
     assert above.wait(None).returncode != 0
-    wait_until(lambda: nodes_of(ductile) == ["node2", *NODES[3:]], "the loss of these two nodes alone")
+    wait_until(lambda: nodes_of(ductile) == NODES[2:], "the loss of these two nodes alone")
     await_tree(ductile)
     resize(ductile, job, 6)
     job.finish()
@@ -156,8 +156,8 @@ def test_the_loss_of_an_inner_agent_costs_only_its_own_ranks(hosts, ductile, mpi
 def test_a_child_whose_parent_hangs_up_on_it_stays_in_the_pool(hosts, ductile, mpi):
     start_pool(ductile)
     job = ductile.start_worker(mpi, "--pool", "lab", "-n", 1)
-    hosts.reset_connections("node3", "node7")
-    wait_until(lambda: "node7 links to the coordinator" in log_of(ductile), "its return")
+    hosts.reset_connections("node2", "node3")
+    wait_until(lambda: "node3 links to the coordinator" in log_of(ductile), "its return")
     assert nodes_of(ductile) == NODES
     job.finish()
     stop_pool(ductile, hosts)
@@ -175,11 +175,11 @@ def test_those_behind_a_stopped_agent_end_with_the_pool(hosts, ductile, mpi):
 @one_mpi
 def test_the_death_of_a_whole_branch_is_seen_without_the_silence_timeout(hosts, ductile, mpi):
     start_pool(ductile, "--silence-timeout", "10m")
-    agents = [hosts.agent(node)[1] for node in ("node1", "node3", "node7")]
+    agents = [hosts.agent(node)[1] for node in ("node1", "node2", "node3")]
     for number in (signal.SIGSTOP, signal.SIGKILL):
         for agent in agents:
             agent.signal(number)
-    wait_until(lambda: nodes_of(ductile) == ["node2", "node4", "node5", "node6", "node8"], "the loss of the branch")
+    wait_until(lambda: nodes_of(ductile) == NODES[3:], "the loss of the branch")
     stop_pool(ductile, hosts)
 
 
@@ -189,7 +189,7 @@ def test_no_line_is_lost_or_doubled_while_parents_and_the_coordinator_come_and_g
     script = 'n=0; until [ -e stop ]; do seq -f "$(hostname) %.0f" $n $((n + 49)); n=$((n + 50)); sleep 0.02; done'
     job = ductile.start("run", "--pool", "lab", "-n", 8, "sh", "-c", script + '; echo "$(hostname) $n"')
     job.wait_for_output("^node8 0$")
-    for victim in ("node3", "coordinator", "node1"):
+    for victim in (max, "coordinator", min):
         moves = log_of(ductile).count(" links to ")
         if victim == "coordinator":
             pid = ductile.coordinator_pid("lab")
@@ -197,7 +197,7 @@ def test_no_line_is_lost_or_doubled_while_parents_and_the_coordinator_come_and_g
             wait_until(lambda pid=pid: all(one.pid != pid for one in hosts.processes("head")), "its death")
             ductile.run("pool", "start", "lab")
         else:
-            agent = hosts.agent(victim)[1]
+            agent = hosts.agent(victim(parents_in(ductile).values()))[1]
             agent.signal(signal.SIGSTOP)
             wait_until(lambda moves=moves: log_of(ductile).count(" links to ") > moves, "its children's return")
             agent.signal(signal.SIGCONT)

@@ -50,7 +50,10 @@ void Reporter::running(Member& member, const CrossingTimes& times) {
 void Reporter::exited(const Member& member, const MemberExited& exit) {
     pending().exited.push_back(exit);
     // The others would not follow it, but wait for it.
-    if (exit.status != 0 && exit.status != job_.spec.stop.status && !job_.is_closing) return flush();
+    if (exit.status != 0 && exit.status != job_.spec.stop.status && !job_.is_closing) {
+        among_ = {};
+        return flush();
+    }
     const auto standing = [](const Member& one) {
         return std::tuple(one.has_left, one.is_newcomer, one.role == Role::trial);
     };
