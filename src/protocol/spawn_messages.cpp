@@ -22,7 +22,7 @@ std::string world_prefix(JobId job, const JobSpec& spec) {
 }
 
 // Agents name a world that is started whole after its first member.
-std::string first_world(JobId job, const JobSpec& spec) { return world_prefix(job, spec) + "from-0"; }
+std::string first_world(JobId job, const JobSpec& spec) { return world_prefix(job, spec) + "from@0"; }
 
 JobId job_of_world(std::string_view name) {
     JobId job = 0;

@@ -20,6 +20,7 @@ namespace ductile {
 using CallId = int64_t;  ///< Chosen by the one that asks.
 
 /// The names of a job's worlds begin with this. MPIs derive keys and file names from them, so it differs between pools.
+/// An epoch's ends in "@NUMBER": Open MPI 5 keeps that and only 16 bits of the rest, and peers must tell them apart.
 std::string world_prefix(JobId job, const JobSpec& spec);
 /// The name of the world in which a job starts.
 std::string first_world(JobId job, const JobSpec& spec);
@@ -136,7 +137,7 @@ struct CallAnswered {
     DUCTILE_RECORD("call_answered", call, succeeded, text, seats)
 };
 
-/// The job whose world an agent has asked about has ended.
+/// A world that an agent has asked about has ended.
 struct ForgetWorld {
     std::string world;
     DUCTILE_RECORD("forget_world", world)

@@ -64,7 +64,8 @@ private:
             worlds.push_back(std::make_shared<World>(job_, fmt::format("{}-between", resize.round), resize.between, 0));
         if (in_after > 0) {
             const int leaving = std::max({count_here(*resize.before), in_between, in_after}) - in_after;
-            worlds.push_back(std::make_shared<World>(job_, std::to_string(resize.round), resize.after, leaving));
+            worlds.push_back(
+                std::make_shared<World>(job_, fmt::format("round@{}", resize.round), resize.after, leaving));
         }
         return worlds;
     }
