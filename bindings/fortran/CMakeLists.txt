@@ -53,7 +53,7 @@ target_include_directories(ductile_descriptors SYSTEM PRIVATE ${CMAKE_CURRENT_BI
 
 ductile_fortran_options()
 add_library(ductile_fortran STATIC c_api.f90 variables.f90 layouts.f90 data.f90 epochs.f90 groups.f90 offers.f90
-    saving.f90 $<TARGET_OBJECTS:ductile_descriptors> ${CMAKE_CURRENT_BINARY_DIR}/passing.f90
+    coupling.f90 saving.f90 $<TARGET_OBJECTS:ductile_descriptors> ${CMAKE_CURRENT_BINARY_DIR}/passing.f90
     ${CMAKE_CURRENT_BINARY_DIR}/typed_arrays.f90 ${CMAKE_CURRENT_BINARY_DIR}/ductile.f90)
 if(CMAKE_Fortran_COMPILER_ID STREQUAL GNU)  # Descriptors carry any kind to C.
     set_source_files_properties(saving.f90 ${CMAKE_CURRENT_BINARY_DIR}/passing.f90

@@ -50,6 +50,9 @@ typedef MPI_Fint ductile_fortran_handle;
 DUCTILE_API int ductile_group_comm_f(const char* group, ductile_fortran_handle* comm);
 DUCTILE_API int ductile_group_intercomm_f(const char* other, ductile_fortran_handle* comm);
 DUCTILE_API int ductile_newcomers_intercomm_f(ductile_fortran_handle* comm);
+DUCTILE_API int ductile_couple_f(const char* job, ductile_fortran_handle* comm);
+DUCTILE_API int ductile_couple_within_f(const char* job, double timeout_s, ductile_fortran_handle* comm);
+DUCTILE_API int ductile_couple_any_f(char* job, double timeout_s, ductile_fortran_handle* comm);
 
 #ifdef __cplusplus
 }

@@ -14,6 +14,7 @@
 #define DUCTILE_DUCTILE_H
 
 #include <ductile/common.h>
+#include <ductile/coupling.h>
 #include <ductile/data.h>
 #include <ductile/groups.h>
 #include <ductile/points.h>

@@ -13,6 +13,7 @@
 
 #include <cstdint>
 #include <ductile/common.hpp>
+#include <ductile/coupling.hpp>
 #include <ductile/data.hpp>
 #include <ductile/resources.hpp>
 #include <ductile/saving.hpp>
@@ -28,7 +29,7 @@ using Event = ductile_event;
 // NOLINTBEGIN(readability-convert-member-functions-to-static): the verbs are valid only while the Job exists
 /// Owns ductile_init and ductile_finalize; a process has one. Errors throw ductile::Exception, so calls of the C API
 /// return codes from its construction on.
-class Job : public Tracker, public Saver {
+class Job : public Tracker, public Saver, public Coupler {
 public:
     explicit Job(int thread_level = MPI_THREAD_SINGLE) {
         ductile_set_error_mode(DUCTILE_ERRORS_RETURN);

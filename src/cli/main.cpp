@@ -14,6 +14,7 @@ namespace {
 
 constexpr std::array commands{
     Subcommand{"run", "Run a job", run_command},
+    Subcommand{"couple", "Run several jobs that exchange data, and resize each by itself", couple_command},
     Subcommand{"resize", "Grow or shrink a running job", resize_command},
     Subcommand{"status", "Show jobs, their ranks and their nodes", status_command},
     Subcommand{"events", "Show what has happened to a job", events_command},

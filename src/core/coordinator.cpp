@@ -18,10 +18,13 @@
 #include "core/state/naming.hpp"
 #include "core/tuning/tuner.hpp"
 #include "model/log_events.hpp"
+#include "protocol/coupling_messages.hpp"
 #include "protocol/stream_messages.hpp"
 
 namespace ductile::core {
 namespace {
+
+constexpr Duration submission_time = std::chrono::seconds(10);
 
 /// An error in one job's affairs ends that job, and not its agent's link or the pool.
 template <class Work>
@@ -57,6 +60,7 @@ struct CoordinatorState {
     Queue::State queue;
     Tuner::State tuner;
     DynamicProcesses::State dynamic_processes;
+    std::map<std::string, Time> expected_jobs;  ///< By name, until when.
     bool is_stopping = false;
     std::vector<LinkId> stoppers;
 };
@@ -130,7 +134,7 @@ struct Coordinator::Parts {
         if (const auto hello = packet.as<AgentHello>()) return queue.admit(link, *hello);
         if (const auto prepared = packet.as<NodePrepared>()) return nodes.receive(link, *prepared);
         const bool is_request = packet.dispatch<Submit, Resize, Tune, Cancel, SuspendJob, GetStacks, GetStatus,
-                                                AddNodes, RemoveNode, StopPool>([&](const auto& request) {
+                                                AddNodes, RemoveNode, StopPool, ExpectJobs>([&](const auto& request) {
             try {
                 serve(link, request);
             } catch (const InputError& error) {
@@ -170,8 +174,14 @@ struct Coordinator::Parts {
             throw InputError(fmt::format("a job named '{}' runs in pool {} already", submit.spec.name, pool.name));
         }
         const JobId id = ++state.last_job;
+        state.expected_jobs.erase(submit.spec.name);
         context.touch();
         jobs.emplace(id, submit_job(context, id, submit.spec, link));
+    }
+
+    void serve(LinkId link, const ExpectJobs& expect) {
+        for (const std::string& name : expect.names) state.expected_jobs[name] = context.after(submission_time);
+        context.finish(link, 0);
     }
 
     void serve(LinkId link, const Resize& resize) {
@@ -260,7 +270,8 @@ struct Coordinator::Parts {
             drains.review();
             review_stopping();
             queue.review();
-            planner.review();
+            std::erase_if(state.expected_jobs, [this](const auto& job) { return context.due(job.second); });
+            if (state.expected_jobs.empty()) planner.review();
         }
     }
 };

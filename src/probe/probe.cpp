@@ -3,6 +3,7 @@
 //     ductile-probe renew RESIZES SMALL LARGE SECONDS   goes back and forth between two sizes, starting at LARGE
 //     ductile-probe stale KIND SMALL LARGE SECONDS      uses a communicator, datatype or op after its epoch
 //     ductile-probe spawn parent SMALL LARGE SECONDS    spawns a child, which connects to it once more by name
+//     ductile-probe couple JOB SMALL LARGE SECONDS      swaps a number with that job, which is of the same size
 //
 // SECONDS is how long it waits for each resize.
 
@@ -198,6 +199,19 @@ void spawn_and_connect(char** argv) {
     }
 }
 
+void couple_with(const std::string& job) {
+    while (ductile_next_epoch() == 1) {
+        MPI_Comm peer = MPI_COMM_NULL;
+        ductile_couple(job.c_str(), &peer);
+        const int one = 1;
+        int its_size = 0;
+        MPI_Allreduce(&one, &its_size, 1, MPI_INT, MPI_SUM, peer);
+        ductile_uncouple(job.c_str());
+        require(its_size == world_size(), "got a wrong sum from the other job");
+        report("finished", "couple");
+    }
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -213,6 +227,8 @@ int main(int argc, char** argv) {
     const Plan plan{words[2], words[3], std::strtod(words[4].c_str(), nullptr)};
     if (words[0] == "spawn") {
         spawn_and_connect(argv);
+    } else if (words[0] == "couple") {
+        couple_with(words[1]);
     } else if (words[0] == "stale") {
         use_stale_handle(words[1], plan);
     } else {

@@ -14,6 +14,7 @@ import mpi4py
 mpi4py.rc(initialize=False, finalize=False)
 
 from ._containers import Array, Replicated  # noqa: E402
+from ._coupling import Exchange  # noqa: E402
 from ._events import Event, EventKind  # noqa: E402
 from ._job import Epoch, Job  # noqa: E402
 from ._library import Error, UsageError  # noqa: E402
@@ -26,6 +27,7 @@ __all__ = [
     "Error",
     "Event",
     "EventKind",
+    "Exchange",
     "GridShare",
     "Host",
     "Job",

@@ -12,6 +12,7 @@ from typing import NoReturn
 from mpi4py import MPI
 
 from . import _abi, _petsc4py, _streams
+from ._coupling import Coupler
 from ._events import Bidder
 from ._library import (
     UsageError,
@@ -74,7 +75,7 @@ class Epoch:
         return MPI.Intracomm(_lent_comm("group_comm_f", None))
 
 
-class Job(Tracker, Saver, Bidder):
+class Job(Tracker, Saver, Bidder, Coupler):
     """A process has one. `for epoch in job:` starts MPI, and it is finalised when the process exits with status 0."""
 
     def __init__(self, thread_level: int = MPI.THREAD_MULTIPLE) -> None:

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "agent/coupling/coupling_relay.hpp"
 #include "agent/files/job_files.hpp"
 #include "agent/job/job_streams.hpp"
 #include "agent/job/map_files.hpp"
@@ -79,6 +80,7 @@ struct LocalJob {
     JobStreams streams{*this};
     Reporter reporter{*this};
     StackTaker stacks{*this};
+    CouplingRelay couplings{*this};
     StartQueue starts{node.loop, [this] { reporter.flush(); }};
     std::unique_ptr<ResizeMode> mode;
     io::Watch step_counting;

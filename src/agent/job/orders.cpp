@@ -122,7 +122,7 @@ struct Orders {
 }  // namespace
 
 bool obey(LocalJob& job, const Packet& packet) {
-    if (job.addresses.handle(packet)) return true;
+    if (job.addresses.handle(packet) || job.couplings.obey(packet)) return true;
     return packet.dispatch<FenceData, PayloadLost, OutputWritten, Input, InputRead, Hold, Limit, Vet, Commit, Release,
                            Inspect, TakeStacks, News, StartMembers, KillMember, SignalJob, PresentWorld, FilesSeen,
                            CloseJob, PrepareSnapshot, HoldForSnapshot, SaveSnapshot, EndSnapshot, RestoreSnapshot>(

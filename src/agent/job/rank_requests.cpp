@@ -143,7 +143,8 @@ void hear_rank(LocalJob& job, Member& member, const Packet& packet) {
         return job.fail(id, 1, "failed: " + fail->cause);
     }
     if (!member.link->is_welcomed() && !packet.is<Hello>()) throw Error("it sent \"" + packet.kind() + "\" first");
-    if (job.mode->hear(member, packet) || job.streams.hear(member, packet)) return;
+    if (job.mode->hear(member, packet) || job.streams.hear(member, packet) || job.couplings.hear(member, packet))
+        return;
     const auto hear_it = [&](const auto& message) { hear(job, member, message); };
     if (packet.dispatch<Running, Hello, Ready, Left, RequestSize, RequestTuning, Saved, FetchPieces>(hear_it)) return;
 

@@ -47,6 +47,7 @@ void await_last_words(LocalJob& job, int signal) {
 
 void shut_down(LocalJob& job, const CloseJob& close) {
     job.starts.clear();
+    job.couplings.report_exchanges();
     const bool was_closing = std::exchange(job.is_closing, true);
     for (auto& [id, member] : job.members) {
         if (close.relaunches && !was_closing) member.was_closed = !is_dying(member.process->pid());

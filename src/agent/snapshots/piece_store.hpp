@@ -37,6 +37,7 @@ public:
 
     io::EventLoop& loop() const { return surroundings_.loop; }
     const std::string& node() const { return surroundings_.node; }
+    std::string listening_address() const { return surroundings_.listening_address(); }
     PieceCache& cache() const { return *cache_; }
 
     /// Asks a peer how to reach it. The answer may never come, and none does once the result is dropped.

@@ -10,6 +10,7 @@
 namespace ductile::cli {
 
 int run_command(const Arguments& arguments);
+int couple_command(const Arguments& arguments);
 int mpiexec_command(const Arguments& arguments);
 int resize_command(const Arguments& arguments);
 int tune_command(const Arguments& arguments);

@@ -57,22 +57,6 @@ void tell_of_leftovers(const io::PoolFolder& pool) {
     if (last) tell(last->cause);
 }
 
-/// Under `srun ductile run`, each task would start the whole job on the same nodes. The first says so, and the others
-/// get false. A task that keeps to its own host, or goes to a pool, may be meant to run a job of its own.
-bool is_started_once(const RunOptions& options) {
-    const std::vector<Host>& hosts = options.private_pool.settings.hosts;
-    const bool keeps_to_itself =
-        !hosts.empty() && std::ranges::all_of(hosts, [](const Host& host) { return host.name == "localhost"; });
-    if (!options.pool.empty() || keeps_to_itself) return true;
-    const daemon::BatchSite site(options.private_pool);
-    const auto task = site.enclosing ? site.enclosing->task() : std::nullopt;
-    if (!task || task->index > 0) return !task;
-    throw InputError(fmt::format(
-        "{0} has started this command {1} times, and each would run the whole job; leave out {0}, since Ductile starts "
-        "the ranks itself",
-        task->launcher, task->count));
-}
-
 JobOutcome run_in_private_pool(RunOptions& options, JobName& name) {
     const io::PoolFolder pool = io::PoolFolder::named(name.name());
     options.private_pool.settings.name = name.name();
@@ -182,6 +166,20 @@ private:
 };
 
 }  // namespace
+
+bool is_started_once(const RunOptions& options) {
+    const std::vector<Host>& hosts = options.private_pool.settings.hosts;
+    const bool keeps_to_itself =
+        !hosts.empty() && std::ranges::all_of(hosts, [](const Host& host) { return host.name == "localhost"; });
+    if (!options.pool.empty() || keeps_to_itself) return true;
+    const daemon::BatchSite site(options.private_pool);
+    const auto task = site.enclosing ? site.enclosing->task() : std::nullopt;
+    if (!task || task->index > 0) return !task;
+    throw InputError(fmt::format(
+        "{0} has started this command {1} times, and each would run the whole job; leave out {0}, since Ductile starts "
+        "the ranks itself",
+        task->launcher, task->count));
+}
 
 int run_command(const Arguments& arguments) {
     RunOptions options = parse_run_options(arguments);

@@ -66,6 +66,16 @@ Trial Examination::run(const Arguments& options, int size, const Arguments& comm
         {.child = {.command = words, .death_signal = SIGTERM}, .timeout = site.timeout * (resizes + 2)}));
 }
 
+Trial Examination::couple(const Arguments& where, const Arguments& first, const Arguments& second) const {
+    const Arguments limit{"--resize-timeout", fmt::format("{:.6f}s", to_seconds(site.timeout))};
+    const Arguments separator{"::"};
+    Arguments words{io::current_executable(), "couple"};
+    for (const Arguments* more : {&where, &site.run_options, &limit, &first, &separator, &limit, &second}) {
+        words.insert(words.end(), more->begin(), more->end());
+    }
+    return Trial(io::run_command({.child = {.command = words, .death_signal = SIGTERM}, .timeout = site.timeout * 3}));
+}
+
 bool Examination::note(const Check& check) {
     if (!site.as_json) print(fmt::format("{:9}{:20}{}\n", name_of(check.result), check.name, check.detail));
     diagnosis.checks.push_back(check);

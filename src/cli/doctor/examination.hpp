@@ -50,6 +50,8 @@ struct Examination {
     /// The option that gives a job so many slots on each of the site's hosts.
     Arguments on_all_hosts(int slots) const;
     Trial run(const Arguments& options, int size, const Arguments& command, int resizes = 0) const;
+    /// Each job is its options and its command.
+    Trial couple(const Arguments& where, const Arguments& first, const Arguments& second) const;
     /// False for a failure.
     bool note(const Check& check);
     void skip(const std::vector<std::string>& names, const std::string& reason);

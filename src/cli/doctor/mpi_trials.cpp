@@ -8,6 +8,7 @@
 #include "base/posix.hpp"
 #include "base/text.hpp"
 #include "cli/doctor/examination.hpp"
+#include "cli/job_names.hpp"
 
 namespace ductile::cli {
 namespace {
@@ -32,9 +33,10 @@ public:
     void run() {
         if (!site_.scheduler.empty()) check_scheduler();
         if (!check_launch()) {
-            examination_.skip({"spawn", "resize", "descriptors", "memory", "files"}, "no job starts");
+            examination_.skip({"spawn", "couple", "resize", "descriptors", "memory", "files"}, "no job starts");
         } else {
             check_spawn();
+            check_couple();
             if (check_resizes()) {
                 for (const char* kind : stale_kinds) check_stale(kind);
                 return;
@@ -91,6 +93,19 @@ private:
                               : Check{"spawn", Verdict::warning,
                                       fmt::format("MPI_Comm_spawn and MPI_Comm_connect do not work here{}: {}", hint,
                                                   trial.cause())});
+    }
+
+    /// Nor does it need this.
+    void check_couple() {
+        const auto name = [](const char* side) { return with_task_index(fmt::format("probe-{}{}", ::getpid(), side)); };
+        const auto part = [&](const char* side, const char* other) {
+            const std::string size = std::to_string(small());
+            return Arguments{"--name", name(side), "-n", size, probe_, "couple", name(other), size, size, "0"};
+        };
+        const Trial trial =
+            examination_.couple(examination_.on_all_hosts(slots_per_host), part("a", "b"), part("b", "a"));
+        note(trial.finished() ? Check{"couple", Verdict::ok, "two jobs exchanged data through ductile_couple"}
+                              : Check{"couple", Verdict::warning, "jobs cannot be coupled here: " + trial.cause()});
     }
 
     bool check_resizes() {

@@ -50,6 +50,10 @@ RunOptions parse_run_options(const Arguments& arguments, CommandLine& line);
 /// Names the groups that have no name after their programs, and checks all names. Throws InputError.
 void settle_names(JobSpec& spec);
 
+/// Under `srun ductile run`, each task would start the whole job on the same nodes. The first says so, and the others
+/// get false. A task that keeps to its own host, or goes to a pool, may be meant to run a job of its own.
+bool is_started_once(const RunOptions& options);
+
 /// Under a test driver such as `ctest -j`, nobody asks for a job of `mpiexec` by its name.
 enum class Caller { run, mpiexec };
 /// Runs the job to its end, and gives its status.

@@ -28,9 +28,9 @@ int lend_to_fortran(const char* function, ductile_fortran_handle* handle, Lend l
     MPI_Comm comm = MPI_COMM_NULL;
     const int result = lend(&comm);
 #if defined(MPI_ABI_VERSION) && MPI_ABI_VERSION > 0
-    if (result == 0) *handle = MPI_Comm_toint(comm);
+    if (result >= 0) *handle = MPI_Comm_toint(comm);
 #else
-    if (result == 0) *handle = MPI_Comm_c2f(comm);
+    if (result >= 0) *handle = MPI_Comm_c2f(comm);
 #endif
     return result;
 }
@@ -69,4 +69,16 @@ int ductile_group_intercomm_f(const char* other, ductile_fortran_handle* comm) {
 
 int ductile_newcomers_intercomm_f(ductile_fortran_handle* comm) {
     return lend_to_fortran(__func__, comm, ductile_newcomers_intercomm);
+}
+
+int ductile_couple_f(const char* job, ductile_fortran_handle* comm) {
+    return lend_to_fortran(__func__, comm, [job](MPI_Comm* lent) { return ductile_couple(job, lent); });
+}
+
+int ductile_couple_within_f(const char* job, double timeout_s, ductile_fortran_handle* comm) {
+    return lend_to_fortran(__func__, comm, [=](MPI_Comm* lent) { return ductile_couple_within(job, timeout_s, lent); });
+}
+
+int ductile_couple_any_f(char* job, double timeout_s, ductile_fortran_handle* comm) {
+    return lend_to_fortran(__func__, comm, [=](MPI_Comm* lent) { return ductile_couple_any(job, timeout_s, lent); });
 }

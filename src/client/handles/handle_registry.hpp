@@ -12,6 +12,9 @@ namespace ductile::client {
 /// Such a handle, like a null one, has its value in every world.
 bool is_predefined(Handle handle);
 
+/// In place of an epoch, for the intercommunicator of a coupling. It is stale until the next exchange.
+constexpr int between_exchanges = -1;
+
 /// The handles that the program holds: live ones of this epoch, and stale ones of all earlier epochs.
 class HandleRegistry {
 public:

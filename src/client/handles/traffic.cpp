@@ -85,6 +85,8 @@ void Traffic::expect_other_jobs() {
     is_plain_ = false;
 }
 
+void Traffic::forget(MPI_Comm comm) { known_comms().erase({HandleKind::comm, to_word(comm)}); }
+
 bool Traffic::stays_in_world(MPI_Comm comm) {
     const Handle handle{HandleKind::comm, to_word(comm)};
     if (const auto* known = known_comms().find(handle)) return known->number != 0;

@@ -63,6 +63,9 @@ public:
     bool is_counted(MPI_Comm comm) const {
         return !may_reach_other_jobs_ || comm == MPI_COMM_WORLD || stays_in_world(comm);
     }
+    /// For those of such communicators that Ductile makes and frees, out of the interceptors' sight.
+    void expect_other_jobs();
+    static void forget(MPI_Comm comm);
 
     /// Receives that were freed while open, or cancelled too late without a look at MPI_Test_cancelled.
     struct Discarded {
@@ -101,7 +104,6 @@ private:
     void free_request(Word request);
     void free_comm(MPI_Comm comm);
     void discard(const Operation& receive, const std::optional<MPI_Status>& status);
-    void expect_other_jobs();
 
     std::atomic<int64_t> balance_ = 0;
     std::atomic<bool> is_plain_ = false;

@@ -14,6 +14,10 @@ namespace {
 using Role = HandleParameter::Role;
 
 [[noreturn]] void refuse(std::string_view function, HandleKind kind, int epoch) {
+    if (epoch == between_exchanges) {
+        end_job("MPI_" + std::string(function) +
+                " was given the intercommunicator of an exchange that has ended; ductile_couple gives the next one");
+    }
     const std::string noun(facts_of(kind).noun);
     end_job("MPI_" + std::string(function) + " was given a stale " + noun + ", from epoch " + std::to_string(epoch) +
             ". MPI handles end with their epoch: create the " + noun +

@@ -70,7 +70,7 @@ bool Session::is_mpi_up() {
 void Session::set_phase(Phase phase) {
     phase_ = phase;
     link::Page* page = agent_ == nullptr ? &own_page_ : &agent_->page();
-    counting_page = phase == Phase::computing && !witness_ ? page : nullptr;
+    counting_page = phase == Phase::computing && !witness_ && !is_exchanging() ? page : nullptr;
 }
 
 void Session::require_started() const {
@@ -149,6 +149,7 @@ void Session::found() {
 }
 
 bool Session::suspend() {
+    leave_peers();
     give_up_data();
     crossing_->suspend(epoch_);
     has_left_ = true;
@@ -184,6 +185,7 @@ bool Session::go_on() {
 }
 
 bool Session::cross() {
+    leave_peers();
     owes_receives_ = false;
     const link::Cross plan = *std::exchange(plan_, std::nullopt);
     if (phase_ == Phase::agreed) {
@@ -226,6 +228,7 @@ void Session::begin_epoch(const link::Roster& roster, const link::Running& times
 bool Session::should_resize() {
     require_mpi();
     if (phase_ != Phase::computing) return repeat_agreement();
+    if (is_exchanging()) return put_off_resize();
     review_data();
     if (witness_) return or_end_job([this] { return witness_->step() && agree(arrive(1)); });
     return or_end_job([this] { return agree(arrive(agent_->page().calls)); });
@@ -249,6 +252,7 @@ bool Session::sync() {
         int answer = agent_ != nullptr && agent_->page().resize_pending() ? 1 : 0;
         check_mpi(MPI_Allreduce(MPI_IN_PLACE, &answer, 1, MPI_INT, MPI_MAX, comm), "MPI_Allreduce");
         if (answer == 0) return false;
+        if (is_exchanging()) return put_off_resize();
 
         int rank = 0;
         MPI_Comm_rank(comm, &rank);
@@ -331,6 +335,7 @@ void Session::finalize() {
     or_end_job([this] {
         forget_data();
         if (phase_ != Phase::finished) return;
+        leave_peers();
         if (owes_receives_) {
             const std::string cause = messages_in_flight(communicators_, Occasion::end_of_epoch).cause;
             if (!cause.empty()) throw Error("since a resize was dropped for it, " + cause);
@@ -407,6 +412,34 @@ MPI_Comm Session::group_intercomm(const char* other) {
 MPI_Comm Session::newcomers_intercomm() {
     require_mpi();
     return or_end_job([this] { return communicators_.lend_newcomers_intercomm(previous_roster_); });
+}
+
+Peers& Session::peers() {
+    require_mpi();
+    if (agent_ == nullptr) throw InputError("there is no pool with other jobs; start them with `ductile couple`");
+    return peers_ ? *peers_ : peers_.emplace(*agent_, communicators_.own_world());
+}
+
+void Session::note_exchanges() {
+    set_phase(phase_);
+    if (!is_exchanging()) put_off_since_.reset();
+}
+
+bool Session::put_off_resize() {
+    constexpr Duration notable_delay = std::chrono::seconds(10);
+    if (!resize_pending()) return false;
+    if (monotonic_now() - put_off_since_.value_or(Time::max()) > notable_delay) {
+        put_off_since_.reset();
+        warn("long exchange", "a resize or snapshot waits for the ductile_uncouple that ends the exchange with " +
+                                  peers_.value().any_in_exchange()->name);
+    }
+    if (!put_off_since_) put_off_since_ = monotonic_now();
+    return false;
+}
+
+void Session::leave_peers() {
+    if (peers_) peers_->close();
+    peers_.reset();
 }
 
 }  // namespace ductile::client

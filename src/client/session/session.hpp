@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 
+#include "client/coupling/peers.hpp"
 #include "client/data/tracked_data.hpp"
 #include "client/session/agent_link.hpp"
 #include "client/session/communicators.hpp"
@@ -56,6 +57,9 @@ public:
     MPI_Comm newcomers_intercomm();
     MPI_Comm group_intercomm(const char* other);
     const link::Roster& roster() const;
+    Peers& peers();
+    /// One has begun or ended. While any is open, calls of ductile_should_resize do not count.
+    void note_exchanges();
     const link::Roster& previous_roster() const { return previous_roster_; }
 
     const char* group_name() const;
@@ -93,8 +97,12 @@ private:
     bool agree(const std::optional<link::Vet>& order_to_vet);
     bool obey(link::Delivery answer);
     bool repeat_agreement();
+    bool is_exchanging() const { return peers_ && peers_->any_in_exchange() != nullptr; }
+    /// Gives the answer of a call that is made in an exchange.
+    bool put_off_resize();
+    void leave_peers();
 
-    /// Not null exactly while the phase is `computing`, unless `witness_` counts the calls.
+    /// Not null exactly while the phase is `computing`, unless `witness_` counts the calls or an exchange is open.
     static inline link::Page* counting_page = nullptr;
 
     int thread_level_;
@@ -108,6 +116,8 @@ private:
     int epoch_ = -1;
     link::Roster previous_roster_;
     Communicators communicators_;
+    std::optional<Peers> peers_;
+    std::optional<Time> put_off_since_;  ///< By the exchanges that are open.
 
     std::unique_ptr<CrossingMode> crossing_;
     std::unique_ptr<Witness> witness_;  ///< Under `ductile verify`.

@@ -25,7 +25,7 @@ bool DynamicProcesses::receive(const std::string& node, const Packet& packet) {
                          packet.dispatch<Meeting, RankSought>(served_by(meetings_)) ||
                          packet.dispatch<RankExported>([this](const auto& exported) { meetings_.receive(exported); }) ||
                          packet.dispatch<ParentLeft>(leave_parent) || packet.dispatch<SlotsReserved>(reserve);
-    if (!is_ours) return false;
+    if (!is_ours && !couplings_.receive(node, packet)) return false;
     // The very next message may be the one that commits a resize.
     review();
     context_.touch();
@@ -50,6 +50,7 @@ void DynamicProcesses::review() {
     families_.review();
     names_.review();
     meetings_.review();
+    couplings_.review();
     for (auto& [id, job] : jobs_) {
         const std::optional<std::string> before = std::exchange(job.relations.tie, tie_of(id));
         if (before.has_value() != job.relations.tie.has_value()) context_.touch();

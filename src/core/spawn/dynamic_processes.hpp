@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "core/spawn/couplings.hpp"
 #include "core/spawn/meetings.hpp"
 #include "core/spawn/name_service.hpp"
 #include "core/spawn/spawns.hpp"
@@ -17,6 +18,7 @@ public:
         Spawns::State spawns;
         NameService::State names;
         Meetings::State meetings;
+        Couplings::State couplings;
     };
 
     DynamicProcesses(Context& context, Jobs& jobs, JobId& last_job, Nodes& nodes, State& state)
@@ -26,7 +28,8 @@ public:
           families_(context, jobs, last_job, connections_),
           reservations_(context, jobs, families_),
           spawns_(context, jobs, nodes, connections_, families_, reservations_, state.spawns),
-          names_(context, jobs, connections_, state.names),
+          couplings_(context, jobs, last_job, state.couplings),
+          names_(context, jobs, connections_, couplings_, state.names),
           meetings_(context, jobs, connections_, state.meetings) {}
 
     /// False for a message that is not one of these.
@@ -43,6 +46,7 @@ private:
     Families families_;
     Reservations reservations_;
     Spawns spawns_;
+    Couplings couplings_;
     NameService names_;
     Meetings meetings_;
 };

@@ -52,6 +52,7 @@ void Meetings::serve(const Caller& caller, const RankSought& sought) {
     if (!has_rank(context_.job(job.id), sought.rank.value_or(0))) return caller.refuse(context_);
     Audience& audience = state_.audiences[sought.world];
     audience.job = job.id;
+    audience.epoch = context_.job(job.id).epoch;
     audience.nodes.insert(caller.node);
     if (!sought.rank) return introduce(caller, "");
     state_.seekers[++state_.last_call] = caller;
@@ -77,7 +78,8 @@ void Meetings::review() {
         return true;
     });
     std::erase_if(state_.audiences, [this](const auto& audience) {
-        if (live_job(jobs_, audience.second.job) != nullptr) return false;
+        const JobId job = audience.second.job;
+        if (live_job(jobs_, job) != nullptr && context_.job(job).epoch == audience.second.epoch) return false;
         context_.send(audience.second.nodes, ForgetWorld{audience.first});
         return true;
     });

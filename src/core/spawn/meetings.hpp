@@ -23,6 +23,7 @@ public:
     struct Audience {
         NodeNames nodes;
         JobId job = 0;
+        int epoch = 0;
     };
     struct State {
         std::map<Occasion, Arrivals> meetings;

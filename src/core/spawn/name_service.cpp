@@ -4,14 +4,39 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
+
 namespace ductile::core {
 namespace {
 
 /// So that a client may be started a little before its server.
 constexpr Duration usual_patience = std::chrono::seconds(30);
+constexpr Duration silent_connecting_time = std::chrono::seconds(10);
 constexpr size_t remembered_ports = 1000;
 
 std::string port_of(const Trade& trade) { return trade.given.substr(0, trade.given.rfind(':')); }
+
+/// Open MPI 5's number for a world: Jenkins's one-at-a-time hash of its name, folded into 16 bits, above
+/// the number that follows the '@'.
+uint32_t number_of_world(std::string_view name) {
+    const size_t at = name.rfind('@');
+    uint32_t hash = 0;
+    for (const char letter : name.substr(0, at)) {
+        hash = (hash + static_cast<uint32_t>(letter)) * 1025;
+        hash ^= hash >> 6;
+    }
+    hash *= 9;
+    hash = (hash ^ (hash >> 11)) * 32769;
+    return ((hash ^ (hash >> 16)) << 16) | (number_in<uint32_t>(name.substr(at + 1)).value_or(0) & 0xffff);
+}
+
+/// A port begins with WORLD.RANK of the process that opened it, and the traded value with that of the caller's group.
+/// WORLD is a number, but in the value of Open MPI 5 a name.
+bool is_of_callers_world(const Trade& trade) {
+    const std::string opener = trade.given.substr(0, trade.given.find('.'));
+    const std::string caller = trade.value.substr(0, trade.value.find('.'));
+    return opener == caller || opener == std::to_string(number_of_world(caller));
+}
 
 }  // namespace
 
@@ -53,9 +78,19 @@ void NameService::serve(const Caller& caller, const Trade& trade) {
     const auto partner = std::ranges::find_if(state_.trades, [&trade](const OpenTrade& open) {
         return open.trade.given == trade.wanted && open.trade.wanted == trade.given;
     });
-    if (partner == state_.trades.end()) return state_.trades.push_back({caller, trade, context_.after(trade.patience)});
+    const bool connects = trade.wanted.ends_with(":accept");
+    if (partner == state_.trades.end()) {
+        if (connects && context_.pool().is_private && jobs_.size() == 1 && !is_of_callers_world(trade)) {
+            return refuse(caller, fmt::format("cannot connect to port {}, which another job has opened: both need one "
+                                              "pool; start them with `ductile couple`, or give both the same --pool",
+                                              port_of(trade)));
+        }
+        const bool may_be_elsewhere = connects && port == state_.ports.end() && !is_of_callers_world(trade);
+        const auto hint_time = may_be_elsewhere ? std::optional(context_.after(silent_connecting_time)) : std::nullopt;
+        return state_.trades.push_back({caller, trade, context_.after(trade.patience), hint_time});
+    }
     // The trades that follow this one only agree on the new communicator's number.
-    if (trade.given.ends_with(":accept") || trade.wanted.ends_with(":accept")) {
+    if ((connects || trade.given.ends_with(":accept")) && !couplings_.has_port(port_of(trade))) {
         connections_.connect(caller.job, partner->caller.job, 1);
     }
     caller.grant(context_, partner->trade.value);
@@ -83,14 +118,21 @@ bool NameService::settle(const Lookup& lookup) {
     return true;
 }
 
-bool NameService::settle(const OpenTrade& open) {
+bool NameService::settle(OpenTrade& open) {
     const std::string address = port_of(open.trade);
     const auto port = std::ranges::find(state_.ports, address, &Port::address);
     if (port != state_.ports.end() && live_job(jobs_, port->server) == nullptr) {
         refuse(open.caller, fmt::format("cannot connect to '{}': the job that served it has ended", port->name));
         return true;
     }
-    if (live_job(jobs_, open.caller.job) != nullptr && !context_.due(open.deadline)) return false;
+    const Job* job = live_job(jobs_, open.caller.job);
+    if (job != nullptr && open.hint_time && context_.due(*open.hint_time)) {
+        open.hint_time.reset();
+        notify(context_, *job,
+               fmt::format("{} waits for an accept on port {}, which only a job of pool {} can give", job->spec.name,
+                           address, context_.pool().name));
+    }
+    if (job != nullptr && !context_.due(open.deadline)) return false;
     refuse(open.caller, fmt::format("nobody came to port {} within {}; the other side must be a job of pool {}",
                                     address, format_duration(open.trade.patience), context_.pool().name));
     return true;
@@ -100,7 +142,7 @@ void NameService::review() {
     std::erase_if(state_.names, [this](const auto& entry) { return live_job(jobs_, entry.second.job) == nullptr; });
     std::erase_if(state_.withdrawn, [this](const auto& entry) { return live_job(jobs_, entry.first) == nullptr; });
     state_.lookups.remove_if([this](const Lookup& lookup) { return settle(lookup); });
-    state_.trades.remove_if([this](const OpenTrade& open) { return settle(open); });
+    state_.trades.remove_if([this](OpenTrade& open) { return settle(open); });
 }
 
 }  // namespace ductile::core

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "core/spawn/connections.hpp"
+#include "core/spawn/couplings.hpp"
 
 namespace ductile::core {
 
@@ -31,6 +32,7 @@ public:
         Caller caller;
         Trade trade;
         Time deadline;
+        std::optional<Time> hint_time;  ///< For a connect, until its user has been told what it waits for.
     };
     struct State {
         std::map<std::string, Entry> names;
@@ -40,8 +42,8 @@ public:
         std::list<OpenTrade> trades;
     };
 
-    NameService(Context& context, Jobs& jobs, Connections& connections, State& state)
-        : context_(context), jobs_(jobs), connections_(connections), state_(state) {}
+    NameService(Context& context, Jobs& jobs, Connections& connections, const Couplings& couplings, State& state)
+        : context_(context), jobs_(jobs), connections_(connections), couplings_(couplings), state_(state) {}
 
     /// The caller's job is live.
     void serve(const Caller& caller, const NamePublished& published);
@@ -55,11 +57,12 @@ public:
 private:
     void refuse(const Caller& caller, const std::string& cause);
     bool settle(const Lookup& lookup);
-    bool settle(const OpenTrade& open);
+    bool settle(OpenTrade& open);
 
     Context& context_;
     Jobs& jobs_;
     Connections& connections_;
+    const Couplings& couplings_;
     State& state_;
 };
 

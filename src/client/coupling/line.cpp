@@ -1,0 +1,79 @@
+#include "client/coupling/line.hpp"
+
+#include <sys/socket.h>
+
+#include <array>
+#include <cerrno>
+#include <cstring>
+
+namespace ductile::client {
+namespace {
+
+/// Both ends have one MPI, and so one byte order.
+constexpr size_t word_bytes = 1 + sizeof(uint64_t);
+
+}  // namespace
+
+void Line::say(Word word, Number number) {
+    std::array<char, word_bytes> bytes{static_cast<char>(word)};
+    std::memcpy(&bytes[1], &number, sizeof number);
+    // A peer that leaves megabytes of questions unread gets a new line.
+    if (::send(fd(), bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL) != std::ssize(bytes)) is_broken_ = true;
+}
+
+void Line::listen() {
+    std::array<char, 64 * word_bytes> bytes{};
+    for (auto count = std::ssize(bytes); count == std::ssize(bytes);) {
+        count = ::recv(fd(), bytes.data(), bytes.size(), MSG_DONTWAIT);
+        if (count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR)) is_broken_ = true;
+        if (count > 0) unread_.append(bytes.data(), static_cast<size_t>(count));
+    }
+    size_t at = 0;
+    for (; at + word_bytes <= unread_.size(); at += word_bytes) {
+        Number number = 0;
+        std::memcpy(&number, &unread_[at + 1], sizeof number);
+        hear(static_cast<Word>(unread_[at]), number);
+    }
+    unread_.erase(0, at);
+}
+
+void Line::hear(Word word, Number number) {
+    if (word == Word::call) peer_.calls = true;
+    if (word == Word::ask || word == Word::withdraw) peer_.asks = number;
+    if (word == Word::promise) peer_.promises = number;
+    if (word != Word::goodbye) return;
+    // What follows is about the next exchange.
+    peer_ = {};
+    ++goodbyes_heard_;
+}
+
+void Line::call() {
+    if (!std::exchange(calls_, true)) say(Word::call);
+}
+
+void Line::ask() {
+    if (asks_ == 0) say(Word::ask, asks_ = ++last_question_);
+}
+
+void Line::withdraw() {
+    if (std::exchange(asks_, 0) != 0) say(Word::withdraw);
+}
+
+bool Line::agree() {
+    if (peer_has_called() || (asks_ != 0 && peer_.promises == asks_)) {
+        call();
+        return true;
+    }
+    if (!calls_ && peer_.asks != 0 && !has_promised()) say(Word::promise, promised_ = peer_.asks);
+    return false;
+}
+
+void Line::say_goodbye() {
+    calls_ = false;
+    asks_ = 0;
+    promised_ = 0;
+    ++goodbyes_said_;
+    say(Word::goodbye);
+}
+
+}  // namespace ductile::client

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "base/descriptor.hpp"
+
+namespace ductile::client {
+
+/// What the ranks 0 of two coupled worlds say to each other around their exchanges. Nothing here blocks.
+///
+/// This does not go through MPI, where a message to a process that has gone can end the sender, and one that is never
+/// received cannot be taken back. So MPI is used only while both worlds are known to be there.
+///
+/// A side that will wait for any time *calls*, and the exchange begins when both have. A side with a time limit only
+/// *asks*, and may withdraw. Whoever hears it ask *promises* to stay until it has either called or withdrawn.
+class Line {
+public:
+    explicit Line(Descriptor socket) : socket_(std::move(socket)) {}
+
+    int fd() const { return socket_.get(); }
+    /// Takes in what has come.
+    void listen();
+    bool is_broken() const { return is_broken_; }
+
+    /// Repeating one of these says nothing.
+    void call();
+    void ask();
+    void withdraw();
+    bool is_wanted() const { return peer_has_called() || peer_.asks != 0; }
+    /// Answers the peer, for a side that is willing. True when the exchange has begun.
+    bool agree();
+    bool has_promised() const { return promised_ != 0 && (promised_ == peer_.asks || peer_has_finished()); }
+
+    /// The exchange is over once both sides have said this.
+    void say_goodbye();
+    bool has_heard_goodbye() const { return goodbyes_heard_ >= goodbyes_said_; }
+
+private:
+    using Number = uint64_t;  ///< Of a side's questions, from 1.
+    enum class Word : char { call, ask, withdraw, promise, goodbye };
+    struct Stance {
+        bool calls = false;
+        Number asks = 0;
+        Number promises = 0;
+    };
+
+    /// A peer that only sends may be through with an exchange before this side has heard it call.
+    bool peer_has_finished() const { return goodbyes_heard_ > goodbyes_said_; }
+    bool peer_has_called() const { return peer_.calls || peer_has_finished(); }
+    void say(Word word, Number number = 0);
+    void hear(Word word, Number number);
+
+    Descriptor socket_;
+    std::string unread_;
+    bool is_broken_ = false;
+    bool calls_ = false;
+    Number asks_ = 0;
+    Number promised_ = 0;
+    Number last_question_ = 0;
+    Stance peer_;
+    uint64_t goodbyes_said_ = 0;
+    uint64_t goodbyes_heard_ = 0;
+};
+
+}  // namespace ductile::client

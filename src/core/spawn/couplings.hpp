@@ -1,0 +1,104 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "core/spawn/caller.hpp"
+#include "core/spawn/peer_waits.hpp"
+#include "protocol/coupling_messages.hpp"
+
+namespace ductile::core {
+
+/// Introduces the worlds that call ductile_couple to each other, and tells each when the other has gone.
+///
+/// Unlike one of `Connections`, a coupling holds up no resize. Exchanges pass unseen here: only when a job fails is its
+/// peer asked whether one was open.
+class Couplings {
+public:
+    using CouplingId = link::CouplingId;
+
+    struct Search {
+        link::JobSought sought;
+        Time since;
+    };
+    /// A world whose port is open.
+    struct Part {
+        link::PortOpened opened;
+        std::string node;
+        std::map<std::string, Search> searches;
+    };
+    struct Coupling {
+        JobId acceptor = 0;
+        JobId connector = 0;
+        enum class Step { unused, connecting, connected } step = Step::unused;
+        Time since{};
+
+        JobId other(JobId job) const { return job == acceptor ? connector : acceptor; }
+    };
+    /// A job as it was when its peer last connected to it.
+    struct Sighting {
+        int first_epoch = 0;
+        int epoch = 0;
+        int size = 0;
+    };
+    /// A coupling that has ended with a failure, for the case that it was in an exchange.
+    struct Loss {
+        JobId survivor = 0;
+        Failure failure;
+        Time time;
+    };
+    struct Ending {
+        std::string name;
+        std::string cause;
+        JobId last_job = 0;  ///< Later ones cannot have meant this job by its name.
+    };
+    struct State {
+        std::map<JobId, Part> parts;
+        CouplingId last_coupling = 0;
+        std::map<CouplingId, Coupling> couplings;
+        std::map<std::pair<JobId, JobId>, Sighting> sightings;  ///< By the one that saw, and the one seen.
+        std::map<CouplingId, Loss> losses;
+        std::map<JobId, Ending> endings;
+        PeerWaits::State waits;
+    };
+
+    Couplings(Context& context, Jobs& jobs, const JobId& last_job, State& state)
+        : context_(context), jobs_(jobs), last_job_(last_job), state_(state), waits_(context, jobs, state.waits) {}
+
+    /// False for a message that is not one of these.
+    bool receive(const std::string& node, const Packet& packet);
+    bool has_port(const std::string& port) const;
+    /// Must see each job that has ended before that job is forgotten.
+    void review();
+
+private:
+    void open(const std::string& node, const link::PortOpened& opened);
+    void hear(Part& part, const link::PortClosed& closed);
+    void hear(Part& part, const link::JobSought& sought);
+    void hear(Part& part, const link::JobAwaited& awaited);
+    void hear(Part& part, const link::Connecting& connecting);
+    void hear(const LineOffered& offered);
+    void hear(const LineFailed& failed);
+    void hear(const link::ExchangesOpen& open);
+
+    bool is_ready(JobId job) const;
+    std::optional<CouplingId> coupling_of(JobId one, JobId other) const;
+    link::CouplingMade describe(CouplingId id, JobId job) const;
+    /// Couples the two jobs if it can, or says why it never will.
+    std::optional<std::string> pursue(const Part& part, const Search& search);
+    void refuse(Part& part, const std::string& name, const std::string& cause);
+    void end_coupling(CouplingId id);
+    void end_part(JobId job, const std::optional<Failure>& failure);
+    void review_parts();
+    void review_connecting();
+
+    Context& context_;
+    Jobs& jobs_;
+    const JobId& last_job_;
+    State& state_;
+    PeerWaits waits_;
+};
+
+}  // namespace ductile::core

@@ -1,0 +1,51 @@
+#include "core/spawn/peer_waits.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "core/job/ending.hpp"
+
+namespace ductile::core {
+
+const Job* find_unended_job(const Jobs& jobs, const std::string& name) {
+    const auto found = std::ranges::find_if(
+        jobs, [&name](const auto& job) { return job.second.spec.name == name && !is_in<Closing>(job.second); });
+    return found == jobs.end() ? nullptr : &found->second;
+}
+
+std::vector<JobId> PeerWaits::circle_of(JobId job) const {
+    std::vector<JobId> path;
+    for (JobId next = job; waits_.contains(next) && path.size() < waits_.size();) {
+        path.push_back(next);
+        const Job* peer = find_unended_job(jobs_, waits_.at(next).name);
+        if (peer == nullptr) break;
+        next = peer->id;
+        // Two that wait for each other are about to meet.
+        if (next == job && path.size() > 2) return path;
+        if (next == job) break;
+    }
+    return {};
+}
+
+void PeerWaits::receive(const link::JobAwaited& awaited) {
+    jobs_.at(awaited.job).measurements.stall_detector.excused = context_.now();
+    Wait& wait = waits_[awaited.job];
+    const bool is_new = wait.number != awaited.number;
+    wait = {awaited.number, awaited.name, wait.repeats + 1};
+    const std::vector<JobId> circle = circle_of(awaited.job);
+    if (is_new) {
+        for (const JobId id : circle) waits_.at(id).repeats = 0;
+    }
+    if (circle.empty() || std::ranges::any_of(circle, [this](JobId id) { return waits_.at(id).repeats < 2; })) return;
+
+    std::vector<std::string> steps;
+    steps.reserve(circle.size());
+    for (const JobId id : circle) steps.push_back(context_.job(id).name + " for " + waits_.at(id).name);
+    const std::string cause = fmt::format(
+        "coupled jobs wait in a circle: {}; let all of them take their exchanges in one order", join(steps, ", "));
+    for (const JobId id : circle) end_job(context_, jobs_.at(id), 1, cause);
+}
+
+}  // namespace ductile::core

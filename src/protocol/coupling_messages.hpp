@@ -1,0 +1,54 @@
+#pragma once
+
+// What is said about coupled jobs beside link/coupling_messages.hpp.
+
+#include <string>
+#include <vector>
+
+#include "link/coupling_messages.hpp"
+#include "model/ids.hpp"
+
+namespace ductile {
+
+/// From `ductile couple`: no slots are given out until these jobs have been submitted, or a few seconds have passed.
+/// The first could otherwise take them all, and then wait for the others where it cannot give any back. -> Done.
+struct ExpectJobs {
+    std::vector<std::string> names;
+    DUCTILE_RECORD("expect_jobs", names)
+};
+
+// How two agents make the line of a coupling for their ranks:
+//
+//   to the side that accepts: ListenForLine -> LineOffered;  to the other: DialLine;  from either: LineFailed
+
+struct ListenForLine {
+    JobId job = 0;
+    link::CouplingMade made;  ///< For the rank, once the line is there.
+    bool is_on_one_node = false;
+    DUCTILE_RECORD("listen_for_line", job, made, is_on_one_node)
+};
+
+struct LineOffered {
+    JobId job = 0;
+    link::CouplingId coupling = 0;
+    std::vector<std::string> addresses;
+    std::string key;
+    DUCTILE_RECORD("line_offered", job, coupling, addresses, key)
+};
+
+struct DialLine {
+    JobId job = 0;
+    link::CouplingMade made;
+    std::vector<std::string> addresses;
+    std::string key;
+    DUCTILE_RECORD("dial_line", job, made, addresses, key)
+};
+
+struct LineFailed {
+    JobId job = 0;
+    link::CouplingId coupling = 0;
+    std::string cause;
+    DUCTILE_RECORD("line_failed", job, coupling, cause)
+};
+
+}  // namespace ductile
