@@ -85,7 +85,7 @@ test: test-build
 # Of these, only what their tests run is built. Intel MPI comes without headers, and runs the programs of others.
 further_builds = build/openmpi5 build/mpich5 build/mvapich build/mpi-abi
 further_targets = ductile_probe worker habits kept_handles members layouts layouts_c saved fragile pipeline plain \
-                  summing_input large_messages spawner sessions plain_sessions contacts heat plain_heat
+                  summing_input large_messages spawner partner ports sessions plain_sessions contacts heat plain_heat
 .PHONY: $(further_builds)
 $(further_builds): build/%:
 	@[[ -x $(mpicc.$*) ]] || tools/install-deps sites

@@ -19,7 +19,9 @@ def test_doctor_passes_each_mpi_from_a_moved_prefix(ductile, mpi, stage):
     assert report["ok"] and ("Open MPI" if mpi.name == "openmpi" else "MPICH") in report["mpi"]
     names = ["launch", "resize", "descriptors", "memory", "files", "stale_communicator", "stale_datatype", "stale_op"]
     names += ["home", "fabric", "kernel"]
-    expected = dict.fromkeys(names, "ok") | {"spawn": "ok" if mpi.name == "openmpi" else "warning"}
+    expected = dict.fromkeys(names, "ok") | dict.fromkeys(
+        ["spawn", "couple"], "ok" if mpi.name == "openmpi" else "warning"
+    )
     assert {check["name"]: check["result"] for check in report["checks"]} == expected, report
     assert any("only this host was tried" in check["detail"] for check in report["checks"])
     assert {"UCX_LOG_LEVEL=error", "FI_AUTH_KEY=(hidden)"} <= set(report["settings"])

@@ -5,6 +5,9 @@
 //     ports hold NAME          publishes the name, and ends without withdrawing it once the file "go" is there
 //     ports look NAME
 //     ports late NAME          looks the name up, and connects once the file "late" is there
+//     ports open               prints a port, and accepts on it
+//     ports dial PORT
+//     ports within             rank 1 connects to rank 0, which is slow to accept
 
 #include <mpi.h>
 #include <stdio.h>
@@ -51,6 +54,22 @@ static void connect_to(int rank, const char* name) {
     talk("client", name, server);
 }
 
+static void meet_without_name(const char* verb, int rank, const char* given_port) {
+    char port[MPI_MAX_PORT_NAME] = "";
+    MPI_Comm other;
+    const int serves = rank == 0 && given_port == NULL;
+    if (serves) MPI_Open_port(MPI_INFO_NULL, port);
+    if (strcmp(verb, "open") == 0) printf("port %s\n", port);
+    if (strcmp(verb, "within") == 0) MPI_Bcast(port, sizeof port, MPI_CHAR, 0, MPI_COMM_WORLD);
+    if (serves) {
+        usleep(100000);
+        MPI_Comm_accept(port, MPI_INFO_NULL, 0, MPI_COMM_SELF, &other);
+    } else {
+        MPI_Comm_connect(given_port ? given_port : port, MPI_INFO_NULL, 0, MPI_COMM_SELF, &other);
+    }
+    talk(serves ? "server" : "client", "-", other);
+}
+
 int main(int argc, char** argv) {
     char port[MPI_MAX_PORT_NAME] = "";
     int rank = 0;
@@ -58,6 +77,7 @@ int main(int argc, char** argv) {
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     if (strcmp(argv[1], "serve") == 0 && argc - 2 <= most_names) serve(rank, argc - 2, argv + 2);
     for (int i = 2; strcmp(argv[1], "connect") == 0 && i < argc; ++i) connect_to(rank, argv[i]);
+    if (strstr("open dial within", argv[1])) meet_without_name(argv[1], rank, argv[2]);
 
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);

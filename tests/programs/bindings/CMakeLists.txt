@@ -22,3 +22,7 @@ target_link_options(fortran_saving PRIVATE LINKER:-z,execstack)  # For internal 
 add_executable(fortran_ported ported.f90)
 target_link_libraries(fortran_ported PRIVATE Ductile::fortran)
 set_target_properties(fortran_ported PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/..)
+
+add_executable(fortran_coupled coupled.f90)
+target_link_libraries(fortran_coupled PRIVATE Ductile::fortran)
+set_target_properties(fortran_coupled PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/..)

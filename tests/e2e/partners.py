@@ -1,0 +1,44 @@
+"""Coupled jobs of tests/programs/partner.cpp, in the pool `lab`."""
+
+import re
+
+from harness import Ductile, Mpi, Process
+
+# Naming Open MPI's components makes each start 200 ms shorter.
+TRANSPORTS = {"MPIR_CVAR_CH4_NETMOD": "ofi", "FI_PROVIDER": "tcp"}
+TRANSPORTS |= {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,vader,tcp"}
+
+
+def start_partner(ductile: Ductile, mpi: Mpi, name: str, *words: object, options: tuple[object, ...] = ()) -> Process:
+    size = () if "-n" in options else ("-n", 1)
+    return ductile.start(
+        "run", "-q", "--pool", "lab", "--name", name, *size, *options, mpi.program("partner"), name, *words
+    )
+
+
+def changes(job: Process, peer: str) -> list[str]:
+    """What the job has noticed of its peer, such as "2 resized"."""
+    return re.findall(rf": {peer} has size=(.*);", job.stdout)
+
+
+def await_changes(job: Process, peer: str, count: int) -> list[str]:
+    job.wait_for_output(rf": {peer} has size=", count)
+    return changes(job, peer)
+
+
+def epochs(job: Process) -> list[int]:
+    return [int(epoch) for epoch in re.findall(r": epoch=(\d+)", job.stdout)]
+
+
+def finish_partners(ductile: Ductile, *jobs: Process, lose_frames: bool = False) -> None:
+    """Each two that were coupled have counted the same frames. The pool is stopped."""
+    (ductile.cwd / "stop").touch()
+    output = "".join(job.wait().stdout for job in jobs)
+    counts = {(one, other): int(n) for one, other, n in re.findall(r"(\w+): (\w+) stops at frames=(\d+)", output)}
+    assert len({one for one, _ in counts}) == len(jobs)
+    assert all(count == counts[other, one] > 0 for (one, other), count in counts.items())
+    if not lose_frames:
+        assert "another frame" not in output
+        assert [job.stderr for job in jobs] == [""] * len(jobs)
+    ductile.run("pool", "stop", "lab")
+    ductile.assert_nothing_left()

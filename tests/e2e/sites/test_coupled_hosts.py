@@ -1,0 +1,98 @@
+"""Coupled jobs that are resized at random across the test hosts."""
+
+import os
+import random
+import re
+
+import pytest
+
+from partners import TRANSPORTS, await_changes, epochs, finish_partners, start_partner
+from testbed import running_testbed
+
+NODES = ["node1", "node2", "node3"]
+pytestmark = pytest.mark.mpis("openmpi", "conda-mpich")
+
+
+@pytest.fixture(scope="module")
+def hosts():
+    with running_testbed("hosts.sh", TESTBED_NODES=len(NODES)) as testbed:
+        yield testbed
+
+
+@pytest.fixture
+def ductile(hosts, ductile, stage, openmpi):
+    hosts.move_in(ductile, stage(openmpi).build / "bin/ductile")
+    ductile.env |= TRANSPORTS
+    ductile.run("pool", "start", "lab", "--fan-out", 2, "--hosts", ",".join(f"{node}:2" for node in NODES))
+    return ductile
+
+
+@pytest.fixture
+def mpi(mpi, stage):
+    return stage(mpi)
+
+
+def resize_at_random(ductile, names, count, seed):
+    """Between 1 and 2 ranks, and often several jobs at once. Gives how often each was resized."""
+    chance = random.Random(seed)
+    done = dict.fromkeys(names, 0)
+    while (left := count - sum(done.values())) > 0:
+        chosen = chance.sample(sorted(names), chance.randint(1, min(2, left)))
+        for name in chosen:
+            done[name] += 1
+        for request in [ductile.start("resize", name, 1 + done[name] % 2) for name in chosen]:
+            ductile.processes.remove(request.wait())
+    return done
+
+
+def assert_hosts_are_clean(hosts):
+    assert [hosts.output(node, "ls", "-A", "/dev/shm") for node in NODES] == [""] * len(NODES)
+
+
+def descriptors_of_daemons(ductile):
+    return sum(len(os.listdir(f"/proc/{pid}/fd")) for pid in ductile.pids_of("ductile"))
+
+
+def test_two_hundred_resizes_of_either_side(hosts, ductile, mpi):
+    across = ("--map-by", "node")
+    a = start_partner(ductile, mpi, "a", "b", options=across)
+    b = start_partner(ductile, mpi, "b", "--timed", "a", options=across)
+    await_changes(a, "b", 1)
+    # A renewal would sweep up what a job has kept of its peer's earlier worlds, so at first only the peer resizes.
+    for count in range(1, 41):
+        ductile.processes.remove(ductile.run("resize", "b", 1 + count % 2))
+        await_changes(a, "b", count + 1)
+    readings = [tuple(map(int, found)) for found in re.findall(r"size=1 .* descriptors=(\d+) kib=(\d+)", a.stdout)]
+    # Open MPI keeps 70 KiB of each world that it has known.
+    (descriptors, kib), (last_descriptors, last_kib) = readings[2], readings[-1]
+    assert last_descriptors <= descriptors + 4 and last_kib < kib + 36 * 200, readings
+
+    before = descriptors_of_daemons(ductile)
+    done = resize_at_random(ductile, "ab", 160, mpi.name)
+    assert descriptors_of_daemons(ductile) <= before + 20
+    assert len(set(re.findall(r" host=(\S+)", a.stdout + b.stdout))) > 1
+    finish_partners(ductile, a, b)
+    assert (epochs(a), epochs(b)) == (list(range(done["a"] + 1)), list(range(done["b"] + 41)))
+    assert_hosts_are_clean(hosts)
+
+
+@pytest.mark.parametrize("peers", [("b", "ac", "b"), ("bc", "ac", "ab")], ids=["chain", "ring"])
+def test_three_jobs(hosts, ductile, mpi, peers):
+    modes = [("--mode", "in-place"), ("--mode", "in-place"), ("--mode", "handover")]
+    jobs = [
+        start_partner(ductile, mpi, n, *its, options=mode) for n, its, mode in zip("abc", peers, modes, strict=True)
+    ]
+    await_changes(jobs[2], "b", 1)
+    done = resize_at_random(ductile, "abc", 12, mpi.name)
+    finish_partners(ductile, *jobs)
+    assert [len(epochs(job)) - 1 for job in jobs] == list(done.values())
+    assert_hosts_are_clean(hosts)
+
+
+def test_a_world_whose_addresses_are_fetched_on_demand(ductile, mpi):
+    a = start_partner(ductile, mpi, "a", "b", options=("-n", 3, "--map-by", "node"))
+    b = start_partner(ductile, mpi, "b", "a", options=("--map-by", "node"))
+    await_changes(a, "b", 1)
+    ductile.run("resize", "b", 3)
+    assert await_changes(a, "b", 2) == ["1 new", "3 resized"]
+    finish_partners(ductile, a, b)

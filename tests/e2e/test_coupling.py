@@ -1,0 +1,330 @@
+"""Coupled jobs on one host. sites/test_coupled_hosts.py has the long runs across hosts."""
+
+import os
+import re
+import signal
+
+import pytest
+
+from harness import PYTHON, SOURCE, wait_until_gone
+from partners import TRANSPORTS, await_changes, changes, epochs, finish_partners, start_partner
+
+# Debian's MPICH cannot connect.
+with_connect = pytest.mark.mpis("openmpi", "conda-mpich")
+SNAPSHOTS = ("--snapshot-every", "1h")
+
+
+@pytest.fixture(autouse=True)
+def transports(ductile):
+    ductile.env |= TRANSPORTS | {"FI_TCP_IFACE": "lo", "OMPI_MCA_btl_tcp_if_include": "lo"}
+
+
+def start_pair(ductile, mpi, a=(), b=()):
+    ductile.run("pool", "start", "lab", "--hosts", "localhost:6")
+    jobs = start_partner(ductile, mpi, "a", "b", options=a), start_partner(ductile, mpi, "b", "a", options=b)
+    await_changes(jobs[0], "b", 1)
+    await_changes(jobs[1], "a", 1)
+    return jobs
+
+
+def keep(ductile, job, name, where):
+    """Holds the job apart from its peers, or inside an exchange, until the file that this gives is removed."""
+    before = job.stdout.count(f"{name}: {where}\n")
+    file = ductile.cwd / f"{name}.{where}"
+    file.touch()
+    job.wait_for_output(f"^{name}: {where}$", before + 1)
+    return file
+
+
+def kill_rank_0(job):
+    os.kill(int(re.findall(r" pid=(\d+)", job.stdout)[-1]), signal.SIGKILL)
+
+
+def couple(ductile, mpi, a, b, *options, **expected):
+    program = mpi.program("partner")
+    first, second = ("--name", "a", "-n", 1, program, "a", *a), ("--name", "b", "-n", 1, program, "b", *b)
+    return ductile.run("couple", "--hosts", "localhost:3", *options, *first, "::", *second, **expected)
+
+
+@with_connect
+@pytest.mark.parametrize("mode", ["in-place", "handover"])
+def test_one_job_resizes_and_tunes_while_the_other_keeps_its_epoch(ductile, mpi, mode):
+    a, b = start_pair(ductile, mpi, b=("--mode", mode, "--strict"))
+    for count, request in enumerate([("resize", "b", 2), ("tune", "b", "transport=tcp"), ("resize", "b", 1)], 2):
+        ductile.run(*request)
+        await_changes(a, "b", count)
+    finish_partners(ductile, a, b)
+    assert changes(a, "b") == ["1 new", "2 resized", "2 resized", "1 resized"]
+    assert (changes(b, "a"), epochs(a), epochs(b)) == (["1 new"], [0], [0, 1, 2, 3])
+
+
+def test_a_resize_needs_nothing_of_the_peer_and_waits_for_an_open_exchange(ductile, openmpi):
+    a, b = start_pair(ductile, openmpi)
+    inside = keep(ductile, b, "b", "inside")
+    resize = ductile.start("resize", "b", 2)
+    b.wait_for_output("puts a resize off", 3)
+    (ductile.cwd / "b.apart").touch()
+    inside.unlink()
+    resize.wait()
+    b.wait_for_output("^b: apart$")
+
+    pid = int(re.findall(r" pid=(\d+)", a.stdout)[0])
+    os.kill(pid, signal.SIGSTOP)
+    ductile.run("resize", "b", 3)
+    os.kill(pid, signal.SIGCONT)
+    (ductile.cwd / "b.apart").unlink()
+    assert await_changes(a, "b", 2) == ["1 new", "3 resized"]
+    finish_partners(ductile, a, b)
+
+
+@with_connect
+@pytest.mark.core
+def test_a_death_between_exchanges_leaves_the_peer_alone(ductile, mpi):
+    a, b = start_pair(ductile, mpi, b=SNAPSHOTS)
+    # The survivor waits in ductile_couple at first, and later computes.
+    apart = keep(ductile, b, "b", "apart")
+    kill_rank_0(b)
+    ductile.wait_for_event("b", "job_recovered")
+    apart.unlink()
+    await_changes(a, "b", 2)
+    apart = keep(ductile, a, "a", "apart")
+    kill_rank_0(b)
+    ductile.wait_for_event("b", "job_recovered", epoch=2)
+    apart.unlink()
+    assert await_changes(a, "b", 3) == ["1 new", "1 recovered", "1 recovered"]
+    finish_partners(ductile, a, b, lose_frames=True)
+    assert (epochs(a), a.stderr) == ([0], "")
+
+
+@with_connect
+@pytest.mark.parametrize("recovers", [True, False], ids=["recovers", "ends"])
+def test_a_death_during_an_exchange_reaches_the_peer(ductile, mpi, recovers):
+    a, b = start_pair(ductile, mpi, a=SNAPSHOTS if recovers else (), b=SNAPSHOTS)
+    inside = keep(ductile, b, "b", "inside")
+    # Its call may have come back before the other's has.
+    a.wait_for(lambda: "MPI_Allreduce" in ductile.run("stacks", "a").stdout, "its part of the exchange")
+    kill_rank_0(b)
+    inside.unlink()
+    cause = "it was in an exchange with b, which failed: rank 0 on localhost was killed"
+    if recovers:
+        assert await_changes(b, "a", 2) == ["1 new", "1 recovered"]
+        finish_partners(ductile, a, b, lose_frames=True)
+        assert ductile.events("a", "job_recovered")[0]["cause"].startswith(cause)
+    else:
+        assert f"a: {cause}" in a.wait(128 + signal.SIGKILL).stderr
+        assert f"cannot couple with a: it has ended: {cause}" in b.wait(1).stderr
+
+
+def test_a_peer_that_has_ended_is_an_error_until_another_has_its_name(ductile, openmpi):
+    a, b = start_pair(ductile, openmpi)
+    apart = keep(ductile, b, "b", "apart")
+    ductile.run("cancel", "b")
+    apart.unlink()
+    assert "ductile_couple: cannot couple with b: it has ended: cancelled" in a.wait(1).stderr
+    a = start_partner(ductile, openmpi, "a", "b")
+    a.wait_for_output("epoch=0")
+    finish_partners(ductile, a, start_partner(ductile, openmpi, "b", "a"))
+
+
+@with_connect
+def test_a_server_takes_turns_with_patient_and_impatient_clients(ductile, mpi):
+    ductile.run("pool", "start", "lab", "--hosts", "localhost:5")
+    server = start_partner(ductile, mpi, "server", "--serve", 2)
+    clients = start_partner(ductile, mpi, "a", "server"), start_partner(ductile, mpi, "b", "--timed", "server")
+    for count, size in enumerate([2, 1], 1):
+        for client in clients:
+            await_changes(client, "server", count)
+        ductile.run("resize", "server", size)
+    ductile.run("resize", "b", 2)
+    assert await_changes(server, "b", 2) == ["1 new", "2 resized"]
+    finish_partners(ductile, server, *clients)
+
+
+def test_a_sender_may_be_through_with_an_exchange_before_its_peer_has_begun_it(ductile, openmpi):
+    job = couple(ductile, openmpi, ("--hurry", "b"), ("--hurry", "a"))
+    assert sorted(job.stdout.splitlines()) == ["a: done", "b: done"]
+
+
+def test_exchanges_go_on_without_the_coordinator(ductile, openmpi):
+    a, b = start_pair(ductile, openmpi)
+    pid = ductile.coordinator_pid("lab")
+    os.kill(pid, signal.SIGKILL)
+    wait_until_gone([pid])
+    (ductile.cwd / "a.note").touch()
+    a.wait_for(lambda: (ductile.cwd / "a.noted").exists(), "an exchange")
+    ductile.run("pool", "start", "lab")
+    ductile.run("resize", "b", 2)
+    assert await_changes(a, "b", 2) == ["1 new", "2 resized"]
+    finish_partners(ductile, a, b, lose_frames=True)
+    assert "another frame" not in a.stdout
+
+
+def test_jobs_that_wait_in_a_circle_are_ended_and_one_that_only_waits_is_not(ductile, openmpi):
+    ductile.run("pool", "start", "lab", "--hosts", "localhost:6")
+    patient = start_partner(ductile, openmpi, "d", "e", options=("--hang-timeout", "3s"))
+    slow = start_partner(ductile, openmpi, "e", "d")
+    await_changes(patient, "e", 1)
+    apart = keep(ductile, slow, "e", "apart")
+    # Each circle takes 3 s to be found.
+    for circle in (["ab", "bc", "ca"], ["ab", "bc", "cf", "fa"]):
+        for job in [start_partner(ductile, openmpi, *step) for step in circle]:
+            assert re.search(r"wait in a circle: .*a for b", job.wait(1).stderr)
+    apart.unlink()
+    finish_partners(ductile, patient, slow)
+
+
+def test_mistakes_that_change_nothing(ductile, openmpi):
+    quiet = {"DUCTILE_LOOKUP_TIMEOUT": "0"}
+    ductile.run("pool", "start", "lab", "--hosts", "localhost:2")
+    peer = start_partner(ductile, openmpi, "b", "--misuse", "none", "a")
+    ductile.wait_for_event("b", "job_submitted")
+    command = [openmpi.program("partner"), "a", "--misuse", "harmless", "b"]
+    job = ductile.run("run", "--pool", "lab", "--name", "a", "-n", 1, *command, env=quiet)
+    assert [line.partition(": ")[2] for line in job.stdout.splitlines()] == [
+        "no epoch has begun; call ductile_next_epoch first",
+        "job is empty",
+        "`intercomm` is NULL",
+        "the timeout is nan; pass 0 or more seconds, or INFINITY",
+        "no exchange with b is open; call ductile_couple first",
+        "no exchange with b is open; call ductile_couple first",
+        "cannot couple with a: that is this job's own name",
+        "cannot couple with nobody: no job of that name came to pool lab within 0 ms (DUCTILE_LOOKUP_TIMEOUT)",
+        "an exchange with b is open already; call ductile_uncouple first",
+    ]
+    peer.wait()
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "message"),
+    [
+        ("open", "none", "the exchange with b is still open"),
+        ("free", "none", "freed the intercommunicator of ductile_couple"),
+        ("stale", "none", "MPI_Barrier was given the intercommunicator of an exchange that has ended"),
+        ("probe", "send", "a message from rank 0 of b with tag 7 has not been received at ductile_uncouple"),
+    ],
+)
+def test_a_mistake_that_would_hang_is_named(ductile, openmpi, a, b, message):
+    assert message in couple(ductile, openmpi, ("--misuse", a, "b"), ("--misuse", b, "a"), status=1).stderr
+    ductile.assert_nothing_left()
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "mistake", "message"),
+    [
+        ("openmpi", 2, "differ", "its ranks differ in their calls of ductile_couple"),
+        ("openmpi", 1, "none", "cannot couple with b: both jobs need one pool"),
+        ("mpich", 1, "none", "coupling needs MPI_Comm_connect and MPI_Comm_accept, which MPICH"),
+    ],
+)
+def test_a_first_call_that_cannot_work(ductile, find_mpi, name, size, mistake, message):
+    del ductile.env["MPIR_CVAR_CH4_NETMOD"]
+    command = [find_mpi(name).program("partner"), "a", "--misuse", mistake, "b"]
+    assert message in ductile.run("run", "--hosts", "localhost:2", "-n", size, *command, status=1).stderr
+
+
+def test_jobs_of_two_mpis_are_refused(ductile, openmpi, find_mpi):
+    ductile.run("pool", "start", "lab", "--hosts", "localhost:2")
+    a = start_partner(ductile, openmpi, "a", "b")
+    start_partner(ductile, find_mpi("conda-mpich"), "b", "--serve", 1)
+    assert re.search("it uses MPICH .*, and this job Open MPI .*; build both with one MPI", a.wait(1).stderr)
+
+
+def test_worlds_without_a_transport_in_common_do_not_hang(ductile, openmpi):
+    job = couple(ductile, openmpi, ["b"], ["a"], status=None, env={"OMPI_MCA_btl": "self,vader"})
+    assert job.returncode != 0 and "cannot connect to" in job.stderr
+
+
+def test_a_connect_that_does_not_end_has_a_deadline(ductile, openmpi):
+    ductile.run("pool", "start", "lab", "--hosts", "localhost:3")
+    limit = ("--resize-timeout", "5s")
+    a = start_partner(ductile, openmpi, "a", "--misuse", "none", "b", options=("-n", 2, *limit))
+    a.wait_for(
+        lambda: "ductile_couple" in (text := ductile.run("stacks", "a", status=None).stdout) and "Bcast" in text,
+        "its call",
+    )
+    os.kill(ductile.wait_for_event("a", "process_started", member=1)["pid"], signal.SIGSTOP)
+    b = start_partner(ductile, openmpi, "b", "--misuse", "none", "a", options=limit)
+    for job in (a, b):
+        assert re.search("MPI did not connect it to . within 5 s", job.wait(1).stderr)
+
+
+def test_fortran_and_python(ductile, openmpi):
+    fortran = ["--name", "fortran", "-n", 1, openmpi.program("fortran_coupled")]
+    python = ["--name", "python", "-n", 1, PYTHON, SOURCE / "tests/programs/bindings/coupled.py"]
+    job = ductile.run("couple", "--hosts", "localhost:3", *fortran, "::", *python, env=openmpi.python_environment())
+    assert sorted(job.stdout.splitlines()) == [
+        "ductile_couple: cannot couple with fortran: it has ended",
+        "fortran 1 False False False",
+        "fortran 1 True False False",
+        "fortran 2 False True False",
+        "python 10 F",
+        "python 10 F",
+        "python 10 T",
+    ]
+
+
+@with_connect
+def test_the_example_grows_with_its_backlog(ductile, mpi):
+    simulation, analysis = ["-n", 1, mpi.example("simulation"), 400], ["-n", 1, mpi.example("analysis"), 2]
+    job = ductile.run("couple", "--hosts", "localhost:3", *simulation, "::", *analysis)
+    energy = sum(((point + step) % 17 - 8) ** 2 for point in range(256) for step in range(400))
+    assert job.stdout == f"frames 400 energy {energy}\n"
+    assert ductile.events("analysis", "sizes_wanted", sizes=["2"])
+    ductile.assert_nothing_left()
+
+
+def test_jobs_that_could_each_take_all_slots_share_them(ductile):
+    parts = [word for name in "abc" for word in ("::", "--name", name, "sh", "-c", f"echo {name}; exec sleep 600")]
+    job = ductile.start("couple", "--hosts", "localhost:6", *parts[1:])
+    assert sorted(job.wait_for_output("^[abc]$", 6)) == list("aabbcc")
+
+
+def test_one_command_has_the_highest_status_and_gives_its_input_to_the_first(ductile):
+    parts = ["--name", "a", "-n", 1, "sh", "-c", "cat; exit 3", "::", "--name", "b", "-n", 1, "sh", "-c", "cat; exit 5"]
+    third = ["::", "-n", 1, "echo", "\\::"]
+    job = ductile.run("couple", "--hosts", "localhost:3", *parts, *third, input="words\n", status=5)
+    assert sorted(job.stdout.splitlines()) == ["::", "words"]
+    ductile.assert_nothing_left()
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_the_end_of_that_command_ends_all_jobs_and_their_pool(ductile, number):
+    waiting = ["-n", 1, "sh", "-c", "echo up; exec sleep 600"]
+    job = ductile.start("couple", "--hosts", "localhost:2", "--name", "a", *waiting, "::", "--name", "b", *waiting)
+    job.wait_for_output("^up$", 2)
+    job.signal(number)
+    job.wait(128 + number if number == signal.SIGINT else -number)
+    ductile.assert_nothing_left()
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "message"),
+    [
+        ("true", 2, "needs two jobs or more"),
+        ("true :: true", 2, "two jobs are named true"),
+        ("true :: --hosts localhost:2 false", 2, "--hosts is for all the jobs"),
+        ("--detach true :: false", 2, "--detach is for one job"),
+        ("--hosts localhost:3 -n 2 true :: -n 2.. false", 1, "need 4 slots together, and the hosts have 3"),
+    ],
+)
+def test_that_command_refuses(ductile, words, status, message):
+    assert message in ductile.run("couple", *words.split(), status=status).stderr
+    ductile.assert_nothing_left()
+
+
+@with_connect
+def test_a_plain_connect_between_two_private_pools_works_or_says_why_not(ductile, mpi):
+    server = ductile.start("run", "--name", "server", "-n", 1, mpi.program("ports"), "open")
+    port = server.wait_for_output("^port (.*)$")[0]
+    client = ductile.run("run", "--name", "client", "-n", 1, mpi.program("ports"), "dial", port, status=None)
+    if mpi.name.startswith("openmpi"):
+        assert client.returncode != 0 and "both need one pool" in client.stderr
+    else:
+        assert (client.stdout, server.wait().stdout.splitlines()[-1]) == ("client - heard 1\n", "server - heard 1")
+
+
+@pytest.mark.core
+@pytest.mark.mpis("openmpi")
+def test_a_plain_connect_within_one_job_still_waits_for_its_accept(ductile, mpi):
+    job = ductile.run("run", "--hosts", "localhost:2", "-n", 2, mpi.program("ports"), "within")
+    assert sorted(job.stdout.splitlines()) == ["client - heard 1", "server - heard 1"]
