@@ -39,6 +39,10 @@ DUCTILE_API int ductile_finalize_library_at_exit(int (*finalize)(void));
 /* Inside the hook of ductile_on_save. Fails that save, with `cause` as the text that the user sees. */
 DUCTILE_API int ductile_fail_save(const char* cause);
 
+/* Local. An exception takes this rank out of the exchange with `job`. Unless ductile_uncouple follows, the next
+   ductile_should_resize, ductile_sync or ductile_couple ends the job with that cause. */
+DUCTILE_API int ductile_abandon_exchange(const char* job);
+
 /* The standard ABI has no MPI_Fint; its Fortran handles are those of MPI_Comm_toint. */
 #if defined(MPI_ABI_VERSION) && MPI_ABI_VERSION > 0
 typedef int ductile_fortran_handle;

@@ -7,6 +7,7 @@
 #ifndef DUCTILE_COUPLING_HPP
 #define DUCTILE_COUPLING_HPP
 
+#include <ductile/bindings.h>
 #include <ductile/coupling.h>
 
 #include <array>
@@ -24,10 +25,17 @@ public:
     Exchange(Exchange&& other) noexcept
         : job_(std::move(other.job_)), comm_(std::exchange(other.comm_, MPI_COMM_NULL)), changes_(other.changes_) {}
     Exchange& operator=(Exchange&&) = delete;
-    /// As for a Job, a rank that an exception is unwinding does not wait for the others.
+    /// As for a Job, a rank that an exception is unwinding does not wait for the others. If it then goes on, the job
+    /// ends at its next should_resize, sync or couple.
     ~Exchange() {
-        if (comm_ != MPI_COMM_NULL && std::uncaught_exceptions() == exceptions_at_start_)
-            ductile_uncouple(job_.c_str());
+        if (comm_ == MPI_COMM_NULL) return;
+        const bool is_unwinding = std::uncaught_exceptions() != exceptions_at_start_;
+        (is_unwinding ? ductile_abandon_exchange : ductile_uncouple)(job_.c_str());
+    }
+
+    /// Collective. Ends the exchange before the end of its scope.
+    void uncouple() {
+        if (std::exchange(comm_, MPI_COMM_NULL) != MPI_COMM_NULL) detail::checked(ductile_uncouple(job_.c_str()));
     }
 
     const std::string& job() const { return job_; }

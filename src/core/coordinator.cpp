@@ -24,8 +24,6 @@
 namespace ductile::core {
 namespace {
 
-constexpr Duration submission_time = std::chrono::seconds(10);
-
 /// An error in one job's affairs ends that job, and not its agent's link or the pool.
 template <class Work>
 void confine_to(Context& context, Job& job, Work work) {
@@ -60,7 +58,6 @@ struct CoordinatorState {
     Queue::State queue;
     Tuner::State tuner;
     DynamicProcesses::State dynamic_processes;
-    std::map<std::string, Time> expected_jobs;  ///< By name, until when.
     bool is_stopping = false;
     std::vector<LinkId> stoppers;
 };
@@ -93,6 +90,7 @@ struct Coordinator::Parts {
                 job.measurements.stall_detector.excused = context.now();
             }
             queue.make_up_for(resumed->absence, resumed->restarted);
+            dynamic_processes.note_return();
             return context.record(*resumed);
         }
         if (const auto refused = packet.as<ConnectionRefused>()) {
@@ -174,13 +172,13 @@ struct Coordinator::Parts {
             throw InputError(fmt::format("a job named '{}' runs in pool {} already", submit.spec.name, pool.name));
         }
         const JobId id = ++state.last_job;
-        state.expected_jobs.erase(submit.spec.name);
+        planner.note_submission(submit.spec.name);
         context.touch();
         jobs.emplace(id, submit_job(context, id, submit.spec, link));
     }
 
     void serve(LinkId link, const ExpectJobs& expect) {
-        for (const std::string& name : expect.names) state.expected_jobs[name] = context.after(submission_time);
+        planner.expect(expect.names, expect.slots);
         context.finish(link, 0);
     }
 
@@ -270,8 +268,7 @@ struct Coordinator::Parts {
             drains.review();
             review_stopping();
             queue.review();
-            std::erase_if(state.expected_jobs, [this](const auto& job) { return context.due(job.second); });
-            if (state.expected_jobs.empty()) planner.review();
+            planner.review();
         }
     }
 };

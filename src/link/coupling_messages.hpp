@@ -55,7 +55,7 @@ struct JobSought {
     DUCTILE_RECORD("job_sought", job, epoch, name, number, lost, patience)
 };
 
-/// -> WaitNoted, after which it is sent again if the wait goes on.
+/// -> WaitNoted, after which it is sent again if the wait goes on. Steps within an exchange are reported so too.
 struct JobAwaited {
     int job = 0;
     int epoch = 0;

@@ -10,11 +10,12 @@
 
 namespace ductile {
 
-/// From `ductile couple`: no slots are given out until these jobs have been submitted, or a few seconds have passed.
-/// The first could otherwise take them all, and then wait for the others where it cannot give any back. -> Done.
+/// From `ductile couple`: none of these jobs starts until all have been submitted, or a few seconds have passed.
+/// The first could otherwise take all slots, and then wait for the others where it cannot give any back. -> Done.
 struct ExpectJobs {
     std::vector<std::string> names;
-    DUCTILE_RECORD("expect_jobs", names)
+    int slots = 0;  ///< The least that they need together. A pool that cannot get so many refuses.
+    DUCTILE_RECORD("expect_jobs", names, slots)
 };
 
 // How two agents make the line of a coupling for their ranks:

@@ -126,6 +126,66 @@ def test_a_peer_that_has_ended_is_an_error_until_another_has_its_name(ductile, o
     finish_partners(ductile, a, start_partner(ductile, openmpi, "b", "a"))
 
 
+def test_a_refusal_is_not_kept_for_a_later_call(ductile, openmpi):
+    ductile.run("pool", "start", "lab", "--hosts", "localhost:2")
+    a = start_partner(ductile, openmpi, "a", "--poll", "b")
+
+    def poll():
+        count = len(a.stdout.splitlines())
+        (ductile.cwd / "a.poll").touch()
+        return a.wait_for_output("^a: (.*)$", count + 1)[-1]
+
+    ductile.wait_for_event("a", "job_submitted")
+    ductile.run("run", "--pool", "lab", "--name", "b", "-n", 1, "true")
+    a.wait_for(lambda: poll().endswith("it has ended"), "a refusal")
+    # The refusal of this one mostly comes when it has returned.
+    poll()
+    b = start_partner(ductile, openmpi, "b", "--misuse", "none", "a")
+    b.wait_for(lambda: any(event["job"] == 3 for event in ductile.events("b", "job_submitted")), "its submission")
+    while (answer := poll()) != "polled 1":
+        assert answer == "polled 0"
+    b.wait()
+
+
+def test_a_timed_call_lets_its_job_be_suspended_after_its_peer(ductile, openmpi):
+    ductile.run("pool", "start", "lab", "--hosts", "localhost:3")
+    patient = start_partner(ductile, openmpi, "a", "c")
+    timed = start_partner(ductile, openmpi, "b", "--linger", "c")
+    server = start_partner(ductile, openmpi, "c", "--serve", 2, options=("--snapshot-dir", "c.saved"))
+    await_changes(patient, "c", 1)
+    timed.wait_for_output("^b: met$")
+    suspension = ductile.start("suspend", "b", "b.saved")
+    timed.wait_for_output("^b: pending$")
+    server.signal(signal.SIGTERM)
+    server.wait(75)
+    assert "cannot couple with c: it was suspended" in patient.wait(1).stderr
+    (ductile.cwd / "stop").touch()
+    suspension.wait()
+    timed.wait(75)
+
+
+def test_steps_within_an_exchange_are_no_hang(ductile, openmpi):
+    a, b = start_pair(ductile, openmpi, b=("--hang-timeout", "3s"))
+    inside = keep(ductile, b, "b", "inside")
+    # A job that does hang is the clock.
+    clock = start_partner(ductile, openmpi, "c", "--poll", "d", options=("--hang-timeout", "5s"))
+    assert "it made no step for 5 s" in clock.wait(1).stderr
+    inside.unlink()
+    finish_partners(ductile, a, b)
+
+
+@pytest.mark.mpis("conda-mpich")
+def test_no_two_ranks_connect_to_each_other_at_once(ductile, mpi):
+    ductile.env |= {"FI_LOG_LEVEL": "info", "FI_LOG_PROV": "tcp"}
+    a, b = start_pair(ductile, mpi, a=("-n", 3))
+    for count, size in enumerate([3, 2], 2):
+        ductile.run("resize", "b", size)
+        await_changes(a, "b", count)
+    finish_partners(ductile, a, b, lose_frames=True)
+    assert "connreq for" in a.stderr + b.stderr
+    assert not re.findall("simultaneous.*|old connection exists", a.stderr + b.stderr)
+
+
 @with_connect
 def test_a_server_takes_turns_with_patient_and_impatient_clients(ductile, mpi):
     ductile.run("pool", "start", "lab", "--hosts", "localhost:5")
@@ -198,6 +258,7 @@ def test_mistakes_that_change_nothing(ductile, openmpi):
     ("a", "b", "message"),
     [
         ("open", "none", "the exchange with b is still open"),
+        ("throw", "throw", "an exception has left the exchange with"),
         ("free", "none", "freed the intercommunicator of ductile_couple"),
         ("stale", "none", "MPI_Barrier was given the intercommunicator of an exchange that has ended"),
         ("probe", "send", "a message from rank 0 of b with tag 7 has not been received at ductile_uncouple"),
@@ -285,6 +346,18 @@ def test_one_command_has_the_highest_status_and_gives_its_input_to_the_first(duc
     job = ductile.run("couple", "--hosts", "localhost:3", *parts, *third, input="words\n", status=5)
     assert sorted(job.stdout.splitlines()) == ["::", "words"]
     ductile.assert_nothing_left()
+
+
+@pytest.mark.parametrize(("other", "status"), [(0, 75), (75, 75), (1, 1)])
+def test_that_command_reports_a_suspension_only_if_no_job_has_failed(ductile, other, status):
+    parts = ["--name", "a", "-n", 1, "sh", "-c", "exit 75", "::", "--name", "b", "-n", 1, "sh", "-c", f"exit {other}"]
+    assert ductile.run("couple", "--hosts", "localhost:2", *parts, status=None).returncode == status
+
+
+def test_that_command_refuses_jobs_that_do_not_fit_a_running_pool_together(ductile):
+    ductile.run("pool", "start", "lab", "--hosts", "localhost:3")
+    job = ductile.run("couple", "--pool", "lab", "-n", 2, "true", "::", "-n", 2, "false", status=1)
+    assert "need 4 slots together, and the hosts have 3" in job.stderr
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])

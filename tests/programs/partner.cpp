@@ -3,6 +3,8 @@
 //     partner NAME [--timed] PEER...   takes its peers in turn, until the file "stop" is there
 //     partner NAME --serve COUNT       takes whichever calls, until so many have stopped
 //     partner NAME --hurry PEER        exchanges in which neither waits for the other, begun in all ways
+//     partner NAME --poll PEER         looks for it once whenever the file NAME.poll is there, until it has come
+//     partner NAME --linger PEER       meets it once, and puts its suspension off until the file "stop" is there
 //     partner NAME --misuse CASE PEER
 //
 // While the file NAME.apart is there it computes without exchanges. While NAME.inside is there it stays in one.
@@ -18,6 +20,7 @@
 #include <cstring>
 #include <ductile/ductile.hpp>
 #include <random>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -175,6 +178,45 @@ void hurry(ductile::Job& job, const std::string& peer) {
     say("done");
 }
 
+void poll_for(ductile::Job& job, const std::string& peer) {
+    EXPECT(job.next_epoch());
+    for (const std::string file = own_name + ".poll";; usleep(10'000)) {
+        if (std::remove(file.c_str()) != 0) continue;
+        MPI_Comm comm = MPI_COMM_NULL;
+        const int result = ductile_couple_within(peer.c_str(), 0, &comm);
+        say(result < 0 ? ductile_last_error() : "polled " + std::to_string(result));
+        if (result == 1) break;
+    }
+    ductile_uncouple(peer.c_str());
+}
+
+void linger(ductile::Job& job, const std::string& name) {
+    std::vector<Peer> peers;
+    job.track_replicated("peers", peers);
+    EXPECT(job.next_epoch() && !job.should_resize());
+    take_part(job.couple(name), entry_of(peers, name));
+    say("met");
+    while (!job.resize_pending()) usleep(10'000);
+    say("pending");
+    while (!is_there("stop")) usleep(10'000);
+    EXPECT(!job.couple_within(name, 0.5));
+    while (!job.should_resize()) usleep(10'000);
+    EXPECT(!job.next_epoch());
+}
+
+void throw_in_exchange(ductile::Job& job, const char* peer) {
+    for (const bool uncouples : {true, false}) {
+        try {
+            ductile::Exchange exchange = job.couple(peer);
+            if (uncouples) exchange.uncouple();
+            throw std::range_error("a bad frame");
+        } catch (const std::range_error& error) {
+            say(error.what());
+        }
+        EXPECT(!job.should_resize());
+    }
+}
+
 void expect_error(int result, int code) {
     EXPECT(result == code);
     std::printf("%s\n", ductile_last_error());
@@ -184,6 +226,7 @@ void misuse(ductile::Job& job, const std::string& mistake, const char* peer) {
     MPI_Comm comm = MPI_COMM_WORLD;
     if (mistake == "harmless") expect_error(ductile_couple(peer, &comm), DUCTILE_ERR_USAGE);
     EXPECT(job.next_epoch());
+    if (mistake == "throw") return throw_in_exchange(job, peer);
     int number = 0;
     if (mistake == "harmless") {
         expect_error(ductile_couple("", &comm), DUCTILE_ERR_USAGE);
@@ -213,6 +256,10 @@ int main(int argc, char** argv) try {
     const std::vector<std::string> words(argv + 2, argv + argc);
     if (words.at(0) == "--hurry") {
         hurry(job, words.at(1));
+    } else if (words.at(0) == "--linger") {
+        linger(job, words.at(1));
+    } else if (words.at(0) == "--poll") {
+        poll_for(job, words.at(1));
     } else {
         words.at(0) == "--misuse" ? misuse(job, words.at(1), words.at(2).c_str()) : stream(job, words);
     }

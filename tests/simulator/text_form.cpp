@@ -2,6 +2,7 @@
 
 #include "model/events.hpp"
 #include "protocol/command_messages.hpp"
+#include "protocol/coupling_messages.hpp"
 #include "protocol/node_messages.hpp"
 #include "protocol/process_messages.hpp"
 #include "protocol/program_messages.hpp"
@@ -33,9 +34,10 @@ struct Kinds {
     }
 };
 
-using Scripted = Kinds<Resize, Tune, Cancel, SuspendJob, SnapshotRequested, NodeSaving, SignalJob, AddNodes, RemoveNode,
-                       StopPool, NodeEvicted, MemberFailed, MemberWarned, SizesRequested, GroupListens, GroupBids,
-                       Input, InputWanted, InputRead, SpawnRequested, SlotsReserved, ParentLeft, SnapshotWritten>;
+using Scripted =
+    Kinds<Resize, Tune, Cancel, SuspendJob, SnapshotRequested, NodeSaving, SignalJob, ExpectJobs, AddNodes, RemoveNode,
+          StopPool, NodeEvicted, MemberFailed, MemberWarned, SizesRequested, GroupListens, GroupBids, Input,
+          InputWanted, InputRead, SpawnRequested, SlotsReserved, ParentLeft, SnapshotWritten>;
 using Others = Kinds<Notice, Done, News, Dismiss, LaunchAgent, StartMembers, KillMember, CloseJob, MemberReports,
                      PresentWorld, Hold, Held, Limit, Arrived, Vet, Vetted, Commit, Release, SubmitHelper,
                      CancelHelpers, ShrinkHelper, ShrinkAllocation, CallAnswered>;

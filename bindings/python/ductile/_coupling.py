@@ -16,14 +16,17 @@ class Exchange:
     def __init__(self, job: str, handle: ctypes.c_int) -> None:
         self.job = job
         self.comm = MPI.Intercomm(MPI.Comm.f2py(handle.value))
+        self._is_open = True
         changes = call("peer_changes", job)
         self.peer_is_new = bool(changes & _NEW)
         self.peer_has_resized = bool(changes & _RESIZED)
         self.peer_has_recovered = bool(changes & _RECOVERED)
 
     def uncouple(self) -> None:
-        """Collective. For an exchange that is not in a `with` statement."""
-        call("uncouple", self.job)
+        """Collective. Ends the exchange, unless it has ended already."""
+        if self._is_open:
+            self._is_open = False
+            call("uncouple", self.job)
 
     def __enter__(self) -> "Exchange":
         return self
@@ -32,6 +35,8 @@ class Exchange:
         # After an exception, this rank would wait for the others for ever.
         if kind is None:
             self.uncouple()
+        elif self._is_open:
+            call("abandon_exchange", self.job)
 
 
 class Coupler:

@@ -20,7 +20,7 @@
 #include "cli/run/dry_run.hpp"
 #include "io/descriptors.hpp"
 #include "link/channel.hpp"
-#include "model/pool_state.hpp"
+#include "model/snapshot_state.hpp"
 #include "protocol/coupling_messages.hpp"
 
 namespace ductile::cli {
@@ -29,6 +29,7 @@ namespace {
 constexpr const char* couple_footer =
     R"(Each job takes the options of `ductile run`. Where they all run is given once, with the first. Without --pool they
 get a pool that ends with them. The first has the standard input, and the exit status is the highest of theirs.
+It is 75 only if all that have not finished were suspended.
 
 Example:
   ductile couple --hosts localhost:8 -n 4 ./simulation :: --name analysis -n 1..4 ./analyse)";
@@ -116,19 +117,20 @@ private:
     Descriptor lifeline_;
 };
 
-/// Or else one job would wait for the slots of another, and that one for it.
-void check_room_for_all(const std::vector<RunOptions>& parts, const PoolState& pool) {
+int slots_needed(const std::vector<RunOptions>& parts) {
     int needed = 0;
     for (const RunOptions& part : parts) {
-        if (part.spec.oversubscribe) return;
+        if (part.spec.oversubscribe) return 0;
         for (const GroupSpec& group : part.spec.groups)
             needed += group.sizes.min() * std::max(part.spec.shape.threads, 1);
     }
-    int slots = 0;
-    for (const auto& [name, node] : pool.nodes) slots += node.slots;
-    if (needed <= slots) return;
-    throw Error(fmt::format("the jobs need {} together, and the hosts have {}; add a host, or pass --oversubscribe",
-                            counted(needed, "slot"), slots));
+    return needed;
+}
+
+/// A script resumes the jobs when it sees that they were suspended, so any failure ranks higher.
+int worse_status(int one, int other) {
+    return std::ranges::max(one, other, {},
+                            [](int status) { return std::pair(status != 0 && status != suspended_status, status); });
 }
 
 [[noreturn]] void become_part(RunOptions part, bool has_input, int parent, const sigset_t& mask) {
@@ -145,7 +147,7 @@ void check_room_for_all(const std::vector<RunOptions>& parts, const PoolState& p
 }
 
 int run_parts(std::vector<RunOptions> parts, const io::PoolFolder& pool) {
-    ExpectJobs expected;
+    ExpectJobs expected{.slots = slots_needed(parts)};
     for (const RunOptions& part : parts) expected.names.push_back(part.spec.name);
     if (const int status = carry_out(pool, expected); status != 0) return status;
 
@@ -167,7 +169,7 @@ int run_parts(std::vector<RunOptions> parts, const io::PoolFolder& pool) {
         for (const int started : running) ::kill(started, SIGTERM);
         throw_errno("cannot start a process");
     }
-    int highest = 0;
+    int worst = 0;
     // Each job has its own deadlines.
     for (siginfo_t info{}; !running.empty();) {
         if (::sigwaitinfo(&watched, &info) < 0) continue;
@@ -177,11 +179,11 @@ int run_parts(std::vector<RunOptions> parts, const io::PoolFolder& pool) {
             if (info.si_signo != SIGCHLD && !is_ctrl_c) ::kill(pid, info.si_signo);
             int status = 0;
             if (::waitpid(pid, &status, WNOHANG) != pid) return false;
-            highest = std::max(highest, WIFEXITED(status) ? WEXITSTATUS(status) : signal_status(WTERMSIG(status)));
+            worst = worse_status(worst, WIFEXITED(status) ? WEXITSTATUS(status) : signal_status(WTERMSIG(status)));
             return true;
         });
     }
-    return highest;
+    return worst;
 }
 
 }  // namespace
@@ -212,7 +214,6 @@ int couple_command(const Arguments& arguments) {
     const PoolOfParts pool(first);
     const io::PoolFolder folder = io::PoolFolder::named(pool.name());
     if (const int status = carry_out(folder, AddNodes{}); status != 0) return status;
-    if (first.private_pool.queue.scheduler.empty()) check_room_for_all(parts, ask_for_state(folder));
     return run_parts(std::move(parts), folder);
 }
 

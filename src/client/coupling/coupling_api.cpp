@@ -1,5 +1,6 @@
 // The entry points of <ductile/coupling.h>.
 
+#include <ductile/bindings.h>
 #include <ductile/coupling.h>
 
 #include <algorithm>
@@ -56,6 +57,10 @@ int ductile_uncouple(const char* job) {
         Session::get().peers().uncouple(name_from(job, "job"));
         Session::get().note_exchanges();
     });
+}
+
+int ductile_abandon_exchange(const char* job) {
+    return guarded(__func__, [job] { Session::get().peers().abandon(name_from(job, "job")); });
 }
 
 int ductile_peer_changes(const char* job) {

@@ -15,6 +15,8 @@ namespace {
 /// Waking from a sleep costs more than a whole exchange with a peer that is there already.
 constexpr Duration spinning_time = std::chrono::microseconds(300);
 constexpr Duration report_interval = std::chrono::seconds(1);
+/// For the coordinator to repeat a refusal.
+constexpr Duration answering_time = std::chrono::seconds(1);
 
 /// As for MPI_Lookup_name. Throws InputError.
 Duration lookup_timeout() {
@@ -48,6 +50,8 @@ Lines::Outcome Lines::begin_exchange(const std::optional<std::string>& name, std
     Wait wait{++last_number_, limit ? "" : name.value_or("")};
     // Without a limit it calls first, whatever there is to hear.
     if (limit) listen(0);
+    // Without the wait, a program that only polls would never get a refusal that is fresh.
+    const Time answer_due = wait.began + (name && drop_refusal(*name) ? answering_time : Duration::zero());
     while (true) {
         const bool is_late = limit && monotonic_now() - wait.began >= *limit;
         Coupling* coupling = name ? find(*name) : choose_caller();
@@ -65,7 +69,7 @@ Lines::Outcome Lines::begin_exchange(const std::optional<std::string>& name, std
             if (limit && name && !is_late) line.ask();
         } else {
             const std::string refusal = name ? seek(*name, limit.has_value()) : "";
-            if (is_late || !refusal.empty()) return {.refusal = refusal};
+            if ((is_late && monotonic_now() >= answer_due) || !refusal.empty()) return {.refusal = refusal};
         }
         pause(wait);
     }
@@ -87,6 +91,13 @@ Lines::Coupling* Lines::choose_caller() {
         if (chosen == nullptr || (chosen->made.coupling <= last_served_ && id > last_served_)) chosen = &coupling;
     }
     return chosen;
+}
+
+bool Lines::drop_refusal(const std::string& name) {
+    const auto found = searches_.find(name);
+    if (found == searches_.end() || found->second.refusal.empty()) return false;
+    searches_.erase(found);
+    return true;
 }
 
 std::string Lines::seek(const std::string& name, bool is_timed) {
@@ -137,6 +148,15 @@ void Lines::end_exchange(link::CouplingId id) {
         if (link::wait_until(news_.fd(), POLLIN, monotonic_now() + patience.step())) read_news();
     }
     throw Error("the connection to " + coupling.made.name + " broke during an exchange");
+}
+
+void Lines::note_step() {
+    const Time now = monotonic_now();
+    if (now - step_reported_ < report_interval) return;
+    listen(0);
+    if (!std::exchange(is_report_due_, false)) return;
+    step_reported_ = now;
+    agent_.tell(link::JobAwaited{.number = ++last_number_});
 }
 
 void Lines::pause(Wait& wait) {

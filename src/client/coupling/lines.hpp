@@ -31,6 +31,8 @@ public:
     Outcome begin_exchange(const std::optional<std::string>& name, std::optional<Duration> limit);
     /// Waits for the peer to do the same. If that dies first, so does this job. Throws Error.
     void end_exchange(link::CouplingId id);
+    /// The program has made a step in an exchange, where its agent counts none. Throws Error.
+    void note_step();
     /// The couplings that have ended since the last call.
     std::vector<link::CouplingId> take_ended() { return std::exchange(ended_, {}); }
 
@@ -60,6 +62,8 @@ private:
 
     Coupling* find(const std::string& name);
     Coupling* choose_caller();
+    /// One that has come since an earlier call may be of any age, and a new job may have the name by now.
+    bool drop_refusal(const std::string& name);
     /// Gives the refusal, if one has come.
     std::string seek(const std::string& name, bool is_timed);
     /// False if the peer has gone after all.
@@ -79,6 +83,7 @@ private:
     link::CouplingId last_served_ = 0;
     int last_number_ = 0;
     bool is_report_due_ = true;  ///< The last one has been answered.
+    Time step_reported_{};
     std::vector<pollfd> watched_;
 };
 

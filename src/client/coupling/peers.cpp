@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "client/api/api_guard.hpp"
 #include "client/coupling/closed_sockets.hpp"
+#include "client/coupling/first_messages.hpp"
 #include "client/coupling/lines.hpp"
 #include "client/elf/mpi_library.hpp"
 #include "client/handles/call_redirection.hpp"
@@ -80,6 +81,7 @@ Peers::Peers(AgentLink& agent, MPI_Comm world) : agent_(agent), world_(world) {
 Peers::~Peers() = default;
 
 const Peers::Peer* Peers::couple(const std::optional<std::string>& name, std::optional<Duration> limit) {
+    refuse_abandoned_exchange();
     const auto is_open = [&name](const auto& peer) { return peer.second.is_exchanging && peer.second.name == name; };
     if (std::ranges::any_of(peers_, is_open))
         throw InputError("an exchange with " + name.value_or("") + " is open already; call ductile_uncouple first");
@@ -114,8 +116,21 @@ void Peers::uncouple(const std::string& name) {
         }
     });
     peer.is_exchanging = false;
+    peer.is_abandoned = false;
     peer.changes = {};
     set_usable(peer.comm, false);
+}
+
+void Peers::refuse_abandoned_exchange() const {
+    for (const auto& [id, peer] : peers_) {
+        if (!peer.is_abandoned) continue;
+        end_job("an exception has left the exchange with " + peer.name +
+                " open, and the program goes on; catch it within the exchange, or uncouple on all ranks");
+    }
+}
+
+void Peers::note_step() {
+    if (lines_) or_end_job([this] { lines_->note_step(); });
 }
 
 link::CouplingId Peers::exchange_with(const std::string& name) const {
@@ -182,8 +197,10 @@ void Peers::connect(const link::CouplingMade& made) {
     Peer& peer = peers_[made.coupling] = {.name = made.name, .changes = made.changes};
     if (rank_ == 0) agent_.tell(link::Connecting{.coupling = made.coupling});
     const std::string failure = "cannot connect to " + made.name;
+    if (!std::exchange(has_connected_, true)) greet_own_ranks(world_);
     const auto join_worlds = made.accepts ? PMPI_Comm_accept : PMPI_Comm_connect;
     check_mpi(join_worlds(made.port.c_str(), MPI_INFO_NULL, 0, world_, &peer.comm), failure.c_str());
+    greet_remote_ranks(peer.comm, !made.accepts);
     // Open MPI has sent nothing between the worlds so far.
     check_mpi(MPI_Barrier(peer.comm), failure.c_str());
     if (rank_ == 0) agent_.tell(link::Connecting{.coupling = made.coupling, .is_done = true});

@@ -24,6 +24,7 @@ public:
         MPI_Comm comm = MPI_COMM_NULL;
         link::PeerChanges changes;
         bool is_exchanging = false;
+        bool is_abandoned = false;  ///< An exception has taken this rank out of the exchange.
     };
 
     /// Local. `world` is Ductile's own.
@@ -34,6 +35,12 @@ public:
     const Peer* couple(const std::optional<std::string>& name, std::optional<Duration> limit);
     /// Collective. Throws InputError.
     void uncouple(const std::string& name);
+    /// Local. Throws InputError.
+    void abandon(const std::string& name) { peers_.at(exchange_with(name)).is_abandoned = true; }
+    /// Ends the job if there is one, since its peer would wait for ever.
+    void refuse_abandoned_exchange() const;
+    /// Local, in an exchange. Shows that the job does not hang.
+    void note_step();
     /// Throws InputError unless an exchange with it is open.
     const Peer& in_exchange(const std::string& name) const { return peers_.at(exchange_with(name)); }
     /// The peer of any open exchange, or null.
@@ -55,6 +62,7 @@ private:
     MPI_Comm world_;
     int rank_ = 0;
     std::map<link::CouplingId, Peer> peers_;
+    bool has_connected_ = false;
     std::string port_;
     std::unique_ptr<Lines> lines_;  ///< On rank 0, once its port is open.
 };

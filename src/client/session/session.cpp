@@ -228,7 +228,11 @@ void Session::begin_epoch(const link::Roster& roster, const link::Running& times
 bool Session::should_resize() {
     require_mpi();
     if (phase_ != Phase::computing) return repeat_agreement();
-    if (is_exchanging()) return put_off_resize();
+    if (is_exchanging()) {
+        peers().refuse_abandoned_exchange();
+        peers().note_step();
+        return put_off_resize();
+    }
     review_data();
     if (witness_) return or_end_job([this] { return witness_->step() && agree(arrive(1)); });
     return or_end_job([this] { return agree(arrive(agent_->page().calls)); });
@@ -243,6 +247,7 @@ bool Session::resize_pending() const {
 bool Session::sync() {
     require_mpi();
     if (phase_ != Phase::computing) return repeat_agreement();
+    if (peers_) peers_->refuse_abandoned_exchange();
     return or_end_job([this] {
         announce_data_once();
         review_data();
@@ -281,6 +286,7 @@ std::optional<link::Vet> Session::arrive(uint64_t call) {
 }
 
 bool Session::agree(const std::optional<link::Vet>& order_to_vet) {
+    put_off_since_.reset();
     if (!order_to_vet) return false;
     const Verdict verdict = vet(*order_to_vet, communicators_, agent_->welcome());
     if (verdict.is_postponed) {
@@ -422,16 +428,20 @@ Peers& Session::peers() {
 
 void Session::note_exchanges() {
     set_phase(phase_);
-    if (!is_exchanging()) put_off_since_.reset();
+    if (!agent_->page().resize_pending()) put_off_since_.reset();
 }
 
 bool Session::put_off_resize() {
     constexpr Duration notable_delay = std::chrono::seconds(10);
-    if (!resize_pending()) return false;
+    if (!resize_pending()) {
+        put_off_since_.reset();
+        return false;
+    }
     if (monotonic_now() - put_off_since_.value_or(Time::max()) > notable_delay) {
         put_off_since_.reset();
-        warn("long exchange", "a resize or snapshot waits for the ductile_uncouple that ends the exchange with " +
-                                  peers_.value().any_in_exchange()->name);
+        warn("long exchange",
+             "a resize or snapshot waits for a ductile_should_resize or ductile_sync outside the exchange with " +
+                 peers_.value().any_in_exchange()->name);
     }
     if (!put_off_since_) put_off_since_ = monotonic_now();
     return false;

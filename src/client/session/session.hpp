@@ -117,7 +117,7 @@ private:
     link::Roster previous_roster_;
     Communicators communicators_;
     std::optional<Peers> peers_;
-    std::optional<Time> put_off_since_;  ///< By the exchanges that are open.
+    std::optional<Time> put_off_since_;  ///< By one exchange, or by several in a row.
 
     std::unique_ptr<CrossingMode> crossing_;
     std::unique_ptr<Witness> witness_;  ///< Under `ductile verify`.

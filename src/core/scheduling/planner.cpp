@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/error.hpp"
 #include "base/text.hpp"
 #include "core/job/ending.hpp"
 #include "core/job/measuring.hpp"
@@ -19,6 +20,8 @@
 
 namespace ductile::core {
 namespace {
+
+constexpr Duration submission_time = std::chrono::seconds(10);
 
 /// Gives the largest group that can do with less its next smaller size. False when there is none.
 bool step_down(std::vector<int>& sizes, const JobState& job) {
@@ -58,7 +61,28 @@ Supply supply_of(Context& context, const Jobs& jobs) {
 
 }  // namespace
 
+void Planner::expect(const std::vector<std::string>& names, int slots) {
+    const bool can_grow = !context_.settings().queue.scheduler.empty() || nodes_.awaits_any();
+    // One job would wait for the slots of another, and that one for it.
+    if (!can_grow && slots > context_.pool().slots) {
+        throw Error(fmt::format("the jobs need {} together, and the hosts have {}; add a host, or pass --oversubscribe",
+                                counted(slots, "slot"), context_.pool().slots));
+    }
+    const std::set<std::string> all(names.begin(), names.end());
+    state_.joint_starts.push_back({all, all, context_.after(submission_time)});
+}
+
+void Planner::note_submission(const std::string& name) {
+    for (JointStart& start : state_.joint_starts) start.missing.erase(name);
+}
+
+bool Planner::is_held_back(const Job& job) const {
+    const auto names_it = [&job](const JointStart& start) { return start.names.contains(job.spec.name); };
+    return is_in<Waiting>(job) && std::ranges::any_of(state_.joint_starts, names_it);
+}
+
 std::optional<Planner::Need> Planner::need_of(Job& job) const {
+    if (is_held_back(job)) return std::nullopt;
     const JobState& state = context_.job(job.id);
     if (!is_in<Waiting>(job) && (!is_steady(job) || is_resting(context_, job))) return std::nullopt;
     // It holds out for its former sizes, and takes them by itself.
@@ -251,6 +275,8 @@ std::vector<Applicant> Planner::apply_for(const std::vector<Need>& needs, const 
 }
 
 void Planner::review() {
+    std::erase_if(state_.joint_starts,
+                  [this](const JointStart& start) { return start.missing.empty() || context_.due(start.deadline); });
     if (nodes_.awaits_first_hosts()) return;
     const PoolState& pool = context_.pool();
     const int free = pool.free_slots;

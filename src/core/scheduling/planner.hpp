@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -14,14 +15,25 @@ namespace ductile::core {
 /// and starts what can be started, which is why requests that overlap need no locks.
 class Planner {
 public:
+    /// Jobs that are to start together.
+    struct JointStart {
+        std::set<std::string> names;
+        std::set<std::string> missing;  ///< Not submitted yet.
+        Time deadline;
+    };
     struct State {
         JobId first_in_line = 0;
         Time first_since{};
+        std::vector<JointStart> joint_starts;
     };
 
     Planner(Context& context, Jobs& jobs, const Nodes& nodes, Drains& drains, Offers& offers, State& state)
         : context_(context), jobs_(jobs), nodes_(nodes), drains_(drains), offers_(offers), state_(state) {}
 
+    /// Starts none of these jobs until all have been submitted, or a few seconds have passed. Throws Error if the pool
+    /// cannot get the slots that they need together.
+    void expect(const std::vector<std::string>& names, int slots);
+    void note_submission(const std::string& name);
     void review();
 
 private:
@@ -42,6 +54,7 @@ private:
         int slots() const { return places * job->geometry.threads; }
     };
 
+    bool is_held_back(const Job& job) const;
     std::optional<Need> need_of(Job& job) const;
     std::optional<Need> retreat_of(Job& job) const;
     std::vector<Applicant> apply_for(const std::vector<Need>& needs, const ReclaimCandidates& candidates);

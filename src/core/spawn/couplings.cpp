@@ -24,6 +24,11 @@ bool is_first_cause(const std::optional<Failure>& failure) {
     return failure && failure->status > 128 && failure->status != 128 + SIGABRT && failure->status != 128 + SIGPIPE;
 }
 
+std::string describe_ending(const JobState& job, const std::string& cause) {
+    if (job.snapshots.is_suspended) return "it was suspended";
+    return cause.empty() ? "it has ended" : "it has ended: " + cause;
+}
+
 }  // namespace
 
 bool Couplings::receive(const std::string& node, const Packet& packet) {
@@ -39,6 +44,10 @@ bool Couplings::receive(const std::string& node, const Packet& packet) {
 
 bool Couplings::has_port(const std::string& port) const {
     return std::ranges::any_of(state_.parts, [&port](const auto& part) { return part.second.opened.port == port; });
+}
+
+void Couplings::note_return() {
+    for (auto& [id, coupling] : state_.couplings) coupling.since = context_.now();
 }
 
 void Couplings::open(const std::string& node, const link::PortOpened& opened) {
@@ -157,8 +166,8 @@ std::optional<std::string> Couplings::pursue(const Part& part, const Search& sea
     const Job* peer = find_unended_job(jobs_, name);
     if (peer == nullptr) {
         for (auto ending = state_.endings.rbegin(); ending != state_.endings.rend(); ++ending) {
-            const auto& [its_name, cause, last_job] = ending->second;
-            if (its_name == name && job <= last_job) return cause.empty() ? "it has ended" : "it has ended: " + cause;
+            const auto& [its_name, refusal, last_job] = ending->second;
+            if (its_name == name && job <= last_job) return refusal;
         }
         const std::optional<Duration> patience = search.sought.patience;
         if (patience && context_.pool().is_private)
@@ -168,7 +177,7 @@ std::optional<std::string> Couplings::pursue(const Part& part, const Search& sea
                            context_.pool().name, format_duration(*patience));
     }
     if (peer->launch.wind_down && !peer->launch.wind_down->finalizing.empty() && !is_dying(*peer))
-        return "it has ended";
+        return describe_ending(context_.job(peer->id), "");
     if (!is_ready(job) || !is_ready(peer->id) || coupling_of(job, peer->id)) return std::nullopt;
 
     const Part& other = state_.parts.at(peer->id);
@@ -180,6 +189,12 @@ std::optional<std::string> Couplings::pursue(const Part& part, const Search& sea
     state_.couplings[id] = {.acceptor = peer->id, .connector = job};
     context_.send(NodeNames{other.node}, ListenForLine{peer->id, describe(id, peer->id), other.node == part.node});
     return std::nullopt;
+}
+
+// Of jobs that are suspended together, one is first. An error would keep the others from their snapshots.
+bool Couplings::is_spared_refusal(JobId job, const Search& search) const {
+    const bool is_timed = !search.sought.patience;
+    return is_timed && jobs_.at(job).snapshots.suspension;
 }
 
 void Couplings::refuse(Part& part, const std::string& name, const std::string& cause) {
@@ -231,8 +246,7 @@ void Couplings::review_connecting() {
         Job& acceptor = jobs_.at(coupling.acceptor);
         const Job& connector = jobs_.at(coupling.connector);
         const Duration patience = std::max(acceptor.spec.resize_timeout, connector.spec.resize_timeout);
-        // A coordinator that was away has held MPI up, and has then excused every job.
-        if (!context_.due(std::max(coupling.since, acceptor.measurements.stall_detector.excused) + patience)) continue;
+        if (!context_.due(coupling.since + patience)) continue;
         const std::string cause = fmt::format(
             "MPI did not connect it to {} within {}; the two need a transport in common, which `ductile doctor` tries",
             connector.spec.name, format_duration(patience));
@@ -247,14 +261,16 @@ void Couplings::review() {
     for (const auto& [id, job] : jobs_) {
         const auto* closing = std::get_if<Closing>(&job.phase);
         if (closing == nullptr || std::holds_alternative<Reservation>(job.origin)) continue;
-        state_.endings.try_emplace(id, Ending{job.spec.name, "", last_job_}).first->second.cause = closing->cause;
+        state_.endings.try_emplace(id, Ending{job.spec.name, "", last_job_}).first->second.refusal =
+            describe_ending(context_.job(id), closing->cause);
     }
     while (state_.endings.size() > remembered_endings) state_.endings.erase(state_.endings.begin());
 
     for (auto& [id, part] : state_.parts) {
         std::map<std::string, std::string> refusals;
         for (const auto& [name, search] : part.searches) {
-            if (const auto cause = pursue(part, search)) refusals[name] = *cause;
+            const std::optional<std::string> cause = pursue(part, search);
+            if (cause && !is_spared_refusal(id, search)) refusals[name] = *cause;
         }
         for (const auto& [name, cause] : refusals) refuse(part, name, cause);
     }

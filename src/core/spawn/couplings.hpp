@@ -51,7 +51,7 @@ public:
     };
     struct Ending {
         std::string name;
-        std::string cause;
+        std::string refusal;
         JobId last_job = 0;  ///< Later ones cannot have meant this job by its name.
     };
     struct State {
@@ -70,6 +70,8 @@ public:
     /// False for a message that is not one of these.
     bool receive(const std::string& node, const Packet& packet);
     bool has_port(const std::string& port) const;
+    /// The coordinator has been away, and has held MPI up.
+    void note_return();
     /// Must see each job that has ended before that job is forgotten.
     void review();
 
@@ -88,6 +90,7 @@ private:
     link::CouplingMade describe(CouplingId id, JobId job) const;
     /// Couples the two jobs if it can, or says why it never will.
     std::optional<std::string> pursue(const Part& part, const Search& search);
+    bool is_spared_refusal(JobId job, const Search& search) const;
     void refuse(Part& part, const std::string& name, const std::string& cause);
     void end_coupling(CouplingId id);
     void end_part(JobId job, const std::optional<Failure>& failure);

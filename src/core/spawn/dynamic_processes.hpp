@@ -34,6 +34,8 @@ public:
 
     /// False for a message that is not one of these.
     bool receive(const std::string& node, const Packet& packet);
+    /// The coordinator has been away.
+    void note_return() { couplings_.note_return(); }
     /// Must see each job that has ended before that job is forgotten.
     void review();
 

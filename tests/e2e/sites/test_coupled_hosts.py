@@ -63,9 +63,10 @@ def test_two_hundred_resizes_of_either_side(hosts, ductile, mpi):
         ductile.processes.remove(ductile.run("resize", "b", 1 + count % 2))
         await_changes(a, "b", count + 1)
     readings = [tuple(map(int, found)) for found in re.findall(r"size=1 .* descriptors=(\d+) kib=(\d+)", a.stdout)]
-    # Open MPI keeps 70 KiB of each world that it has known.
+    # Open MPI keeps 70 KiB of each world that it has known, and MPICH nothing. A reading varies by 200 KiB.
+    kib_per_world = 85 if mpi.name.startswith("openmpi") else 15
     (descriptors, kib), (last_descriptors, last_kib) = readings[2], readings[-1]
-    assert last_descriptors <= descriptors + 4 and last_kib < kib + 36 * 200, readings
+    assert last_descriptors <= descriptors + 4 and last_kib < kib + 36 * kib_per_world, readings
 
     before = descriptors_of_daemons(ductile)
     done = resize_at_random(ductile, "ab", 160, mpi.name)
