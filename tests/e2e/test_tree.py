@@ -216,10 +216,14 @@ def test_a_job_follows_random_hosts_as_they_come_and_go(hosts, ductile, mpi):
     start_pool(ductile)
     job = ductile.start_worker(mpi, "--pool", "lab", "-n", "1..")
     chance, present = random.Random(1), set(NODES)
+
+    def is_on_all():
+        return {rank.host for rank in job.wait_for_epoch(max(rank.epoch for rank in job.ranks()))} == present
+
     for host in chance.choices(NODES[:4], k=6):
         ductile.run("node", *(["remove", "lab", host] if host in present else ["add", "lab", f"{host}:1"]))
         present ^= {host}
-        job.wait_for(lambda: {r.host for r in job.wait_for_epoch(max(r.epoch for r in job.ranks()))} == present, host)
+        job.wait_for(is_on_all, f"an epoch on {present}")
     job.finish()
     stop_pool(ductile, hosts)
 
