@@ -106,6 +106,8 @@ EXAMPLES = {
 
 def test_no_example_is_left_out():
     tried_elsewhere = {"cg", "coupled", "heat", "tasks"}
+    # These run only together, and verify runs one job. test_coupling.py checks their result.
+    tried_elsewhere |= {"simulation", "analysis"}
     sources = [*SOURCE.glob("examples/*.c"), *SOURCE.glob("examples/*.cpp")]
     assert {path.stem for path in sources if not path.stem.startswith("plain_")} <= {*EXAMPLES, *tried_elsewhere}
 
