@@ -10,6 +10,7 @@
 #include "agent/job/equipment.hpp"
 #include "agent/job/modes/resize_mode.hpp"
 #include "agent/mpi/protocol_choice.hpp"
+#include "agent/mpi/world_label.hpp"
 #include "base/error.hpp"
 
 namespace ductile::agent {
@@ -136,7 +137,7 @@ std::shared_ptr<World> prepare_world(LocalJob& job, const StartMembers& start) {
         if (job.birth) job.protocol = job.birth->uses_pmix ? pmi::Protocol::pmix : pmi::Protocol::pmi1;
     }
     const int leaving = start.role == Role::successor ? count_absent_from(job, start.seats) : 0;
-    return std::make_shared<World>(job, fmt::format("from@{}", start.seats.front().member),
+    return std::make_shared<World>(job, world_label("from", start.seats.front().member),
                                    start.role == Role::founder ? job.seats : share(start.seats), leaving);
 }
 

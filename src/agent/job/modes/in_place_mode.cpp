@@ -5,6 +5,7 @@
 
 #include "agent/job/equipment.hpp"
 #include "agent/job/modes/epoch_mode.hpp"
+#include "agent/mpi/world_label.hpp"
 #include "base/error.hpp"
 
 namespace ductile::agent {
@@ -64,8 +65,7 @@ private:
             worlds.push_back(std::make_shared<World>(job_, fmt::format("{}-between", resize.round), resize.between, 0));
         if (in_after > 0) {
             const int leaving = std::max({count_here(*resize.before), in_between, in_after}) - in_after;
-            worlds.push_back(
-                std::make_shared<World>(job_, fmt::format("round@{}", resize.round), resize.after, leaving));
+            worlds.push_back(std::make_shared<World>(job_, world_label("round", resize.round), resize.after, leaving));
         }
         return worlds;
     }
