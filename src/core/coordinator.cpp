@@ -131,16 +131,17 @@ struct Coordinator::Parts {
     void from_stranger(LinkId link, const Packet& packet) {
         if (const auto hello = packet.as<AgentHello>()) return queue.admit(link, *hello);
         if (const auto prepared = packet.as<NodePrepared>()) return nodes.receive(link, *prepared);
-        const bool is_request = packet.dispatch<Submit, Resize, Tune, Cancel, SuspendJob, GetStacks, GetStatus,
-                                                AddNodes, RemoveNode, StopPool, ExpectJobs>([&](const auto& request) {
-            try {
-                serve(link, request);
-            } catch (const InputError& error) {
-                context.finish(link, 2, error.what());
-            } catch (const Error& error) {
-                context.finish(link, 1, error.what());
-            }
-        });
+        const bool is_request =
+            packet.dispatch<Submit, Resize, Tune, Cancel, SuspendJob, GetStacks, GetStatus, AddNodes, RemoveNode,
+                            StopPool, ExpectJobs, JobWithheld>([&](const auto& request) {
+                try {
+                    serve(link, request);
+                } catch (const InputError& error) {
+                    context.finish(link, 2, error.what());
+                } catch (const Error& error) {
+                    context.finish(link, 1, error.what());
+                }
+            });
         // These can cross the Done that ended their job.
         if (is_request || packet.is<Input>() || packet.is<OutputWritten>() || packet.is<SignalJob>()) return;
         reject(packet);
@@ -179,6 +180,14 @@ struct Coordinator::Parts {
 
     void serve(LinkId link, const ExpectJobs& expect) {
         planner.expect(expect.names, expect.slots);
+        for (const std::string& name : expect.names) dynamic_processes.ended_peers().expect(name);
+        context.finish(link, 0);
+    }
+
+    void serve(LinkId link, const JobWithheld& withheld) {
+        planner.note_submission(withheld.name);
+        dynamic_processes.ended_peers().receive(withheld);
+        context.touch();
         context.finish(link, 0);
     }
 

@@ -25,7 +25,8 @@ CoordinatorOptions complete(CoordinatorOptions options, const BatchSite& site) {
     options.settings = site.complete(options.settings);
     // A suspension of the batch job does not reach helper jobs, nor in Grid Engine any host but the first. Agents there
     // must wait it out. They see at once when a private pool's coordinator has died.
-    if (site.enclosing && options.settings.is_private && !options.coordinator_timeout)
+    const bool has_one_owner = options.settings.is_private || options.settings.coupled_jobs > 0;
+    if (site.enclosing && has_one_owner && !options.coordinator_timeout)
         options.coordinator_timeout = longest_suspension;
     if (options.settings.version.empty()) options.settings.version = DUCTILE_VERSION;
     if (options.ssh.empty()) options.ssh = variable("DUCTILE_SSH").value_or("");

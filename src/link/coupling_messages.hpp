@@ -27,6 +27,10 @@ using CouplingId = int32_t;  ///< Within a pool, from 1.
 /// So a peer's death either keeps the exchange from beginning, or is reported as having broken it.
 using ExchangeTable = std::array<std::atomic<CouplingId>, 1024>;
 
+inline std::string without_suffix(const std::string& name, const std::string& suffix) {
+    return name.size() > suffix.size() && name.ends_with(suffix) ? name.substr(0, name.size() - suffix.size()) : name;
+}
+
 // Rank 0 to the coordinator.
 
 /// The world can be coupled from now on. Comes to the agent with the socket for what comes down, and the table's file.
@@ -45,6 +49,7 @@ struct PortClosed {
 };
 
 /// -> CouplingMade, or JobRefused. It stands until an exchange begins, or the next one for that name comes.
+/// A server has no name to give, and only asks to be told when nobody is left to call it.
 struct JobSought {
     int job = 0;
     int epoch = 0;

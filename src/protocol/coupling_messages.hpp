@@ -18,6 +18,14 @@ struct ExpectJobs {
     DUCTILE_RECORD("expect_jobs", names, slots)
 };
 
+/// One of those will not be submitted, as it was refused or had nothing left to do. -> Done.
+struct JobWithheld {
+    std::string name;
+    int status = 0;
+    std::vector<std::string> company;  ///< All that were expected.
+    DUCTILE_RECORD("job_withheld", name, status, company)
+};
+
 // How two agents make the line of a coupling for their ranks:
 //
 //   to the side that accepts: ListenForLine -> LineOffered;  to the other: DialLine;  from either: LineFailed

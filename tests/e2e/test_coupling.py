@@ -3,6 +3,8 @@
 import os
 import re
 import signal
+import time
+from pathlib import Path
 
 import pytest
 
@@ -164,6 +166,62 @@ def test_a_timed_call_lets_its_job_be_suspended_after_its_peer(ductile, openmpi)
     timed.wait(75)
 
 
+@with_connect
+def test_a_job_goes_on_until_a_peer_that_waits_for_it_can_be_suspended_too(ductile, mpi):
+    a, b = start_pair(ductile, mpi, a=("-n", 2))
+    apart = keep(ductile, a, "a", "apart")
+    suspensions = [ductile.start("suspend", name, f"{name}.saved") for name in "ba"]
+    a.wait_for_output("^a: goes on alone$", 4)
+    apart.unlink()
+    for suspension in suspensions:
+        suspension.wait()
+    a.wait(75)
+    b.wait(75)
+
+    a = start_partner(ductile, mpi, "a", "b", options=("--resume", "a.saved"))
+    b = start_partner(ductile, mpi, "b", "a", options=("--resume", "b.saved"))
+    assert await_changes(a, "b", 1) == ["1 new recovered"]
+    finish_partners(ductile, a, b, lose_frames=True)
+    assert "another frame" not in a.stdout
+
+
+def test_a_peer_that_does_not_come_holds_a_suspension_up_only_for_a_while(ductile, openmpi):
+    ductile.run("pool", "start", "lab", "--hosts", "localhost:2")
+    late = start_partner(ductile, openmpi, "b", "--linger", "a")
+    first = start_partner(ductile, openmpi, "a", "--timed", "b", options=("--resize-timeout", "8s"))
+    late.wait_for_output("^b: met$")
+    suspension = ductile.start("suspend", "b", "b.saved")
+    late.wait_for_output("^b: pending$")
+    ductile.run("suspend", "a", "a.saved")
+    first.wait(75)
+    (ductile.cwd / "stop").touch()
+    suspension.wait()
+
+
+def test_a_sigterm_saves_a_chain_at_one_frame(ductile, openmpi):
+    def part(name, *peers):
+        options = ["--name", name, "-n", 1, "--snapshot-dir", f"{name}.saved"]
+        options += ["--resume", f"{name}.saved"] if (ductile.cwd / f"{name}.saved").exists() else []
+        return [*options, openmpi.program("partner"), name, *peers]
+
+    for news in ("new", "new recovered", "new recovered"):
+        parts = [*part("a", "b"), "::", *part("b", "a", "c"), "::", *part("c", "b")]
+        jobs = ductile.start("couple", "--hosts", "localhost:3", *parts)
+        jobs.wait_for_output(f"has size=1 {news};", 4)
+        jobs.signal(signal.SIGTERM)
+        assert "another frame" not in jobs.wait(75).stdout
+    ductile.assert_nothing_left()
+
+
+def test_many_short_waits_are_no_hang(ductile, openmpi):
+    ductile.run("pool", "start", "lab", "--hosts", "localhost:3")
+    first = start_partner(ductile, openmpi, "a", "--insist", "b", options=("--hang-timeout", "4s"))
+    clock = start_partner(ductile, openmpi, "c", "--poll", "d", options=("--hang-timeout", "7s"))
+    assert "it made no step for 7 s" in clock.wait(1).stderr
+    start_partner(ductile, openmpi, "b", "--insist", "a").wait()
+    assert first.wait().stdout == "a: met\n"
+
+
 def test_steps_within_an_exchange_are_no_hang(ductile, openmpi):
     a, b = start_pair(ductile, openmpi, b=("--hang-timeout", "3s"))
     inside = keep(ductile, b, "b", "inside")
@@ -198,6 +256,45 @@ def test_a_server_takes_turns_with_patient_and_impatient_clients(ductile, mpi):
     ductile.run("resize", "b", 2)
     assert await_changes(server, "b", 2) == ["1 new", "2 resized"]
     finish_partners(ductile, server, *clients)
+
+
+def test_a_client_that_only_looks_meets_a_server_that_waits(ductile, openmpi):
+    ductile.run("pool", "start", "lab", "--hosts", "localhost:3")
+    server = start_partner(ductile, openmpi, "s", "--serve", 2)
+    clients = [start_partner(ductile, openmpi, name, "--peek", "s") for name in "ab"]
+    for client in clients:
+        await_changes(client, "s", 1)
+    finish_partners(ductile, server, *clients)
+
+
+@pytest.mark.parametrize(
+    ("server", "client", "message"),
+    [
+        (["--wait"], "exit 0", "no other is left\n"),
+        (["--serve", 1], "exit 1", "no other is left; as for b, it has ended: rank 0"),
+    ],
+)
+def test_a_server_does_not_wait_for_ever_once_it_is_alone(ductile, openmpi, server, client, message):
+    parts = ["--name", "a", "-n", 1, openmpi.program("partner"), "a", *server, "::", "--name", "b", "-n", 1]
+    job = ductile.run("couple", "--hosts", "localhost:2", *parts, "sh", "-c", client, status=1)
+    assert f"cannot couple with any job: {message}" in job.stderr
+
+
+def test_a_job_that_is_refused_before_its_start_has_ended_for_its_peers(ductile, openmpi):
+    program = openmpi.program("partner")
+    first = ["--name", "a", "-n", 1, program, "a", "--timed", "b"]
+    second = ["--name", "b", "-n", 1, "--snapshot-dir", "/proc/none", program, "b", "a"]
+    job = ductile.run("couple", "--hosts", "localhost:2", *first, "::", *second, status=2)
+    assert "cannot couple with b: it has ended with status 2 before it began" in job.stderr
+
+
+def test_the_jobs_of_one_task_of_an_array_need_not_know_its_index(ductile, openmpi):
+    ductile.env["SLURM_ARRAY_TASK_ID"] = "7"
+    (ductile.cwd / "stop").touch()
+    output = couple(ductile, openmpi, ["b"], ["a_7"]).stdout
+    assert "a: b stops at frames=1" in output
+    assert "b: a_7 stops at frames=1" in output
+    assert ductile.events("b_7", "job_ended")
 
 
 def test_a_sender_may_be_through_with_an_exchange_before_its_peer_has_begun_it(ductile, openmpi):
@@ -360,6 +457,16 @@ def test_that_command_refuses_jobs_that_do_not_fit_a_running_pool_together(ducti
     assert "need 4 slots together, and the hosts have 3" in job.stderr
 
 
+def test_an_interrupt_of_every_process_of_that_command_counts_once(ductile):
+    slow = ["-n", 1, "sh", "-c", "trap 'sleep 0.5; echo tidy; exit' INT; echo up; while sleep 0.05; do :; done"]
+    job = ductile.start("couple", "--hosts", "localhost:2", "--name", "a", *slow, "::", "--name", "b", *slow)
+    job.wait_for_output("^up$", 2)
+    for pid in [*Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().split()[-2:], job.pid]:
+        os.kill(int(pid), signal.SIGINT)
+        time.sleep(0.01)
+    assert job.wait(130).stdout.count("tidy") == 2
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_the_end_of_that_command_ends_all_jobs_and_their_pool(ductile, number):
     waiting = ["-n", 1, "sh", "-c", "echo up; exec sleep 600"]
@@ -376,6 +483,7 @@ def test_the_end_of_that_command_ends_all_jobs_and_their_pool(ductile, number):
         ("true", 2, "needs two jobs or more"),
         ("true :: true", 2, "two jobs are named true"),
         ("true :: --hosts localhost:2 false", 2, "--hosts is for all the jobs"),
+        ("--scheduler slurm -n 1 true :: false", 2, "--scheduler needs -n"),
         ("--detach true :: false", 2, "--detach is for one job"),
         ("--hosts localhost:3 -n 2 true :: -n 2.. false", 1, "need 4 slots together, and the hosts have 3"),
     ],

@@ -1,6 +1,9 @@
 // A coupled job that checks every frame that it swaps with its peers.
 //
 //     partner NAME [--timed] PEER...   takes its peers in turn, until the file "stop" is there
+//     partner NAME --peek PEER...      the same, with a time limit of 0
+//     partner NAME --wait              serves for ever, without a time limit
+//     partner NAME --insist PEER       makes no step before a short call has met it
 //     partner NAME --serve COUNT       takes whichever calls, until so many have stopped
 //     partner NAME --hurry PEER        exchanges in which neither waits for the other, begun in all ways
 //     partner NAME --poll PEER         looks for it once whenever the file NAME.poll is there, until it has come
@@ -122,7 +125,8 @@ Peer& entry_of(std::vector<Peer>& peers, const std::string& name) {
 }
 
 void stream(ductile::Job& job, std::vector<std::string> words) {
-    const bool is_timed = words[0] == "--timed";
+    const bool peeks = words[0] == "--peek";
+    const bool is_timed = peeks || words[0] == "--timed";
     const bool serves = words[0] == "--serve";
     if (is_timed || serves) words.erase(words.begin());
     const long peer_count = serves ? std::stol(words[0]) : std::ssize(words);
@@ -142,6 +146,7 @@ void stream(ductile::Job& job, std::vector<std::string> words) {
             MPI_Barrier(own);
             const bool is_apart = is_there(own_name + ".apart");
             if (is_apart && !was_apart) say("apart");
+            if (is_apart && job.resize_pending()) say("goes on alone");
             if ((was_apart = is_apart)) continue;
             if (serves) {
                 if (const auto client = job.couple_any(moment())) take_part(*client, entry_of(peers, client->job()));
@@ -150,7 +155,7 @@ void stream(ductile::Job& job, std::vector<std::string> words) {
             for (const std::string& name : words) {
                 Peer& peer = entry_of(peers, name);
                 if (peer.has_stopped) continue;
-                const auto exchange = is_timed ? job.couple_within(name, moment()) : job.couple(name);
+                const auto exchange = is_timed ? job.couple_within(name, peeks ? 0 : moment()) : job.couple(name);
                 if (exchange) take_part(*exchange, peer);
             }
         }
@@ -188,6 +193,20 @@ void poll_for(ductile::Job& job, const std::string& peer) {
         if (result == 1) break;
     }
     ductile_uncouple(peer.c_str());
+}
+
+[[noreturn]] void serve_for_ever(ductile::Job& job) {
+    EXPECT(job.next_epoch());
+    for (std::vector<Peer> peers;;) {
+        const auto client = job.couple_any(INFINITY);
+        take_part(client.value(), entry_of(peers, client.value().job()));
+    }
+}
+
+void insist(ductile::Job& job, const std::string& name) {
+    EXPECT(job.next_epoch() && !job.should_resize());
+    while (!job.couple_within(name, 0.2)) continue;
+    say("met");
 }
 
 void linger(ductile::Job& job, const std::string& name) {
@@ -256,6 +275,10 @@ int main(int argc, char** argv) try {
     const std::vector<std::string> words(argv + 2, argv + argc);
     if (words.at(0) == "--hurry") {
         hurry(job, words.at(1));
+    } else if (words.at(0) == "--wait") {
+        serve_for_ever(job);
+    } else if (words.at(0) == "--insist") {
+        insist(job, words.at(1));
     } else if (words.at(0) == "--linger") {
         linger(job, words.at(1));
     } else if (words.at(0) == "--poll") {

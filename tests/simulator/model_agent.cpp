@@ -120,6 +120,8 @@ void ModelAgent::handle(const KillMember& order, Job& /*job*/) {
 }
 
 void ModelAgent::handle(const CloseJob& order, Job& job) {
+    if (const auto& exchanges = programs_.at(order.job).behaviour().exchanges; !exchanges.empty())
+        send(link::ExchangesOpen{.job = order.job, .couplings = exchanges});
     while (!job.ranks.empty()) exit(order.job, job.ranks.begin()->first, 128 + SIGTERM, order.relaunches);
     jobs_.erase(order.job);
     send(JobClosed{order.job});

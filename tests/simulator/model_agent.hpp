@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 
+#include "link/coupling_messages.hpp"
 #include "link/gate.hpp"
 #include "model_program.hpp"
 #include "model_store.hpp"

@@ -38,9 +38,11 @@ struct Behaviour {
     std::string obstacle;   ///< What its ranks find before a commit.
     bool works_on = false;  ///< Ranks that cross or have left first have long work of their own.
     bool saves = true;
-    int crashes_at = 0;  ///< The size at which it cannot start.
-    bool syncs = false;  ///< It calls ductile_sync in place of ductile_should_resize.
-    DUCTILE_RECORD("behaviour", step, scales_to, pause, listens, obstacle, works_on, saves, crashes_at, syncs)
+    int crashes_at = 0;          ///< The size at which it cannot start.
+    bool syncs = false;          ///< It calls ductile_sync in place of ductile_should_resize.
+    std::vector<int> exchanges;  ///< The couplings in whose exchanges it is when it is closed.
+    DUCTILE_RECORD("behaviour", step, scales_to, pause, listens, obstacle, works_on, saves, crashes_at, syncs,
+                   exchanges)
 };
 
 /// The ranks of one job, on all nodes. They run in lock step, at most one call apart, and a crossing ends only when

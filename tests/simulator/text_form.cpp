@@ -34,10 +34,10 @@ struct Kinds {
     }
 };
 
-using Scripted =
-    Kinds<Resize, Tune, Cancel, SuspendJob, SnapshotRequested, NodeSaving, SignalJob, ExpectJobs, AddNodes, RemoveNode,
-          StopPool, NodeEvicted, MemberFailed, MemberWarned, SizesRequested, GroupListens, GroupBids, Input,
-          InputWanted, InputRead, SpawnRequested, SlotsReserved, ParentLeft, SnapshotWritten>;
+using Scripted = Kinds<Resize, Tune, Cancel, SuspendJob, SnapshotRequested, NodeSaving, SignalJob, ExpectJobs, AddNodes,
+                       RemoveNode, StopPool, NodeEvicted, MemberFailed, MemberWarned, SizesRequested, GroupListens,
+                       GroupBids, Input, InputWanted, InputRead, SpawnRequested, SlotsReserved, ParentLeft,
+                       SnapshotWritten, link::PortOpened, link::JobSought, link::ExchangesOpen>;
 using Others = Kinds<Notice, Done, News, Dismiss, LaunchAgent, StartMembers, KillMember, CloseJob, MemberReports,
                      PresentWorld, Hold, Held, Limit, Arrived, Vet, Vetted, Commit, Release, SubmitHelper,
                      CancelHelpers, ShrinkHelper, ShrinkAllocation, CallAnswered>;

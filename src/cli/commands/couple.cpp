@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <functional>
 #include <set>
 
 #include "base/text.hpp"
@@ -20,6 +21,7 @@
 #include "cli/run/dry_run.hpp"
 #include "io/descriptors.hpp"
 #include "link/channel.hpp"
+#include "model/events.hpp"
 #include "model/snapshot_state.hpp"
 #include "protocol/coupling_messages.hpp"
 
@@ -34,12 +36,16 @@ It is 75 only if all that have not finished were suspended.
 Example:
   ductile couple --hosts localhost:8 -n 4 ./simulation :: --name analysis -n 1..4 ./analyse)";
 
-RunOptions parse_part(const Arguments& words, bool is_first) {
+/// A signal to the whole process group reaches each job twice, since this process passes it on.
+constexpr Duration echo_time = std::chrono::milliseconds(500);
+
+RunOptions parse_part(const Arguments& words, const RunOptions* first) {
     CommandLine line("ductile couple", "[OPTIONS] PROGRAM [ARG...] :: [OPTIONS] PROGRAM [ARG...] [:: ...]",
                      "Runs several jobs in one pool, where they can call ductile_couple.", couple_footer);
-    RunOptions part = parse_run_options(words, line);
+    RunOptions part =
+        parse_run_options(words, line, first != nullptr ? first->private_pool : daemon::CoordinatorOptions());
     for (const auto& [name, value] : line.given()) {
-        if (!is_first && (name == "--pool" || line.heading_of(name) == line.heading_of("--hosts")))
+        if (first != nullptr && (name == "--pool" || line.heading_of(name) == line.heading_of("--hosts")))
             line.refuse(name + " is for all the jobs, so give it before the first program");
     }
     if (part.detaches || part.spec.requeues) {
@@ -63,7 +69,8 @@ std::vector<RunOptions> parse_parts(const Arguments& arguments) {
     std::vector<RunOptions> parts;
     std::set<std::string> names;
     for (const Arguments& section : sections) {
-        const std::string& name = parts.emplace_back(parse_part(section, parts.empty())).spec.name;
+        const std::string& name =
+            parts.emplace_back(parse_part(section, parts.empty() ? nullptr : parts.data())).spec.name;
         if (!names.insert(name).second) throw InputError("two jobs are named " + name + "; give each its --name");
     }
     if (parts.size() < 2) throw InputError("ductile couple needs two jobs or more, with :: between them");
@@ -73,13 +80,20 @@ std::vector<RunOptions> parse_parts(const Arguments& arguments) {
 /// A shared pool, which a process of its own stops when this one and all the jobs' have gone, however they end.
 class PoolOfParts {
 public:
-    explicit PoolOfParts(RunOptions& first) : name_(name_after(first.spec.name) + "-pool") {
-        first.private_pool.settings.name = name_;
-        fit_pool_to_job(first);
-        const bool is_successor = daemon::start_coordinator(first.private_pool).is_successor();
-        if (is_successor) {
+    explicit PoolOfParts(std::vector<RunOptions>& parts) : name_(name_after(parts.front().spec.name) + "-pool") {
+        daemon::CoordinatorOptions pool = parts.front().private_pool;
+        pool.settings.name = name_;
+        pool.settings.coupled_jobs = parts.size();
+        pool.queue.slots_are_cpus =
+            std::ranges::any_of(parts, [](const auto& part) { return part.spec.shape.threads > 1; });
+        for (RunOptions& part : parts) {
+            part.private_pool = pool;
+            fit_pool_to_job(part);
+            pool = part.private_pool;
+        }
+        if (daemon::start_coordinator(pool).is_successor()) {
             pool_command({"stop", "--force", name_});
-            daemon::start_coordinator(first.private_pool);
+            daemon::start_coordinator(pool);
         }
         auto [ours, theirs] = link::socket_pair(SOCK_STREAM);
         keeper_ = ::fork();
@@ -133,17 +147,31 @@ int worse_status(int one, int other) {
                             [](int status) { return std::pair(status != 0 && status != suspended_status, status); });
 }
 
-[[noreturn]] void become_part(RunOptions part, bool has_input, int parent, const sigset_t& mask) {
+int status_of(const std::function<int()>& work) {
+    try {
+        return work();
+    } catch (const std::exception& error) {
+        tell(error.what());
+        return dynamic_cast<const InputError*>(&error) != nullptr ? 2 : 1;
+    }
+}
+
+int run_part(RunOptions part, const io::PoolFolder& pool, const ExpectJobs& company) {
+    const std::string name = part.spec.name;
+    bool is_submitted = false;
+    part.foreground.observe = [&](const Packet& packet) { is_submitted = is_submitted || packet.is<JobSubmitted>(); };
+    part.foreground.echo_time = echo_time;
+    const int status = status_of([&] { return run_job(std::move(part), Caller::run); });
+    if (!is_submitted && pool.is_running())
+        status_of([&] { return carry_out(pool, JobWithheld{name, status, company.names}); });
+    return status;
+}
+
+void become_part(bool has_input, int parent, const sigset_t& mask) {
     ::prctl(PR_SET_PDEATHSIG, SIGTERM);
     if (::getppid() != parent) ::_exit(1);
     ::sigprocmask(SIG_SETMASK, &mask, nullptr);
     if (!has_input) ::dup2(Descriptor(::open("/dev/null", O_RDONLY | O_CLOEXEC)).get(), STDIN_FILENO);
-    try {
-        ::_exit(run_job(std::move(part), Caller::run));
-    } catch (const std::exception& error) {
-        tell(error.what());
-        ::_exit(dynamic_cast<const InputError*>(&error) != nullptr ? 2 : 1);
-    }
 }
 
 int run_parts(std::vector<RunOptions> parts, const io::PoolFolder& pool) {
@@ -161,7 +189,10 @@ int run_parts(std::vector<RunOptions> parts, const io::PoolFolder& pool) {
     for (const int parent = ::getpid(); RunOptions & part : parts) {
         part.pool = pool.name();
         const int pid = ::fork();
-        if (pid == 0) become_part(std::move(part), running.empty(), parent, before);
+        if (pid == 0) {
+            become_part(running.empty(), parent, before);
+            ::_exit(run_part(std::move(part), pool, expected));
+        }
         if (pid > 0) {
             running.insert(pid);
             continue;
@@ -211,7 +242,7 @@ int couple_command(const Arguments& arguments) {
         const io::PoolFolder pool = find_running_pool(first.pool);
         return run_parts(std::move(parts), pool);
     }
-    const PoolOfParts pool(first);
+    const PoolOfParts pool(parts);
     const io::PoolFolder folder = io::PoolFolder::named(pool.name());
     if (const int status = carry_out(folder, AddNodes{}); status != 0) return status;
     return run_parts(std::move(parts), folder);

@@ -125,10 +125,14 @@ private:
 
         if (spec_.simulation.empty()) spec_.simulation = new_simulation(spec_.name);
         spec_.batch_job = batch::own_job_id();
+        spec_.task_suffix = with_task_index("");
         folders.begin();
         if (requeuer_ != nullptr) requeuer_->begin();
         options_.foreground.repeats_steps = requeuer_ != nullptr && requeuer_->repeats_steps();
-        options_.foreground.observe = [this, &folders](const Packet& packet) { observe(packet, folders); };
+        options_.foreground.observe = [this, &folders, callers = options_.foreground.observe](const Packet& packet) {
+            callers(packet);
+            observe(packet, folders);
+        };
         StagedFiles files(options_);
         JobOutcome outcome{.is_confirmed = true, .ranks_are_gone = true, .has_started = true};
         if (!folders.has_program_finished())

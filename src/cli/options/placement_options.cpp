@@ -110,8 +110,8 @@ void fit_to_allocation(RunOptions& options) {
 void fit_pool_to_job(RunOptions& options) {
     JobSpec& spec = options.spec;
     daemon::CoordinatorOptions& pool = options.private_pool;
-    pool.queue.slots_are_cpus = spec.shape.threads > 1;
-    pool.settings.counts_hwthreads = spec.placement.counts_hwthreads;
+    pool.queue.slots_are_cpus = pool.queue.slots_are_cpus || spec.shape.threads > 1;
+    pool.settings.counts_hwthreads = pool.settings.counts_hwthreads || spec.placement.counts_hwthreads;
     add_default_hosts(pool);
     std::vector<Host>& hosts = pool.settings.hosts;
     name_as_candidate(hosts, spec.shape);

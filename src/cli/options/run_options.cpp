@@ -103,8 +103,9 @@ RunOptions parse_run_options(const Arguments& arguments) {
     return parse_run_options(arguments, line);
 }
 
-RunOptions parse_run_options(const Arguments& arguments, CommandLine& line) {
+RunOptions parse_run_options(const Arguments& arguments, CommandLine& line, const daemon::CoordinatorOptions& pool) {
     RunParser parser(line);
+    parser.options().private_pool = pool;
     for (const Arguments& section : split_sections(arguments)) {
         parser.end_section(line.parse_until_program(section, false));
     }

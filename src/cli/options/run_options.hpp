@@ -46,7 +46,9 @@ private:
 /// Throws InputError or HelpRequested.
 RunOptions parse_run_options(const Arguments& arguments);
 /// The same for another command, whose own options `line` has. Afterwards `line` can only tell what was given.
-RunOptions parse_run_options(const Arguments& arguments, CommandLine& line);
+/// `pool` is what has been said of that elsewhere.
+RunOptions parse_run_options(const Arguments& arguments, CommandLine& line,
+                             const daemon::CoordinatorOptions& pool = {});
 /// Names the groups that have no name after their programs, and checks all names. Throws InputError.
 void settle_names(JobSpec& spec);
 

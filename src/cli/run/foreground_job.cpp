@@ -4,6 +4,7 @@
 
 #include <cerrno>
 #include <csignal>
+#include <map>
 #include <system_error>
 
 #include "cli/console.hpp"
@@ -65,14 +66,24 @@ private:
         return jobs_status == 0 && !output_.is_flushed() ? signal_status(interruption_) : jobs_status;
     }
 
+    bool is_echo(int signal) {
+        const Time now = monotonic_now();
+        if (echoes_until_.contains(signal) && now < echoes_until_.at(signal)) return true;
+        echoes_until_[signal] = now + options_.echo_time;
+        return false;
+    }
+
     void watch_signals() {
         for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
             if (signal == SIGHUP && is_ignored(signal)) continue;  // Under nohup.
-            watches_.push_back(loop_.on_signal(signal, [this, signal] { interrupt(signal); }));
+            watches_.push_back(loop_.on_signal(signal, [this, signal] {
+                if (!is_echo(signal)) interrupt(signal);
+            }));
         }
         for (const int signal : {SIGUSR1, SIGUSR2}) {
             watches_.push_back(loop_.on_signal(signal, [this, signal] {
-                if (job_ != 0 && !has_ended_) client_.send(SignalJob{.job = job_, .signal = signal});
+                if (job_ != 0 && !has_ended_ && !is_echo(signal))
+                    client_.send(SignalJob{.job = job_, .signal = signal});
             }));
         }
     }
@@ -182,6 +193,7 @@ private:
     bool has_lost_output_ = false;
     bool may_have_ranks_ = false;
     bool has_ended_ = false;
+    std::map<int, Time> echoes_until_;
     int interruption_ = 0;    ///< The last signal that asked for the end.
     int output_failure_ = 0;  ///< An errno.
 };

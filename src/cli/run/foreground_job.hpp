@@ -14,6 +14,7 @@ struct ForegroundOptions {
     bool quiet = false;          ///< No line for each resize.
     int error_fd = 2;            ///< For what the job writes there. Ductile's own lines always go to standard error.
     bool repeats_steps = false;  ///< From its first start on, of which the output has an earlier run's.
+    Duration echo_time{};        ///< A signal that comes again within this time counts once.
     /// Gets all that the pool sends. An Error that it throws is only told.
     std::function<void(const Packet&)> observe = [](const Packet& /*packet*/) {};
 };

@@ -39,7 +39,11 @@ void Line::listen() {
 
 void Line::hear(Word word, Number number) {
     if (word == Word::call) peer_.calls = true;
-    if (word == Word::ask || word == Word::withdraw) peer_.asks = number;
+    if (word == Word::knock) peer_knocks_ = true;
+    if (word == Word::ask || word == Word::offer || word == Word::withdraw) {
+        peer_.asks = number;
+        peer_.offers = word == Word::offer;
+    }
     if (word == Word::promise) peer_.promises = number;
     if (word != Word::goodbye) return;
     // What follows is about the next exchange.
@@ -51,8 +55,16 @@ void Line::call() {
     if (!std::exchange(calls_, true)) say(Word::call);
 }
 
-void Line::ask() {
-    if (asks_ == 0) say(Word::ask, asks_ = ++last_question_);
+void Line::put_question(Word word) {
+    if (asks_ == 0) say(word, asks_ = ++last_question_);
+}
+
+void Line::knock() {
+    if (!std::exchange(knocks_, true)) say(Word::knock);
+}
+
+void Line::offer() {
+    if (peer_knocks_) put_question(Word::offer);
 }
 
 void Line::withdraw() {
@@ -60,7 +72,7 @@ void Line::withdraw() {
 }
 
 bool Line::agree() {
-    if (peer_has_called() || (asks_ != 0 && peer_.promises == asks_)) {
+    if (peer_has_called() || is_answered()) {
         call();
         return true;
     }

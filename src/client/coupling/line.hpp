@@ -14,6 +14,8 @@ namespace ductile::client {
 ///
 /// A side that will wait for any time *calls*, and the exchange begins when both have. A side with a time limit only
 /// *asks*, and may withdraw. Whoever hears it ask *promises* to stay until it has either called or withdrawn.
+/// A side with no time to ask meets only one that has spoken first, which a server does not. So it *knocks*, and from
+/// then on a waiting server *offers*. That is to ask, except that another server does not answer it.
 class Line {
 public:
     explicit Line(Descriptor socket) : socket_(std::move(socket)) {}
@@ -25,9 +27,14 @@ public:
 
     /// Repeating one of these says nothing.
     void call();
-    void ask();
+    void ask() { put_question(Word::ask); }
     void withdraw();
-    bool is_wanted() const { return peer_has_called() || peer_.asks != 0; }
+    void knock();
+    /// Says nothing unless the peer has knocked.
+    void offer();
+    /// By a peer that names this side.
+    bool is_wanted() const { return peer_has_called() || (peer_.asks != 0 && !peer_.offers) || is_answered(); }
+    bool is_asking() const { return asks_ != 0; }
     /// Answers the peer, for a side that is willing. True when the exchange has begun.
     bool agree();
     bool has_promised() const { return promised_ != 0 && (promised_ == peer_.asks || peer_has_finished()); }
@@ -38,9 +45,10 @@ public:
 
 private:
     using Number = uint64_t;  ///< Of a side's questions, from 1.
-    enum class Word : char { call, ask, withdraw, promise, goodbye };
+    enum class Word : char { call, ask, knock, offer, withdraw, promise, goodbye };
     struct Stance {
         bool calls = false;
+        bool offers = false;
         Number asks = 0;
         Number promises = 0;
     };
@@ -48,6 +56,8 @@ private:
     /// A peer that only sends may be through with an exchange before this side has heard it call.
     bool peer_has_finished() const { return goodbyes_heard_ > goodbyes_said_; }
     bool peer_has_called() const { return peer_.calls || peer_has_finished(); }
+    bool is_answered() const { return asks_ != 0 && peer_.promises == asks_; }
+    void put_question(Word word);
     void say(Word word, Number number = 0);
     void hear(Word word, Number number);
 
@@ -55,10 +65,12 @@ private:
     std::string unread_;
     bool is_broken_ = false;
     bool calls_ = false;
+    bool knocks_ = false;
     Number asks_ = 0;
     Number promised_ = 0;
     Number last_question_ = 0;
     Stance peer_;
+    bool peer_knocks_ = false;
     uint64_t goodbyes_said_ = 0;
     uint64_t goodbyes_heard_ = 0;
 };

@@ -17,6 +17,7 @@ constexpr Duration spinning_time = std::chrono::microseconds(300);
 constexpr Duration report_interval = std::chrono::seconds(1);
 /// For the coordinator to repeat a refusal.
 constexpr Duration answering_time = std::chrono::seconds(1);
+constexpr Duration endless = std::chrono::years(1);
 
 /// As for MPI_Lookup_name. Throws InputError.
 Duration lookup_timeout() {
@@ -48,10 +49,23 @@ void Lines::close() { agent_.tell(link::PortClosed{}); }
 
 Lines::Outcome Lines::begin_exchange(const std::optional<std::string>& name, std::optional<Duration> limit) {
     Wait wait{++last_number_, limit ? "" : name.value_or("")};
+    // Many short waits in vain are as good an excuse as a long one.
+    if (limit) wait.reported -= std::exchange(unreported_wait_, {});
+    Outcome outcome = await_peer(name, limit, wait);
+    if (outcome.coupling == nullptr) unreported_wait_ = monotonic_now() - wait.reported;
+    for (auto& [id, coupling] : couplings_) {
+        if (coupling.exchange == nullptr) coupling.line.withdraw();
+    }
+    return outcome;
+}
+
+Lines::Outcome Lines::await_peer(const std::optional<std::string>& name, std::optional<Duration> limit, Wait& wait) {
+    const std::string sought = name.value_or("");
+    const bool only_looks = limit == Duration::zero();
     // Without a limit it calls first, whatever there is to hear.
     if (limit) listen(0);
     // Without the wait, a program that only polls would never get a refusal that is fresh.
-    const Time answer_due = wait.began + (name && drop_refusal(*name) ? answering_time : Duration::zero());
+    const Time answer_due = wait.began + (drop_refusal(sought) ? answering_time : Duration::zero());
     while (true) {
         const bool is_late = limit && monotonic_now() - wait.began >= *limit;
         Coupling* coupling = name ? find(*name) : choose_caller();
@@ -63,15 +77,24 @@ Lines::Outcome Lines::begin_exchange(const std::optional<std::string>& name, std
                 continue;
             }
             if (is_late && !line.has_promised()) {
-                line.withdraw();
+                if (name && !line.is_asking()) line.knock();
                 return {};
             }
             if (limit && name && !is_late) line.ask();
         } else {
-            const std::string refusal = name ? seek(*name, limit.has_value()) : "";
+            // A server that only looks has work of its own.
+            if (!name && only_looks) return {};
+            const std::string refusal = seek(sought, limit && (name || *limit < endless));
             if ((is_late && monotonic_now() >= answer_due) || !refusal.empty()) return {.refusal = refusal};
+            if (!name) offer();
         }
         pause(wait);
+    }
+}
+
+void Lines::offer() {
+    for (auto& [id, coupling] : couplings_) {
+        if (coupling.exchange == nullptr) coupling.line.offer();
     }
 }
 

@@ -60,6 +60,8 @@ private:
         void operator()(link::ExchangeTable* table) const;
     };
 
+    Outcome await_peer(const std::optional<std::string>& name, std::optional<Duration> limit, Wait& wait);
+    void offer();
     Coupling* find(const std::string& name);
     Coupling* choose_caller();
     /// One that has come since an earlier call may be of any age, and a new job may have the name by now.
@@ -84,6 +86,7 @@ private:
     int last_number_ = 0;
     bool is_report_due_ = true;  ///< The last one has been answered.
     Time step_reported_{};
+    Duration unreported_wait_{};
     std::vector<pollfd> watched_;
 };
 

@@ -80,7 +80,8 @@ Peers::Peers(AgentLink& agent, MPI_Comm world) : agent_(agent), world_(world) {
 
 Peers::~Peers() = default;
 
-const Peers::Peer* Peers::couple(const std::optional<std::string>& name, std::optional<Duration> limit) {
+const Peers::Peer* Peers::couple(std::optional<std::string> name, std::optional<Duration> limit) {
+    if (name) name = short_name(*name);
     refuse_abandoned_exchange();
     const auto is_open = [&name](const auto& peer) { return peer.second.is_exchanging && peer.second.name == name; };
     if (std::ranges::any_of(peers_, is_open))
@@ -105,7 +106,7 @@ void Peers::uncouple(const std::string& name) {
     const link::CouplingId id = exchange_with(name);
     Peer& peer = peers_.at(id);
     or_end_job([&] {
-        gather("-" + name);
+        gather("-" + peer.name);
         if (rank_ == 0) lines_->end_exchange(id);
         Decision nothing;
         share(nothing);
@@ -133,9 +134,13 @@ void Peers::note_step() {
     if (lines_) or_end_job([this] { lines_->note_step(); });
 }
 
+std::string Peers::short_name(const std::string& name) const {
+    return link::without_suffix(name, agent_.welcome().task_suffix);
+}
+
 link::CouplingId Peers::exchange_with(const std::string& name) const {
     for (const auto& [id, peer] : peers_) {
-        if (peer.is_exchanging && peer.name == name) return id;
+        if (peer.is_exchanging && peer.name == short_name(name)) return id;
     }
     throw InputError("no exchange with " + name + " is open; call ductile_couple first");
 }
@@ -172,7 +177,7 @@ Peers::Decision Peers::decide(const std::optional<std::string>& name, std::optio
         lines_ = std::make_unique<Lines>(agent_, opened, make_progress);
     }
     const auto [made, refusal] = lines_->begin_exchange(name, limit);
-    if (!refusal.empty()) decision.news.error = "cannot couple with " + name.value_or("") + ": " + refusal;
+    if (!refusal.empty()) decision.news.error = "cannot couple with " + name.value_or("any job") + ": " + refusal;
     if (made != nullptr) decision.coupling = made->coupling;
     if (made != nullptr && !peers_.contains(made->coupling)) decision.news.made = *made;
     decision.news.ended = lines_->take_ended();

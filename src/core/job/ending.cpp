@@ -78,7 +78,7 @@ void review_wall_time(Context& context, Job& job) {
 }
 
 void review_closing(Context& context, Job& job, Closing& closing) {
-    if (job.relations.has_offspring) return;
+    if (job.relations.has_offspring || job.relations.awaits_blame) return;
     if (const NodeNames& nodes = job.launch.open_nodes; !nodes.empty()) {
         if (!context.due(closing.deadline)) return;
         notify(context, job,

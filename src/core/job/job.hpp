@@ -230,6 +230,8 @@ struct Relations {
     std::optional<std::string> tie;
     bool has_offspring = false;     ///< Its client is kept until they have ended too.
     bool has_foreign_peer = false;  ///< A job that it has not spawned cannot go back to a snapshot with it.
+    bool awaits_peers = false;      ///< It is to be suspended with jobs that may still need an exchange with it.
+    bool awaits_blame = false;      ///< A failure in its exchange may yet prove to be the other job's.
 };
 
 /// What the coordinator knows of a job beyond the event log.

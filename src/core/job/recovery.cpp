@@ -164,6 +164,7 @@ void interrupt_job(Context& context, Job& job, const Failure& failure, Blame bla
 }
 
 void review_recovery(Context& context, Job& job, Recovering& recovering) {
+    if (job.relations.awaits_blame) return;
     const Outage& outage = recovering.outage;
     const Snapshots snapshots = snapshots_of(context, job);
     // What is being written would take the place of the folder's snapshot under the founders, and is the later one.

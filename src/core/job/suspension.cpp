@@ -105,8 +105,13 @@ void review_snapshots(Context& context, Job& job) {
     review_last_stop(context, job);
     Snapshots snapshots = snapshots_of(context, job);
     if (job.relations.tie) snapshots.yield(*job.relations.tie);
-    const Snapshots::Situation situation{job.spec,        is_undisturbed(job),      is_in<Starting>(job),
-                                         job.next_member, job.must_end.has_value(), job.input_prologue.value_or(0)};
+    const Snapshots::Situation situation{.spec = job.spec,
+                                         .can_begin = is_undisturbed(job),
+                                         .is_restoring = is_in<Starting>(job),
+                                         .next_member = job.next_member,
+                                         .must_end = job.must_end.has_value(),
+                                         .input_prologue = job.input_prologue.value_or(0),
+                                         .awaits_peers = job.relations.awaits_peers};
     for (const std::string& notice : snapshots.review(situation)) notify(context, job, notice);
     tell_of_progress(context, job);
     if (auto* resizing = std::get_if<Resizing>(&job.phase); resizing != nullptr && !snapshots.occupies_ranks()) {

@@ -58,7 +58,8 @@ bool SnapshotRound::is_awaited(Step step, int number, const std::string& node) {
 
 bool SnapshotRound::receive(const std::string& node, const Packet& packet, SnapshotCopies& copies) {
     if (state_.step == Step::agree && state_.agreement.receive(context_, {context_.id_of(node)}, packet)) {
-        follow_agreement(copies);
+        follow_agreement();
+        if (is_standing() && !state_.plan.suspends) save(copies);
     } else if (const auto prepared = packet.as<SnapshotPrepared>()) {
         if (is_awaited(Step::prepare, prepared->number, node) && state_.awaited.empty()) hold();
     } else if (const auto saving = packet.as<NodeSaving>()) {
@@ -80,13 +81,19 @@ bool SnapshotRound::receive(const std::string& node, const Packet& packet, Snaps
     return true;
 }
 
-void SnapshotRound::follow_agreement(SnapshotCopies& copies) {
+void SnapshotRound::follow_agreement() {
     if (!state_.agreement.obstacle.empty()) return fail(state_.agreement.obstacle);
-    if (state_.agreement.step != Agreement::Step::reached) {
-        state_.step_began = state_.agreement.step_began;
-        state_.deadline = state_.step_began + state_.plan.step_timeout;
-        return;
-    }
+    state_.step_began = state_.agreement.step_began;
+    state_.deadline = state_.step_began + state_.plan.step_timeout;
+    if (is_standing()) context_.touch();
+}
+
+void SnapshotRound::put_off(uint64_t calls) {
+    state_.agreement.put_off(context_, calls);
+    follow_agreement();
+}
+
+void SnapshotRound::save(SnapshotCopies& copies) {
     enter(Step::save, state_.nodes);
     for (const std::string& saver : state_.nodes) copies.mark_untidy(saver);
     context_.send(state_.nodes, SaveSnapshot{job_, state_.mark.number, state_.plan.suspends, state_.plan.seal.folder});

@@ -51,6 +51,8 @@ public:
 
     const Plan& plan() const { return state_.plan; }
     bool is_agreed() const { return state_.step > Step::agree; }
+    /// The ranks of a suspension are at the agreed call, and wait for `save` or `put_off`.
+    bool is_standing() const { return state_.step == Step::agree && state_.agreement.step == Agreement::Step::reached; }
     /// The program has not come to a call within a step's time. Only a suspension fails of that.
     bool is_kept_waiting() const { return awaits_first_rank() && context_.due(state_.deadline); }
     bool occupies_ranks() const { return state_.step == Step::save || (state_.plan.suspends && !is_over()); }
@@ -67,6 +69,8 @@ public:
     /// False for a message that is not this round's.
     bool receive(const std::string& node, const Packet& packet, SnapshotCopies& copies);
     void review(SnapshotCopies& copies);
+    void save(SnapshotCopies& copies);
+    void put_off(uint64_t calls);
     void fail(const std::string& cause);
 
 private:
@@ -77,7 +81,7 @@ private:
         return state_.step == Step::agree && state_.agreement.step == Agreement::Step::arrive;
     }
     void hold();
-    void follow_agreement(SnapshotCopies& copies);
+    void follow_agreement();
     void saved(const std::string& node, const NodeSaved& saved, SnapshotCopies& copies);
     void copy(SnapshotCopies& copies);
     void copied(const std::string& node, const PiecesCopied& copied, SnapshotCopies& copies);

@@ -36,6 +36,7 @@ std::vector<std::string> Snapshots::review(const Situation& situation) {
     // Such a program keeps its own files, and core/job/restarts sees to its suspension.
     if (situation.spec.mode == Mode::restart) return std::exchange(state_.notices, {});
     state_.is_restoring = situation.is_restoring;
+    if (is_standing() && !situation.awaits_peers) round().save(copies_);
     if (state_.round) round().review(copies_);
     if (state_.round && round().is_over()) conclude_round(situation);
     if (state_.round && !state_.has_told_of_wait && round().is_kept_waiting()) {

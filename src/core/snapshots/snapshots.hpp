@@ -50,6 +50,7 @@ public:
         MemberId next_member = 0;
         bool must_end = false;  ///< Also if it cannot be suspended.
         uint64_t input_prologue = 0;
+        bool awaits_peers = false;  ///< As in Relations.
     };
     /// Gives what the job's user should be told.
     std::vector<std::string> review(const Situation& situation);
@@ -63,6 +64,12 @@ public:
     /// A suspension has just failed, and one that nobody asked for should wait.
     bool is_resting() const { return !context_.due(state_.rest_until); }
     bool is_suspending() const { return state_.round && round().plan().suspends; }
+    /// The ranks have agreed on the call at which they are to be suspended, and do not save yet.
+    bool is_standing() const { return state_.round && round().is_standing(); }
+    /// They are past that.
+    bool is_leaving() const { return (is_suspending() && round().is_agreed()) || job().snapshots.is_suspended; }
+    /// They must be standing, and are to do so again that many calls later.
+    void put_off_suspension(uint64_t calls) { round().put_off(calls); }
     /// The ranks are saving, or wait to be suspended, so they cannot be held for a resize.
     bool occupies_ranks() const { return state_.round && round().occupies_ranks(); }
     /// Puts off a snapshot on which the ranks have not yet agreed.

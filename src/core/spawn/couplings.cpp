@@ -3,33 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <csignal>
 
 #include "core/job/recovery.hpp"
 
 namespace ductile::core {
-namespace {
-
-constexpr size_t remembered_endings = 1000;
-/// Far longer than an agent can stay silent and still be heard.
-constexpr Duration memory_of_losses = std::chrono::hours(1);
-
-std::optional<Failure> failure_of_processes(const Job& job) {
-    const auto* recovering = std::get_if<Recovering>(&job.phase);
-    return recovering != nullptr ? recovering->outage.failure : failure_of(job);
-}
-
-/// MPI libraries abort, or die of SIGPIPE, when a peer has gone. Other signals have causes of their own.
-bool is_first_cause(const std::optional<Failure>& failure) {
-    return failure && failure->status > 128 && failure->status != 128 + SIGABRT && failure->status != 128 + SIGPIPE;
-}
-
-std::string describe_ending(const JobState& job, const std::string& cause) {
-    if (job.snapshots.is_suspended) return "it was suspended";
-    return cause.empty() ? "it has ended" : "it has ended: " + cause;
-}
-
-}  // namespace
 
 bool Couplings::receive(const std::string& node, const Packet& packet) {
     // In a resize, the old rank 0 may be heard after the new one.
@@ -54,11 +31,11 @@ void Couplings::open(const std::string& node, const link::PortOpened& opened) {
     if (live_job(jobs_, opened.job) == nullptr) return;
     const auto earlier = state_.parts.find(opened.job);
     if (earlier != state_.parts.end() && earlier->second.opened.epoch > opened.epoch) return;
-    end_part(opened.job, std::nullopt);
+    end_part(opened.job);
     state_.parts[opened.job] = {opened, node};
 }
 
-void Couplings::hear(Part& /*part*/, const link::PortClosed& closed) { end_part(closed.job, std::nullopt); }
+void Couplings::hear(Part& /*part*/, const link::PortClosed& closed) { end_part(closed.job); }
 
 void Couplings::hear(Part& part, const link::JobSought& sought) {
     part.searches[sought.name] = {sought, context_.now()};
@@ -68,6 +45,7 @@ void Couplings::hear(Part& part, const link::JobSought& sought) {
 void Couplings::hear(Part& part, const link::JobAwaited& awaited) {
     context_.send(NodeNames{part.node}, link::WaitNoted{awaited.job, awaited.epoch});
     waits_.receive(awaited);
+    make_way_for(context_, jobs_, acquaintances(), awaited.job, state_.waits.at(awaited.job));
 }
 
 void Couplings::hear(Part& /*part*/, const link::Connecting& connecting) {
@@ -81,7 +59,7 @@ void Couplings::hear(Part& /*part*/, const link::Connecting& connecting) {
     for (const JobId id : {coupling.acceptor, coupling.connector}) {
         const JobState& seen = context_.job(id);
         state_.sightings[{coupling.other(id), id}] = {jobs_.at(id).launch.first_epoch, seen.epoch, seen.size()};
-        state_.parts.at(coupling.other(id)).searches.erase(seen.name);
+        state_.parts.at(coupling.other(id)).searches.erase(name_for(coupling.other(id), id));
     }
 }
 
@@ -103,28 +81,12 @@ void Couplings::hear(const LineFailed& failed) {
                     state_.parts.at(coupling.acceptor).node, failed.cause);
     end_coupling(failed.coupling);
     for (const JobId id : {coupling.acceptor, coupling.connector})
-        refuse(state_.parts.at(id), context_.job(coupling.other(id)).name, cause);
+        refuse(state_.parts.at(id), name_for(id, coupling.other(id)), cause);
 }
 
 void Couplings::hear(const link::ExchangesOpen& open) {
     review_parts();
-    const auto found = jobs_.find(open.job);
-    if (found == jobs_.end() || found->second.cancel_signal) return;
-    Job& job = found->second;
-    for (const CouplingId id : open.couplings) {
-        const auto loss = state_.losses.find(id);
-        if (loss == state_.losses.end() || loss->second.survivor != job.id) continue;
-        Failure failure = state_.losses.extract(loss).mapped().failure;
-        // Its MPI may have noticed first, and ended it with a cause that says less.
-        if (auto* closing = std::get_if<Closing>(&job.phase)) {
-            closing->status = failure.status;
-            closing->cause = failure.cause;
-            continue;
-        }
-        // The peer's crash is nothing to hold against this job's size or nodes.
-        if (can_recover(context_, job)) failure.status = 1;
-        interrupt_job(context_, job, failure, Blame::fault);
-    }
+    losses_.receive(open);
 }
 
 // MPI looks ranks up by the job's seats, which are the last world's until all ranks have entered the new one.
@@ -140,6 +102,29 @@ std::optional<link::CouplingId> Couplings::coupling_of(JobId one, JobId other) c
     return found == state_.couplings.end() ? std::nullopt : std::optional(found->first);
 }
 
+std::string Couplings::name_for(JobId caller, JobId peer) const {
+    return core::name_for(jobs_.at(caller), context_.job(peer).name);
+}
+
+// Only suspensions need them, and most reviews have none.
+Acquaintances Couplings::acquaintances() const {
+    Acquaintances all;
+    const auto acquaint = [&](JobId one, JobId other) {
+        if (!jobs_.contains(one) || !jobs_.contains(other)) return;
+        if (!jobs_.at(one).snapshots.suspension && !jobs_.at(other).snapshots.suspension) return;
+        if (is_in<Closing>(jobs_.at(one)) || is_in<Closing>(jobs_.at(other))) return;
+        all[one].insert(other);
+        all[other].insert(one);
+    };
+    for (const auto& [pair, sighting] : state_.sightings) acquaint(pair.first, pair.second);
+    for (const auto& [id, part] : state_.parts) {
+        for (const auto& [name, search] : part.searches) {
+            if (const Job* sought = find_peer(jobs_, jobs_.at(id), name)) acquaint(id, sought->id);
+        }
+    }
+    return all;
+}
+
 link::CouplingMade Couplings::describe(CouplingId id, JobId job) const {
     const Coupling& coupling = state_.couplings.at(id);
     const Job& peer = jobs_.at(coupling.other(job));
@@ -153,7 +138,7 @@ link::CouplingMade Couplings::describe(CouplingId id, JobId job) const {
     return {job,
             state_.parts.at(job).opened.epoch,
             id,
-            peer.spec.name,
+            name_for(job, peer.id),
             changes,
             job == coupling.acceptor,
             state_.parts.at(coupling.acceptor).opened.port};
@@ -162,14 +147,12 @@ link::CouplingMade Couplings::describe(CouplingId id, JobId job) const {
 std::optional<std::string> Couplings::pursue(const Part& part, const Search& search) {
     const JobId job = part.opened.job;
     const std::string& name = search.sought.name;
-    if (name == context_.job(job).name) return "that is this job's own name";
-    const Job* peer = find_unended_job(jobs_, name);
+    const std::optional<Duration> patience = search.sought.patience;
+    if (name.empty()) return ended_.refusal_of_any(jobs_.at(job), !patience);
+    if (name == name_for(job, job)) return "that is this job's own name";
+    const Job* peer = find_peer(jobs_, jobs_.at(job), name);
     if (peer == nullptr) {
-        for (auto ending = state_.endings.rbegin(); ending != state_.endings.rend(); ++ending) {
-            const auto& [its_name, refusal, last_job] = ending->second;
-            if (its_name == name && job <= last_job) return refusal;
-        }
-        const std::optional<Duration> patience = search.sought.patience;
+        if (auto refusal = ended_.refusal_of(jobs_.at(job), name)) return refusal;
         if (patience && context_.pool().is_private)
             return "both jobs need one pool; start them with `ductile couple`, or give both the same --pool";
         if (!patience || !context_.due(search.since + *patience)) return std::nullopt;
@@ -213,15 +196,12 @@ void Couplings::end_coupling(CouplingId id) {
     }
 }
 
-void Couplings::end_part(JobId job, const std::optional<Failure>& failure) {
+void Couplings::end_part(JobId job) {
     std::vector<CouplingId> its_couplings;
     for (const auto& [id, coupling] : state_.couplings) {
         if (coupling.acceptor != job && coupling.connector != job) continue;
         its_couplings.push_back(id);
-        if (!failure) continue;
-        const std::string cause =
-            fmt::format("it was in an exchange with {}, which failed: {}", context_.job(job).name, failure->cause);
-        state_.losses[id] = {coupling.other(job), {failure->status, cause}, context_.now()};
+        losses_.note_end(id, job, coupling.other(job));
     }
     for (const CouplingId id : its_couplings) end_coupling(id);
     state_.parts.erase(job);
@@ -229,14 +209,11 @@ void Couplings::end_part(JobId job, const std::optional<Failure>& failure) {
 }
 
 void Couplings::review_parts() {
-    std::vector<std::pair<JobId, std::optional<Failure>>> gone;
+    std::vector<JobId> gone;
     for (const auto& [id, part] : state_.parts) {
-        if (live_job(jobs_, id) != nullptr && context_.job(id).epoch <= part.opened.epoch) continue;
-        gone.emplace_back(id, failure_of_processes(jobs_.at(id)));
+        if (live_job(jobs_, id) == nullptr || context_.job(id).epoch > part.opened.epoch) gone.push_back(id);
     }
-    // Of two that fail together, the first is the other's loss.
-    std::ranges::stable_sort(gone, {}, [](const auto& part) { return !is_first_cause(part.second); });
-    for (const auto& [id, failure] : gone) end_part(id, failure);
+    for (const JobId id : gone) end_part(id);
 }
 
 // MPI's own calls have no deadline, and wait for ever where the two worlds have no transport in common.
@@ -258,14 +235,8 @@ void Couplings::review_connecting() {
 void Couplings::review() {
     review_connecting();
     review_parts();
-    for (const auto& [id, job] : jobs_) {
-        const auto* closing = std::get_if<Closing>(&job.phase);
-        if (closing == nullptr || std::holds_alternative<Reservation>(job.origin)) continue;
-        state_.endings.try_emplace(id, Ending{job.spec.name, "", last_job_}).first->second.refusal =
-            describe_ending(context_.job(id), closing->cause);
-    }
-    while (state_.endings.size() > remembered_endings) state_.endings.erase(state_.endings.begin());
-
+    losses_.review();
+    ended_.review();
     for (auto& [id, part] : state_.parts) {
         std::map<std::string, std::string> refusals;
         for (const auto& [name, search] : part.searches) {
@@ -277,9 +248,7 @@ void Couplings::review() {
     std::erase_if(state_.sightings, [this](const auto& sighting) {
         return !jobs_.contains(sighting.first.first) || !jobs_.contains(sighting.first.second);
     });
-    std::erase_if(state_.losses, [this](const auto& loss) {
-        return !jobs_.contains(loss.second.survivor) || context_.now() > loss.second.time + memory_of_losses;
-    });
+    review_joint_suspensions(context_, jobs_, acquaintances());
 }
 
 }  // namespace ductile::core

@@ -6,6 +6,9 @@
 #include <utility>
 
 #include "core/spawn/caller.hpp"
+#include "core/spawn/joint_suspension.hpp"
+#include "core/spawn/peer_losses.hpp"
+#include "core/spawn/peer_names.hpp"
 #include "core/spawn/peer_waits.hpp"
 #include "protocol/coupling_messages.hpp"
 
@@ -43,29 +46,22 @@ public:
         int epoch = 0;
         int size = 0;
     };
-    /// A coupling that has ended with a failure, for the case that it was in an exchange.
-    struct Loss {
-        JobId survivor = 0;
-        Failure failure;
-        Time time;
-    };
-    struct Ending {
-        std::string name;
-        std::string refusal;
-        JobId last_job = 0;  ///< Later ones cannot have meant this job by its name.
-    };
     struct State {
         std::map<JobId, Part> parts;
         CouplingId last_coupling = 0;
         std::map<CouplingId, Coupling> couplings;
         std::map<std::pair<JobId, JobId>, Sighting> sightings;  ///< By the one that saw, and the one seen.
-        std::map<CouplingId, Loss> losses;
-        std::map<JobId, Ending> endings;
+        PeerLosses::State losses;
         PeerWaits::State waits;
     };
 
-    Couplings(Context& context, Jobs& jobs, const JobId& last_job, State& state)
-        : context_(context), jobs_(jobs), last_job_(last_job), state_(state), waits_(context, jobs, state.waits) {}
+    Couplings(Context& context, Jobs& jobs, EndedPeers& ended, State& state)
+        : context_(context),
+          jobs_(jobs),
+          ended_(ended),
+          state_(state),
+          waits_(context, jobs, state.waits),
+          losses_(context, jobs, state.losses) {}
 
     /// False for a message that is not one of these.
     bool receive(const std::string& node, const Packet& packet);
@@ -87,21 +83,24 @@ private:
 
     bool is_ready(JobId job) const;
     std::optional<CouplingId> coupling_of(JobId one, JobId other) const;
+    std::string name_for(JobId caller, JobId peer) const;
+    Acquaintances acquaintances() const;
     link::CouplingMade describe(CouplingId id, JobId job) const;
     /// Couples the two jobs if it can, or says why it never will.
     std::optional<std::string> pursue(const Part& part, const Search& search);
     bool is_spared_refusal(JobId job, const Search& search) const;
     void refuse(Part& part, const std::string& name, const std::string& cause);
     void end_coupling(CouplingId id);
-    void end_part(JobId job, const std::optional<Failure>& failure);
+    void end_part(JobId job);
     void review_parts();
     void review_connecting();
 
     Context& context_;
     Jobs& jobs_;
-    const JobId& last_job_;
+    EndedPeers& ended_;
     State& state_;
     PeerWaits waits_;
+    PeerLosses losses_;
 };
 
 }  // namespace ductile::core

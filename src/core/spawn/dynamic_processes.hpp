@@ -18,6 +18,7 @@ public:
         Spawns::State spawns;
         NameService::State names;
         Meetings::State meetings;
+        EndedPeers::State ended_peers;
         Couplings::State couplings;
     };
 
@@ -28,7 +29,8 @@ public:
           families_(context, jobs, last_job, connections_),
           reservations_(context, jobs, families_),
           spawns_(context, jobs, nodes, connections_, families_, reservations_, state.spawns),
-          couplings_(context, jobs, last_job, state.couplings),
+          ended_peers_(context, jobs, last_job, state.ended_peers),
+          couplings_(context, jobs, ended_peers_, state.couplings),
           names_(context, jobs, connections_, couplings_, state.names),
           meetings_(context, jobs, connections_, state.meetings) {}
 
@@ -36,6 +38,7 @@ public:
     bool receive(const std::string& node, const Packet& packet);
     /// The coordinator has been away.
     void note_return() { couplings_.note_return(); }
+    EndedPeers& ended_peers() { return ended_peers_; }
     /// Must see each job that has ended before that job is forgotten.
     void review();
 
@@ -48,6 +51,7 @@ private:
     Families families_;
     Reservations reservations_;
     Spawns spawns_;
+    EndedPeers ended_peers_;
     Couplings couplings_;
     NameService names_;
     Meetings meetings_;

@@ -6,20 +6,15 @@
 
 #include "base/text.hpp"
 #include "core/job/ending.hpp"
+#include "core/spawn/peer_names.hpp"
 
 namespace ductile::core {
-
-const Job* find_unended_job(const Jobs& jobs, const std::string& name) {
-    const auto found = std::ranges::find_if(
-        jobs, [&name](const auto& job) { return job.second.spec.name == name && !is_in<Closing>(job.second); });
-    return found == jobs.end() ? nullptr : &found->second;
-}
 
 std::vector<JobId> PeerWaits::circle_of(JobId job) const {
     std::vector<JobId> path;
     for (JobId next = job; waits_.contains(next) && path.size() < waits_.size();) {
         path.push_back(next);
-        const Job* peer = find_unended_job(jobs_, waits_.at(next).name);
+        const Job* peer = find_peer(jobs_, jobs_.at(next), waits_.at(next).name);
         if (peer == nullptr) break;
         next = peer->id;
         // Two that wait for each other are about to meet.
@@ -33,7 +28,7 @@ void PeerWaits::receive(const link::JobAwaited& awaited) {
     jobs_.at(awaited.job).measurements.stall_detector.excused = context_.now();
     Wait& wait = waits_[awaited.job];
     const bool is_new = wait.number != awaited.number;
-    wait = {awaited.number, awaited.name, wait.repeats + 1};
+    wait = {awaited.number, awaited.name, wait.repeats + 1, is_new ? 0 : wait.calls_granted};
     const std::vector<JobId> circle = circle_of(awaited.job);
     if (is_new) {
         for (const JobId id : circle) waits_.at(id).repeats = 0;

@@ -9,9 +9,6 @@
 
 namespace ductile::core {
 
-/// The job of that name that runs, waits or recovers, if any.
-const Job* find_unended_job(const Jobs& jobs, const std::string& name);
-
 /// Which jobs have long waited for a peer. Such a job does not hang, unless that peer in turn waits for it.
 ///
 /// Nobody reports the end of a wait, and reports may be old. But a rank repeats its report only after the answer to the
@@ -22,6 +19,7 @@ public:
         int number = 0;
         std::string name;
         int repeats = 0;
+        uint64_t calls_granted = 0;  ///< By which peers have put their suspension off for it.
     };
     using State = std::map<JobId, Wait>;
 

@@ -41,6 +41,7 @@ struct PoolSettings {
     std::string name;
     /// It belongs to one job. It stops when that job ends or is refused, and a first host that fails ends the job.
     bool is_private = false;
+    size_t coupled_jobs = 0;  ///< Above 0 if it belongs to a `ductile couple` of so many.
     /// Jobs wait until each of these has joined or failed. So does an AddNodes without hosts, which reports on them.
     std::vector<Host> hosts;
     std::string version;  ///< Agents must have the same.
