@@ -121,6 +121,12 @@ bench-build:
 	$(call build,build/release,openmpi,$(release) -DBUILD_TESTING=ON,benchmarks)
 	$(call build,build/release,mpich,$(release) -DBUILD_TESTING=ON,benchmarks)
 
+# Once this is built, the benchmarks run on it too.
+.PHONY: build/release/conda-mpich
+build/release/conda-mpich:
+	@tools/install-deps test
+	$(call build,build/release,conda-mpich,$(release) -DBUILD_TESTING=ON,benchmarks)
+
 bench: bench-build
 	bench/run $(BENCH_ARGS)
 

@@ -24,7 +24,7 @@ def figures(bench: Bench, mpi: Mpi) -> Iterator[Figure]:
         a, b = (["--name", name, "-n", 1, program, "idle", peer] for name, peer in (("a", "b"), ("b", "a")))
         return start("couple", *a, "::", *b)
 
-    result = bench.interleave({"idle": idle}, rounds=7)["idle"]
+    result = bench.interleave({"idle": idle}, rounds=15)["idle"]
     what = f"A couple and uncouple, against a barrier over both jobs, {NAMES[mpi.name]}"
     yield Figure(what, "us", result["exchange_us"], result["barrier_us"], at_most=3)
 
@@ -37,7 +37,7 @@ def figures(bench: Bench, mpi: Mpi) -> Iterator[Figure]:
         return start("run", *steady, ":", "--group", "resizing", "-n", size, program, "resizing", "group", GIB)
 
     for size, verb in ((2, "shrinks"), (1, "grows")):
-        losses = bench.interleave({"coupled": partial(coupled, size), "grouped": partial(grouped, size)}, rounds=7)
+        losses = bench.interleave({"coupled": partial(coupled, size), "grouped": partial(grouped, size)}, rounds=15)
         what = f"Time lost to a peer that {verb} with 1 GiB, against a group of the same job, {NAMES[mpi.name]}"
         yield Figure(what, "ms", losses["coupled"]["lost_ms"], losses["grouped"]["lost_ms"], at_most=0.1)
 

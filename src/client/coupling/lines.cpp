@@ -88,7 +88,7 @@ Lines::Outcome Lines::await_peer(const std::optional<std::string>& name, std::op
             if ((is_late && monotonic_now() >= answer_due) || !refusal.empty()) return {.refusal = refusal};
             if (!name) offer();
         }
-        pause(wait);
+        pause(wait, coupling);
     }
 }
 
@@ -157,7 +157,7 @@ void Lines::end_exchange(link::CouplingId id) {
     *coupling.exchange = 0;
     coupling.line.say_goodbye();
     for (Wait wait{++last_number_, coupling.made.name}; !coupling.line.has_heard_goodbye() && !coupling.is_gone();)
-        pause(wait);
+        pause(wait, &coupling);
     if (!coupling.line.has_heard_goodbye()) coupling.line.listen();
     if (coupling.line.has_heard_goodbye()) {
         coupling.exchange = nullptr;
@@ -182,13 +182,14 @@ void Lines::note_step() {
     agent_.tell(link::JobAwaited{.number = ++last_number_});
 }
 
-void Lines::pause(Wait& wait) {
+void Lines::pause(Wait& wait, Coupling* awaited) {
     const Time now = monotonic_now();
     if (now - wait.reported >= report_interval && std::exchange(is_report_due_, false)) {
         wait.reported = now;
         agent_.tell(link::JobAwaited{.number = wait.number, .name = wait.name});
     }
-    if (now - wait.began < spinning_time) return listen(0);
+    if (now - wait.began < spinning_time)
+        return awaited != nullptr && !awaited->is_gone() ? awaited->line.listen() : listen(0);
     idle_();
     listen(1);
 }

@@ -70,7 +70,8 @@ private:
     std::string seek(const std::string& name, bool is_timed);
     /// False if the peer has gone after all.
     bool enter(Coupling& coupling);
-    void pause(Wait& wait);
+    /// For its first moments, a wait listens only to the line that it is for, if there is one.
+    void pause(Wait& wait, Coupling* awaited);
     void listen(int timeout_ms);
     void read_news();
 

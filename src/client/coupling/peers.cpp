@@ -42,6 +42,20 @@ std::optional<std::string> open_mpi_port() {
     return result == MPI_SUCCESS ? std::optional<std::string>(port.data()) : std::nullopt;
 }
 
+/// Without a TCP connection, Open MPI looks for a new one only every 10 ms. While this lives, it does so all the time.
+class EagerAccepting {
+public:
+    EagerAccepting() { call("opal_progress_event_users_increment"); }
+    EagerAccepting(const EagerAccepting&) = delete;
+    EagerAccepting& operator=(const EagerAccepting&) = delete;
+    ~EagerAccepting() { call("opal_progress_event_users_decrement"); }
+
+private:
+    static void call(const char* name) {
+        if (void* function = mpi_internal(name)) reinterpret_cast<void (*)()>(function)();
+    }
+};
+
 /// Between exchanges, the program's handle counts as stale.
 void set_usable(MPI_Comm comm, bool is_usable) {
     const Handle handle{HandleKind::comm, to_word(comm)};
@@ -202,6 +216,7 @@ void Peers::connect(const link::CouplingMade& made) {
     Peer& peer = peers_[made.coupling] = {.name = made.name, .changes = made.changes};
     if (rank_ == 0) agent_.tell(link::Connecting{.coupling = made.coupling});
     const std::string failure = "cannot connect to " + made.name;
+    const EagerAccepting accepting;
     if (!std::exchange(has_connected_, true)) greet_own_ranks(world_);
     const auto join_worlds = made.accepts ? PMPI_Comm_accept : PMPI_Comm_connect;
     check_mpi(join_worlds(made.port.c_str(), MPI_INFO_NULL, 0, world_, &peer.comm), failure.c_str());
