@@ -1,6 +1,7 @@
 """Coupled jobs of tests/programs/partner.cpp, in the pool `lab`."""
 
 import re
+from pathlib import Path
 
 from harness import Ductile, Mpi, Process
 
@@ -28,6 +29,15 @@ def await_changes(job: Process, peer: str, count: int) -> list[str]:
 
 def epochs(job: Process) -> list[int]:
     return [int(epoch) for epoch in re.findall(r": epoch=(\d+)", job.stdout)]
+
+
+def keep(ductile: Ductile, job: Process, name: str, where: str) -> Path:
+    """Holds the job apart from its peers, or inside an exchange, until the file that this gives is removed."""
+    before = job.stdout.count(f"{name}: {where}\n")
+    file = ductile.cwd / f"{name}.{where}"
+    file.touch()
+    job.wait_for_output(f"^{name}: {where}$", before + 1)
+    return file
 
 
 def finish_partners(ductile: Ductile, *jobs: Process, lose_frames: bool = False) -> None:

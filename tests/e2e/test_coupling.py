@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import PYTHON, SOURCE, wait_until_gone
-from partners import TRANSPORTS, await_changes, changes, epochs, finish_partners, start_partner
+from partners import TRANSPORTS, await_changes, changes, epochs, finish_partners, keep, start_partner
 
 # Debian's MPICH cannot connect.
 with_connect = pytest.mark.mpis("openmpi", "conda-mpich")
@@ -29,15 +29,6 @@ def start_pair(ductile, mpi, a=(), b=()):
     return jobs
 
 
-def keep(ductile, job, name, where):
-    """Holds the job apart from its peers, or inside an exchange, until the file that this gives is removed."""
-    before = job.stdout.count(f"{name}: {where}\n")
-    file = ductile.cwd / f"{name}.{where}"
-    file.touch()
-    job.wait_for_output(f"^{name}: {where}$", before + 1)
-    return file
-
-
 def kill_rank_0(job):
     os.kill(int(re.findall(r" pid=(\d+)", job.stdout)[-1]), signal.SIGKILL)
 
@@ -49,6 +40,7 @@ def couple(ductile, mpi, a, b, *options, **expected):
 
 
 @with_connect
+@pytest.mark.core
 @pytest.mark.parametrize("mode", ["in-place", "handover"])
 def test_one_job_resizes_and_tunes_while_the_other_keeps_its_epoch(ductile, mpi, mode):
     a, b = start_pair(ductile, mpi, b=("--mode", mode, "--strict"))
@@ -58,6 +50,16 @@ def test_one_job_resizes_and_tunes_while_the_other_keeps_its_epoch(ductile, mpi,
     finish_partners(ductile, a, b)
     assert changes(a, "b") == ["1 new", "2 resized", "2 resized", "1 resized"]
     assert (changes(b, "a"), epochs(a), epochs(b)) == (["1 new"], [0], [0, 1, 2, 3])
+
+
+def test_a_job_of_two_groups_couples_as_a_whole(ductile, openmpi):
+    ductile.run("pool", "start", "lab", "--hosts", "localhost:4")
+    second = [":", "--group", "second", "-n", 1, openmpi.program("partner"), "b", "a"]
+    a, b = start_partner(ductile, openmpi, "a", "b"), start_partner(ductile, openmpi, "b", "a", *second)
+    await_changes(a, "b", 1)
+    ductile.run("resize", "b", "second=2")
+    assert await_changes(a, "b", 2) == ["2 new", "3 resized"]
+    finish_partners(ductile, a, b)
 
 
 def test_a_resize_needs_nothing_of_the_peer_and_waits_for_an_open_exchange(ductile, openmpi):
@@ -99,6 +101,7 @@ def test_a_death_between_exchanges_leaves_the_peer_alone(ductile, mpi):
 
 
 @with_connect
+@pytest.mark.core
 @pytest.mark.parametrize("recovers", [True, False], ids=["recovers", "ends"])
 def test_a_death_during_an_exchange_reaches_the_peer(ductile, mpi, recovers):
     a, b = start_pair(ductile, mpi, a=SNAPSHOTS if recovers else (), b=SNAPSHOTS)
@@ -166,9 +169,10 @@ def test_a_timed_call_lets_its_job_be_suspended_after_its_peer(ductile, openmpi)
     timed.wait(75)
 
 
-@with_connect
-def test_a_job_goes_on_until_a_peer_that_waits_for_it_can_be_suspended_too(ductile, mpi):
-    a, b = start_pair(ductile, mpi, a=("-n", 2))
+@pytest.mark.parametrize("call", ["should_resize", "sync"])
+def test_a_job_goes_on_until_a_peer_that_waits_for_it_can_be_suspended_too(ductile, openmpi, call):
+    ductile.env["PARTNER_CALL"] = call
+    a, b = start_pair(ductile, openmpi, a=("-n", 2))
     apart = keep(ductile, a, "a", "apart")
     suspensions = [ductile.start("suspend", name, f"{name}.saved") for name in "ba"]
     a.wait_for_output("^a: goes on alone$", 4)
@@ -178,8 +182,8 @@ def test_a_job_goes_on_until_a_peer_that_waits_for_it_can_be_suspended_too(ducti
     a.wait(75)
     b.wait(75)
 
-    a = start_partner(ductile, mpi, "a", "b", options=("--resume", "a.saved"))
-    b = start_partner(ductile, mpi, "b", "a", options=("--resume", "b.saved"))
+    a = start_partner(ductile, openmpi, "a", "b", options=("--resume", "a.saved"))
+    b = start_partner(ductile, openmpi, "b", "a", options=("--resume", "b.saved"))
     assert await_changes(a, "b", 1) == ["1 new recovered"]
     finish_partners(ductile, a, b, lose_frames=True)
     assert "another frame" not in a.stdout

@@ -11,7 +11,7 @@
 //     partner NAME --misuse CASE PEER
 //
 // While the file NAME.apart is there it computes without exchanges. While NAME.inside is there it stays in one.
-// Each exchange renames NAME.note to NAME.noted.
+// Each exchange renames NAME.note to NAME.noted. With PARTNER_CALL=sync, ductile_sync ends its steps.
 
 #include <dirent.h>
 
@@ -135,13 +135,15 @@ void stream(ductile::Job& job, std::vector<std::string> words) {
     std::minstd_rand chance(static_cast<unsigned>(getpid()));
     const auto moment = [&chance] { return static_cast<double>(chance() % 3000) / 1e6; };
     const auto is_done = [&] { return std::ranges::count(peers, true, &Peer::has_stopped) == peer_count; };
+    const char* call = std::getenv("PARTNER_CALL");
+    const bool syncs = call != nullptr && std::strcmp(call, "sync") == 0;
     while (job.next_epoch()) {
         // A handle of the job's own, which has to outlast whatever its peers do.
         MPI_Comm own = MPI_COMM_NULL;
         MPI_Comm_dup(MPI_COMM_WORLD, &own);
         say("epoch=" + std::to_string(job.epoch()) + " size=" + std::to_string(world_size()) +
             " pid=" + std::to_string(getpid()) + " host=" + last_host());
-        for (bool was_apart = false; !is_done() && !job.should_resize();) {
+        for (bool was_apart = false; !is_done() && !(syncs ? job.sync() : job.should_resize());) {
             usleep(static_cast<useconds_t>(moment() * 1e6));
             MPI_Barrier(own);
             const bool is_apart = is_there(own_name + ".apart");

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from partners import TRANSPORTS, await_changes, epochs, finish_partners, start_partner
+from partners import TRANSPORTS, await_changes, epochs, finish_partners, keep, start_partner
 from testbed import running_testbed
 
 NODES = ["node1", "node2", "node3"]
@@ -88,6 +88,23 @@ def test_three_jobs(hosts, ductile, mpi, peers):
     finish_partners(ductile, *jobs)
     assert [len(epochs(job)) - 1 for job in jobs] == list(done.values())
     assert_hosts_are_clean(hosts)
+
+
+def test_a_node_that_is_lost_during_an_exchange_sends_both_jobs_back(hosts, ductile, mpi):
+    options = ("-n", 2, "--snapshot-every", "1h")
+    a = start_partner(ductile, mpi, "a", "b", options=options)
+    b = start_partner(ductile, mpi, "b", "a", options=options)
+    await_changes(b, "a", 1)
+    inside = keep(ductile, b, "b", "inside")
+    a.wait_for(lambda: "MPI_Allreduce" in ductile.run("stacks", "a").stdout, "its part of the exchange")
+    pid, host = re.search(r" pid=(\d+) host=(\S+)", b.stdout).groups()
+    agent = int(hosts.output(host, "ps", "-o", "ppid=", "-p", pid))
+    assert "agent" in hosts.output(host, "ps", "-o", "args=", "-p", agent)
+    hosts.output(host, "kill", "-KILL", agent)
+    inside.unlink()
+    assert await_changes(a, "b", 2) == ["2 new", "2 recovered"]
+    assert ductile.events("a", "job_recovered")[0]["cause"].startswith("it was in an exchange with b, which failed")
+    finish_partners(ductile, a, b, lose_frames=True)
 
 
 def test_a_world_whose_addresses_are_fetched_on_demand(ductile, mpi):
