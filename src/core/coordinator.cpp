@@ -37,7 +37,8 @@ void confine_to(Context& context, Job& job, Work work) {
 [[noreturn]] void reject(const Packet& packet) { throw Error(fmt::format("misplaced message '{}'", packet.kind())); }
 
 void end_unless_saved(Context& context, Job& job, int signal, const std::string& cause) {
-    job.spec.snapshot_dir.empty() ? end_job(context, job, 128 + signal, cause) : suspend_or_end(context, job, cause);
+    job.spec.snapshot_dir.empty() ? end_after_peers(context, job, {signal, cause})
+                                  : suspend_or_end(context, job, cause);
 }
 
 PoolState phases_of(const PoolState& pool) {
@@ -185,7 +186,7 @@ struct Coordinator::Parts {
     }
 
     void serve(LinkId link, const JobWithheld& withheld) {
-        planner.note_submission(withheld.name);
+        planner.note_submission(withheld.name.full);
         dynamic_processes.ended_peers().receive(withheld);
         context.touch();
         context.finish(link, 0);

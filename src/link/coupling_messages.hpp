@@ -27,9 +27,14 @@ using CouplingId = int32_t;  ///< Within a pool, from 1.
 /// So a peer's death either keeps the exchange from beginning, or is reported as having broken it.
 using ExchangeTable = std::array<std::atomic<CouplingId>, 1024>;
 
-inline std::string without_suffix(const std::string& name, const std::string& suffix) {
-    return name.size() > suffix.size() && name.ends_with(suffix) ? name.substr(0, name.size() - suffix.size()) : name;
-}
+/// A job as its peer knows it.
+struct PeerName {
+    std::string full;
+    std::string familiar;  ///< Without the index, within one task of a job array.
+    DUCTILE_RECORD("peer_name", full, familiar)
+
+    bool matches(const std::string& name) const { return name == familiar || name == full; }
+};
 
 // Rank 0 to the coordinator.
 
@@ -86,7 +91,24 @@ struct ExchangesOpen {
     DUCTILE_RECORD("exchanges_open", job, epoch, couplings)
 };
 
+/// -> ExchangesWatched. Sent only while they are.
+struct ExchangeEnded {
+    int job = 0;
+    int epoch = 0;
+    CouplingId coupling = 0;
+    DUCTILE_RECORD("exchange_ended", job, epoch, coupling)
+};
+
 // The coordinator to rank 0.
+
+/// For core::JointSuspensions.
+struct ExchangesWatched {
+    int job = 0;
+    int epoch = 0;
+    bool is_on = false;
+    bool is_answer = false;
+    DUCTILE_RECORD("exchanges_watched", job, epoch, is_on, is_answer)
+};
 
 /// What has become of a job since the last exchange with it.
 struct PeerChanges {
@@ -101,7 +123,7 @@ struct CouplingMade {
     int job = 0;
     int epoch = 0;
     CouplingId coupling = 0;
-    std::string name;
+    PeerName name;
     PeerChanges changes;
     bool accepts = false;
     std::string port;  ///< Of the side that accepts.

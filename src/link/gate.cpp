@@ -20,16 +20,11 @@ uint64_t Gate::hold(Round round, std::map<MemberId, Page*> pages) {
 }
 
 Gate::Answers Gate::limit(Round round, uint64_t calls) {
-    if (round != round_ || (phase_ != Phase::held && phase_ != Phase::vetting)) return {};
-    Answers answers;
-    if (phase_ == Phase::vetting) {
-        answers.pass.assign(vetted_.begin(), vetted_.end());
-        vetted_.clear();
-        reported_.reset();
-    }
+    if (round != round_ || phase_ != Phase::held) return {};
     phase_ = Phase::limited;
     limit_ = calls;
     set_limits(calls);
+    Answers answers;
     bool is_in_sync = false;
     for (const auto& [member, call] : std::exchange(waiting_, {})) {
         if (call <= limit_) {

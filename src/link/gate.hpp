@@ -30,7 +30,6 @@ public:
     /// Stops the counters of this node's members of the present epoch, and gives the highest. The round before
     /// must be decided. A page must live until its member is told to cross or is forgotten.
     uint64_t hold(Round round, std::map<MemberId, Page*> pages);
-    /// After the verdict, it moves the round to a later call.
     Answers limit(Round round, uint64_t calls);
     Answers vet(Round round);
     Answers commit(Round round);

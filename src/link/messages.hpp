@@ -76,9 +76,8 @@ struct Welcome {
     std::map<int, std::string> paths;
     Duration path_timeout{};
     uint64_t input_inode = 0;  ///< Of the pipe that it got as standard input.
-    std::string task_suffix;   ///< As in JobSpec.
     DUCTILE_RECORD("welcome", version, self, groups, roster, role, tuning, hands_over, strict, clock_origin, patience,
-                   first_epoch, restores, paths, path_timeout, input_inode, task_suffix)
+                   first_epoch, restores, paths, path_timeout, input_inode)
 };
 
 /// The agent ends the job if this rank's MPI is up already.

@@ -110,7 +110,8 @@ struct JobSpec {
         false;  ///< It goes back in the queue with its batch job, and so need not cling to that one's nodes.
     std::string simulation;  ///< As in Segment.
     std::string batch_job;
-    std::string task_suffix;  ///< What the names of jobs end in, in this task of a job array.
+    std::string array_index;  ///< Of its task, in a job array.
+    std::string given_name;   ///< Before that index was added.
     /// A program, input or argument that has changed since the job began does not stop a later start.
     bool allows_changes = false;
     int universe = 0;                   ///< MPI_UNIVERSE_SIZE; 0 for the slots at hand.
@@ -119,7 +120,7 @@ struct JobSpec {
                    growth, resize_timeout, queue_timeout, shape, activation, warning_signal, warning_time, keep_size,
                    max_recoveries, stopped_timeout, hang_timeout, stop, recipe, snapshot_every, snapshot_dir,
                    snapshot_scratch, kept_snapshots, file_permissions, resume, requeues, simulation, batch_job,
-                   task_suffix, allows_changes, universe, input_rank)
+                   array_index, given_name, allows_changes, universe, input_rank)
 };
 
 }  // namespace ductile

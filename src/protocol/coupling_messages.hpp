@@ -20,7 +20,7 @@ struct ExpectJobs {
 
 /// One of those will not be submitted, as it was refused or had nothing left to do. -> Done.
 struct JobWithheld {
-    std::string name;
+    link::PeerName name;
     int status = 0;
     std::vector<std::string> company;  ///< All that were expected.
     DUCTILE_RECORD("job_withheld", name, status, company)

@@ -9,7 +9,6 @@
 //   Commit           that call answers 1 everywhere
 //
 // Release may take the place of any later step. Nobody has passed the limit, so the job has noticed nothing.
-// So may a higher Limit take the place of the Commit, and the round then goes on from there.
 // To suspend a job in restart mode, a Hold in which all leave is followed at once by the Commit.
 // A round is one attempt; the numbers rise within a job. Plain processes start at a Release after the Commit.
 

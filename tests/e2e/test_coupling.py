@@ -175,7 +175,9 @@ def test_a_job_goes_on_until_a_peer_that_waits_for_it_can_be_suspended_too(ducti
     a, b = start_pair(ductile, openmpi, a=("-n", 2))
     apart = keep(ductile, a, "a", "apart")
     suspensions = [ductile.start("suspend", name, f"{name}.saved") for name in "ba"]
-    a.wait_for_output("^a: goes on alone$", 4)
+    ductile.wait_for_event("a", "snapshot_begun")
+    # So many steps that none could be left from before it was held.
+    a.wait_for_output("^a: goes on alone$", a.stdout.count("goes on alone") + 300)
     apart.unlink()
     for suspension in suspensions:
         suspension.wait()
@@ -200,6 +202,31 @@ def test_a_peer_that_does_not_come_holds_a_suspension_up_only_for_a_while(ductil
     first.wait(75)
     (ductile.cwd / "stop").touch()
     suspension.wait()
+
+
+def saver(openmpi, name, *options, saves=True):
+    folder = ["--snapshot-dir", f"{name}.saved"] if saves else []
+    return ["--name", name, "-n", 1, *folder, *options, openmpi.program("partner"), name, "b" if name == "a" else "a"]
+
+
+def test_a_job_without_snapshots_serves_its_peer_until_that_is_saved(ductile, openmpi):
+    jobs = ductile.start(
+        "couple", "--hosts", "localhost:2", *saver(openmpi, "a"), "::", *saver(openmpi, "b", saves=False)
+    )
+    jobs.wait_for_output("has size=1 new;", 2)
+    apart = keep(ductile, jobs, "b", "apart")
+    jobs.signal(signal.SIGTERM)
+    ductile.wait_for_event("a", "snapshot_begun")
+    apart.unlink()
+    assert "b: cancelled" in jobs.wait(75).stderr
+    ductile.assert_nothing_left()
+
+
+def test_a_job_that_waits_for_a_peer_that_is_being_suspended_joins_it(ductile, openmpi):
+    jobs = ductile.start("couple", "--hosts", "localhost:2", *saver(openmpi, "a"), "::", *saver(openmpi, "b"))
+    jobs.wait_for_output("has size=1 new;", 2)
+    ductile.run("suspend", "a", "a.saved")
+    assert "b suspends itself: it waits for a, which is being suspended" in jobs.wait(75).stderr
 
 
 def test_a_sigterm_saves_a_chain_at_one_frame(ductile, openmpi):
@@ -299,6 +326,17 @@ def test_the_jobs_of_one_task_of_an_array_need_not_know_its_index(ductile, openm
     assert "a: b stops at frames=1" in output
     assert "b: a_7 stops at frames=1" in output
     assert ductile.events("b_7", "job_ended")
+
+
+def test_a_name_may_end_in_the_index_of_its_task(ductile, openmpi):
+    ductile.env["SLURM_ARRAY_TASK_ID"] = "1"
+    (ductile.cwd / "stop").touch()
+    program = openmpi.program("partner")
+    server, client = (
+        ["--name", "s_1", "-n", 1, program, "s", "--serve", 1],
+        ["--name", "c_1", "-n", 1, program, "c", "s_1"],
+    )
+    assert "s: c_1 stops at frames=1" in ductile.run("couple", "--hosts", "localhost:2", *server, "::", *client).stdout
 
 
 def test_a_sender_may_be_through_with_an_exchange_before_its_peer_has_begun_it(ductile, openmpi):
@@ -488,6 +526,7 @@ def test_the_end_of_that_command_ends_all_jobs_and_their_pool(ductile, number):
         ("true :: true", 2, "two jobs are named true"),
         ("true :: --hosts localhost:2 false", 2, "--hosts is for all the jobs"),
         ("--scheduler slurm -n 1 true :: false", 2, "--scheduler needs -n"),
+        ("--hosts localhost:2 true :: --hosts localhost:2 false", 2, "--hosts is for all the jobs"),
         ("--detach true :: false", 2, "--detach is for one job"),
         ("--hosts localhost:3 -n 2 true :: -n 2.. false", 1, "need 4 slots together, and the hosts have 3"),
     ],

@@ -148,7 +148,7 @@ void stream(ductile::Job& job, std::vector<std::string> words) {
             MPI_Barrier(own);
             const bool is_apart = is_there(own_name + ".apart");
             if (is_apart && !was_apart) say("apart");
-            if (is_apart && job.resize_pending()) say("goes on alone");
+            if (is_apart) say("goes on alone");
             if ((was_apart = is_apart)) continue;
             if (serves) {
                 if (const auto client = job.couple_any(moment())) take_part(*client, entry_of(peers, client->job()));

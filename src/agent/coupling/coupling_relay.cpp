@@ -11,12 +11,13 @@ namespace ductile::agent {
 bool CouplingRelay::hear(Member& member, const Packet& packet) {
     using namespace link;
     if (packet.is<PortOpened>()) open(member);
-    return packet.dispatch<PortOpened, PortClosed, JobSought, JobAwaited, Connecting, ExchangesOpen>([&](auto message) {
-        message.job = job_.id;
-        message.epoch = member.running_epoch;
-        if (packet.is<PortClosed>() && is_open(message.epoch)) port_.reset();
-        job_.send(message);
-    });
+    return packet.dispatch<PortOpened, PortClosed, JobSought, JobAwaited, Connecting, ExchangesOpen, ExchangeEnded>(
+        [&](auto message) {
+            message.job = job_.id;
+            message.epoch = member.running_epoch;
+            if (packet.is<PortClosed>() && is_open(message.epoch)) port_.reset();
+            job_.send(message);
+        });
 }
 
 void CouplingRelay::open(Member& member) {
@@ -28,7 +29,7 @@ void CouplingRelay::open(Member& member) {
 
 bool CouplingRelay::obey(const Packet& packet) {
     return packet.dispatch<ListenForLine, DialLine, link::CouplingEnded>([this](const auto& order) { obey(order); }) ||
-           packet.dispatch<link::JobRefused, link::WaitNoted>([&](const auto& news) {
+           packet.dispatch<link::JobRefused, link::WaitNoted, link::ExchangesWatched>([&](const auto& news) {
                if (is_open(news.epoch)) tell_rank(packet);
            });
 }

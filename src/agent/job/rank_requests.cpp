@@ -67,8 +67,7 @@ void hear(LocalJob& job, Member& member, const link::Hello& hello) {
          .paths = member.paths,
          // Sooner than the coordinator gives up, which could not name the pair.
          .path_timeout = std::min<Duration>(job.spec.resize_timeout / 2, std::chrono::seconds(30)),
-         .input_inode = member.input ? member.input->inode() : 0,
-         .task_suffix = job.spec.task_suffix});
+         .input_inode = member.input ? member.input->inode() : 0});
 }
 
 void hear(LocalJob& job, Member& member, const link::Ready& /*ready*/) {

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <csignal>
 #include <functional>
+#include <map>
 #include <set>
 
 #include "base/text.hpp"
@@ -42,8 +43,9 @@ constexpr Duration echo_time = std::chrono::milliseconds(500);
 RunOptions parse_part(const Arguments& words, const RunOptions* first) {
     CommandLine line("ductile couple", "[OPTIONS] PROGRAM [ARG...] :: [OPTIONS] PROGRAM [ARG...] [:: ...]",
                      "Runs several jobs in one pool, where they can call ductile_couple.", couple_footer);
-    RunOptions part =
-        parse_run_options(words, line, first != nullptr ? first->private_pool : daemon::CoordinatorOptions());
+    daemon::CoordinatorOptions pool = first != nullptr ? first->private_pool : daemon::CoordinatorOptions();
+    pool.settings.hosts.clear();
+    RunOptions part = parse_run_options(words, line, pool);
     for (const auto& [name, value] : line.given()) {
         if (first != nullptr && (name == "--pool" || line.heading_of(name) == line.heading_of("--hosts")))
             line.refuse(name + " is for all the jobs, so give it before the first program");
@@ -53,7 +55,10 @@ RunOptions parse_part(const Arguments& words, const RunOptions* first) {
                                 part.detaches ? "--detach" : "--requeue"));
     }
     // Its peers know it by this name, so it must not get another when that is in use.
-    if (part.spec.name.empty()) part.spec.name = with_task_index(name_after(part.spec.groups.front().command.front()));
+    if (part.spec.name.empty()) {
+        part.spec.given_name = name_after(part.spec.groups.front().command.front());
+        part.spec.name = with_task_index(part.spec.given_name);
+    }
     return part;
 }
 
@@ -157,7 +162,7 @@ int status_of(const std::function<int()>& work) {
 }
 
 int run_part(RunOptions part, const io::PoolFolder& pool, const ExpectJobs& company) {
-    const std::string name = part.spec.name;
+    const link::PeerName name{part.spec.name, part.spec.given_name};
     bool is_submitted = false;
     part.foreground.observe = [&](const Packet& packet) { is_submitted = is_submitted || packet.is<JobSubmitted>(); };
     part.foreground.echo_time = echo_time;
@@ -185,7 +190,7 @@ int run_parts(std::vector<RunOptions> parts, const io::PoolFolder& pool) {
     static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
     ::sigprocmask(SIG_BLOCK, &watched, &before);
 
-    std::set<int> running;
+    std::map<int, bool> running;  // Whether each can be suspended.
     for (const int parent = ::getpid(); RunOptions & part : parts) {
         part.pool = pool.name();
         const int pid = ::fork();
@@ -194,27 +199,35 @@ int run_parts(std::vector<RunOptions> parts, const io::PoolFolder& pool) {
             ::_exit(run_part(std::move(part), pool, expected));
         }
         if (pid > 0) {
-            running.insert(pid);
+            running[pid] = !part.spec.snapshot_dir.empty();
             continue;
         }
-        for (const int started : running) ::kill(started, SIGTERM);
+        for (const auto& started : running) ::kill(started.first, SIGTERM);
         throw_errno("cannot start a process");
     }
     int worst = 0;
+    int cut_short = 0;  // The status of jobs that had nothing to save when the signal came.
+    bool is_warned = false;
     // Each job has its own deadlines.
     for (siginfo_t info{}; !running.empty();) {
         if (::sigwaitinfo(&watched, &info) < 0) continue;
-        std::erase_if(running, [&](int pid) {
+        is_warned = is_warned || info.si_signo == SIGTERM || info.si_signo == SIGHUP;
+        std::erase_if(running, [&](const auto& entry) {
+            const auto [pid, saves] = entry;
             // Ctrl-C has reached the whole process group, and a second one kills.
             const bool is_ctrl_c = info.si_signo == SIGINT && info.si_code == SI_KERNEL;
             if (info.si_signo != SIGCHLD && !is_ctrl_c) ::kill(pid, info.si_signo);
             int status = 0;
             if (::waitpid(pid, &status, WNOHANG) != pid) return false;
-            worst = worse_status(worst, WIFEXITED(status) ? WEXITSTATUS(status) : signal_status(WTERMSIG(status)));
+            status = WIFEXITED(status) ? WEXITSTATUS(status) : signal_status(WTERMSIG(status));
+            const bool is_cut_short =
+                !saves && is_warned && (status == signal_status(SIGTERM) || status == signal_status(SIGHUP));
+            int& kind = is_cut_short ? cut_short : worst;
+            kind = worse_status(kind, status);
             return true;
         });
     }
-    return worst;
+    return worst == suspended_status ? worst : worse_status(worst, cut_short);
 }
 
 }  // namespace

@@ -77,13 +77,15 @@ JobOutcome run_in_private_pool(RunOptions& options, JobName& name) {
 
 JobName claim_name(RunOptions& options, Caller caller) {
     JobSpec& spec = options.spec;
-    const std::string stem = with_task_index(name_after(spec.groups.front().command.front()));
+    const std::string program = name_after(spec.groups.front().command.front());
+    const std::string stem = with_task_index(program);
     JobName name =
         spec.name.empty() ? JobName::claim_like(stem, options.pool) : JobName::claim(spec.name, options.pool);
     const bool wants_name = !options.foreground.quiet && (caller == Caller::run || ::isatty(STDERR_FILENO) != 0);
     if (spec.name.empty() && name.name() != stem && wants_name) {
         tell(fmt::format("this job is named {}, since {} is in use", name.name(), stem));
     }
+    if (spec.name.empty() && name.name() == stem) spec.given_name = program;
     spec.name = name.name();
     return name;
 }
@@ -125,7 +127,7 @@ private:
 
         if (spec_.simulation.empty()) spec_.simulation = new_simulation(spec_.name);
         spec_.batch_job = batch::own_job_id();
-        spec_.task_suffix = with_task_index("");
+        spec_.array_index = batch::array_index();
         folders.begin();
         if (requeuer_ != nullptr) requeuer_->begin();
         options_.foreground.repeats_steps = requeuer_ != nullptr && requeuer_->repeats_steps();

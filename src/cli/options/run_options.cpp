@@ -93,6 +93,7 @@ void settle_names(JobSpec& spec) {
     name_groups(spec.groups);
     if (spec.name.empty()) return;
     check_name(spec.name, "job");
+    if (spec.given_name.empty()) spec.given_name = spec.name;
     spec.name = name_of_task(spec.name);
 }
 

@@ -47,7 +47,7 @@ int ductile_couple_any(char* job, double timeout_s, MPI_Comm* intercomm) {
     return guarded(__func__, [&] {
         given(job, "job") = '\0';
         const Peers::Peer* peer = begin_exchange(std::nullopt, limit_from(timeout_s), intercomm);
-        if (peer != nullptr) job[peer->name.copy(job, DUCTILE_MAX_JOB_NAME - 1)] = '\0';
+        if (peer != nullptr) job[peer->name.familiar.copy(job, DUCTILE_MAX_JOB_NAME - 1)] = '\0';
         return peer != nullptr;
     });
 }

@@ -15,8 +15,12 @@ namespace {
 /// Waking from a sleep costs more than a whole exchange with a peer that is there already.
 constexpr Duration spinning_time = std::chrono::microseconds(300);
 constexpr Duration report_interval = std::chrono::seconds(1);
+/// While a suspension may be pending, the peer may stand still until it hears of the wait.
+constexpr Duration urgent_report_time = std::chrono::milliseconds(20);
 /// For the coordinator to repeat a refusal.
 constexpr Duration answering_time = std::chrono::seconds(1);
+/// For it to hold the job for a suspension.
+constexpr Duration holding_time = std::chrono::seconds(5);
 constexpr Duration endless = std::chrono::years(1);
 
 /// As for MPI_Lookup_name. Throws InputError.
@@ -51,12 +55,18 @@ Lines::Outcome Lines::begin_exchange(const std::optional<std::string>& name, std
     Wait wait{++last_number_, limit ? "" : name.value_or("")};
     // Many short waits in vain are as good an excuse as a long one.
     if (limit) wait.reported -= std::exchange(unreported_wait_, {});
+    if (agent_.page().resize_pending())
+        wait.reported = std::min(wait.reported, wait.began + urgent_report_time - report_interval);
     Outcome outcome = await_peer(name, limit, wait);
     if (outcome.coupling == nullptr) unreported_wait_ = monotonic_now() - wait.reported;
-    for (auto& [id, coupling] : couplings_) {
-        if (coupling.exchange == nullptr) coupling.line.withdraw();
-    }
+    withdraw_except(nullptr);
     return outcome;
+}
+
+void Lines::withdraw_except(const Coupling* kept) {
+    for (auto& [id, coupling] : couplings_) {
+        if (coupling.exchange == nullptr && &coupling != kept) coupling.line.withdraw();
+    }
 }
 
 Lines::Outcome Lines::await_peer(const std::optional<std::string>& name, std::optional<Duration> limit, Wait& wait) {
@@ -71,6 +81,7 @@ Lines::Outcome Lines::await_peer(const std::optional<std::string>& name, std::op
         Coupling* coupling = name ? find(*name) : choose_caller();
         if (coupling != nullptr) {
             Line& line = coupling->line;
+            if (!name) withdraw_except(coupling);
             if (!limit) line.call();
             if (line.agree()) {
                 if (enter(*coupling)) return {&coupling->made};
@@ -100,7 +111,7 @@ void Lines::offer() {
 
 Lines::Coupling* Lines::find(const std::string& name) {
     const auto found = std::ranges::find_if(couplings_, [&name](const auto& entry) {
-        return entry.second.made.name == name && entry.second.exchange == nullptr;
+        return entry.second.made.name.matches(name) && entry.second.exchange == nullptr;
     });
     return found == couplings_.end() ? nullptr : &found->second;
 }
@@ -156,11 +167,12 @@ void Lines::end_exchange(link::CouplingId id) {
     // Before the goodbye, after which the peer may leave the exchange and die without blame.
     *coupling.exchange = 0;
     coupling.line.say_goodbye();
-    for (Wait wait{++last_number_, coupling.made.name}; !coupling.line.has_heard_goodbye() && !coupling.is_gone();)
+    for (Wait wait{++last_number_, coupling.made.name.full}; !coupling.line.has_heard_goodbye() && !coupling.is_gone();)
         pause(wait, &coupling);
     if (!coupling.line.has_heard_goodbye()) coupling.line.listen();
     if (coupling.line.has_heard_goodbye()) {
         coupling.exchange = nullptr;
+        if (is_watched_) report_end(id);
         return;
     }
 
@@ -170,7 +182,18 @@ void Lines::end_exchange(link::CouplingId id) {
     for (Countdown patience(agent_.welcome().patience); !patience.is_over();) {
         if (link::wait_until(news_.fd(), POLLIN, monotonic_now() + patience.step())) read_news();
     }
-    throw Error("the connection to " + coupling.made.name + " broke during an exchange");
+    throw Error("the connection to " + coupling.made.name.familiar + " broke during an exchange");
+}
+
+// Without an answer the job goes on, and may be suspended a little later than its peer.
+void Lines::report_end(link::CouplingId id) {
+    agent_.tell(link::ExchangeEnded{.coupling = id});
+    is_watched_ = false;
+    awaits_answer_ = true;
+    for (Countdown patience(holding_time); awaits_answer_ && !patience.is_over();) {
+        idle_();
+        listen(1);
+    }
 }
 
 void Lines::note_step() {
@@ -211,8 +234,10 @@ void Lines::listen(int timeout_ms) {
     std::erase_if(couplings_, [this](const auto& entry) {
         const auto& [id, coupling] = entry;
         if (!coupling.is_gone() || coupling.exchange != nullptr) return false;
-        if (!coupling.has_ended) lost_[coupling.made.name] = id;
-        searches_.erase(coupling.made.name);
+        for (const std::string& name : {coupling.made.name.full, coupling.made.name.familiar}) {
+            if (!coupling.has_ended) lost_[name] = id;
+            searches_.erase(name);
+        }
         ended_.push_back(id);
         return true;
     });
@@ -229,6 +254,9 @@ void Lines::read_news() {
             const auto search = searches_.find(refused->name);
             if (search != searches_.end() && search->second.number == refused->number)
                 search->second.refusal = refused->cause;
+        } else if (const auto watched = news->packet.as<link::ExchangesWatched>()) {
+            is_watched_ = watched->is_on;
+            if (watched->is_answer) awaits_answer_ = false;
         } else {
             AgentLink::expect<link::WaitNoted>(*news);
             is_report_due_ = true;

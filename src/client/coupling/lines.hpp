@@ -62,6 +62,8 @@ private:
 
     Outcome await_peer(const std::optional<std::string>& name, std::optional<Duration> limit, Wait& wait);
     void offer();
+    void withdraw_except(const Coupling* kept);
+    void report_end(link::CouplingId id);
     Coupling* find(const std::string& name);
     Coupling* choose_caller();
     /// One that has come since an earlier call may be of any age, and a new job may have the name by now.
@@ -86,6 +88,8 @@ private:
     link::CouplingId last_served_ = 0;
     int last_number_ = 0;
     bool is_report_due_ = true;  ///< The last one has been answered.
+    bool is_watched_ = false;
+    bool awaits_answer_ = false;
     Time step_reported_{};
     Duration unreported_wait_{};
     std::vector<pollfd> watched_;

@@ -94,10 +94,11 @@ Peers::Peers(AgentLink& agent, MPI_Comm world) : agent_(agent), world_(world) {
 
 Peers::~Peers() = default;
 
-const Peers::Peer* Peers::couple(std::optional<std::string> name, std::optional<Duration> limit) {
-    if (name) name = short_name(*name);
+const Peers::Peer* Peers::couple(const std::optional<std::string>& name, std::optional<Duration> limit) {
     refuse_abandoned_exchange();
-    const auto is_open = [&name](const auto& peer) { return peer.second.is_exchanging && peer.second.name == name; };
+    const auto is_open = [&name](const auto& peer) {
+        return name && peer.second.is_exchanging && peer.second.name.matches(*name);
+    };
     if (std::ranges::any_of(peers_, is_open))
         throw InputError("an exchange with " + name.value_or("") + " is open already; call ductile_uncouple first");
     const Decision decision = or_end_job([&] {
@@ -120,7 +121,7 @@ void Peers::uncouple(const std::string& name) {
     const link::CouplingId id = exchange_with(name);
     Peer& peer = peers_.at(id);
     or_end_job([&] {
-        gather("-" + peer.name);
+        gather("-" + peer.name.full);
         if (rank_ == 0) lines_->end_exchange(id);
         Decision nothing;
         share(nothing);
@@ -139,7 +140,7 @@ void Peers::uncouple(const std::string& name) {
 void Peers::refuse_abandoned_exchange() const {
     for (const auto& [id, peer] : peers_) {
         if (!peer.is_abandoned) continue;
-        end_job("an exception has left the exchange with " + peer.name +
+        end_job("an exception has left the exchange with " + peer.name.familiar +
                 " open, and the program goes on; catch it within the exchange, or uncouple on all ranks");
     }
 }
@@ -148,13 +149,9 @@ void Peers::note_step() {
     if (lines_) or_end_job([this] { lines_->note_step(); });
 }
 
-std::string Peers::short_name(const std::string& name) const {
-    return link::without_suffix(name, agent_.welcome().task_suffix);
-}
-
 link::CouplingId Peers::exchange_with(const std::string& name) const {
     for (const auto& [id, peer] : peers_) {
-        if (peer.is_exchanging && peer.name == short_name(name)) return id;
+        if (peer.is_exchanging && peer.name.matches(name)) return id;
     }
     throw InputError("no exchange with " + name + " is open; call ductile_couple first");
 }
@@ -215,7 +212,7 @@ void Peers::share(Decision& decision) const {
 void Peers::connect(const link::CouplingMade& made) {
     Peer& peer = peers_[made.coupling] = {.name = made.name, .changes = made.changes};
     if (rank_ == 0) agent_.tell(link::Connecting{.coupling = made.coupling});
-    const std::string failure = "cannot connect to " + made.name;
+    const std::string failure = "cannot connect to " + made.name.familiar;
     const EagerAccepting accepting;
     if (!std::exchange(has_connected_, true)) greet_own_ranks(world_);
     const auto join_worlds = made.accepts ? PMPI_Comm_accept : PMPI_Comm_connect;
@@ -255,7 +252,7 @@ void Peers::release(link::CouplingId id) {
 
 void Peers::close() {
     if (const Peer* peer = any_in_exchange()) {
-        throw Error("the exchange with " + peer->name +
+        throw Error("the exchange with " + peer->name.familiar +
                     " is still open; call ductile_uncouple before ductile_next_epoch and ductile_finalize");
     }
     if (lines_) {

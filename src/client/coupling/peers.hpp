@@ -20,7 +20,7 @@ class Lines;
 class Peers {
 public:
     struct Peer {
-        std::string name;
+        link::PeerName name;
         MPI_Comm comm = MPI_COMM_NULL;
         link::PeerChanges changes;
         bool is_exchanging = false;
@@ -32,7 +32,7 @@ public:
     ~Peers();
 
     /// Collective. Without a name it takes any job. Null when the time is up. Throws the same on all ranks.
-    const Peer* couple(std::optional<std::string> name, std::optional<Duration> limit);
+    const Peer* couple(const std::optional<std::string>& name, std::optional<Duration> limit);
     /// Collective. Throws InputError.
     void uncouple(const std::string& name);
     /// Local. Throws InputError.
@@ -51,8 +51,6 @@ public:
 private:
     struct Decision;
 
-    /// In a task of a job array, names leave out its index.
-    std::string short_name(const std::string& name) const;
     link::CouplingId exchange_with(const std::string& name) const;
     void gather(const std::string& call) const;
     Decision decide(const std::optional<std::string>& name, std::optional<Duration> limit);

@@ -441,7 +441,7 @@ bool Session::put_off_resize() {
         put_off_since_.reset();
         warn("long exchange",
              "a resize or snapshot waits for a ductile_should_resize or ductile_sync outside the exchange with " +
-                 peers_.value().any_in_exchange()->name);
+                 peers_.value().any_in_exchange()->name.familiar);
     }
     if (!put_off_since_) put_off_since_ = monotonic_now();
     return false;

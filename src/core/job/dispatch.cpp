@@ -119,7 +119,9 @@ bool receive_from_client(Context& context, Job& job, const Packet& packet) {
     if (const auto signal = packet.as<SignalJob>()) {
         context.send(context.job(job.id).nodes, SignalJob{job.id, signal->signal});
     } else if (const auto request = packet.as<Cancel>()) {
-        cancel_job(context, job, std::nullopt, request->signal);
+        const bool is_warning = request->signal == SIGTERM || request->signal == SIGHUP;
+        is_warning ? end_after_peers(context, job, {request->signal})
+                   : cancel_job(context, job, std::nullopt, request->signal);
     } else if (const auto warning = packet.as<SuspendJob>()) {
         suspend_or_end(context, job, warning->reason);
     } else {

@@ -230,8 +230,16 @@ struct Relations {
     std::optional<std::string> tie;
     bool has_offspring = false;     ///< Its client is kept until they have ended too.
     bool has_foreign_peer = false;  ///< A job that it has not spawned cannot go back to a snapshot with it.
-    bool awaits_peers = false;      ///< It is to be suspended with jobs that may still need an exchange with it.
+    bool is_coupled = false;        ///< It has called ductile_couple.
+    bool awaits_peers = false;      ///< Jobs that are to be suspended may still need an exchange with it.
     bool awaits_blame = false;      ///< A failure in its exchange may yet prove to be the other job's.
+};
+
+/// An end that waits for Relations::awaits_peers.
+struct Farewell {
+    int signal = 0;
+    std::optional<std::string> cause;  ///< Without one it is a cancellation.
+    Time since{};
 };
 
 /// What the coordinator knows of a job beyond the event log.
@@ -261,6 +269,7 @@ struct Job {
     std::optional<int> cancel_signal;
     RecoveryHistory history;
     Relations relations;
+    std::optional<Farewell> farewell;
     std::optional<uint64_t> input_prologue;
     FileTable files;
     std::set<std::string> warned_topics;

@@ -18,6 +18,9 @@ namespace {
 /// A job suspends itself this long before its time is over, or for a short time an eighth of it.
 constexpr Duration longest_suspension_lead = std::chrono::minutes(5);
 
+/// Slurm kills a job this long after its SIGTERM.
+constexpr Duration time_after_warning = std::chrono::seconds(30);
+
 bool is_ending(const Job& job) { return is_in<Closing>(job) || job.launch.wind_down; }
 
 bool has_no_state(const Job& job) { return job.is_plain_program && job.spec.mode != Mode::restart; }
@@ -53,6 +56,14 @@ void tell_of_progress(Context& context, Job& job) {
     if (!std::exchange(job.launch.has_told_of_progress, true)) context.send(job.client, ProgressSaved{job.id});
 }
 
+void review_farewell(Context& context, Job& job) {
+    if (!job.farewell || job.relations.awaits_peers) return;
+    const Farewell farewell = *std::exchange(job.farewell, std::nullopt);
+    farewell.cause ? end_job(context, job, 128 + farewell.signal, *farewell.cause)
+                   : cancel_job(context, job, std::nullopt, farewell.signal);
+    context.touch();
+}
+
 }  // namespace
 
 void suspend_job(Context& context, Job& job, const SuspendJob& request, std::optional<LinkId> waiter) {
@@ -72,13 +83,26 @@ void suspend_job(Context& context, Job& job, const SuspendJob& request, std::opt
     abandon_resize(context, job, "the job is to be suspended");
 }
 
-bool suspend_itself(Context& context, Job& job, const std::string& reason) {
-    if (job.snapshots.suspension) return true;
-    if (job.spec.snapshot_dir.empty() || is_in<Waiting>(job) || is_ending(job) || job.relations.tie) return false;
-    if (snapshots_of(context, job).is_resting() && !job.must_end) return false;
-    notify(context, job, fmt::format("{} suspends itself: {}", job.spec.name, reason));
-    suspend_job(context, job, {.folder = job.spec.snapshot_dir, .reason = reason}, std::nullopt);
+bool suspend_itself(Context& context, Job& job, const std::string& reason, std::optional<Time> end) {
+    if (!job.snapshots.suspension) {
+        if (job.spec.snapshot_dir.empty() || is_in<Waiting>(job) || is_ending(job) || job.relations.tie) return false;
+        if (snapshots_of(context, job).is_resting() && !job.must_end) return false;
+        notify(context, job, fmt::format("{} suspends itself: {}", job.spec.name, reason));
+        suspend_job(context, job, {.folder = job.spec.snapshot_dir, .reason = reason}, std::nullopt);
+    }
+    // The rest of the time is for its last step, and for the disk.
+    Time& last = job.snapshots.suspension.value().last_for_peers;
+    const Time wanted = context.now() + (end ? *end - context.now() : time_after_warning) / 3;
+    if (std::exchange(last, std::min(last, wanted)) > wanted) context.touch();
     return true;
+}
+
+void end_after_peers(Context& context, Job& job, Farewell farewell) {
+    farewell.since = context.now();
+    if (!job.farewell) job.farewell = std::move(farewell);
+    job.relations.awaits_peers = job.relations.is_coupled;
+    review_farewell(context, job);
+    context.touch();
 }
 
 void suspend_or_end(Context& context, Job& job, const std::string& reason) {
@@ -97,11 +121,12 @@ void suspend_before(Context& context, Job& job, Time end, const std::string& rea
         context.send(job.client, JobInterrupted{.job = job.id});
         return end_job(context, job, 128 + SIGTERM, "it could not be suspended in time, and " + reason, SIGKILL);
     }
-    if (state.phase == JobPhase::running && context.due(end - lead)) suspend_itself(context, job, reason);
+    if (state.phase == JobPhase::running && context.due(end - lead)) suspend_itself(context, job, reason, end);
 }
 
 void review_snapshots(Context& context, Job& job) {
     if (job.wall_deadline) suspend_before(context, job, *job.wall_deadline, "its wall time is nearly over");
+    review_farewell(context, job);
     review_last_stop(context, job);
     Snapshots snapshots = snapshots_of(context, job);
     if (job.relations.tie) snapshots.yield(*job.relations.tie);

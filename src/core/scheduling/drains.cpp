@@ -72,7 +72,7 @@ void Drains::suspend_stragglers(const std::string& node, const Drain& drain) {
         if (attempt_of(job) && attempt_of(job)->is_committed()) continue;
         if ((!attempt_of(job) && loses_all_nodes(job) && context_.due(drain.since + time_to_find_room)) ||
             context_.due(drain.since + (drain.deadline - drain.since) / 2)) {
-            suspend_itself(context_, job, fmt::format("it loses {}, as {}", node, drain.cause));
+            suspend_itself(context_, job, fmt::format("it loses {}, as {}", node, drain.cause), drain.deadline);
         }
     }
 }
@@ -80,7 +80,8 @@ void Drains::suspend_stragglers(const std::string& node, const Drain& drain) {
 void Drains::give_up_on(const Job& job, const std::string& cause) {
     for (const std::string& node : leaving_nodes_of(job)) {
         if (!drains_.contains(node) || !(drains_.at(node).forced || loses_all_nodes(job))) continue;
-        if (suspend_itself(context_, jobs_.at(job.id), fmt::format("it loses {}, as {}", node, drains_.at(node).cause)))
+        if (suspend_itself(context_, jobs_.at(job.id), fmt::format("it loses {}, as {}", node, drains_.at(node).cause),
+                           drains_.at(node).deadline))
             return;
     }
     for (const std::string& node : leaving_nodes_of(job)) {

@@ -88,9 +88,9 @@ void SnapshotRound::follow_agreement() {
     if (is_standing()) context_.touch();
 }
 
-void SnapshotRound::put_off(uint64_t calls) {
-    state_.agreement.put_off(context_, calls);
-    follow_agreement();
+void SnapshotRound::put_off() {
+    context_.send(state_.nodes, EndSnapshot{job_, state_.mark.number});
+    enter(Step::prepare, {});
 }
 
 void SnapshotRound::save(SnapshotCopies& copies) {

@@ -53,6 +53,9 @@ public:
     bool is_agreed() const { return state_.step > Step::agree; }
     /// The ranks of a suspension are at the agreed call, and wait for `save` or `put_off`.
     bool is_standing() const { return state_.step == Step::agree && state_.agreement.step == Agreement::Step::reached; }
+    bool is_put_off() const { return state_.plan.suspends && state_.step == Step::prepare; }
+    /// Some nodes have yet to stop their ranks' counters.
+    bool is_holding() const { return state_.step == Step::agree && state_.agreement.step == Agreement::Step::hold; }
     /// The program has not come to a call within a step's time. Only a suspension fails of that.
     bool is_kept_waiting() const { return awaits_first_rank() && context_.due(state_.deadline); }
     bool occupies_ranks() const { return state_.step == Step::save || (state_.plan.suspends && !is_over()); }
@@ -70,7 +73,9 @@ public:
     bool receive(const std::string& node, const Packet& packet, SnapshotCopies& copies);
     void review(SnapshotCopies& copies);
     void save(SnapshotCopies& copies);
-    void put_off(uint64_t calls);
+    /// Lets standing ranks go on, until `hold`.
+    void put_off();
+    void hold();
     void fail(const std::string& cause);
 
 private:
@@ -80,7 +85,6 @@ private:
     bool awaits_first_rank() const {
         return state_.step == Step::agree && state_.agreement.step == Agreement::Step::arrive;
     }
-    void hold();
     void follow_agreement();
     void saved(const std::string& node, const NodeSaved& saved, SnapshotCopies& copies);
     void copy(SnapshotCopies& copies);

@@ -36,7 +36,10 @@ std::vector<std::string> Snapshots::review(const Situation& situation) {
     // Such a program keeps its own files, and core/job/restarts sees to its suspension.
     if (situation.spec.mode == Mode::restart) return std::exchange(state_.notices, {});
     state_.is_restoring = situation.is_restoring;
-    if (is_standing() && !situation.awaits_peers) round().save(copies_);
+    if (state_.round && !situation.awaits_peers) {
+        if (round().is_put_off()) round().hold();
+        if (round().is_standing()) round().save(copies_);
+    }
     if (state_.round) round().review(copies_);
     if (state_.round && round().is_over()) conclude_round(situation);
     if (state_.round && !state_.has_told_of_wait && round().is_kept_waiting()) {
@@ -147,7 +150,8 @@ void Snapshots::suspend(const std::string& folder, const std::string& reason, st
     if (state_.suspension && state_.suspension->folder != folder) {
         throw Error(fmt::format("{} is being suspended into {} already", job().name, state_.suspension->folder));
     }
-    if (!state_.suspension) state_.suspension = {folder, reason, context_.now(), context_.after(patience)};
+    if (!state_.suspension)
+        state_.suspension = {folder, reason, context_.now(), context_.after(patience), context_.now() + patience / 4};
     if (waiter) state_.suspension->waiters.push_back(*waiter);
     if (!is_suspending()) yield("the job is to be suspended");
 }

@@ -19,7 +19,8 @@ public:
         std::string folder;
         std::string reason;
         Time since;
-        Time deadline;  ///< For its round to begin.
+        Time deadline;        ///< For its round to begin.
+        Time last_for_peers;  ///< From then on it does not wait for coupled jobs.
         std::vector<LinkId> waiters;
     };
     struct State {
@@ -64,12 +65,12 @@ public:
     /// A suspension has just failed, and one that nobody asked for should wait.
     bool is_resting() const { return !context_.due(state_.rest_until); }
     bool is_suspending() const { return state_.round && round().plan().suspends; }
-    /// The ranks have agreed on the call at which they are to be suspended, and do not save yet.
-    bool is_standing() const { return state_.round && round().is_standing(); }
+    /// The round of a suspension, until its ranks have begun to save.
+    std::optional<SnapshotRound> suspension_under_way() const {
+        return is_suspending() && !round().is_agreed() ? std::optional(round()) : std::nullopt;
+    }
     /// They are past that.
     bool is_leaving() const { return (is_suspending() && round().is_agreed()) || job().snapshots.is_suspended; }
-    /// They must be standing, and are to do so again that many calls later.
-    void put_off_suspension(uint64_t calls) { round().put_off(calls); }
     /// The ranks are saving, or wait to be suspended, so they cannot be held for a resize.
     bool occupies_ranks() const { return state_.round && round().occupies_ranks(); }
     /// Puts off a snapshot on which the ranks have not yet agreed.

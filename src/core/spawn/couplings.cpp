@@ -15,7 +15,8 @@ bool Couplings::receive(const std::string& node, const Packet& packet) {
         if (part != state_.parts.end() && part->second.opened.epoch == message.epoch) hear(part->second, message);
     };
     return packet.dispatch<link::PortOpened>([&](const auto& opened) { open(node, opened); }) ||
-           packet.dispatch<link::PortClosed, link::JobSought, link::JobAwaited, link::Connecting>(from_part) ||
+           packet.dispatch<link::PortClosed, link::JobSought, link::JobAwaited, link::Connecting, link::ExchangeEnded>(
+               from_part) ||
            packet.dispatch<LineOffered, LineFailed, link::ExchangesOpen>([this](const auto& one) { hear(one); });
 }
 
@@ -33,6 +34,8 @@ void Couplings::open(const std::string& node, const link::PortOpened& opened) {
     if (earlier != state_.parts.end() && earlier->second.opened.epoch > opened.epoch) return;
     end_part(opened.job);
     state_.parts[opened.job] = {opened, node};
+    jobs_.at(opened.job).relations.is_coupled = true;
+    suspensions_.note_port(opened.job);
 }
 
 void Couplings::hear(Part& /*part*/, const link::PortClosed& closed) { end_part(closed.job); }
@@ -45,7 +48,7 @@ void Couplings::hear(Part& part, const link::JobSought& sought) {
 void Couplings::hear(Part& part, const link::JobAwaited& awaited) {
     context_.send(NodeNames{part.node}, link::WaitNoted{awaited.job, awaited.epoch});
     waits_.receive(awaited);
-    make_way_for(context_, jobs_, acquaintances(), awaited.job, state_.waits.at(awaited.job));
+    suspensions_.note_wait(awaited, acquaintances());
 }
 
 void Couplings::hear(Part& /*part*/, const link::Connecting& connecting) {
@@ -59,8 +62,14 @@ void Couplings::hear(Part& /*part*/, const link::Connecting& connecting) {
     for (const JobId id : {coupling.acceptor, coupling.connector}) {
         const JobState& seen = context_.job(id);
         state_.sightings[{coupling.other(id), id}] = {jobs_.at(id).launch.first_epoch, seen.epoch, seen.size()};
-        state_.parts.at(coupling.other(id)).searches.erase(name_for(coupling.other(id), id));
+        std::erase_if(state_.parts.at(coupling.other(id)).searches,
+                      [&](const auto& search) { return name_for(coupling.other(id), id).matches(search.first); });
     }
+}
+
+void Couplings::hear(Part& /*part*/, const link::ExchangeEnded& ended) {
+    const auto found = state_.couplings.find(ended.coupling);
+    suspensions_.note_exchange(ended.job, found == state_.couplings.end() ? 0 : found->second.other(ended.job));
 }
 
 void Couplings::hear(const LineOffered& offered) {
@@ -80,8 +89,10 @@ void Couplings::hear(const LineFailed& failed) {
         fmt::format("{} has no TCP connection to {}: {}", state_.parts.at(coupling.connector).node,
                     state_.parts.at(coupling.acceptor).node, failed.cause);
     end_coupling(failed.coupling);
-    for (const JobId id : {coupling.acceptor, coupling.connector})
-        refuse(state_.parts.at(id), name_for(id, coupling.other(id)), cause);
+    for (const JobId id : {coupling.acceptor, coupling.connector}) {
+        const link::PeerName peer = name_for(id, coupling.other(id));
+        for (const std::string& name : {peer.full, peer.familiar}) refuse(state_.parts.at(id), name, cause);
+    }
 }
 
 void Couplings::hear(const link::ExchangesOpen& open) {
@@ -102,16 +113,17 @@ std::optional<link::CouplingId> Couplings::coupling_of(JobId one, JobId other) c
     return found == state_.couplings.end() ? std::nullopt : std::optional(found->first);
 }
 
-std::string Couplings::name_for(JobId caller, JobId peer) const {
-    return core::name_for(jobs_.at(caller), context_.job(peer).name);
+link::PeerName Couplings::name_for(JobId caller, JobId peer) const {
+    return core::name_for(jobs_.at(caller), names_of(jobs_.at(peer)));
 }
 
 // Only suspensions need them, and most reviews have none.
 Acquaintances Couplings::acquaintances() const {
     Acquaintances all;
+    const auto is_stopping = [](const auto& job) { return job.second.snapshots.suspension || job.second.farewell; };
+    if (std::ranges::none_of(jobs_, is_stopping)) return all;
     const auto acquaint = [&](JobId one, JobId other) {
         if (!jobs_.contains(one) || !jobs_.contains(other)) return;
-        if (!jobs_.at(one).snapshots.suspension && !jobs_.at(other).snapshots.suspension) return;
         if (is_in<Closing>(jobs_.at(one)) || is_in<Closing>(jobs_.at(other))) return;
         all[one].insert(other);
         all[other].insert(one);
@@ -149,8 +161,8 @@ std::optional<std::string> Couplings::pursue(const Part& part, const Search& sea
     const std::string& name = search.sought.name;
     const std::optional<Duration> patience = search.sought.patience;
     if (name.empty()) return ended_.refusal_of_any(jobs_.at(job), !patience);
-    if (name == name_for(job, job)) return "that is this job's own name";
     const Job* peer = find_peer(jobs_, jobs_.at(job), name);
+    if (peer != nullptr && peer->id == job) return "that is this job's own name";
     if (peer == nullptr) {
         if (auto refusal = ended_.refusal_of(jobs_.at(job), name)) return refusal;
         if (patience && context_.pool().is_private)
@@ -248,7 +260,7 @@ void Couplings::review() {
     std::erase_if(state_.sightings, [this](const auto& sighting) {
         return !jobs_.contains(sighting.first.first) || !jobs_.contains(sighting.first.second);
     });
-    review_joint_suspensions(context_, jobs_, acquaintances());
+    suspensions_.review(acquaintances());
 }
 
 }  // namespace ductile::core

@@ -53,6 +53,7 @@ public:
         std::map<std::pair<JobId, JobId>, Sighting> sightings;  ///< By the one that saw, and the one seen.
         PeerLosses::State losses;
         PeerWaits::State waits;
+        JointSuspensions::State suspensions;
     };
 
     Couplings(Context& context, Jobs& jobs, EndedPeers& ended, State& state)
@@ -61,7 +62,8 @@ public:
           ended_(ended),
           state_(state),
           waits_(context, jobs, state.waits),
-          losses_(context, jobs, state.losses) {}
+          losses_(context, jobs, state.losses),
+          suspensions_(context, jobs, state.suspensions) {}
 
     /// False for a message that is not one of these.
     bool receive(const std::string& node, const Packet& packet);
@@ -77,13 +79,14 @@ private:
     void hear(Part& part, const link::JobSought& sought);
     void hear(Part& part, const link::JobAwaited& awaited);
     void hear(Part& part, const link::Connecting& connecting);
+    void hear(Part& part, const link::ExchangeEnded& ended);
     void hear(const LineOffered& offered);
     void hear(const LineFailed& failed);
     void hear(const link::ExchangesOpen& open);
 
     bool is_ready(JobId job) const;
     std::optional<CouplingId> coupling_of(JobId one, JobId other) const;
-    std::string name_for(JobId caller, JobId peer) const;
+    link::PeerName name_for(JobId caller, JobId peer) const;
     Acquaintances acquaintances() const;
     link::CouplingMade describe(CouplingId id, JobId job) const;
     /// Couples the two jobs if it can, or says why it never will.
@@ -101,6 +104,7 @@ private:
     State& state_;
     PeerWaits waits_;
     PeerLosses losses_;
+    JointSuspensions suspensions_;
 };
 
 }  // namespace ductile::core

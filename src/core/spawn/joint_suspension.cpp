@@ -4,66 +4,119 @@
 #include <utility>
 #include <vector>
 
+#include "core/job/suspension.hpp"
 #include "core/spawn/peer_names.hpp"
 
 namespace ductile::core {
 namespace {
 
 /// One signal or time limit reaches the jobs one by one.
-constexpr Duration time_to_join = std::chrono::seconds(2);
-/// Slurm kills a job 30 s after its SIGTERM, and the saving is still to come.
-constexpr Duration patience_when_ended = std::chrono::seconds(10);
+constexpr Duration time_to_join = std::chrono::seconds(3);
+/// Within the 30 s that Slurm leaves after a SIGTERM.
+constexpr Duration longest_farewell = std::chrono::seconds(20);
 
 bool is_to_be_suspended(const Job& job) { return job.snapshots.suspension && !is_in<Closing>(job); }
 
-bool has_yet_to_stand(Context& context, Job& job) {
-    const Snapshots snapshots = snapshots_of(context, job);
-    return !snapshots.is_standing() && !snapshots.is_leaving();
+}  // namespace
+
+std::optional<SnapshotRound> JointSuspensions::round_of(JobId job) const {
+    return jobs_.contains(job) ? snapshots_of(context_, jobs_.at(job)).suspension_under_way() : std::nullopt;
 }
 
-/// It also waits for the peers of its peers, for which those may have to go on.
-bool awaits_peers(Context& context, Jobs& jobs, const Acquaintances& acquaintances, const Job& job) {
-    if (!is_to_be_suspended(job) || !acquaintances.contains(job.id)) return false;
-    const Duration patience =
-        std::min(job.spec.resize_timeout / 2, job.must_end ? patience_when_ended : Duration::max());
-    if (context.due(job.snapshots.suspension->since + patience)) return false;
+bool JointSuspensions::has_yet_to_stand(JobId job) const {
+    if (!jobs_.contains(job) || !is_to_be_suspended(jobs_.at(job))) return false;
+    const std::optional<SnapshotRound> round = round_of(job);
+    return round ? !round->is_standing() : !snapshots_of(context_, jobs_.at(job)).is_leaving();
+}
 
+void JointSuspensions::tell_rank_0(JobId job, bool is_watched, bool is_answer) {
+    const JobState& state = context_.job(job);
+    if (state.seats.empty()) return;
+    context_.send(NodeNames{state.seats.front().node}, link::ExchangesWatched{job, state.epoch, is_watched, is_answer});
+}
+
+void JointSuspensions::note_wait(const link::JobAwaited& awaited, const Acquaintances& acquaintances) {
+    if (!acquaintances.contains(awaited.job)) return;
+    Job& waiter = jobs_.at(awaited.job);
+    for (const JobId id : acquaintances.at(waiter.id)) {
+        const Job& peer = jobs_.at(id);
+        std::optional<SnapshotRound> round = round_of(id);
+        if (!round || !peer.relations.awaits_peers || !(round->is_standing() || round->is_put_off())) continue;
+        if (!awaited.name.empty() && !is_called(waiter, awaited.name, names_of(peer))) continue;
+        // Its call would fail, and all that it has not saved would be lost.
+        if (!awaited.name.empty() && !waiter.snapshots.suspension)
+            suspend_itself(context_, waiter, "it waits for " + peer.spec.name + ", which is being suspended");
+        if (!is_to_be_suspended(waiter)) continue;
+        ways_[id].waiters.insert(waiter.id);
+        if (round->is_put_off()) continue;
+        tell_rank_0(id, true, false);
+        round->put_off();
+    }
+}
+
+void JointSuspensions::note_port(JobId job) {
+    if (ways_.contains(job)) tell_rank_0(job, true, false);
+}
+
+void JointSuspensions::note_exchange(JobId job, JobId peer) {
+    ways_[job].waiters.erase(peer);
+    ways_[job].owes_answer = true;
+}
+
+bool JointSuspensions::review_way(JobId job, Way& way) {
+    if (!jobs_.contains(job)) return false;
+    std::optional<SnapshotRound> round = round_of(job);
+    std::erase_if(way.waiters, [this](JobId waiter) { return !has_yet_to_stand(waiter); });
+    if (round && round->is_put_off() && way.waiters.empty()) round->hold();
+    if (round && round->is_holding()) return true;
+    const bool goes_on = round && round->is_put_off();
+    if (std::exchange(way.owes_answer, false)) tell_rank_0(job, goes_on, true);
+    return goes_on;
+}
+
+// It also waits for the peers of its peers, for which those may have to go on.
+bool JointSuspensions::awaits_company(const Job& job, const Acquaintances& acquaintances) const {
+    if (context_.due(job.snapshots.suspension.value().last_for_peers)) return false;
     std::vector company{job.id};
     for (size_t at = 0; at < company.size(); ++at) {
-        Job& member = jobs.at(company[at]);
-        if (has_yet_to_stand(context, member)) return true;
+        const Job& member = jobs_.at(company[at]);
+        if (has_yet_to_stand(member.id)) return true;
         for (const JobId id : acquaintances.at(member.id)) {
-            if (!is_to_be_suspended(jobs.at(id))) {
-                if (!context.due(member.snapshots.suspension->since + time_to_join)) return true;
-            } else if (std::ranges::find(company, id) == company.end()) {
-                company.push_back(id);
+            const Job& peer = jobs_.at(id);
+            if (is_to_be_suspended(peer)) {
+                if (std::ranges::find(company, id) == company.end()) company.push_back(id);
+            } else if (!peer.farewell && !context_.due(member.snapshots.suspension.value().since + time_to_join)) {
+                return true;
             }
         }
     }
     return false;
 }
 
-}  // namespace
-
-void review_joint_suspensions(Context& context, Jobs& jobs, const Acquaintances& acquaintances) {
-    for (auto& [id, job] : jobs) {
-        const bool waits = awaits_peers(context, jobs, acquaintances, job);
-        if (std::exchange(job.relations.awaits_peers, waits) != waits) context.touch();
+bool JointSuspensions::is_still_needed(const Job& job, const Acquaintances& acquaintances) const {
+    const Time since = job.farewell.value().since;
+    if (context_.due(since + longest_farewell)) return false;
+    std::vector company{job.id};
+    for (size_t at = 0; at < company.size(); ++at) {
+        for (const JobId id : acquaintances.at(company[at])) {
+            Job& peer = jobs_.at(id);
+            if (is_to_be_suspended(peer) && !snapshots_of(context_, peer).is_leaving()) return true;
+            const bool may_be_suspended = !peer.snapshots.suspension && !peer.spec.snapshot_dir.empty();
+            if (may_be_suspended && !context_.due(since + time_to_join)) return true;
+            if (std::ranges::find(company, id) == company.end()) company.push_back(id);
+        }
     }
+    return false;
 }
 
-void make_way_for(Context& context, Jobs& jobs, const Acquaintances& acquaintances, JobId waiter,
-                  PeerWaits::Wait& wait) {
-    if (!is_to_be_suspended(jobs.at(waiter)) || !acquaintances.contains(waiter)) return;
-    // Doubling finds a distant exchange soon, and never reaches the one after it.
-    const uint64_t calls = wait.calls_granted + 1;
-    for (const JobId id : acquaintances.at(waiter)) {
-        Job& peer = jobs.at(id);
-        Snapshots snapshots = snapshots_of(context, peer);
-        if (!snapshots.is_standing() || (!wait.name.empty() && wait.name != name_for(jobs.at(waiter), peer.spec.name)))
-            continue;
-        snapshots.put_off_suspension(calls);
-        wait.calls_granted = 2 * calls - 1;
+void JointSuspensions::review(const Acquaintances& acquaintances) {
+    for (auto way = ways_.begin(); way != ways_.end();)
+        way = review_way(way->first, way->second) ? std::next(way) : ways_.erase(way);
+    for (auto& [id, job] : jobs_) {
+        const bool waits = acquaintances.contains(id) &&
+                           (is_to_be_suspended(job) ? awaits_company(job, acquaintances)
+                                                    : job.farewell && is_still_needed(job, acquaintances));
+        if (std::exchange(job.relations.awaits_peers, waits) != waits) context_.touch();
     }
 }
 

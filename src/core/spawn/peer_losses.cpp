@@ -28,7 +28,7 @@ bool PeerLosses::has_failed_by_itself(const Job& job) const {
     if (!failure) return false;
     const int signal = failure->status - 128;
     const auto is_lost = [this](const Seat& seat) { return !context_.pool().nodes.contains(seat.node); };
-    return (signal > 0 && signal != SIGABRT && signal != SIGPIPE) ||
+    return (signal > 0 && signal < NSIG && signal != SIGABRT && signal != SIGPIPE) ||
            std::ranges::any_of(context_.job(job.id).seats, is_lost);
 }
 

@@ -15,17 +15,22 @@ std::string describe(const JobWithheld& withheld) {
 
 }  // namespace
 
-std::string name_for(const Job& caller, const std::string& job) {
-    return link::without_suffix(job, caller.spec.task_suffix);
+JobNames names_of(const Job& job) { return {job.spec.name, job.spec.given_name, job.spec.array_index}; }
+
+link::PeerName name_for(const Job& caller, const JobNames& names) {
+    const bool is_familiar = !names.given.empty() && names.array_index == caller.spec.array_index;
+    return {names.full, is_familiar ? names.given : names.full};
 }
 
+// `stage_1` may be the given name of one job in task 1, and the full name of another.
 const Job* find_peer(const Jobs& jobs, const Job& caller, const std::string& name) {
-    for (const std::string& meant : {name + caller.spec.task_suffix, name}) {
-        const auto found = std::ranges::find_if(
-            jobs, [&meant](const auto& job) { return job.second.spec.name == meant && !is_in<Closing>(job.second); });
-        if (found != jobs.end()) return &found->second;
+    const Job* found = nullptr;
+    for (const auto& [id, job] : jobs) {
+        if (is_in<Closing>(job)) continue;
+        if (job.spec.given_name == name && job.spec.array_index == caller.spec.array_index) return &job;
+        if (job.spec.name == name) found = &job;
     }
-    return nullptr;
+    return found;
 }
 
 std::string describe_ending(const JobState& job, const std::string& cause) {
@@ -35,16 +40,16 @@ std::string describe_ending(const JobState& job, const std::string& cause) {
 
 void EndedPeers::receive(const JobWithheld& withheld) {
     if (state_.withheld.size() == remembered_endings) state_.withheld.erase(state_.withheld.begin());
-    state_.withheld[withheld.name] = withheld;
+    state_.withheld[withheld.name.full] = withheld;
 }
 
 void EndedPeers::review() {
     for (const auto& [id, job] : jobs_) {
         const auto* closing = std::get_if<Closing>(&job.phase);
         if (closing == nullptr || std::holds_alternative<Reservation>(job.origin)) continue;
-        Ending& ending = state_.endings.try_emplace(id, Ending{job.spec.name, "", false, last_job_}).first->second;
+        Ending& ending = state_.endings.try_emplace(id, Ending{names_of(job), "", false, last_job_}).first->second;
         ending.refusal = describe_ending(context_.job(id), closing->cause);
-        ending.is_clean = closing->status == 0;
+        ending.is_clean = closing->status == 0 || context_.job(id).snapshots.is_suspended;
     }
     while (state_.endings.size() > remembered_endings) state_.endings.erase(state_.endings.begin());
 }
@@ -52,10 +57,10 @@ void EndedPeers::review() {
 std::optional<std::string> EndedPeers::refusal_of(const Job& caller, const std::string& name) const {
     for (auto entry = state_.endings.rbegin(); entry != state_.endings.rend(); ++entry) {
         const Ending& ending = entry->second;
-        if (name_for(caller, ending.name) == name && caller.id <= ending.last_job) return ending.refusal;
+        if (is_called(caller, name, ending.names) && caller.id <= ending.last_job) return ending.refusal;
     }
     for (const auto& [its_name, withheld] : state_.withheld) {
-        if (name_for(caller, its_name) == name && std::ranges::count(withheld.company, caller.spec.name) > 0)
+        if (withheld.name.matches(name) && std::ranges::count(withheld.company, caller.spec.name) > 0)
             return describe(withheld);
     }
     return std::nullopt;
@@ -69,7 +74,7 @@ std::optional<std::string> EndedPeers::refusal_of_any(const Job& server, bool is
 
     const std::string alone = "no other is left";
     for (const auto& [id, ending] : state_.endings) {
-        if (!ending.is_clean) return fmt::format("{}; as for {}, {}", alone, ending.name, ending.refusal);
+        if (!ending.is_clean) return fmt::format("{}; as for {}, {}", alone, ending.names.full, ending.refusal);
     }
     for (const auto& [name, withheld] : state_.withheld) {
         if (withheld.status != 0) return fmt::format("{}; as for {}, {}", alone, name, describe(withheld));

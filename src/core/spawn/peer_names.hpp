@@ -11,8 +11,16 @@
 
 namespace ductile::core {
 
-/// The name by which the caller's program knows that job: the jobs of one task of an array leave its index out.
-std::string name_for(const Job& caller, const std::string& job);
+struct JobNames {
+    std::string full;
+    std::string given;
+    std::string array_index;
+};
+JobNames names_of(const Job& job);
+link::PeerName name_for(const Job& caller, const JobNames& names);
+inline bool is_called(const Job& caller, const std::string& name, const JobNames& names) {
+    return name_for(caller, names).matches(name);
+}
 /// The job that the caller means, if it runs, waits or recovers.
 const Job* find_peer(const Jobs& jobs, const Job& caller, const std::string& name);
 /// As a refusal.
@@ -21,10 +29,10 @@ std::string describe_ending(const JobState& job, const std::string& cause);
 class EndedPeers {
 public:
     struct Ending {
-        std::string name;
+        JobNames names;
         std::string refusal;
-        bool is_clean = false;
-        JobId last_job = 0;  ///< Later ones cannot have meant this job by its name.
+        bool is_clean = false;  ///< It has finished, or was suspended.
+        JobId last_job = 0;     ///< Later ones cannot have meant this job by its name.
     };
     struct State {
         std::map<JobId, Ending> endings;

@@ -28,7 +28,7 @@ void PeerWaits::receive(const link::JobAwaited& awaited) {
     jobs_.at(awaited.job).measurements.stall_detector.excused = context_.now();
     Wait& wait = waits_[awaited.job];
     const bool is_new = wait.number != awaited.number;
-    wait = {awaited.number, awaited.name, wait.repeats + 1, is_new ? 0 : wait.calls_granted};
+    wait = {awaited.number, awaited.name, wait.repeats + 1};
     const std::vector<JobId> circle = circle_of(awaited.job);
     if (is_new) {
         for (const JobId id : circle) waits_.at(id).repeats = 0;

@@ -19,7 +19,6 @@ public:
         int number = 0;
         std::string name;
         int repeats = 0;
-        uint64_t calls_granted = 0;  ///< By which peers have put their suspension off for it.
     };
     using State = std::map<JobId, Wait>;
 

@@ -58,11 +58,6 @@ bool Agreement::receive(Context& context, const NodeSet& from, const Packet& pac
     return true;
 }
 
-void Agreement::put_off(Context& context, uint64_t further_calls) {
-    calls += further_calls;
-    enter(context, *this, Step::arrive);
-}
-
 std::string Agreement::describe_delay(const Context& context, const std::string& time) const {
     const std::string late = name_nodes(context, awaited);
     switch (step) {

@@ -35,8 +35,6 @@ struct Agreement {
     static Agreement begin(Context& context, JobId job, link::Round round, const NodeSet& nodes);
     /// False for a message that is not of this round.
     bool receive(Context& context, const NodeSet& from, const Packet& packet);
-    /// Once it is reached: the ranks go on, and it is to be reached again so many calls later.
-    void put_off(Context& context, uint64_t further_calls);
     uint64_t call() const { return calls + 1; }
     /// Who has kept the present step from ending within that time.
     std::string describe_delay(const Context& context, const std::string& time) const;

@@ -44,20 +44,6 @@ TEST_F(GateTest, AllCrossAtTheCallAfterTheLimit) {
     EXPECT_EQ(gate.arrive(0, in_sync).pass, Members{0}) << "it is in the next epoch by now";
 }
 
-TEST_F(GateTest, AHigherLimitMovesAVettedRound) {
-    hold(second);
-    for (const uint64_t limit : {7U, 9U}) {
-        EXPECT_EQ(gate.limit(second, limit).pass, (limit == 7 ? Members() : Members{0, 1}));
-        EXPECT_EQ(fast.limit, limit);
-        EXPECT_EQ(gate.arrive(1, limit + 1).arrived, Arrival::first);
-        EXPECT_EQ(gate.arrive(0, limit + 1).arrived, Arrival::node);
-        EXPECT_EQ(gate.vet(second).vet, (Members{0, 1}));
-        EXPECT_EQ(gate.vetted(0, second, "").vetted, std::nullopt);
-        EXPECT_EQ(gate.vetted(1, second, "").vetted, "");
-    }
-    EXPECT_EQ(gate.commit(second).cross, (Members{0, 1}));
-}
-
 TEST_F(GateTest, InSyncRankZeroSpeaksForAll) {
     hold(first);
     EXPECT_EQ(gate.arrive(0, in_sync).arrived, std::nullopt);
