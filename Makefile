@@ -1,6 +1,6 @@
 # Each target installs what it needs (see tools/install-deps) and builds below build/. Underneath is plain CMake.
 
-.PHONY: all install deb portable demo test test-build test-sites lint sanitize sanitize-build fuzz bench bench-build clean
+.PHONY: all install deb portable demo test test-build test-sites lint sanitize sanitize-build fuzz bench bench-build bench-ofi clean
 .NOTPARALLEL:
 
 PREFIX ?= $(HOME)/.local
@@ -121,9 +121,8 @@ bench-build:
 	$(call build,build/release,openmpi,$(release) -DBUILD_TESTING=ON,benchmarks)
 	$(call build,build/release,mpich,$(release) -DBUILD_TESTING=ON,benchmarks)
 
-# Once this is built, the benchmarks run on it too.
-.PHONY: build/release/conda-mpich
-build/release/conda-mpich:
+# Builds for conda-forge's MPICH, after which the benchmarks run on that too.
+bench-ofi:
 	@tools/install-deps test
 	$(call build,build/release,conda-mpich,$(release) -DBUILD_TESTING=ON,benchmarks)
 

@@ -166,7 +166,7 @@ struct Coordinator::Parts {
         if (pool.is_private && state.last_job > 0) {
             throw InputError(fmt::format("pool {} belongs to one job; share one from `ductile pool start`", pool.name));
         }
-        // A job whose `ductile run` was killed may take a while to end. Its name is free meanwhile.
+        // A job whose `ductile run` was killed may take a while to end. Its name is free once it closes.
         const auto holds_name = [&](const auto& job) {
             return job.second.spec.name == submit.spec.name && !is_in<Closing>(job.second);
         };
@@ -175,6 +175,7 @@ struct Coordinator::Parts {
         }
         const JobId id = ++state.last_job;
         planner.note_submission(submit.spec.name);
+        dynamic_processes.ended_peers().expect(submit.spec.name);
         context.touch();
         jobs.emplace(id, submit_job(context, id, submit.spec, link));
     }

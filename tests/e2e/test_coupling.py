@@ -339,6 +339,18 @@ def test_a_name_may_end_in_the_index_of_its_task(ductile, openmpi):
     assert "s: c_1 stops at frames=1" in ductile.run("couple", "--hosts", "localhost:2", *server, "::", *client).stdout
 
 
+def test_a_job_that_was_renamed_is_not_the_peer_of_every_timed_call(ductile, openmpi):
+    ductile.run("pool", "start", "lab", "--hosts", "localhost:5")
+    words = ["run", "-q", "--pool", "lab", "-n", 1, openmpi.program("partner")]
+    ductile.start(*words, "first", "--poll", "nobody")
+    ductile.wait_for_event("lab", "epoch_started")
+    renamed = ductile.start(*words, "x", "a")
+    waiting = start_partner(ductile, openmpi, "a", "b"), start_partner(ductile, openmpi, "b", "--insist", "nobody")
+    clock = start_partner(ductile, openmpi, "c", "--poll", "d", options=("--hang-timeout", "7s"))
+    assert "it made no step for 7 s" in clock.wait(1).stderr
+    assert [job.popen.poll() for job in (renamed, *waiting)] == [None] * 3
+
+
 def test_a_sender_may_be_through_with_an_exchange_before_its_peer_has_begun_it(ductile, openmpi):
     job = couple(ductile, openmpi, ("--hurry", "b"), ("--hurry", "a"))
     assert sorted(job.stdout.splitlines()) == ["a: done", "b: done"]

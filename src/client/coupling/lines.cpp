@@ -15,8 +15,8 @@ namespace {
 /// Waking from a sleep costs more than a whole exchange with a peer that is there already.
 constexpr Duration spinning_time = std::chrono::microseconds(300);
 constexpr Duration report_interval = std::chrono::seconds(1);
-/// While a suspension may be pending, the peer may stand still until it hears of the wait.
-constexpr Duration urgent_report_time = std::chrono::milliseconds(20);
+/// Once a suspension may be pending, for which the peer stands still until it hears of the wait. It then doubles.
+constexpr Duration shortest_report_interval = std::chrono::milliseconds(20);
 /// For the coordinator to repeat a refusal.
 constexpr Duration answering_time = std::chrono::seconds(1);
 /// For it to hold the job for a suspension.
@@ -55,8 +55,6 @@ Lines::Outcome Lines::begin_exchange(const std::optional<std::string>& name, std
     Wait wait{++last_number_, limit ? "" : name.value_or("")};
     // Many short waits in vain are as good an excuse as a long one.
     if (limit) wait.reported -= std::exchange(unreported_wait_, {});
-    if (agent_.page().resize_pending())
-        wait.reported = std::min(wait.reported, wait.began + urgent_report_time - report_interval);
     Outcome outcome = await_peer(name, limit, wait);
     if (outcome.coupling == nullptr) unreported_wait_ = monotonic_now() - wait.reported;
     withdraw_except(nullptr);
@@ -207,7 +205,10 @@ void Lines::note_step() {
 
 void Lines::pause(Wait& wait, Coupling* awaited) {
     const Time now = monotonic_now();
-    if (now - wait.reported >= report_interval && std::exchange(is_report_due_, false)) {
+    if (!wait.urgent_since && agent_.page().resize_pending()) wait.urgent_since = now;
+    const Duration interval = std::clamp(wait.urgent_since ? wait.reported - *wait.urgent_since : report_interval,
+                                         shortest_report_interval, report_interval);
+    if (now - wait.reported >= interval && std::exchange(is_report_due_, false)) {
         wait.reported = now;
         agent_.tell(link::JobAwaited{.number = wait.number, .name = wait.name});
     }

@@ -55,6 +55,7 @@ private:
         std::string name;  ///< As in link::JobAwaited.
         Time began = monotonic_now();
         Time reported = began;
+        std::optional<Time> urgent_since;
     };
     struct UnmapTable {
         void operator()(link::ExchangeTable* table) const;

@@ -230,7 +230,6 @@ struct Relations {
     std::optional<std::string> tie;
     bool has_offspring = false;     ///< Its client is kept until they have ended too.
     bool has_foreign_peer = false;  ///< A job that it has not spawned cannot go back to a snapshot with it.
-    bool is_coupled = false;        ///< It has called ductile_couple.
     bool awaits_peers = false;      ///< Jobs that are to be suspended may still need an exchange with it.
     bool awaits_blame = false;      ///< A failure in its exchange may yet prove to be the other job's.
 };

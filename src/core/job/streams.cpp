@@ -34,7 +34,7 @@ InputWanted with_spare_bytes(const Context& context, const Job& job, InputWanted
 bool relay_from_agent(Context& context, Job& job, const std::string& node, const Packet& packet) {
     if (packet.as<Output>()) {
         context.send(job.client, packet);
-        if (job.must_end) release_output(context, job, {node});
+        if (job.must_end || job.farewell) release_output(context, job, {node});
     } else if (const auto wanted = packet.as<InputWanted>()) {
         if (!is_dying(job)) context.send(job.client, with_spare_bytes(context, job, *wanted));
     } else if (const auto read = packet.as<InputRead>()) {

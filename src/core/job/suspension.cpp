@@ -100,8 +100,9 @@ bool suspend_itself(Context& context, Job& job, const std::string& reason, std::
 void end_after_peers(Context& context, Job& job, Farewell farewell) {
     farewell.since = context.now();
     if (!job.farewell) job.farewell = std::move(farewell);
-    job.relations.awaits_peers = job.relations.is_coupled;
+    job.relations.awaits_peers = !context.pool().is_private;  // Until the next review has looked for its peers.
     review_farewell(context, job);
+    if (job.farewell) release_output(context, job, job.launch.open_nodes);
     context.touch();
 }
 

@@ -34,7 +34,6 @@ void Couplings::open(const std::string& node, const link::PortOpened& opened) {
     if (earlier != state_.parts.end() && earlier->second.opened.epoch > opened.epoch) return;
     end_part(opened.job);
     state_.parts[opened.job] = {opened, node};
-    jobs_.at(opened.job).relations.is_coupled = true;
     suspensions_.note_port(opened.job);
 }
 

@@ -29,7 +29,7 @@ Job& Families::add_child(const Job& parent, std::vector<GroupSpec> groups, Origi
     Job& root = jobs_.at(lineage_below(parent).root);
     const JobId id = ++last_job_;
     JobSpec spec = parent.spec;
-    spec.name = fmt::format("{}.{}", root.spec.name, id);
+    spec.name = spec.given_name = fmt::format("{}.{}", root.spec.name, id);
     spec.groups = std::move(groups);
     spec.tile = 1;
     // What concerns the parent's size does not pass to a child, and the root's wall time ends them all.

@@ -40,13 +40,19 @@ void JointSuspensions::note_wait(const link::JobAwaited& awaited, const Acquaint
     Job& waiter = jobs_.at(awaited.job);
     for (const JobId id : acquaintances.at(waiter.id)) {
         const Job& peer = jobs_.at(id);
-        std::optional<SnapshotRound> round = round_of(id);
-        if (!round || !peer.relations.awaits_peers || !(round->is_standing() || round->is_put_off())) continue;
         if (!awaited.name.empty() && !is_called(waiter, awaited.name, names_of(peer))) continue;
+        std::optional<SnapshotRound> round = round_of(id);
+        if (!round) continue;
         // Its call would fail, and all that it has not saved would be lost.
-        if (!awaited.name.empty() && !waiter.snapshots.suspension)
-            suspend_itself(context_, waiter, "it waits for " + peer.spec.name + ", which is being suspended");
-        if (!is_to_be_suspended(waiter)) continue;
+        if (!awaited.name.empty() && !waiter.snapshots.suspension) {
+            const Duration patience = peer.snapshots.suspension.value().last_for_peers - context_.now();
+            if (patience > Duration::zero()) {
+                suspend_itself(context_, waiter, "it waits for " + peer.spec.name + ", which is being suspended",
+                               context_.now() + 3 * patience);
+            }
+        }
+        if (!is_to_be_suspended(waiter) || !peer.relations.awaits_peers) continue;
+        if (!round->is_standing() && !round->is_put_off()) continue;
         ways_[id].waiters.insert(waiter.id);
         if (round->is_put_off()) continue;
         tell_rank_0(id, true, false);

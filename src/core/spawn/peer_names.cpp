@@ -24,6 +24,7 @@ link::PeerName name_for(const Job& caller, const JobNames& names) {
 
 // `stage_1` may be the given name of one job in task 1, and the full name of another.
 const Job* find_peer(const Jobs& jobs, const Job& caller, const std::string& name) {
+    if (name.empty()) return nullptr;
     const Job* found = nullptr;
     for (const auto& [id, job] : jobs) {
         if (is_in<Closing>(job)) continue;
@@ -50,8 +51,11 @@ void EndedPeers::review() {
         Ending& ending = state_.endings.try_emplace(id, Ending{names_of(job), "", false, last_job_}).first->second;
         ending.refusal = describe_ending(context_.job(id), closing->cause);
         ending.is_clean = closing->status == 0 || context_.job(id).snapshots.is_suspended;
+        for (auto& [name, withheld] : state_.withheld) std::erase(withheld.company, job.spec.name);
     }
-    while (state_.endings.size() > remembered_endings) state_.endings.erase(state_.endings.begin());
+    const auto age = [](const auto& entry) { return entry.second.last_job; };
+    while (state_.endings.size() > remembered_endings)
+        state_.endings.erase(std::ranges::min_element(state_.endings, {}, age));
 }
 
 std::optional<std::string> EndedPeers::refusal_of(const Job& caller, const std::string& name) const {

@@ -28,12 +28,19 @@ void PeerWaits::receive(const link::JobAwaited& awaited) {
     jobs_.at(awaited.job).measurements.stall_detector.excused = context_.now();
     Wait& wait = waits_[awaited.job];
     const bool is_new = wait.number != awaited.number;
-    wait = {awaited.number, awaited.name, wait.repeats + 1};
+    wait = {awaited.number, awaited.name, wait.repeats + 1, wait.counted_since};
     const std::vector<JobId> circle = circle_of(awaited.job);
     if (is_new) {
-        for (const JobId id : circle) waits_.at(id).repeats = 0;
+        for (const JobId id : circle) {
+            waits_.at(id).repeats = 0;
+            waits_.at(id).counted_since = context_.now();
+        }
     }
-    if (circle.empty() || std::ranges::any_of(circle, [this](JobId id) { return waits_.at(id).repeats < 2; })) return;
+    // A word between two of them may still be on its way.
+    const auto may_go_on = [this](JobId id) {
+        return waits_.at(id).repeats < 2 || context_.now() < waits_.at(id).counted_since + std::chrono::seconds(2);
+    };
+    if (circle.empty() || std::ranges::any_of(circle, may_go_on)) return;
 
     std::vector<std::string> steps;
     steps.reserve(circle.size());

@@ -19,6 +19,7 @@ public:
         int number = 0;
         std::string name;
         int repeats = 0;
+        Time counted_since{};
     };
     using State = std::map<JobId, Wait>;
 
