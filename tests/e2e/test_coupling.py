@@ -222,6 +222,22 @@ def test_a_job_without_snapshots_serves_its_peer_until_that_is_saved(ductile, op
     ductile.assert_nothing_left()
 
 
+def test_jobs_that_have_not_met_yet_are_suspended_together(ductile, openmpi):
+    apart, stuck = ductile.cwd / "a.apart", ductile.cwd / "b.stuck"
+    apart.touch()
+    stuck.touch()
+    jobs = ductile.start("couple", "--hosts", "localhost:2", *saver(openmpi, "a"), "::", *saver(openmpi, "b"))
+    jobs.wait_for_output("^(a: apart|b: stuck)$", 2)
+    jobs.signal(signal.SIGTERM)
+    for name in "ab":
+        ductile.wait_for_event(name, "snapshot_begun")
+    ductile.run("status", "a")
+    stuck.unlink()
+    jobs.wait_for_output("^a: goes on alone$", jobs.stdout.count("goes on alone") + 100)
+    apart.unlink()
+    jobs.wait(75)
+
+
 def test_a_job_that_waits_for_a_peer_that_is_being_suspended_joins_it(ductile, openmpi):
     jobs = ductile.start("couple", "--hosts", "localhost:2", *saver(openmpi, "a"), "::", *saver(openmpi, "b"))
     jobs.wait_for_output("has size=1 new;", 2)

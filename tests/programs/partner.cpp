@@ -11,6 +11,7 @@
 //     partner NAME --misuse CASE PEER
 //
 // While the file NAME.apart is there it computes without exchanges. While NAME.inside is there it stays in one.
+// While NAME.stuck is there it stays in a step, before that step's exchanges.
 // Each exchange renames NAME.note to NAME.noted. With PARTNER_CALL=sync, ductile_sync ends its steps.
 
 #include <dirent.h>
@@ -146,6 +147,8 @@ void stream(ductile::Job& job, std::vector<std::string> words) {
         for (bool was_apart = false; !is_done() && !(syncs ? job.sync() : job.should_resize());) {
             usleep(static_cast<useconds_t>(moment() * 1e6));
             MPI_Barrier(own);
+            if (is_there(own_name + ".stuck")) say("stuck");
+            while (is_there(own_name + ".stuck")) usleep(10'000);
             const bool is_apart = is_there(own_name + ".apart");
             if (is_apart && !was_apart) say("apart");
             if (is_apart) say("goes on alone");

@@ -127,6 +127,11 @@ Acquaintances Couplings::acquaintances() const {
         all[one].insert(other);
         all[other].insert(one);
     };
+    // The jobs of `ductile couple` may be about to meet for the first time.
+    const auto parts = static_cast<JobId>(context_.settings().coupled_jobs);
+    for (JobId one = 1; one <= parts; ++one) {
+        for (JobId other = 1; other < one; ++other) acquaint(one, other);
+    }
     for (const auto& [pair, sighting] : state_.sightings) acquaint(pair.first, pair.second);
     for (const auto& [id, part] : state_.parts) {
         for (const auto& [name, search] : part.searches) {

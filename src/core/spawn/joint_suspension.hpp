@@ -8,7 +8,7 @@
 
 namespace ductile::core {
 
-/// The jobs that each has met or seeks, and those that seek it.
+/// The jobs that each has met, seeks or was started with, and those that seek it.
 using Acquaintances = std::map<JobId, std::set<JobId>>;
 
 /// Coupled jobs that are suspended at about the same time.
