@@ -12,6 +12,8 @@ namespace ductile {
 struct EpochStarted;
 }
 
+#include "base/error.hpp"
+
 namespace ductile::cli {
 
 /// Nobody reads the output any more, as after `| head`. The command ends without a word.
@@ -32,5 +34,10 @@ std::string local_time(std::time_t seconds);
 std::string format_table(const std::vector<std::vector<std::string>>& rows, std::string_view indent = "");
 /// One line, without its newline, with the time of each phase.
 std::string describe_resize(const EpochStarted& epoch);
+
+/// What a command exits with after that error.
+inline int error_status(const std::exception& error) {
+    return dynamic_cast<const InputError*>(&error) != nullptr ? 2 : 1;
+}
 
 }  // namespace ductile::cli

@@ -72,11 +72,8 @@ int main(int argc, char** argv) {
         return cli::execute({argv + 1, argv + argc});
     } catch (const cli::ClosedPipe&) {
         return cli::closed_pipe_status;
-    } catch (const InputError& error) {
-        cli::tell(error.what());
-        return 2;
     } catch (const std::exception& error) {
         cli::tell(error.what());
-        return 1;
+        return cli::error_status(error);
     }
 }

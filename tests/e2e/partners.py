@@ -8,6 +8,7 @@ from harness import Ductile, Mpi, Process
 # Naming Open MPI's components makes each start 200 ms shorter.
 TRANSPORTS = {"MPIR_CVAR_CH4_NETMOD": "ofi", "FI_PROVIDER": "tcp"}
 TRANSPORTS |= {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,vader,tcp"}
+LOOPBACK = TRANSPORTS | {"FI_TCP_IFACE": "lo", "OMPI_MCA_btl_tcp_if_include": "lo"}
 
 
 def start_partner(ductile: Ductile, mpi: Mpi, name: str, *words: object, options: tuple[object, ...] = ()) -> Process:
@@ -15,6 +16,16 @@ def start_partner(ductile: Ductile, mpi: Mpi, name: str, *words: object, options
     return ductile.start(
         "run", "-q", "--pool", "lab", "--name", name, *size, *options, mpi.program("partner"), name, *words
     )
+
+
+def start_pair(
+    ductile: Ductile, mpi: Mpi, a: tuple[object, ...] = (), b: tuple[object, ...] = ()
+) -> tuple[Process, Process]:
+    ductile.run("pool", "start", "lab", "--hosts", "localhost:6")
+    jobs = start_partner(ductile, mpi, "a", "b", options=a), start_partner(ductile, mpi, "b", "a", options=b)
+    await_changes(jobs[0], "b", 1)
+    await_changes(jobs[1], "a", 1)
+    return jobs
 
 
 def changes(job: Process, peer: str) -> list[str]:

@@ -3,13 +3,11 @@
 import os
 import re
 import signal
-import time
-from pathlib import Path
 
 import pytest
 
 from harness import PYTHON, SOURCE, wait_until_gone
-from partners import TRANSPORTS, await_changes, changes, epochs, finish_partners, keep, start_partner
+from partners import LOOPBACK, await_changes, changes, epochs, finish_partners, keep, start_pair, start_partner
 
 # Debian's MPICH cannot connect.
 with_connect = pytest.mark.mpis("openmpi", "conda-mpich")
@@ -18,15 +16,7 @@ SNAPSHOTS = ("--snapshot-every", "1h")
 
 @pytest.fixture(autouse=True)
 def transports(ductile):
-    ductile.env |= TRANSPORTS | {"FI_TCP_IFACE": "lo", "OMPI_MCA_btl_tcp_if_include": "lo"}
-
-
-def start_pair(ductile, mpi, a=(), b=()):
-    ductile.run("pool", "start", "lab", "--hosts", "localhost:6")
-    jobs = start_partner(ductile, mpi, "a", "b", options=a), start_partner(ductile, mpi, "b", "a", options=b)
-    await_changes(jobs[0], "b", 1)
-    await_changes(jobs[1], "a", 1)
-    return jobs
+    ductile.env |= LOOPBACK
 
 
 def kill_rank_0(job):
@@ -150,114 +140,6 @@ def test_a_refusal_is_not_kept_for_a_later_call(ductile, openmpi):
     while (answer := poll()) != "polled 1":
         assert answer == "polled 0"
     b.wait()
-
-
-def test_a_timed_call_lets_its_job_be_suspended_after_its_peer(ductile, openmpi):
-    ductile.run("pool", "start", "lab", "--hosts", "localhost:3")
-    patient = start_partner(ductile, openmpi, "a", "c")
-    timed = start_partner(ductile, openmpi, "b", "--linger", "c")
-    server = start_partner(ductile, openmpi, "c", "--serve", 2, options=("--snapshot-dir", "c.saved"))
-    await_changes(patient, "c", 1)
-    timed.wait_for_output("^b: met$")
-    suspension = ductile.start("suspend", "b", "b.saved")
-    timed.wait_for_output("^b: pending$")
-    server.signal(signal.SIGTERM)
-    server.wait(75)
-    assert "cannot couple with c: it was suspended" in patient.wait(1).stderr
-    (ductile.cwd / "stop").touch()
-    suspension.wait()
-    timed.wait(75)
-
-
-@pytest.mark.parametrize("call", ["should_resize", "sync"])
-def test_a_job_goes_on_until_a_peer_that_waits_for_it_can_be_suspended_too(ductile, openmpi, call):
-    ductile.env["PARTNER_CALL"] = call
-    a, b = start_pair(ductile, openmpi, a=("-n", 2))
-    apart = keep(ductile, a, "a", "apart")
-    suspensions = [ductile.start("suspend", name, f"{name}.saved") for name in "ba"]
-    ductile.wait_for_event("a", "snapshot_begun")
-    # So many steps that none could be left from before it was held.
-    a.wait_for_output("^a: goes on alone$", a.stdout.count("goes on alone") + 300)
-    apart.unlink()
-    for suspension in suspensions:
-        suspension.wait()
-    a.wait(75)
-    b.wait(75)
-
-    a = start_partner(ductile, openmpi, "a", "b", options=("--resume", "a.saved"))
-    b = start_partner(ductile, openmpi, "b", "a", options=("--resume", "b.saved"))
-    assert await_changes(a, "b", 1) == ["1 new recovered"]
-    finish_partners(ductile, a, b, lose_frames=True)
-    assert "another frame" not in a.stdout
-
-
-def test_a_peer_that_does_not_come_holds_a_suspension_up_only_for_a_while(ductile, openmpi):
-    ductile.run("pool", "start", "lab", "--hosts", "localhost:2")
-    late = start_partner(ductile, openmpi, "b", "--linger", "a")
-    first = start_partner(ductile, openmpi, "a", "--timed", "b", options=("--resize-timeout", "8s"))
-    late.wait_for_output("^b: met$")
-    suspension = ductile.start("suspend", "b", "b.saved")
-    late.wait_for_output("^b: pending$")
-    ductile.run("suspend", "a", "a.saved")
-    first.wait(75)
-    (ductile.cwd / "stop").touch()
-    suspension.wait()
-
-
-def saver(openmpi, name, *options, saves=True):
-    folder = ["--snapshot-dir", f"{name}.saved"] if saves else []
-    return ["--name", name, "-n", 1, *folder, *options, openmpi.program("partner"), name, "b" if name == "a" else "a"]
-
-
-def test_a_job_without_snapshots_serves_its_peer_until_that_is_saved(ductile, openmpi):
-    jobs = ductile.start(
-        "couple", "--hosts", "localhost:2", *saver(openmpi, "a"), "::", *saver(openmpi, "b", saves=False)
-    )
-    jobs.wait_for_output("has size=1 new;", 2)
-    apart = keep(ductile, jobs, "b", "apart")
-    jobs.signal(signal.SIGTERM)
-    ductile.wait_for_event("a", "snapshot_begun")
-    apart.unlink()
-    assert "b: cancelled" in jobs.wait(75).stderr
-    ductile.assert_nothing_left()
-
-
-def test_jobs_that_have_not_met_yet_are_suspended_together(ductile, openmpi):
-    apart, stuck = ductile.cwd / "a.apart", ductile.cwd / "b.stuck"
-    apart.touch()
-    stuck.touch()
-    jobs = ductile.start("couple", "--hosts", "localhost:2", *saver(openmpi, "a"), "::", *saver(openmpi, "b"))
-    jobs.wait_for_output("^(a: apart|b: stuck)$", 2)
-    jobs.signal(signal.SIGTERM)
-    for name in "ab":
-        ductile.wait_for_event(name, "snapshot_begun")
-    ductile.run("status", "a")
-    stuck.unlink()
-    jobs.wait_for_output("^a: goes on alone$", jobs.stdout.count("goes on alone") + 100)
-    apart.unlink()
-    jobs.wait(75)
-
-
-def test_a_job_that_waits_for_a_peer_that_is_being_suspended_joins_it(ductile, openmpi):
-    jobs = ductile.start("couple", "--hosts", "localhost:2", *saver(openmpi, "a"), "::", *saver(openmpi, "b"))
-    jobs.wait_for_output("has size=1 new;", 2)
-    ductile.run("suspend", "a", "a.saved")
-    assert "b suspends itself: it waits for a, which is being suspended" in jobs.wait(75).stderr
-
-
-def test_a_sigterm_saves_a_chain_at_one_frame(ductile, openmpi):
-    def part(name, *peers):
-        options = ["--name", name, "-n", 1, "--snapshot-dir", f"{name}.saved"]
-        options += ["--resume", f"{name}.saved"] if (ductile.cwd / f"{name}.saved").exists() else []
-        return [*options, openmpi.program("partner"), name, *peers]
-
-    for news in ("new", "new recovered", "new recovered"):
-        parts = [*part("a", "b"), "::", *part("b", "a", "c"), "::", *part("c", "b")]
-        jobs = ductile.start("couple", "--hosts", "localhost:3", *parts)
-        jobs.wait_for_output(f"has size=1 {news};", 4)
-        jobs.signal(signal.SIGTERM)
-        assert "another frame" not in jobs.wait(75).stdout
-    ductile.assert_nothing_left()
 
 
 def test_many_short_waits_are_no_hang(ductile, openmpi):
@@ -498,69 +380,6 @@ def test_the_example_grows_with_its_backlog(ductile, mpi):
     energy = sum(((point + step) % 17 - 8) ** 2 for point in range(256) for step in range(400))
     assert job.stdout == f"frames 400 energy {energy}\n"
     assert ductile.events("analysis", "sizes_wanted", sizes=["2"])
-    ductile.assert_nothing_left()
-
-
-def test_jobs_that_could_each_take_all_slots_share_them(ductile):
-    parts = [word for name in "abc" for word in ("::", "--name", name, "sh", "-c", f"echo {name}; exec sleep 600")]
-    job = ductile.start("couple", "--hosts", "localhost:6", *parts[1:])
-    assert sorted(job.wait_for_output("^[abc]$", 6)) == list("aabbcc")
-
-
-def test_one_command_has_the_highest_status_and_gives_its_input_to_the_first(ductile):
-    parts = ["--name", "a", "-n", 1, "sh", "-c", "cat; exit 3", "::", "--name", "b", "-n", 1, "sh", "-c", "cat; exit 5"]
-    third = ["::", "-n", 1, "echo", "\\::"]
-    job = ductile.run("couple", "--hosts", "localhost:3", *parts, *third, input="words\n", status=5)
-    assert sorted(job.stdout.splitlines()) == ["::", "words"]
-    ductile.assert_nothing_left()
-
-
-@pytest.mark.parametrize(("other", "status"), [(0, 75), (75, 75), (1, 1)])
-def test_that_command_reports_a_suspension_only_if_no_job_has_failed(ductile, other, status):
-    parts = ["--name", "a", "-n", 1, "sh", "-c", "exit 75", "::", "--name", "b", "-n", 1, "sh", "-c", f"exit {other}"]
-    assert ductile.run("couple", "--hosts", "localhost:2", *parts, status=None).returncode == status
-
-
-def test_that_command_refuses_jobs_that_do_not_fit_a_running_pool_together(ductile):
-    ductile.run("pool", "start", "lab", "--hosts", "localhost:3")
-    job = ductile.run("couple", "--pool", "lab", "-n", 2, "true", "::", "-n", 2, "false", status=1)
-    assert "need 4 slots together, and the hosts have 3" in job.stderr
-
-
-def test_an_interrupt_of_every_process_of_that_command_counts_once(ductile):
-    slow = ["-n", 1, "sh", "-c", "trap 'sleep 0.5; echo tidy; exit' INT; echo up; while sleep 0.05; do :; done"]
-    job = ductile.start("couple", "--hosts", "localhost:2", "--name", "a", *slow, "::", "--name", "b", *slow)
-    job.wait_for_output("^up$", 2)
-    for pid in [*Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().split()[-2:], job.pid]:
-        os.kill(int(pid), signal.SIGINT)
-        time.sleep(0.01)
-    assert job.wait(130).stdout.count("tidy") == 2
-
-
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
-def test_the_end_of_that_command_ends_all_jobs_and_their_pool(ductile, number):
-    waiting = ["-n", 1, "sh", "-c", "echo up; exec sleep 600"]
-    job = ductile.start("couple", "--hosts", "localhost:2", "--name", "a", *waiting, "::", "--name", "b", *waiting)
-    job.wait_for_output("^up$", 2)
-    job.signal(number)
-    job.wait(128 + number if number == signal.SIGINT else -number)
-    ductile.assert_nothing_left()
-
-
-@pytest.mark.parametrize(
-    ("words", "status", "message"),
-    [
-        ("true", 2, "needs two jobs or more"),
-        ("true :: true", 2, "two jobs are named true"),
-        ("true :: --hosts localhost:2 false", 2, "--hosts is for all the jobs"),
-        ("--scheduler slurm -n 1 true :: false", 2, "--scheduler needs -n"),
-        ("--hosts localhost:2 true :: --hosts localhost:2 false", 2, "--hosts is for all the jobs"),
-        ("--detach true :: false", 2, "--detach is for one job"),
-        ("--hosts localhost:3 -n 2 true :: -n 2.. false", 1, "need 4 slots together, and the hosts have 3"),
-    ],
-)
-def test_that_command_refuses(ductile, words, status, message):
-    assert message in ductile.run("couple", *words.split(), status=status).stderr
     ductile.assert_nothing_left()
 
 

@@ -107,7 +107,7 @@ public:
             record_status(outcome.status);
             return outcome;
         } catch (const Error& error) {
-            record_status(dynamic_cast<const InputError*>(&error) != nullptr ? 2 : 1);
+            record_status(error_status(error));
             throw;
         }
     }

@@ -43,7 +43,7 @@ int status_of(const std::function<int()>& work) {
         return work();
     } catch (const std::exception& error) {
         tell(error.what());
-        return dynamic_cast<const InputError*>(&error) != nullptr ? 2 : 1;
+        return error_status(error);
     }
 }
 

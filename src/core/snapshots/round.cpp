@@ -59,7 +59,8 @@ bool SnapshotRound::is_awaited(Step step, int number, const std::string& node) {
 bool SnapshotRound::receive(const std::string& node, const Packet& packet, SnapshotCopies& copies) {
     if (state_.step == Step::agree && state_.agreement.receive(context_, {context_.id_of(node)}, packet)) {
         follow_agreement();
-        if (is_standing() && !state_.plan.suspends) save(copies);
+        // A review decides when a suspension saves.
+        if (is_standing()) state_.plan.suspends ? context_.touch() : save(copies);
     } else if (const auto prepared = packet.as<SnapshotPrepared>()) {
         if (is_awaited(Step::prepare, prepared->number, node) && state_.awaited.empty()) hold();
     } else if (const auto saving = packet.as<NodeSaving>()) {
@@ -85,7 +86,6 @@ void SnapshotRound::follow_agreement() {
     if (!state_.agreement.obstacle.empty()) return fail(state_.agreement.obstacle);
     state_.step_began = state_.agreement.step_began;
     state_.deadline = state_.step_began + state_.plan.step_timeout;
-    if (is_standing()) context_.touch();
 }
 
 void SnapshotRound::put_off() {

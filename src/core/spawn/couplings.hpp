@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "core/spawn/caller.hpp"
+#include "core/spawn/ended_peers.hpp"
 #include "core/spawn/joint_suspension.hpp"
 #include "core/spawn/peer_losses.hpp"
-#include "core/spawn/peer_names.hpp"
 #include "core/spawn/peer_waits.hpp"
 #include "protocol/coupling_messages.hpp"
 

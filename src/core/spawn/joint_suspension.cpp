@@ -17,6 +17,18 @@ constexpr Duration longest_farewell = std::chrono::seconds(20);
 
 bool is_to_be_suspended(const Job& job) { return job.snapshots.suspension && !is_in<Closing>(job); }
 
+/// The job, and all that it knows through jobs that `belongs` accepts.
+template <typename Belongs>
+std::vector<JobId> company_of(JobId job, const Acquaintances& acquaintances, Belongs belongs) {
+    std::vector company{job};
+    for (size_t at = 0; at < company.size(); ++at) {
+        for (const JobId id : acquaintances.at(company[at])) {
+            if (belongs(id) && std::ranges::find(company, id) == company.end()) company.push_back(id);
+        }
+    }
+    return company;
+}
+
 }  // namespace
 
 std::optional<SnapshotRound> JointSuspensions::round_of(JobId job) const {
@@ -83,36 +95,23 @@ bool JointSuspensions::review_way(JobId job, Way& way) {
 // It also waits for the peers of its peers, for which those may have to go on.
 bool JointSuspensions::awaits_company(const Job& job, const Acquaintances& acquaintances) const {
     if (context_.due(job.snapshots.suspension.value().last_for_peers)) return false;
-    std::vector company{job.id};
-    for (size_t at = 0; at < company.size(); ++at) {
-        const Job& member = jobs_.at(company[at]);
-        if (has_yet_to_stand(member.id)) return true;
-        for (const JobId id : acquaintances.at(member.id)) {
-            const Job& peer = jobs_.at(id);
-            if (is_to_be_suspended(peer)) {
-                if (std::ranges::find(company, id) == company.end()) company.push_back(id);
-            } else if (!peer.farewell && !context_.due(member.snapshots.suspension.value().since + time_to_join)) {
-                return true;
-            }
-        }
-    }
-    return false;
+    const auto has_joined = [this](JobId id) { return is_to_be_suspended(jobs_.at(id)); };
+    const auto may_join = [&](JobId id) { return !has_joined(id) && !jobs_.at(id).farewell; };
+    return std::ranges::any_of(company_of(job.id, acquaintances, has_joined), [&](JobId member) {
+        const Time since = jobs_.at(member).snapshots.suspension.value().since;
+        return has_yet_to_stand(member) ||
+               (std::ranges::any_of(acquaintances.at(member), may_join) && !context_.due(since + time_to_join));
+    });
 }
 
 bool JointSuspensions::is_still_needed(const Job& job, const Acquaintances& acquaintances) const {
     const Time since = job.farewell.value().since;
     if (context_.due(since + longest_farewell)) return false;
-    std::vector company{job.id};
-    for (size_t at = 0; at < company.size(); ++at) {
-        for (const JobId id : acquaintances.at(company[at])) {
-            Job& peer = jobs_.at(id);
-            if (is_to_be_suspended(peer) && !snapshots_of(context_, peer).is_leaving()) return true;
-            const bool may_be_suspended = !peer.snapshots.suspension && !peer.spec.snapshot_dir.empty();
-            if (may_be_suspended && !context_.due(since + time_to_join)) return true;
-            if (std::ranges::find(company, id) == company.end()) company.push_back(id);
-        }
-    }
-    return false;
+    return std::ranges::any_of(company_of(job.id, acquaintances, [](JobId /*id*/) { return true; }), [&](JobId id) {
+        Job& peer = jobs_.at(id);
+        if (peer.snapshots.suspension) return is_to_be_suspended(peer) && !snapshots_of(context_, peer).is_leaving();
+        return !peer.spec.snapshot_dir.empty() && !context_.due(since + time_to_join);
+    });
 }
 
 void JointSuspensions::review(const Acquaintances& acquaintances) {

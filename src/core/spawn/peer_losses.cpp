@@ -15,12 +15,13 @@ constexpr Duration time_for_cause = std::chrono::seconds(2);
 /// Far longer than an agent can stay silent and still be heard.
 constexpr Duration memory_of_losses = std::chrono::hours(1);
 
-}  // namespace
-
+/// Why the job's processes are being ended, unless it has simply finished.
 std::optional<Failure> failure_of_processes(const Job& job) {
     const auto* recovering = std::get_if<Recovering>(&job.phase);
     return recovering != nullptr ? recovering->outage.failure : failure_of(job);
 }
+
+}  // namespace
 
 // MPI libraries abort, or die of SIGPIPE, when a peer has gone. Other signals have causes of their own.
 bool PeerLosses::has_failed_by_itself(const Job& job) const {

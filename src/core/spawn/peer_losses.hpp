@@ -1,16 +1,12 @@
 #pragma once
 
 #include <map>
-#include <optional>
 #include <set>
 
 #include "core/job/job.hpp"
 #include "link/coupling_messages.hpp"
 
 namespace ductile::core {
-
-/// Why the job's processes are being ended, unless it has simply finished.
-std::optional<Failure> failure_of_processes(const Job& job);
 
 /// Couplings that have ended with a failure. If the other job was in an exchange then, it fails too.
 ///

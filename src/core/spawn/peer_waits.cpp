@@ -9,6 +9,12 @@
 #include "core/spawn/peer_names.hpp"
 
 namespace ductile::core {
+namespace {
+
+/// A word between two jobs of a circle may still be on its way.
+constexpr Duration time_to_settle = std::chrono::seconds(2);
+
+}  // namespace
 
 std::vector<JobId> PeerWaits::circle_of(JobId job) const {
     std::vector<JobId> path;
@@ -36,9 +42,8 @@ void PeerWaits::receive(const link::JobAwaited& awaited) {
             waits_.at(id).counted_since = context_.now();
         }
     }
-    // A word between two of them may still be on its way.
     const auto may_go_on = [this](JobId id) {
-        return waits_.at(id).repeats < 2 || context_.now() < waits_.at(id).counted_since + std::chrono::seconds(2);
+        return waits_.at(id).repeats < 2 || context_.now() < waits_.at(id).counted_since + time_to_settle;
     };
     if (circle.empty() || std::ranges::any_of(circle, may_go_on)) return;
 

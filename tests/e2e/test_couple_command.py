@@ -1,0 +1,71 @@
+"""`ductile couple` as a command: its slots, signals and exit status."""
+
+import os
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+
+def test_jobs_that_could_each_take_all_slots_share_them(ductile):
+    parts = [word for name in "abc" for word in ("::", "--name", name, "sh", "-c", f"echo {name}; exec sleep 600")]
+    job = ductile.start("couple", "--hosts", "localhost:6", *parts[1:])
+    assert sorted(job.wait_for_output("^[abc]$", 6)) == list("aabbcc")
+
+
+def test_one_command_has_the_highest_status_and_gives_its_input_to_the_first(ductile):
+    parts = ["--name", "a", "-n", 1, "sh", "-c", "cat; exit 3", "::", "--name", "b", "-n", 1, "sh", "-c", "cat; exit 5"]
+    third = ["::", "-n", 1, "echo", "\\::"]
+    job = ductile.run("couple", "--hosts", "localhost:3", *parts, *third, input="words\n", status=5)
+    assert sorted(job.stdout.splitlines()) == ["::", "words"]
+    ductile.assert_nothing_left()
+
+
+@pytest.mark.parametrize(("other", "status"), [(0, 75), (75, 75), (1, 1)])
+def test_that_command_reports_a_suspension_only_if_no_job_has_failed(ductile, other, status):
+    parts = ["--name", "a", "-n", 1, "sh", "-c", "exit 75", "::", "--name", "b", "-n", 1, "sh", "-c", f"exit {other}"]
+    assert ductile.run("couple", "--hosts", "localhost:2", *parts, status=None).returncode == status
+
+
+def test_that_command_refuses_jobs_that_do_not_fit_a_running_pool_together(ductile):
+    ductile.run("pool", "start", "lab", "--hosts", "localhost:3")
+    job = ductile.run("couple", "--pool", "lab", "-n", 2, "true", "::", "-n", 2, "false", status=1)
+    assert "need 4 slots together, and the hosts have 3" in job.stderr
+
+
+def test_an_interrupt_of_every_process_of_that_command_counts_once(ductile):
+    slow = ["-n", 1, "sh", "-c", "trap 'sleep 0.5; echo tidy; exit' INT; echo up; while sleep 0.05; do :; done"]
+    job = ductile.start("couple", "--hosts", "localhost:2", "--name", "a", *slow, "::", "--name", "b", *slow)
+    job.wait_for_output("^up$", 2)
+    for pid in [*Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().split()[-2:], job.pid]:
+        os.kill(int(pid), signal.SIGINT)
+        time.sleep(0.01)
+    assert job.wait(130).stdout.count("tidy") == 2
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_the_end_of_that_command_ends_all_jobs_and_their_pool(ductile, number):
+    waiting = ["-n", 1, "sh", "-c", "echo up; exec sleep 600"]
+    job = ductile.start("couple", "--hosts", "localhost:2", "--name", "a", *waiting, "::", "--name", "b", *waiting)
+    job.wait_for_output("^up$", 2)
+    job.signal(number)
+    job.wait(128 + number if number == signal.SIGINT else -number)
+    ductile.assert_nothing_left()
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "message"),
+    [
+        ("true", 2, "needs two jobs or more"),
+        ("true :: true", 2, "two jobs are named true"),
+        ("true :: --hosts localhost:2 false", 2, "--hosts is for all the jobs"),
+        ("--scheduler slurm -n 1 true :: false", 2, "--scheduler needs -n"),
+        ("--hosts localhost:2 true :: --hosts localhost:2 false", 2, "--hosts is for all the jobs"),
+        ("--detach true :: false", 2, "--detach is for one job"),
+        ("--hosts localhost:3 -n 2 true :: -n 2.. false", 1, "need 4 slots together, and the hosts have 3"),
+    ],
+)
+def test_that_command_refuses(ductile, words, status, message):
+    assert message in ductile.run("couple", *words.split(), status=status).stderr
+    ductile.assert_nothing_left()
