@@ -244,7 +244,8 @@ def pretend(hosts, topology):
     variables = {"HWLOC_XMLFILE": file, "HWLOC_THISSYSTEM": 1, "MADE_UP_CPUS": cpus}
     variables["LD_PRELOAD"] = hosts.folder / "made_up_cpus.so"
     words = [f"{name}={value}" for name, value in variables.items()]
-    (hosts.folder / "home/.bashrc").write_text(f"export {shlex.join(words)}\n")
+    # Open MPI 5 names a daemon's folder by its pid alone. The hosts share /tmp, and their pids often agree.
+    (hosts.folder / "home/.bashrc").write_text(f"export TMPDIR=/dev/shm {shlex.join(words)}\n")
     (hosts.folder / "home/.bashrc").chmod(0o644)
     return words
 
