@@ -38,6 +38,10 @@ def await_changes(job: Process, peer: str, count: int) -> list[str]:
     return changes(job, peer)
 
 
+def await_call(ductile: Ductile, job: Process, name: str, function: str) -> None:
+    job.wait_for(lambda: function in ductile.run("stacks", name).stdout, f"a call of {function}")
+
+
 def epochs(job: Process) -> list[int]:
     return [int(epoch) for epoch in re.findall(r": epoch=(\d+)", job.stdout)]
 

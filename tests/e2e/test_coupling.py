@@ -7,7 +7,17 @@ import signal
 import pytest
 
 from harness import PYTHON, SOURCE, wait_until_gone
-from partners import LOOPBACK, await_changes, changes, epochs, finish_partners, keep, start_pair, start_partner
+from partners import (
+    LOOPBACK,
+    await_call,
+    await_changes,
+    changes,
+    epochs,
+    finish_partners,
+    keep,
+    start_pair,
+    start_partner,
+)
 
 # Debian's MPICH cannot connect.
 with_connect = pytest.mark.mpis("openmpi", "conda-mpich")
@@ -91,13 +101,34 @@ def test_a_death_between_exchanges_leaves_the_peer_alone(ductile, mpi):
 
 
 @with_connect
+@pytest.mark.parametrize(("rank", "way"), [(0, ()), (1, ()), (1, ("--timed",))])
+def test_a_death_in_the_peers_wait_leaves_this_job_alone_however_late_it_is_known(ductile, mpi, rank, way):
+    ductile.run("pool", "start", "lab", "--hosts", "localhost:3")
+    a = start_partner(ductile, mpi, "a", *way, "b")
+    b = start_partner(ductile, mpi, "b", "a", options=("-n", 2, *SNAPSHOTS))
+    await_changes(a, "b", 1)
+    apart = keep(ductile, a, "a", "apart")
+    a.wait_for_output("goes on alone", 50)
+    await_call(ductile, b, "b", "ductile_couple")
+    # Like one on a silent host, a stopped process closes no connection.
+    pid = ductile.wait_for_event("b", "process_started", member=rank)["pid"]
+    os.kill(pid, signal.SIGSTOP)
+    apart.unlink()
+    await_call(ductile, a, "a", "ductile_couple")
+    os.kill(pid, signal.SIGKILL)
+    assert await_changes(a, "b", 2) == ["2 new", "2 recovered"]
+    finish_partners(ductile, a, b, lose_frames=True)
+    assert (epochs(a), a.stderr) == ([0], "")
+
+
+@with_connect
 @pytest.mark.core
 @pytest.mark.parametrize("recovers", [True, False], ids=["recovers", "ends"])
 def test_a_death_during_an_exchange_reaches_the_peer(ductile, mpi, recovers):
     a, b = start_pair(ductile, mpi, a=SNAPSHOTS if recovers else (), b=SNAPSHOTS)
     inside = keep(ductile, b, "b", "inside")
     # Its call may have come back before the other's has.
-    a.wait_for(lambda: "MPI_Allreduce" in ductile.run("stacks", "a").stdout, "its part of the exchange")
+    await_call(ductile, a, "a", "MPI_Allreduce")
     kill_rank_0(b)
     inside.unlink()
     cause = "it was in an exchange with b, which failed: rank 0 on localhost was killed"
@@ -345,15 +376,13 @@ def test_worlds_without_a_transport_in_common_do_not_hang(ductile, openmpi):
 
 
 def test_a_connect_that_does_not_end_has_a_deadline(ductile, openmpi):
-    ductile.run("pool", "start", "lab", "--hosts", "localhost:3")
-    limit = ("--resize-timeout", "5s")
-    a = start_partner(ductile, openmpi, "a", "--misuse", "none", "b", options=("-n", 2, *limit))
-    a.wait_for(
-        lambda: "ductile_couple" in (text := ductile.run("stacks", "a", status=None).stdout) and "Bcast" in text,
-        "its call",
-    )
-    os.kill(ductile.wait_for_event("a", "process_started", member=1)["pid"], signal.SIGSTOP)
-    b = start_partner(ductile, openmpi, "b", "--misuse", "none", "a", options=limit)
+    stuck = "#include <unistd.h>\nint PMIx_Connect(void) { for (;;) pause(); }\n"
+    ductile.execute("gcc", "-shared", "-fPIC", "-o", "stuck.so", "-xc", "-", input=stuck)
+    ductile.run("pool", "start", "lab", "--hosts", "localhost:2")
+    ductile.env["LD_PRELOAD"] = str(ductile.cwd / "stuck.so")
+    options = ("--resize-timeout", "5s")
+    a = start_partner(ductile, openmpi, "a", "--misuse", "none", "b", options=options)
+    b = start_partner(ductile, openmpi, "b", "--misuse", "none", "a", options=options)
     for job in (a, b):
         assert re.search("MPI did not connect it to . within 5 s", job.wait(1).stderr)
 

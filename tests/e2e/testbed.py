@@ -29,6 +29,15 @@ class Hosts:
         words = [str(word) for word in (*self.on(host), *command)]
         return subprocess.run(words, cwd="/", text=True, check=True, stdout=subprocess.PIPE).stdout
 
+    @contextlib.contextmanager
+    def unplugged(self, host: str) -> Iterator[None]:
+        link = [str(self.folder / "bin/on"), host, "ip", "link", "set", "eth0"]
+        subprocess.run([*link, "down"], cwd="/", check=True)
+        try:
+            yield
+        finally:
+            subprocess.run([*link, "up"], cwd="/", check=True)
+
     def move_in(self, ductile: Ductile, command: Path) -> None:
         """From now on the sandbox runs `command` for ductile, on head."""
         ductile.command = command

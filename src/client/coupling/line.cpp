@@ -11,6 +11,8 @@ namespace {
 
 /// Both ends have one MPI, and so one byte order.
 constexpr size_t word_bytes = 1 + sizeof(uint64_t);
+/// For so long, the end of an exchange shows that its ranks live. A roll call costs under a hundredth of that.
+constexpr Duration trusting_time = std::chrono::milliseconds(10);
 
 }  // namespace
 
@@ -38,7 +40,11 @@ void Line::listen() {
 }
 
 void Line::hear(Word word, Number number) {
-    if (word == Word::call) peer_.calls = true;
+    if (word == Word::call) {
+        peer_.calls = true;
+        peer_.wants_roll_call = number != 0;
+    }
+    if (word == Word::present) peer_.is_present = true;
     if (word == Word::knock) peer_knocks_ = true;
     if (word == Word::ask || word == Word::offer || word == Word::withdraw) {
         peer_.asks = number;
@@ -51,12 +57,19 @@ void Line::hear(Word word, Number number) {
     ++goodbyes_heard_;
 }
 
-void Line::call() {
-    if (!std::exchange(calls_, true)) say(Word::call);
+void Line::say_call(bool wants_roll_call) {
+    if (std::exchange(calls_, true)) return;
+    wants_roll_call_ = wants_roll_call || monotonic_now() - parted_ > trusting_time;
+    say(Word::call, wants_roll_call_ ? 1 : 0);
+}
+
+void Line::say_present() {
+    is_present_ = true;
+    say(Word::present);
 }
 
 void Line::put_question(Word word) {
-    if (asks_ == 0) say(word, asks_ = ++last_question_);
+    if (asks_ == 0 && !calls_) say(word, asks_ = ++last_question_);
 }
 
 void Line::knock() {
@@ -71,17 +84,17 @@ void Line::withdraw() {
     if (std::exchange(asks_, 0) != 0) say(Word::withdraw);
 }
 
-bool Line::agree() {
-    if (peer_has_called() || is_answered()) {
-        call();
-        return true;
-    }
-    if (!calls_ && peer_.asks != 0 && !has_promised()) say(Word::promise, promised_ = peer_.asks);
-    return false;
+void Line::answer() {
+    // A promise does not say whether the peer's call will want a roll call.
+    if (is_agreed()) say_call(!peer_has_called());
+    if (peer_.asks != 0 && !is_bound()) say(Word::promise, promised_ = peer_.asks);
 }
 
 void Line::say_goodbye() {
     calls_ = false;
+    wants_roll_call_ = false;
+    is_present_ = false;
+    parted_ = monotonic_now();
     asks_ = 0;
     promised_ = 0;
     ++goodbyes_said_;

@@ -33,8 +33,9 @@ Duration lookup_timeout() {
 
 void Lines::UnmapTable::operator()(link::ExchangeTable* table) const { ::munmap(table, sizeof *table); }
 
-Lines::Lines(AgentLink& agent, const link::PortOpened& port, std::function<void()> idle)
-    : agent_(agent), idle_(std::move(idle)) {
+Lines::Lines(AgentLink& agent, const link::PortOpened& port, std::function<void()> idle,
+             std::function<void()> roll_call)
+    : agent_(agent), idle_(std::move(idle)), roll_call_(std::move(roll_call)) {
     Descriptor file(::memfd_create("ductile-exchanges", MFD_CLOEXEC));
     if (!file || ::ftruncate(file.get(), sizeof *table_) != 0) throw_errno("cannot create the table of exchanges");
     void* memory = ::mmap(nullptr, sizeof *table_, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
@@ -81,11 +82,16 @@ Lines::Outcome Lines::await_peer(const std::optional<std::string>& name, std::op
             Line& line = coupling->line;
             if (!name) withdraw_except(coupling);
             if (!limit) line.call();
-            if (line.agree()) {
+            line.answer();
+            if (line.owes_roll_call()) {
+                roll_call_();
+                line.say_present();
+            }
+            if (line.has_begun()) {
                 if (enter(*coupling)) return {&coupling->made};
                 continue;
             }
-            if (is_late && !line.has_promised()) {
+            if (is_late && !line.is_bound()) {
                 if (name && !line.is_asking()) line.knock();
                 return {};
             }
@@ -119,7 +125,7 @@ Lines::Coupling* Lines::choose_caller() {
     Coupling* chosen = nullptr;
     for (auto& [id, coupling] : couplings_) {
         if (coupling.exchange != nullptr || !coupling.line.is_wanted()) continue;
-        if (coupling.line.has_promised()) return &coupling;
+        if (coupling.line.is_bound()) return &coupling;
         if (chosen == nullptr || (chosen->made.coupling <= last_served_ && id > last_served_)) chosen = &coupling;
     }
     return chosen;

@@ -18,8 +18,8 @@ namespace ductile::client {
 /// Rank 0's part in the couplings of one world: it finds peers, and decides when exchanges begin and end.
 class Lines {
 public:
-    /// `idle` is called in every wait. Throws Error.
-    Lines(AgentLink& agent, const link::PortOpened& port, std::function<void()> idle);
+    /// `idle` is called in every wait, and `roll_call` returns when all ranks have answered. Throws Error.
+    Lines(AgentLink& agent, const link::PortOpened& port, std::function<void()> idle, std::function<void()> roll_call);
     /// The world is about to end, and no exchange is open.
     void close();
 
@@ -80,6 +80,7 @@ private:
 
     AgentLink& agent_;
     std::function<void()> idle_;
+    std::function<void()> roll_call_;
     std::unique_ptr<link::ExchangeTable, UnmapTable> table_;
     link::Channel news_{Descriptor()};
     std::map<link::CouplingId, Coupling> couplings_;

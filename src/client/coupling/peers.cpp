@@ -77,6 +77,9 @@ int refuse_programs_free(MPI_Comm /*comm*/, int /*keyval*/, void* peer, void* /*
 }  // namespace
 
 struct Peers::Decision {
+    /// In the place of a coupling: all ranks are to answer, and the decision follows.
+    static constexpr link::CouplingId roll_call = -1;
+
     link::CouplingId coupling = 0;  ///< 0 if no exchange begins.
     /// These are all empty while nothing changes.
     struct News {
@@ -104,7 +107,7 @@ const Peers::Peer* Peers::couple(const std::optional<std::string>& name, std::op
     const Decision decision = or_end_job([&] {
         gather("+" + name.value_or(""));
         Decision shared = rank_ == 0 ? decide(name, limit) : Decision();
-        share(shared);
+        for (share(shared); shared.coupling == Decision::roll_call; share(shared)) gather("");
         for (const link::CouplingId id : shared.news.ended) release(id);
         if (shared.news.made) connect(*shared.news.made);
         return shared;
@@ -184,8 +187,13 @@ Peers::Decision Peers::decide(const std::optional<std::string>& name, std::optio
         port_ = *port;
         // Others may come to their call only once MPI has sent off what this rank has handed to it.
         const auto make_progress = [this] { has_message(world_, MPI_STATUS_IGNORE); };
+        const auto roll_call = [this] {
+            Decision question{.coupling = Decision::roll_call};
+            share(question);
+            gather("");
+        };
         const link::PortOpened opened{.port = port_, .library = mpi_name_and_version()};
-        lines_ = std::make_unique<Lines>(agent_, opened, make_progress);
+        lines_ = std::make_unique<Lines>(agent_, opened, make_progress, roll_call);
     }
     const auto [made, refusal] = lines_->begin_exchange(name, limit);
     if (!refusal.empty()) decision.news.error = "cannot couple with " + name.value_or("any job") + ": " + refusal;

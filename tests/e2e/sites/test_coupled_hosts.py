@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from partners import TRANSPORTS, await_changes, epochs, finish_partners, keep, start_partner
+from partners import TRANSPORTS, await_call, await_changes, epochs, finish_partners, keep, start_partner
 from testbed import running_testbed
 
 NODES = ["node1", "node2", "node3"]
@@ -96,7 +96,7 @@ def test_a_node_that_is_lost_during_an_exchange_sends_both_jobs_back(hosts, duct
     b = start_partner(ductile, mpi, "b", "a", options=options)
     await_changes(b, "a", 1)
     inside = keep(ductile, b, "b", "inside")
-    a.wait_for(lambda: "MPI_Allreduce" in ductile.run("stacks", "a").stdout, "its part of the exchange")
+    await_call(ductile, a, "a", "MPI_Allreduce")
     pid, host = re.search(r" pid=(\d+) host=(\S+)", b.stdout).groups()
     agent = int(hosts.output(host, "ps", "-o", "ppid=", "-p", pid))
     assert "agent" in hosts.output(host, "ps", "-o", "args=", "-p", agent)
@@ -105,6 +105,22 @@ def test_a_node_that_is_lost_during_an_exchange_sends_both_jobs_back(hosts, duct
     assert await_changes(a, "b", 2) == ["2 new", "2 recovered"]
     assert ductile.events("a", "job_recovered")[0]["cause"].startswith("it was in an exchange with b, which failed")
     finish_partners(ductile, a, b, lose_frames=True)
+
+
+def test_a_host_that_falls_silent_while_its_job_waits_leaves_the_peer_alone(hosts, ductile, mpi):
+    ductile.run("pool", "stop", "lab")
+    ductile.run("pool", "start", "lab", "--silence-timeout", "5s", "--hosts", ",".join(f"{node}:1" for node in NODES))
+    a = start_partner(ductile, mpi, "a", "b")
+    b = start_partner(ductile, mpi, "b", "a", options=("--snapshot-every", "1h"))
+    await_changes(a, "b", 1)
+    apart = keep(ductile, a, "a", "apart")
+    a.wait_for_output("goes on alone", 50)
+    await_call(ductile, b, "b", "ductile_couple")
+    with hosts.unplugged(re.findall(r" host=(\S+)", b.stdout)[0]):
+        apart.unlink()
+        assert await_changes(a, "b", 2) == ["1 new", "1 recovered"]
+    finish_partners(ductile, a, b, lose_frames=True)
+    assert (epochs(a), a.stderr) == ([0], "")
 
 
 def test_a_world_whose_addresses_are_fetched_on_demand(ductile, mpi):
