@@ -60,6 +60,17 @@ struct Registration : std::enable_shared_from_this<Registration> {
     }
 };
 
+/// A callback that runs keeps its registration alive. But once its Watch has gone, it may close the descriptor, and
+/// epoll could then no longer be told to forget that.
+struct Interest {
+    explicit Interest(std::shared_ptr<Registration> held) : registration(std::move(held)) {}
+    Interest(const Interest&) = delete;
+    Interest& operator=(const Interest&) = delete;
+    ~Interest() { event_del(registration->handle.get()); }
+
+    std::shared_ptr<Registration> registration;
+};
+
 /// All of a loop's watches for one signal.
 struct SignalWatchers {
     explicit SignalWatchers(int signal) : notice(signal) {}
@@ -116,7 +127,7 @@ struct EventLoop::State {
         if (!registration->handle || event_add(registration->handle.get(), delay) != 0) {
             throw_errno("cannot watch descriptor " + std::to_string(fd));
         }
-        return Watch(std::move(registration));
+        return Watch(std::make_shared<Interest>(std::move(registration)));
     }
 
     Watch when_ready(int fd, short what, Callback callback) {

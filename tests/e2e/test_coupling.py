@@ -1,8 +1,10 @@
 """Coupled jobs on one host. sites/test_coupled_hosts.py has the long runs across hosts."""
 
+import contextlib
 import os
 import re
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -29,8 +31,12 @@ def transports(ductile):
     ductile.env |= LOOPBACK
 
 
+def rank_0(job):
+    return int(re.findall(r" pid=(\d+)", job.stdout)[-1])
+
+
 def kill_rank_0(job):
-    os.kill(int(re.findall(r" pid=(\d+)", job.stdout)[-1]), signal.SIGKILL)
+    os.kill(rank_0(job), signal.SIGKILL)
 
 
 def couple(ductile, mpi, a, b, *options, **expected):
@@ -50,6 +56,20 @@ def test_one_job_resizes_and_tunes_while_the_other_keeps_its_epoch(ductile, mpi,
     finish_partners(ductile, a, b)
     assert changes(a, "b") == ["1 new", "2 resized", "2 resized", "1 resized"]
     assert (changes(b, "a"), epochs(a), epochs(b)) == (["1 new"], [0], [0, 1, 2, 3])
+
+
+def test_exchanges_do_not_wake_the_agent(ductile, openmpi):
+    a, b = start_pair(ductile, openmpi)
+    agent = Path("/proc", ductile.execute("ps", "-o", "ppid=", "-p", rank_0(a)).stdout.strip())
+
+    def watches_only_what_it_holds():
+        with contextlib.suppress(FileNotFoundError):
+            listing = "".join(file.read_text() for file in (agent / "fdinfo").iterdir())
+            watched = {int(inode, 16) for inode in re.findall(r"^tfd:.* ino:(\w+)", listing, re.MULTILINE)}
+            return watched and watched <= {file.stat().st_ino for file in (agent / "fd").iterdir()}
+
+    a.wait_for(watches_only_what_it_holds, "an agent that has let the line go")
+    finish_partners(ductile, a, b)
 
 
 def test_a_job_of_two_groups_couples_as_a_whole(ductile, openmpi):

@@ -1,3 +1,5 @@
+#include <sys/eventfd.h>
+
 #include <stdexcept>
 #include <thread>
 
@@ -24,6 +26,22 @@ TEST(Confinement, PassesFromCallbackToCallbackAndNoFurther) {
 
     first = loop.after({}, [] { throw Error("free"); });
     EXPECT_EQ(error_of([&] { loop.run(); }), "free");
+}
+
+TEST(Watch, ThatEndsInItsOwnCallbackLeavesItsDescriptorsNumberFree) {
+    EventLoop loop;
+    Descriptor counter(::eventfd(1, EFD_CLOEXEC));
+    const int number = counter.get();
+    bool is_called = false;
+    Watch watch;
+    watch = loop.when_readable(number, [&] {
+        watch.cancel();
+        counter.reset();
+        counter = Descriptor(::eventfd(1, EFD_CLOEXEC));
+        watch = loop.when_readable(counter.get(), [&] { is_called = true; });
+    });
+    EXPECT_TRUE(loop.run_until([&] { return is_called; }, patience));
+    EXPECT_EQ(counter.get(), number);
 }
 
 TEST(Countdown, StandsStillDuringAFreeze) {
