@@ -24,8 +24,8 @@ constexpr Duration longest_suspension = std::chrono::hours(3);
 CoordinatorOptions complete(CoordinatorOptions options, const BatchSite& site) {
     options.settings = site.complete(options.settings);
     // A suspension of the batch job does not reach helper jobs, nor in Grid Engine any host but the first. Agents there
-    // must wait it out. They see at once when a private pool's coordinator has died, and that of `ductile couple` can
-    // be started again.
+    // must wait it out. They see at once when a private pool's coordinator has died, and that of `ductile couple` is
+    // started again.
     const bool has_one_owner = options.settings.is_private || options.settings.coupled_jobs > 0;
     if (site.enclosing && has_one_owner && !options.coordinator_timeout)
         options.coordinator_timeout = longest_suspension;

@@ -54,6 +54,20 @@ def test_the_end_of_that_command_ends_all_jobs_and_their_pool(ductile, number):
     ductile.assert_nothing_left()
 
 
+@pytest.mark.parametrize(("deaths", "status"), [(1, 0), (4, 128 + signal.SIGTERM)])
+def test_that_command_starts_its_coordinator_again_but_not_for_ever(ductile, deaths, status):
+    waiting = ["-n", 1, "sh", "-c", "echo up; until test -e stop; do sleep 0.05; done"]
+    job = ductile.start("couple", "--hosts", "localhost:2", "--name", "a", *waiting, "::", "--name", "b", *waiting)
+    job.wait_for_output("^up$", 2)
+    for count in range(1, deaths + 1):
+        os.kill(ductile.coordinator_pid("a-pool"), signal.SIGKILL)
+        job.wait_for_output("has been started again|has died 4 times", count)
+    if status == 0:
+        (ductile.cwd / "stop").touch()
+    assert job.wait(status).stdout == "up\nup\n"
+    ductile.assert_nothing_left()
+
+
 @pytest.mark.parametrize(
     ("words", "status", "message"),
     [

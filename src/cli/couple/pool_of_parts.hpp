@@ -9,6 +9,7 @@
 namespace ductile::cli {
 
 /// A shared pool, which a process of its own stops when this one and all the jobs' have gone, however they end.
+/// Until then it starts the coordinator again if that dies, since nobody watches a batch job.
 class PoolOfParts {
 public:
     /// Fits the pool and the jobs to each other. Throws Error.
@@ -20,7 +21,7 @@ public:
     const std::string& name() const { return name_; }
 
 private:
-    [[noreturn]] void keep(int lifeline) const;
+    [[noreturn]] void keep(int lifeline, const daemon::CoordinatorOptions& pool) const;
 
     std::string name_;
     int keeper_ = 0;

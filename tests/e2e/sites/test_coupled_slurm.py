@@ -1,5 +1,6 @@
 """`ductile couple` in a batch job of a real Slurm."""
 
+import re
 import shlex
 
 import pytest
@@ -35,7 +36,7 @@ def submit(slurm, output, *, resumes):
     return slurm.ask("sbatch", *arguments, input=script).strip()
 
 
-def test_both_jobs_are_saved_at_a_cancellation_and_at_the_time_limit(slurm, ductile):
+def test_both_jobs_outlive_their_coordinator_and_are_saved_at_a_cancellation_and_the_time_limit(hosts, slurm, ductile):
     def await_text(output, text, count=1):
         path = ductile.cwd / output
         wait_until(lambda: text_of(path).count(text) >= count, f"{text} in {output}", timeout=120, interval=0.2)
@@ -43,6 +44,14 @@ def test_both_jobs_are_saved_at_a_cancellation_and_at_the_time_limit(slurm, duct
 
     first = submit(slurm, "first", resumes=False)
     await_text("first", "has size=1 new;", 2)
+    host = re.findall(r"^host (.*)$", text_of(ductile.home / "pools/a-pool/contact"), re.MULTILINE)[0]
+    hosts.output(host, "kill", "-KILL", ductile.coordinator_pid("a-pool"))
+    await_text("first", "has been started again")
+    # Output shows that a job is back with the pool.
+    for name in "ab":
+        (ductile.cwd / f"{name}.apart").touch()
+        await_text("first", f"{name}: apart")
+        (ductile.cwd / f"{name}.apart").unlink()
     slurm.ask("scancel", first)
     assert "status 75" in await_text("first", "status ")
 
