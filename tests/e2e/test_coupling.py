@@ -319,6 +319,21 @@ def test_exchanges_go_on_without_the_coordinator(ductile, openmpi):
     assert "another frame" not in a.stdout
 
 
+@pytest.mark.parametrize("where", ["apart", "inside"])
+def test_a_death_while_the_coordinator_is_away_has_its_usual_outcome(ductile, openmpi, where):
+    a, b = start_pair(ductile, openmpi, a=SNAPSHOTS, b=SNAPSHOTS)
+    held = keep(ductile, b, "b", where)
+    await_call(ductile, a, "a", "MPI_Allreduce" if where == "inside" else "ductile_couple")
+    for pid in [ductile.coordinator_pid("lab"), rank_0(b)]:
+        os.kill(pid, signal.SIGKILL)
+        wait_until_gone([pid])
+    held.unlink()
+    ductile.run("pool", "start", "lab")
+    assert await_changes(a, "b", 2) == ["1 new", "1 recovered"]
+    finish_partners(ductile, a, b, lose_frames=True)
+    assert epochs(a) == ([0, 1] if where == "inside" else [0])
+
+
 def test_jobs_that_wait_in_a_circle_are_ended_and_one_that_only_waits_is_not(ductile, openmpi):
     ductile.run("pool", "start", "lab", "--hosts", "localhost:6")
     patient = start_partner(ductile, openmpi, "d", "e", options=("--hang-timeout", "3s"))
@@ -348,7 +363,8 @@ def test_mistakes_that_change_nothing(ductile, openmpi):
         "no exchange with b is open; call ductile_couple first",
         "no exchange with b is open; call ductile_couple first",
         "cannot couple with a: that is this job's own name",
-        "cannot couple with nobody: no job of that name came to pool lab within 0 ms (DUCTILE_LOOKUP_TIMEOUT)",
+        "cannot couple with nobody: no job of that name came to pool lab within 0 ms (DUCTILE_LOOKUP_TIMEOUT); "
+        "it has b, a",
         "an exchange with b is open already; call ductile_uncouple first",
     ]
     peer.wait()
@@ -420,6 +436,23 @@ def test_fortran_and_python(ductile, openmpi):
         "python 10 F",
         "python 10 T",
     ]
+
+
+def test_python_names_an_exchange_that_an_exception_has_left(ductile, openmpi):
+    script = """
+import contextlib, ductile
+job = ductile.Job()
+for _ in job:
+    with contextlib.suppress(KeyError), job.couple("b"):
+        raise KeyError
+    job.should_resize()
+"""
+    python = ["--name", "a", "-n", 1, PYTHON, "-c", script]
+    other = ["--name", "b", "-n", 1, openmpi.program("partner"), "b", "--misuse", "none", "a"]
+    job = ductile.run(
+        "couple", "--hosts", "localhost:2", *python, "::", *other, env=openmpi.python_environment(), status=1
+    )
+    assert "an exception has left the exchange with b open" in job.stderr
 
 
 @with_connect

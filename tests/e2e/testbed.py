@@ -30,13 +30,21 @@ class Hosts:
         return subprocess.run(words, cwd="/", text=True, check=True, stdout=subprocess.PIPE).stdout
 
     @contextlib.contextmanager
-    def unplugged(self, host: str) -> Iterator[None]:
-        link = [str(self.folder / "bin/on"), host, "ip", "link", "set", "eth0"]
-        subprocess.run([*link, "down"], cwd="/", check=True)
+    def _changed_network(self, host: str, change: str, undo: str) -> Iterator[None]:
+        ip = [str(self.folder / "bin/on"), host, "ip"]
+        subprocess.run([*ip, *change.split()], cwd="/", check=True)
         try:
             yield
         finally:
-            subprocess.run([*link, "up"], cwd="/", check=True)
+            subprocess.run([*ip, *undo.split()], cwd="/", check=True)
+
+    def unplugged(self, host: str) -> contextlib.AbstractContextManager[None]:
+        return self._changed_network(host, "link set eth0 down", "link set eth0 up")
+
+    def parted(self, host: str, other: str) -> contextlib.AbstractContextManager[None]:
+        """These two do not reach each other."""
+        route = "blackhole " + self.output(host, "getent", "hosts", other).split()[0]
+        return self._changed_network(host, f"route add {route}", f"route del {route}")
 
     def move_in(self, ductile: Ductile, command: Path) -> None:
         """From now on the sandbox runs `command` for ductile, on head."""

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "core/job/recovery.hpp"
 
 namespace ductile::core {
@@ -172,8 +173,10 @@ std::optional<std::string> Couplings::pursue(const Part& part, const Search& sea
         if (patience && context_.pool().is_private)
             return "both jobs need one pool; start them with `ductile couple`, or give both the same --pool";
         if (!patience || !context_.due(search.since + *patience)) return std::nullopt;
-        return fmt::format("no job of that name came to pool {} within {} (DUCTILE_LOOKUP_TIMEOUT)",
-                           context_.pool().name, format_duration(*patience));
+        std::vector<std::string> present;
+        for (const auto& [id, other] : jobs_) present.push_back(other.spec.name);
+        return fmt::format("no job of that name came to pool {} within {} (DUCTILE_LOOKUP_TIMEOUT); it has {}",
+                           context_.pool().name, format_duration(*patience), name_some(present));
     }
     if (peer->launch.wind_down && !peer->launch.wind_down->finalizing.empty() && !is_dying(*peer))
         return describe_ending(context_.job(peer->id), "");

@@ -123,6 +123,14 @@ def test_a_host_that_falls_silent_while_its_job_waits_leaves_the_peer_alone(host
     assert (epochs(a), a.stderr) == ([0], "")
 
 
+def test_jobs_whose_hosts_do_not_reach_each_other_are_told_so(hosts, ductile, openmpi, stage):
+    ductile.run("pool", "stop", "lab")
+    ductile.run("pool", "start", "lab", "--hosts", "node1:1,node2:1")
+    with hosts.parted("node1", "node2"):
+        for job in [start_partner(ductile, stage(openmpi), *names) for names in ("ab", "ba")]:
+            assert re.search("cannot couple with .: node. has no TCP connection to node.", job.wait(1).stderr)
+
+
 def test_a_world_whose_addresses_are_fetched_on_demand(ductile, mpi):
     a = start_partner(ductile, mpi, "a", "b", options=("-n", 3, "--map-by", "node"))
     b = start_partner(ductile, mpi, "b", "a", options=("--map-by", "node"))
