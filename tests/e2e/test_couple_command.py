@@ -54,18 +54,36 @@ def test_the_end_of_that_command_ends_all_jobs_and_their_pool(ductile, number):
     ductile.assert_nothing_left()
 
 
-@pytest.mark.parametrize(("deaths", "status"), [(1, 0), (4, 128 + signal.SIGTERM)])
-def test_that_command_starts_its_coordinator_again_but_not_for_ever(ductile, deaths, status):
+def start_waiting(ductile):
     waiting = ["-n", 1, "sh", "-c", "echo up; until test -e stop; do sleep 0.05; done"]
     job = ductile.start("couple", "--hosts", "localhost:2", "--name", "a", *waiting, "::", "--name", "b", *waiting)
     job.wait_for_output("^up$", 2)
+    return job
+
+
+@pytest.mark.parametrize(("deaths", "status"), [(1, 0), (4, 128 + signal.SIGTERM)])
+def test_that_command_starts_its_coordinator_again_but_not_for_ever(ductile, deaths, status):
+    job = start_waiting(ductile)
     for count in range(1, deaths + 1):
         os.kill(ductile.coordinator_pid("a-pool"), signal.SIGKILL)
-        job.wait_for_output("has been started again|has died 4 times", count)
+        job.wait_for_output("has been started again|is given up", count)
     if status == 0:
         (ductile.cwd / "stop").touch()
     assert job.wait(status).stdout == "up\nup\n"
     ductile.assert_nothing_left()
+
+
+@pytest.mark.parametrize("cause", ["without a journal", "after 3 restarts"])
+def test_that_command_ends_when_no_coordinator_can_take_its_pool_up(ductile, cause):
+    job = start_waiting(ductile)
+    pid = ductile.coordinator_pid("a-pool")
+    os.kill(pid, signal.SIGSTOP)
+    journal = ductile.home / "pools/a-pool/journal"
+    journal.write_bytes(journal.read_bytes().replace(b"sleep", b"sheep"))
+    if cause == "without a journal":
+        journal.unlink()
+    os.kill(pid, signal.SIGKILL)
+    assert f"a-pool is given up: its coordinator has died {cause}" in job.wait(128 + signal.SIGTERM).stderr
 
 
 @pytest.mark.parametrize(

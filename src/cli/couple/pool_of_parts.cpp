@@ -9,36 +9,46 @@
 #include <algorithm>
 #include <csignal>
 
+#include "base/posix.hpp"
 #include "base/text.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/options/placement_options.hpp"
 #include "cli/pool_client.hpp"
+#include "daemon/journal.hpp"
 #include "io/descriptors.hpp"
 #include "link/channel.hpp"
 
 namespace ductile::cli {
 namespace {
 
-constexpr Duration watch_interval = std::chrono::seconds(2);
+constexpr Duration longest_watch_interval = std::chrono::seconds(2);
 /// What kills one coordinator may kill each.
 constexpr int most_restarts = 3;
 
-/// Returns when the lifeline closes, or the pool is given up.
-void keep_coordinator(int lifeline, const daemon::CoordinatorOptions& pool) {
+/// True when the lifeline closes, and false when the pool is given up.
+bool keep_coordinator(int lifeline, const daemon::CoordinatorOptions& pool) {
     const std::string& name = pool.settings.name;
-    for (int deaths = 0; !link::wait_until(lifeline, POLLIN, monotonic_now() + watch_interval);) {
+    const io::PoolFolder folder = io::PoolFolder::named(name);
+    const Duration interval = std::min(longest_watch_interval, pool.patience() / 4);
+    for (int restarts = 0; !link::wait_until(lifeline, POLLIN, monotonic_now() + interval);) {
         try {
-            if (!is_orphaned(io::PoolFolder::named(name))) continue;
-            if (++deaths > most_restarts)
-                return tell(
-                    fmt::format("the coordinator of {} has died {} times, so its jobs are ended", name, deaths));
+            if (folder.is_running()) continue;
+            const bool has_journal = daemon::has_journal(folder);
+            // One that was stopped has removed both.
+            if (!has_journal && !exists(folder.socket_path())) continue;
+            if (!has_journal || restarts++ == most_restarts) {
+                tell(fmt::format("{} is given up: its coordinator has died {}", name,
+                                 has_journal ? fmt::format("after {} restarts", most_restarts) : "without a journal"));
+                return false;
+            }
             daemon::start_coordinator(pool);
             tell("the coordinator of " + name + " died, and has been started again");
         } catch (const Error& error) {
             tell(error.what());
         }
     }
+    return true;
 }
 
 }  // namespace
@@ -59,9 +69,10 @@ PoolOfParts::PoolOfParts(std::vector<RunOptions>& parts) : name_(name_after(part
         daemon::start_coordinator(pool);
     }
     auto [ours, theirs] = link::socket_pair(SOCK_STREAM);
+    const int command = ::getpid();
     keeper_ = ::fork();
     if (keeper_ < 0) throw_errno("cannot start a process");
-    if (keeper_ == 0) keep(theirs.get(), pool);
+    if (keeper_ == 0) keep(command, theirs.get(), pool);
     lifeline_ = std::move(ours);
 }
 
@@ -70,18 +81,21 @@ PoolOfParts::~PoolOfParts() {
     TEMP_FAILURE_RETRY(::waitpid(keeper_, nullptr, 0));
 }
 
-void PoolOfParts::keep(int lifeline, const daemon::CoordinatorOptions& pool) const {
+void PoolOfParts::keep(int command, int lifeline, const daemon::CoordinatorOptions& pool) const {
     ::setsid();
     io::close_descriptors(3, lifeline);
     // A scheduler signals every process of a batch job, and the reader of messages may have gone.
     for (const int signal : {SIGTERM, SIGUSR1, SIGUSR2, SIGPIPE}) static_cast<void>(std::signal(signal, SIG_IGN));
-    keep_coordinator(lifeline, pool);
+    bool waits_in_vain = !keep_coordinator(lifeline, pool);
     try {
-        if (io::PoolFolder::named(name_).is_running() || is_orphaned(io::PoolFolder::named(name_)))
-            pool_command({"stop", "--force", name_});
+        const io::PoolFolder folder = io::PoolFolder::named(name_);
+        if ((folder.is_running() || is_orphaned(folder)) && pool_command({"stop", "--force", name_}) == 0)
+            waits_in_vain = false;
     } catch (const Error& error) {
         tell(error.what());
     }
+    // It would hold its batch job until the agents give up.
+    if (waits_in_vain && ::getppid() == command) ::kill(command, SIGTERM);
     ::_exit(0);
 }
 

@@ -21,7 +21,7 @@ public:
     const std::string& name() const { return name_; }
 
 private:
-    [[noreturn]] void keep(int lifeline, const daemon::CoordinatorOptions& pool) const;
+    [[noreturn]] void keep(int command, int lifeline, const daemon::CoordinatorOptions& pool) const;
 
     std::string name_;
     int keeper_ = 0;
