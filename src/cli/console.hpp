@@ -8,11 +8,11 @@
 #include <string_view>
 #include <vector>
 
+#include "base/error.hpp"
+
 namespace ductile {
 struct EpochStarted;
 }
-
-#include "base/error.hpp"
 
 namespace ductile::cli {
 

@@ -44,21 +44,19 @@ def test_an_interrupt_of_every_process_of_that_command_counts_once(ductile):
     assert job.wait(130).stdout.count("tidy") == 2
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
-def test_the_end_of_that_command_ends_all_jobs_and_their_pool(ductile, number):
-    waiting = ["-n", 1, "sh", "-c", "echo up; exec sleep 600"]
-    job = ductile.start("couple", "--hosts", "localhost:2", "--name", "a", *waiting, "::", "--name", "b", *waiting)
-    job.wait_for_output("^up$", 2)
-    job.signal(number)
-    job.wait(128 + number if number == signal.SIGINT else -number)
-    ductile.assert_nothing_left()
-
-
 def start_waiting(ductile):
     waiting = ["-n", 1, "sh", "-c", "echo up; until test -e stop; do sleep 0.05; done"]
     job = ductile.start("couple", "--hosts", "localhost:2", "--name", "a", *waiting, "::", "--name", "b", *waiting)
     job.wait_for_output("^up$", 2)
     return job
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_the_end_of_that_command_ends_all_jobs_and_their_pool(ductile, number):
+    job = start_waiting(ductile)
+    job.signal(number)
+    job.wait(128 + number if number == signal.SIGINT else -number)
+    ductile.assert_nothing_left()
 
 
 @pytest.mark.parametrize(("deaths", "status"), [(1, 0), (4, 128 + signal.SIGTERM)])

@@ -11,7 +11,7 @@ namespace {
 
 /// Both ends have one MPI, and so one byte order.
 constexpr size_t word_bytes = 1 + sizeof(uint64_t);
-/// For so long, the end of an exchange shows that its ranks live. A roll call costs under a hundredth of that.
+/// For so long, the end of an exchange shows that its ranks live.
 constexpr Duration trusting_time = std::chrono::milliseconds(10);
 
 }  // namespace
@@ -58,18 +58,18 @@ void Line::hear(Word word, Number number) {
 }
 
 void Line::say_call(bool wants_roll_call) {
-    if (std::exchange(calls_, true)) return;
-    wants_roll_call_ = wants_roll_call || monotonic_now() - parted_ > trusting_time;
-    say(Word::call, wants_roll_call_ ? 1 : 0);
+    if (std::exchange(own_.calls, true)) return;
+    own_.wants_roll_call = wants_roll_call || monotonic_now() - parted_ > trusting_time;
+    say(Word::call, own_.wants_roll_call ? 1 : 0);
 }
 
 void Line::say_present() {
-    is_present_ = true;
+    own_.is_present = true;
     say(Word::present);
 }
 
 void Line::put_question(Word word) {
-    if (asks_ == 0 && !calls_) say(word, asks_ = ++last_question_);
+    if (own_.asks == 0 && !own_.calls) say(word, own_.asks = ++last_question_);
 }
 
 void Line::knock() {
@@ -81,22 +81,18 @@ void Line::offer() {
 }
 
 void Line::withdraw() {
-    if (std::exchange(asks_, 0) != 0) say(Word::withdraw);
+    if (std::exchange(own_.asks, 0) != 0) say(Word::withdraw);
 }
 
 void Line::answer() {
     // A promise does not say whether the peer's call will want a roll call.
     if (is_agreed()) say_call(!peer_has_called());
-    if (peer_.asks != 0 && !is_bound()) say(Word::promise, promised_ = peer_.asks);
+    if (peer_.asks != 0 && !is_bound()) say(Word::promise, own_.promises = peer_.asks);
 }
 
 void Line::say_goodbye() {
-    calls_ = false;
-    wants_roll_call_ = false;
-    is_present_ = false;
+    own_ = {};
     parted_ = monotonic_now();
-    asks_ = 0;
-    promised_ = 0;
     ++goodbyes_said_;
     say(Word::goodbye);
 }

@@ -38,14 +38,14 @@ public:
     void offer();
     /// By a peer that names this side.
     bool is_wanted() const { return is_agreed() || (peer_.asks != 0 && !peer_.offers); }
-    bool is_asking() const { return asks_ != 0; }
+    bool is_asking() const { return own_.asks != 0; }
     /// For a side that is willing.
     void answer();
-    bool owes_roll_call() const { return is_agreed() && needs_roll_call() && !is_present_; }
+    bool owes_roll_call() const { return is_agreed() && needs_roll_call() && !own_.is_present; }
     void say_present();
     bool has_begun() const { return is_agreed() && (!needs_roll_call() || peer_.is_present || peer_has_finished()); }
     /// The peer counts on this side to stay.
-    bool is_bound() const { return calls_ || has_promised(); }
+    bool is_bound() const { return own_.calls || has_promised(); }
 
     /// The exchange is over once both sides have said this.
     void say_goodbye();
@@ -54,11 +54,12 @@ public:
 private:
     using Number = uint64_t;  ///< Of a side's questions, from 1.
     enum class Word : char { call, ask, knock, offer, withdraw, promise, present, goodbye };
+    /// What a side has said about the next exchange.
     struct Stance {
         bool calls = false;
         bool wants_roll_call = false;
         bool is_present = false;
-        bool offers = false;
+        bool offers = false;  ///< Noted only of the peer.
         Number asks = 0;
         Number promises = 0;
     };
@@ -66,10 +67,10 @@ private:
     /// A peer that only sends may be through with an exchange before this side has heard it call.
     bool peer_has_finished() const { return goodbyes_heard_ > goodbyes_said_; }
     bool peer_has_called() const { return peer_.calls || peer_has_finished(); }
-    bool is_answered() const { return asks_ != 0 && peer_.promises == asks_; }
-    bool has_promised() const { return promised_ != 0 && (promised_ == peer_.asks || peer_has_finished()); }
+    bool is_answered() const { return own_.asks != 0 && peer_.promises == own_.asks; }
+    bool has_promised() const { return own_.promises != 0 && (own_.promises == peer_.asks || peer_has_finished()); }
     bool is_agreed() const { return peer_has_called() || is_answered(); }
-    bool needs_roll_call() const { return wants_roll_call_ || (peer_.wants_roll_call && !peer_has_finished()); }
+    bool needs_roll_call() const { return own_.wants_roll_call || (peer_.wants_roll_call && !peer_has_finished()); }
     void say_call(bool wants_roll_call);
     void put_question(Word word);
     void say(Word word, Number number = 0);
@@ -78,16 +79,12 @@ private:
     Descriptor socket_;
     std::string unread_;
     bool is_broken_ = false;
-    bool calls_ = false;
-    bool wants_roll_call_ = false;
-    bool is_present_ = false;
-    Time parted_{};
-    bool knocks_ = false;
-    Number asks_ = 0;
-    Number promised_ = 0;
-    Number last_question_ = 0;
+    Stance own_;
     Stance peer_;
+    bool knocks_ = false;
     bool peer_knocks_ = false;
+    Number last_question_ = 0;
+    Time parted_{};
     uint64_t goodbyes_said_ = 0;
     uint64_t goodbyes_heard_ = 0;
 };
