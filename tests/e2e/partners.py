@@ -42,6 +42,12 @@ def await_call(ductile: Ductile, job: Process, name: str, function: str) -> None
     job.wait_for(lambda: function in ductile.run("stacks", name).stdout, f"a call of {function}")
 
 
+def await_exchange(ductile: Ductile, job: Process, name: str) -> None:
+    note = ductile.cwd / f"{name}.note"
+    note.touch()
+    job.wait_for(lambda: not note.exists(), f"an exchange of {name}")
+
+
 def epochs(job: Process) -> list[int]:
     return [int(epoch) for epoch in re.findall(r": epoch=(\d+)", job.stdout)]
 

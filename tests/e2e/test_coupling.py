@@ -13,6 +13,7 @@ from partners import (
     LOOPBACK,
     await_call,
     await_changes,
+    await_exchange,
     changes,
     epochs,
     finish_partners,
@@ -139,6 +140,27 @@ def test_a_death_in_the_peers_wait_leaves_this_job_alone_however_late_it_is_know
     assert await_changes(a, "b", 2) == ["2 new", "2 recovered"]
     finish_partners(ductile, a, b, lose_frames=True)
     assert (epochs(a), a.stderr) == ([0], "")
+
+
+@with_connect
+@pytest.mark.parametrize(("rank", "way"), [(0, ("--peek", "b", "c")), (1, ("--timed", "b", "c")), (1, ("--serve", 2))])
+def test_a_waiting_peer_that_stops_answering_holds_no_timed_call_and_is_met_later(ductile, mpi, rank, way):
+    ductile.run("pool", "start", "lab", "--hosts", "localhost:4")
+    a = start_partner(ductile, mpi, "a", *way)
+    b = start_partner(ductile, mpi, "b", "a", options=("-n", 2))
+    c = start_partner(ductile, mpi, "c", "a")
+    for job in (b, c):
+        await_changes(job, "a", 1)
+    apart = keep(ductile, a, "a", "apart")
+    await_call(ductile, b, "b", "ductile_couple")
+    pid = ductile.wait_for_event("b", "process_started", member=rank)["pid"]
+    os.kill(pid, signal.SIGSTOP)
+    apart.unlink()
+    for _ in range(3):
+        await_exchange(ductile, c, "c")
+    os.kill(pid, signal.SIGCONT)
+    await_exchange(ductile, b, "b")
+    finish_partners(ductile, a, b, c)
 
 
 @with_connect

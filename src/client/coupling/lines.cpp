@@ -12,6 +12,9 @@
 namespace ductile::client {
 namespace {
 
+using link::Line;
+using Manner = Line::Manner;
+
 /// Waking from a sleep costs more than a whole exchange with a peer that is there already.
 constexpr Duration spinning_time = std::chrono::microseconds(300);
 constexpr Duration report_interval = std::chrono::seconds(1);
@@ -81,21 +84,16 @@ Lines::Outcome Lines::await_peer(const std::optional<std::string>& name, std::op
         if (coupling != nullptr) {
             Line& line = coupling->line;
             if (!name) withdraw_except(coupling);
-            if (!limit) line.call();
-            line.answer();
-            if (line.owes_roll_call()) {
-                roll_call_();
-                line.say_present();
+            // A peer that waits already is met even when the time is up.
+            if (is_late && !line.is_asked() && !line.is_bound()) {
+                if (!line.is_asking()) line.knock();
+                return {};
             }
+            line.negotiate(!name ? Manner::serving : limit ? Manner::timed : Manner::untimed, roll_call_);
             if (line.has_begun()) {
                 if (enter(*coupling)) return {&coupling->made};
                 continue;
             }
-            if (is_late && !line.is_bound()) {
-                if (name && !line.is_asking()) line.knock();
-                return {};
-            }
-            if (limit && name && !is_late) line.ask();
         } else {
             // A server that only looks has work of its own.
             if (!name && only_looks) return {};
@@ -109,7 +107,7 @@ Lines::Outcome Lines::await_peer(const std::optional<std::string>& name, std::op
 
 void Lines::offer() {
     for (auto& [id, coupling] : couplings_) {
-        if (coupling.exchange == nullptr) coupling.line.offer();
+        if (coupling.exchange == nullptr) coupling.line.ask(Manner::serving);
     }
 }
 
@@ -124,8 +122,9 @@ Lines::Coupling* Lines::find(const std::string& name) {
 Lines::Coupling* Lines::choose_caller() {
     Coupling* chosen = nullptr;
     for (auto& [id, coupling] : couplings_) {
-        if (coupling.exchange != nullptr || !coupling.line.is_wanted()) continue;
-        if (coupling.line.is_bound()) return &coupling;
+        const Line& line = coupling.line;
+        if (coupling.exchange != nullptr || !(line.is_wanted() || line.is_bound())) continue;
+        if (line.is_bound() || line.has_answered()) return &coupling;
         if (chosen == nullptr || (chosen->made.coupling <= last_served_ && id > last_served_)) chosen = &coupling;
     }
     return chosen;

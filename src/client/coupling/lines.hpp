@@ -9,9 +9,9 @@
 #include <string>
 #include <vector>
 
-#include "client/coupling/line.hpp"
 #include "client/session/agent_link.hpp"
 #include "link/coupling_messages.hpp"
+#include "link/line.hpp"
 
 namespace ductile::client {
 
@@ -39,7 +39,7 @@ public:
 private:
     struct Coupling {
         link::CouplingMade made;
-        Line line;
+        link::Line line;
         bool has_ended = false;
         std::atomic<link::CouplingId>* exchange = nullptr;  ///< Its place in the table, during an exchange.
 
