@@ -13,8 +13,6 @@ namespace {
 constexpr size_t word_bytes = 1 + sizeof(uint64_t);
 /// For so long, the end of an exchange shows that its ranks live.
 constexpr Duration trusting_time = std::chrono::milliseconds(10);
-/// A peer that takes longer over its answer holds nobody up any more, until it speaks again.
-constexpr Duration answering_time = std::chrono::seconds(1);
 
 }  // namespace
 
@@ -33,20 +31,25 @@ void Line::listen() {
         if (count > 0) unread_.append(bytes.data(), static_cast<size_t>(count));
     }
     size_t at = 0;
+    bool was_left = false;
     for (; at + word_bytes <= unread_.size(); at += word_bytes) {
         Number number = 0;
         std::memcpy(&number, &unread_[at + 1], sizeof number);
-        hear(static_cast<Word>(unread_[at]), number);
+        const auto word = static_cast<Word>(unread_[at]);
+        hear(word, number);
+        was_left = was_left || word == Word::withdraw;
     }
     unread_.erase(0, at);
+    // The peer may have given this side up as silent.
+    if (was_left && is_asking()) say(Word::stay);
 }
 
 void Line::hear(Word word, Number number) {
+    // One that is always that slow must be met in the end.
+    if (is_silent()) answering_time_ *= 2;
     answer_awaited_since_.reset();
     if (word == Word::call || word == Word::ask || word == Word::offer || word == Word::withdraw)
         peer_ = {.asks = number, .calls = word == Word::call, .offers = word == Word::offer};
-    // The peer may have given this side up as silent.
-    if (word == Word::withdraw && is_asking()) say(Word::stay);
     if (word == Word::knock) peer_knocks_ = true;
     if (word == Word::present) peer_.present_for = number;
     if (word == Word::promise) peer_.promises = number;
@@ -57,7 +60,7 @@ void Line::hear(Word word, Number number) {
 }
 
 bool Line::is_silent() const {
-    return answer_awaited_since_ && monotonic_now() - *answer_awaited_since_ > answering_time;
+    return answer_awaited_since_ && monotonic_now() - *answer_awaited_since_ > answering_time_;
 }
 
 void Line::ask(Manner manner) {
@@ -98,6 +101,7 @@ bool Line::has_begun() const {
 
 void Line::say_goodbye() {
     own_ = {};
+    answering_time_ = first_answering_time;
     parted_ = monotonic_now();
     ++goodbyes_said_;
     say(Word::goodbye);

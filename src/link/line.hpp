@@ -57,6 +57,9 @@ public:
     bool has_heard_goodbye() const { return goodbyes_heard_ >= goodbyes_said_; }
 
 private:
+    /// A peer that takes longer over its answer holds nobody up any more, until it speaks again.
+    static constexpr Duration first_answering_time = std::chrono::seconds(1);
+
     using Number = uint64_t;  ///< Of a side's questions, from 1.
     enum class Word : char { call, ask, offer, knock, withdraw, stay, present, promise, goodbye };
     /// What a side has said since its latest question.
@@ -84,6 +87,7 @@ private:
     bool peer_knocks_ = false;
     Number last_question_ = 0;
     std::optional<Time> answer_awaited_since_;
+    Duration answering_time_ = first_answering_time;
     Time parted_{};
     uint64_t goodbyes_said_ = 0;
     uint64_t goodbyes_heard_ = 0;

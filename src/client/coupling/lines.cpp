@@ -78,16 +78,20 @@ Lines::Outcome Lines::await_peer(const std::optional<std::string>& name, std::op
     if (limit) listen(0);
     // Without the wait, a program that only polls would never get a refusal that is fresh.
     const Time answer_due = wait.began + (drop_refusal(sought) ? answering_time : Duration::zero());
-    while (true) {
+    for (link::CouplingId tried = 0;;) {
         const bool is_late = limit && monotonic_now() - wait.began >= *limit;
         Coupling* coupling = name ? find(*name) : choose_caller();
         if (coupling != nullptr) {
             Line& line = coupling->line;
-            if (!name) withdraw_except(coupling);
-            // A peer that waits already is met even when the time is up.
-            if (is_late && !line.is_asked() && !line.is_bound()) {
-                if (!line.is_asking()) line.knock();
+            // Even when the time is up, one peer that waits already gets its turn.
+            const bool has_turn = line.is_asked() && (tried == 0 || tried == coupling->made.coupling);
+            if (is_late && !has_turn && !line.is_bound()) {
+                if (name && !line.is_asking()) line.knock();
                 return {};
+            }
+            if (!name) {
+                tried = last_tried_ = coupling->made.coupling;
+                withdraw_except(coupling);
             }
             line.negotiate(!name ? Manner::serving : limit ? Manner::timed : Manner::untimed, roll_call_);
             if (line.has_begun()) {
@@ -125,7 +129,7 @@ Lines::Coupling* Lines::choose_caller() {
         const Line& line = coupling.line;
         if (coupling.exchange != nullptr || !(line.is_wanted() || line.is_bound())) continue;
         if (line.is_bound() || line.has_answered()) return &coupling;
-        if (chosen == nullptr || (chosen->made.coupling <= last_served_ && id > last_served_)) chosen = &coupling;
+        if (chosen == nullptr || (chosen->made.coupling <= last_tried_ && id > last_tried_)) chosen = &coupling;
     }
     return chosen;
 }
@@ -156,7 +160,7 @@ std::string Lines::seek(const std::string& name, bool is_timed) {
 bool Lines::enter(Coupling& coupling) {
     auto* const place = std::ranges::find_if(*table_, [](const auto& entry) { return entry == 0; });
     if (place == table_->end()) throw Error(std::to_string(table_->size()) + " exchanges are open, which is the most");
-    *place = last_served_ = coupling.made.coupling;
+    *place = coupling.made.coupling;
     coupling.exchange = place;
     listen(0);
     if (!coupling.is_gone()) return true;

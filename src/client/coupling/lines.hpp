@@ -87,7 +87,7 @@ private:
     std::vector<link::CouplingId> ended_;
     std::map<std::string, Search> searches_;
     std::map<std::string, link::CouplingId> lost_;  ///< Lines that broke, of which the coordinator may not know.
-    link::CouplingId last_served_ = 0;
+    link::CouplingId last_tried_ = 0;
     int last_number_ = 0;
     bool is_report_due_ = true;  ///< The last one has been answered.
     bool is_watched_ = false;

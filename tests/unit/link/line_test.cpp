@@ -61,6 +61,20 @@ TEST_F(LineTest, AnOldQuestionBindsNobodyAndIsGivenUpUntilThePeerSpeaks) {
     EXPECT_EQ(std::pair(a.roll_calls, b.roll_calls), std::pair(1, 2));
 }
 
+TEST_F(LineTest, APeerThatHasAnsweredLateGetsMoreTime) {
+    a.negotiate(Manner::untimed);
+    for (const auto least : {std::chrono::seconds(1), std::chrono::seconds(2)}) {
+        a.deliver_to(b);
+        const Time began = monotonic_now();
+        b.negotiate(Manner::timed);
+        while (b.line.is_asked()) std::this_thread::sleep_for(std::chrono::milliseconds(50));
+        EXPECT_GE(monotonic_now() - began, least);
+        b.line.withdraw();
+        b.deliver_to(a);
+        a.negotiate(Manner::untimed);
+    }
+}
+
 TEST_F(LineTest, TwoServersDoNotWantEachOther) {
     a.line.knock();
     b.line.knock();
