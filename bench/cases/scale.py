@@ -99,6 +99,9 @@ def costs_with(bench: Bench, agents: int) -> Sample:
     samples: list[Sample] = []
     spent = [pool.spent_on(lambda: samples.append(pool.down_and_up(agents - 1, agents))) for _ in range(ROUNDS)]
     costs = {name: statistics.median(one[name] for one in spent) / 2 for name in ("processor", "kib")}
+    idle = pool.spent_on(partial(time.sleep, IDLE_SECONDS))
+    idle_rate = idle["processor"] / idle["seconds"]
+    costs["net"] = statistics.median(one["processor"] - idle_rate * one["seconds"] for one in spent) / 2
     costs |= {"own": statistics.median(sample["own"] for sample in samples), "peak": pool.peak_mib()}
     pool.stop()
     return costs
@@ -123,12 +126,13 @@ def run(bench: Bench) -> Iterator[Figure]:
     costs = {agents: costs_with(bench, agents) for agents in (64, 1024)}
     for name, unit, what in (
         ("processor", "ms", "coordinator's processor time for a resize by one"),
+        ("net", "ms", "the same, less what it takes in that time without a resize"),
         ("kib", "KiB", "coordinator's bytes for a resize by one"),
         ("own", "ms", "grow by one, own time"),
         ("peak", "MiB", "coordinator's peak resident memory"),
     ):
         for agents, cost in costs.items():
             yield Figure(f"{agents} agents: {what}", unit, Median.of([cost[name]]))
-        if name in ("processor", "kib"):
+        if name in ("processor", "net", "kib"):
             ratio = Median.of([costs[1024][name] / costs[64][name]])
-            yield Figure(f"1024 against 64 agents: {what}", "x", ratio, at_most=1.5)
+            yield Figure(f"1024 against 64 agents: {what}", "x", ratio, at_most=None if name == "net" else 1.5)

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "daemon/log_files.hpp"
 #include "protocol/node_messages.hpp"
@@ -273,10 +275,10 @@ void Links::disconnect(LinkId id) { core_.sessions().at(id) != nullptr ? switchb
 
 void Links::disconnect_all() {
     flush_all();
-    std::vector<LinkId> ids;
+    std::set<LinkId> ids;
     for (const auto& [id, link] : links_) {
         // An agent's heartbeats end with it.
-        if (!link.closing && !(link.pulse && has(*link.pulse))) ids.push_back(id);
+        if (!link.closing && !(link.pulse && has(*link.pulse))) ids.insert(id);
     }
     for (const LinkId id : ids) is_away(id) ? forget(id) : close(id);
 }

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <map>
 #include <memory>
 #include <optional>
 #include <string>
+#include <unordered_map>
 
 #include "daemon/arranger.hpp"
 #include "daemon/journaled_core.hpp"
@@ -109,7 +109,7 @@ private:
     const CoordinatorOptions& options_;
     Duration interval_;
     Duration grace_{};
-    std::map<LinkId, Link> links_;
+    std::unordered_map<LinkId, Link> links_;
     io::Watch flush_;
     Tree tree_{options_.settings.fan_out};
     Switchboard switchboard_{*this, core_.sessions(), tree_};

@@ -117,6 +117,8 @@ public:
     }
 
     size_t write(std::string_view data) override {
+        // In a large heap, finding room for the buffers costs more than a message.
+        if (++writes_ == writes_of_busy_stream) SSL_clear_mode(ssl_.get(), SSL_MODE_RELEASE_BUFFERS);
         size_t count = 0;
         attempt([&] { return SSL_write_ex(ssl_.get(), data.data(), data.size(), &count); });
         return count;
@@ -125,6 +127,8 @@ public:
     bool may_close_first() const override { return false; }
 
 private:
+    static constexpr uint64_t writes_of_busy_stream = 32;
+
     /// False when the socket is not ready.
     template <class Operation>
     bool attempt(Operation operation) {
@@ -140,6 +144,7 @@ private:
 
     std::shared_ptr<Tls::Context> context_;
     std::unique_ptr<SSL, decltype(&SSL_free)> ssl_;
+    uint64_t writes_ = 0;
 };
 
 }  // namespace
