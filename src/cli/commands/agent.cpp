@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include <csignal>
-#include <map>
 
+#include "base/signals.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/options/pool_options.hpp"
@@ -25,11 +25,9 @@ Examples:
   ductile agent --address head:7070 --key-file lab.key --slots 16)";
 
 int parse_signal(std::string_view text) {
-    const std::map<std::string_view, int> warnings{{"TERM", SIGTERM}, {"INT", SIGINT},   {"HUP", SIGHUP},
-                                                   {"USR1", SIGUSR1}, {"USR2", SIGUSR2}, {"URG", SIGURG},
-                                                   {"XCPU", SIGXCPU}, {"TSTP", SIGTSTP}};
-    for (const auto& [name, number] : warnings) {
-        if (text == name || text == fmt::format("SIG{}", name) || text == std::to_string(number)) return number;
+    for (const int number : {SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2, SIGURG, SIGXCPU, SIGTSTP}) {
+        const std::string name = signal_name(number);
+        if (text == name || fmt::format("SIG{}", text) == name || text == std::to_string(number)) return number;
     }
     throw InputError(fmt::format("'{}' is not one of TERM, INT, HUP, USR1, USR2, URG, XCPU and TSTP", text));
 }

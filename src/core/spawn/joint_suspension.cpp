@@ -59,6 +59,7 @@ void JointSuspensions::note_wait(const link::JobAwaited& awaited, const Acquaint
         if (!awaited.name.empty() && !waiter.snapshots.suspension) {
             const Duration patience = peer.snapshots.suspension.value().last_for_peers - context_.now();
             if (patience > Duration::zero()) {
+                // A job waits for a third of the time that it has left, so this one waits as long as its peer.
                 suspend_itself(context_, waiter, "it waits for " + peer.spec.name + ", which is being suspended",
                                context_.now() + 3 * patience);
             }
