@@ -260,6 +260,24 @@ def test_a_server_takes_turns_with_patient_and_impatient_clients(ductile, mpi):
     finish_partners(ductile, server, *clients)
 
 
+def test_a_server_waits_for_one_silent_client_in_a_call(ductile, openmpi):
+    ductile.run("pool", "start", "lab", "--hosts", "localhost:3")
+    server = start_partner(ductile, openmpi, "s", "--serve", 2)
+    clients = {name: start_partner(ductile, openmpi, name, "s") for name in "ab"}
+    for client in clients.values():
+        await_changes(client, "s", 1)
+    apart = keep(ductile, server, "s", "apart")
+    server.wait_for_output("goes on alone", 50)
+    for name, client in clients.items():
+        await_call(ductile, client, name, "ductile_couple")
+        os.kill(rank_0(client), signal.SIGSTOP)
+    apart.unlink()
+    server.wait_for_output("has waited for an answer", 2)
+    for client in clients.values():
+        os.kill(rank_0(client), signal.SIGCONT)
+    finish_partners(ductile, server, *clients.values())
+
+
 def test_a_client_that_only_looks_meets_a_server_that_waits(ductile, openmpi):
     ductile.run("pool", "start", "lab", "--hosts", "localhost:3")
     server = start_partner(ductile, openmpi, "s", "--serve", 2)

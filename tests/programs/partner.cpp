@@ -154,7 +154,10 @@ void stream(ductile::Job& job, std::vector<std::string> words) {
             if (is_apart) say("goes on alone");
             if ((was_apart = is_apart)) continue;
             if (serves) {
-                if (const auto client = job.couple_any(moment())) take_part(*client, entry_of(peers, client->job()));
+                const double began = MPI_Wtime();
+                const auto client = job.couple_any(moment());
+                if (client) take_part(*client, entry_of(peers, client->job()));
+                if (!client && MPI_Wtime() - began > 0.9) say("has waited for an answer");
                 continue;
             }
             for (const std::string& name : words) {
