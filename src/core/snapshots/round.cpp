@@ -16,8 +16,10 @@ namespace {
 /// To remove files is quick, unless the disk hangs.
 constexpr Duration discarding_time = std::chrono::seconds(5);
 
-bool are_all_lost(const PoolState& pool, const NodeNames& nodes) {
-    return std::ranges::none_of(nodes, [&](const std::string& node) { return pool.nodes.contains(node); });
+/// One of `nodes` if any is left, and else another, which may share the folder too. The pool must have a node.
+std::string node_for_folder(const PoolState& pool, const NodeNames& nodes) {
+    const auto left = std::ranges::find_if(nodes, [&](const std::string& node) { return pool.nodes.contains(node); });
+    return left != nodes.end() ? *left : pool.nodes.begin()->first;
 }
 
 }  // namespace
@@ -219,10 +221,11 @@ bool SnapshotRound::needs(const std::string& node) const {
 }
 
 void SnapshotRound::review(SnapshotCopies& copies) {
-    const auto is_lost = [this](const std::string& node) { return !context_.pool().nodes.contains(node); };
+    const PoolState& pool = context_.pool();
+    const auto is_lost = [&pool](const std::string& node) { return !pool.nodes.contains(node); };
     // To seal twice does no harm, and the folder is then swept.
-    if (state_.step == Step::seal && is_lost(state_.plan.sealer) && !are_all_lost(context_.pool(), state_.nodes)) {
-        state_.plan.sealer = *std::ranges::find_if_not(state_.nodes, is_lost);
+    if (state_.step == Step::seal && is_lost(state_.plan.sealer) && !pool.nodes.empty()) {
+        state_.plan.sealer = node_for_folder(pool, state_.nodes);
         context_.send(NodeNames{state_.plan.sealer}, state_.plan.seal);
         enter(Step::seal, {state_.plan.sealer});
     }
@@ -243,10 +246,9 @@ void SnapshotRound::review(SnapshotCopies& copies) {
         }
     }
     if (state_.step != Step::discard) return;
-    const auto& others = context_.pool().nodes;
-    if (std::erase_if(state_.awaited, is_lost) > 0 && are_all_lost(context_.pool(), state_.nodes) && !others.empty()) {
-        // Any other node may share the folder too.
-        const NodeNames sweeper{others.begin()->first};
+    if (std::erase_if(state_.awaited, is_lost) > 0 && std::ranges::all_of(state_.nodes, is_lost) &&
+        !pool.nodes.empty()) {
+        const NodeNames sweeper{node_for_folder(pool, state_.nodes)};
         context_.send(sweeper, DiscardFiles{job_, state_.mark.number, state_.plan.seal.folder});
         enter(Step::discard, sweeper);
     }
